@@ -1,0 +1,41 @@
+find_package(Threads REQUIRED)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(TBB 2021 REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(cxxopts 3 REQUIRED)
+find_package(cereal REQUIRED)
+find_package(PNG REQUIRED)
+
+find_package(netCDF CONFIG REQUIRED)
+
+# Distributions ship these without CMake packages.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(blosc REQUIRED IMPORTED_TARGET blosc)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+set(GRIDSTREAM_HAS_CUDA OFF)
+if(GRIDSTREAM_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(GRIDSTREAM_HAS_CUDA ON)
+  endif()
+elseif(GRIDSTREAM_CUDA)
+  set(GRIDSTREAM_HAS_CUDA ON)
+endif()
+
+if(GRIDSTREAM_HAS_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Remembered, because enable_language is about to cache a default of its own.
+    set(GRIDSTREAM_DEFAULT_ARCHITECTURES ON CACHE BOOL "Build for every current GPU, not for CMAKE_CUDA_ARCHITECTURES")
+  endif()
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None) # Linked by name, so that tests can put a stand-in there.
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+endif()
+message(STATUS "gridstream: CUDA back end ${GRIDSTREAM_HAS_CUDA}")

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "gridstream/dtype.hpp"
+
+// A job says what to load. Its members are the keys of the job file (docs/jobs.md), and each has a default, so
+// use designated initialisers or assignment: later versions add members at the end of these structs.
+
+namespace gridstream {
+
+/// Limits values to [low, high]. Missing cells stay missing.
+struct Clip {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+};
+
+/// Replaces missing cells.
+struct Fill {
+  double value = 0;
+};
+
+struct Scale {
+  double factor = 1;
+};
+
+/// log(1 + x).
+struct Log1p {};
+
+/// (x - centre) / spread for each channel: by mean and standard deviation, or onto [0, 1] by minimum and maximum.
+struct Normalise {
+  enum class Method { mean_std, min_max, given };
+  Method method = Method::mean_std;
+  std::vector<double> centre;  ///< For `given`: one number, or one for each channel.
+  std::vector<double> spread;
+};
+
+/// Subtracts each cell's mean over the training split's steps of the same day of the year, or month.
+struct Anomaly {
+  enum class Period { day_of_year, month };
+  Period period = Period::day_of_year;
+};
+
+using Transform = std::variant<Clip, Fill, Scale, Log1p, Normalise, Anomaly>;
+
+/// Thins a patch before its transforms.
+struct Subsample {
+  enum class Method { none, stride, mean, points };
+  Method method = Method::none;
+  std::int64_t size = 1;  ///< The stride, the side of the averaged square, or the number of points.
+};
+
+/// A distance from a sample's anchor: whole steps of the field's time axis, or a duration.
+using TimeOffset = std::variant<std::int64_t, std::chrono::microseconds>;
+
+struct VariableName {
+  std::string stored;  ///< In the files; "group/name" for one in a group.
+  std::string as;      ///< In channel names. Default: the stored name.
+};
+
+/// Names the dimensions that gridstream would not find by itself. `time` may be "none".
+struct DimensionNames {
+  std::string time, y, x;
+};
+
+/// What to do when two files hold the same time. First and last go by the time at which the files start.
+enum class Duplicates { refuse, first, last };
+
+/// One tensor of each batch.
+struct Field {
+  std::string name = "data";
+  std::vector<std::string> files;                     ///< Files, folders and globs.
+  std::vector<VariableName> vars;                     ///< Default: every variable on the main grid.
+  std::map<std::string, std::vector<double>> select;  ///< Dimension -> the coordinate values to keep.
+  std::vector<TimeOffset> times;                      ///< Default: the anchor itself.
+  std::chrono::microseconds tolerance{0};             ///< How far a step may be from the time asked for.
+  std::vector<Transform> transform;
+  Subsample subsample;
+  DType dtype = DType::float32;
+  bool mask = false;
+  Duplicates duplicates = Duplicates::refuse;
+  std::string time_from_name;  ///< For files without a time: a pattern such as "%Y%m%d_%H", or "order".
+  DimensionNames dims;
+};
+
+struct Patch {
+  enum class Latitude { stored, ascending, descending };
+  enum class Longitude { stored, from_0_to_360, from_minus_180_to_180 };
+
+  /// As a size: the whole region along that axis.
+  static constexpr std::int64_t kFull = -1;
+
+  std::optional<std::array<std::int64_t, 2>> size;  ///< Rows, columns. Default: 128 x 128, or what the grid has.
+  bool wrap = false;                                ///< Patches may cross the seam of a global grid.
+  Latitude lat = Latitude::stored;
+  Longitude lon = Longitude::stored;
+  bool shared = false;  ///< One window for all samples of a batch.
+};
+
+/// Bounds on cell centres, ends included. `lon` runs east from its first value; `y` and `x` are in the grid's own
+/// coordinates, or in cells where it has none.
+struct Region {
+  std::optional<std::array<double, 2>> lat, lon, y, x;
+};
+
+struct Shuffle {
+  enum class Method { automatic, full, block, none };
+  Method method = Method::automatic;
+  std::array<std::int64_t, 3> block{1, 1, 1};  ///< For `block`: steps, rows, columns.
+  std::int64_t mix = 1;                        ///< For `block`: how many blocks are mixed at a time.
+
+  friend bool operator==(const Shuffle&, const Shuffle&) = default;
+};
+
+/// Draws a patch in proportion to `floor` plus its mean intensity in one field.
+struct Importance {
+  std::string field;  ///< Default: the first.
+  double floor = 0.01;
+};
+
+struct Split {
+  enum class Order { random, tiles };
+  enum class Weight { uniform, area };
+
+  std::string name = "train";
+  std::array<std::string, 2> time;  ///< [begin, end): dates, or step numbers on an axis without dates. "" is open.
+  Region region;
+  Shuffle shuffle;
+  Order order = Order::random;
+  std::int64_t halo = 0;                 ///< For tiles: cells on each side that give context but do not count.
+  std::optional<std::int64_t> per_step;  ///< Default: as many patches as tile the region.
+  double min_valid = 0;                  ///< The least share of valid cells in a patch, in every field.
+  Weight weight = Weight::uniform;
+  std::optional<Importance> importance;
+};
+
+struct Memory {
+  std::int64_t host_bytes = std::int64_t{1} << 30;
+  std::optional<std::int64_t> device_bytes;  ///< Default: what the slots need.
+  std::optional<std::int64_t> slots;         ///< Batches held or in flight, for each stream. Default: 2 to 4.
+};
+
+struct StatisticsOptions {
+  std::string folder;  ///< Where they are kept. Default: the user's cache folder.
+  std::string split;   ///< The training split. Default: "train", or the only split.
+  Split::Weight weight = Split::Weight::uniform;
+};
+
+/// Where a job was written, so that relative paths resolve and errors can point at a line.
+struct JobOrigin {
+  std::filesystem::path file;
+  std::map<std::string, std::int64_t> lines;  ///< "field.inputs.vars" -> 12
+};
+
+struct Job {
+  std::uint64_t seed = 0;
+  std::optional<std::int64_t> batch;    ///< Default: 16, or fewer if samples are few or very large.
+  std::string device = "auto";          ///< "auto", "cpu", "cuda" or "cuda:N".
+  std::optional<std::int64_t> threads;  ///< Default: the cores that this process may use.
+  Memory memory;
+  Patch patch;
+  std::vector<Field> fields;
+  std::vector<Split> splits;  ///< Default: one, "train", over everything.
+  StatisticsOptions statistics;
+  JobOrigin origin;
+};
+
+/// Reads and validates a job file. Paths in it are relative to its folder.
+[[nodiscard]] Job load_job(const std::filesystem::path& file);
+
+/// The same from TOML text, as if it stood in `file`.
+[[nodiscard]] Job parse_job(std::string_view toml, const std::filesystem::path& file = "job.toml");
+
+}  // namespace gridstream

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/numbers.hpp"
+#include "gridstream/error.hpp"
+#include "gridstream/job.hpp"
+
+namespace gridstream {
+
+/// One value of a job file. It knows its key and line, so that whatever is wrong with it can be said there.
+class TomlEntry {
+ public:
+  using Reader = std::function<void(const TomlEntry&)>;
+
+  TomlEntry(const toml::node& node, std::string name, std::string key, JobOrigin& origin);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_table() const { return node_->is_table(); }
+  [[nodiscard]] bool is_text() const { return node_->is_string(); }
+
+  [[noreturn]] void reject(std::string_view message) const;
+
+  // Numbers and booleans may be quoted.
+  [[nodiscard]] Index integer() const;
+  [[nodiscard]] double number() const;
+  [[nodiscard]] bool boolean() const;
+
+  /// Text; a whole number or a bare date as it was written.
+  [[nodiscard]] std::string text() const;
+
+  /// A list's items. Any other value is a list of one.
+  [[nodiscard]] std::vector<TomlEntry> items() const;
+  [[nodiscard]] std::vector<TomlEntry> items(Index count, std::string_view example) const;
+  [[nodiscard]] std::vector<double> numbers() const;
+
+  /// A table's members in the order written.
+  [[nodiscard]] std::vector<TomlEntry> members() const;
+
+  /// Gives each member to the reader of its name. A member without one is an error.
+  void read(const std::vector<std::pair<std::string, Reader>>& readers) const;
+
+  /// Applies one of the parsers of values.hpp to text().
+  template <class Parser>
+  [[nodiscard]] auto parse(Parser parser) const {
+    const std::string written = text();
+    try {
+      return parser(written);
+    } catch (const Error& error) {
+      reject(error.what());
+    }
+  }
+
+ private:
+  const toml::node* node_;
+  std::string name_;
+  std::string key_;
+  JobOrigin* origin_;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,236 @@
+#include "config/validate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "config/values.hpp"
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kMaxCount = Index{1} << 30;
+constexpr Index kMaxTransforms = 16;
+
+template <class Item>
+std::vector<std::string> names_of(const std::vector<Item>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const Item& item : items) names.push_back(item.name);
+  return names;
+}
+
+Index position_of(std::string_view name, const std::vector<std::string>& names, std::string_view kind) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) fail(ErrorCode::not_found, "the job has no {} '{}'; {}", kind, name, suggest(name, names));
+  return found - names.begin();
+}
+
+bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
+
+class Validator {
+ public:
+  explicit Validator(const Job& job) : job_(job) {}
+
+  void check() const {
+    within("batch", job_.batch, 1, 1 << 24);
+    within("threads", job_.threads, 1, 1024);
+    within("memory.slots", job_.memory.slots, 2, 1024);
+    require(job_.memory.host_bytes > 0 && job_.memory.host_bytes < kHuge, "memory.host", "must be a size such as 2GiB");
+    require(job_.memory.device_bytes.value_or(1) > 0, "memory.device", "must be a size such as 2GiB");
+    located("device", [&] { parse_device(job_.device); });
+    for (const Index size : job_.patch.size.value_or(std::array<Index, 2>{1, 1})) {
+      if (size != Patch::kFull) within("patch.size", size, 1, kMaxCount);
+    }
+    require(!job_.fields.empty(), "field", "the job has no field; add one such as [field.data] with files = \"*.nc\"");
+    check_names("field", names_of(job_.fields));
+    check_names("split", names_of(job_.splits));
+    for (const Field& field : job_.fields) check(field);
+    for (const Split& split : job_.splits) check(split);
+    if (!job_.statistics.split.empty()) located("statistics.split", [&] { find_split(job_, job_.statistics.split); });
+  }
+
+ private:
+  void require(bool holds, const std::string& key, std::string_view message) const {
+    if (!holds) fail_at(job_.origin, key, message);
+  }
+
+  void within(const std::string& key, std::optional<Index> value, Index low, Index high) const {
+    if (value && (*value < low || *value > high)) {
+      fail_at(job_.origin, key, fmt::format("is {}; it must be from {} to {}", *value, low, high));
+    }
+  }
+
+  template <class Check>
+  void located(const std::string& key, Check check) const {
+    try {
+      check();
+    } catch (const Error& error) {
+      fail_at(job_.origin, key, error.what());
+    }
+  }
+
+  /// Names become file names and dictionary keys.
+  void check_names(const std::string& kind, const std::vector<std::string>& names) const {
+    std::set<std::string> seen;
+    for (const std::string& name : names) {
+      const std::string key = fmt::format("{}.{}", kind, name);
+      const bool plain = lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+      require(plain && !name.empty() && name.size() <= 64, key, "name it with up to 64 letters, digits, '_' and '-'");
+      require(kind != "field" || name != "keys", key, "'keys' is kept for the samples' keys; choose another name");
+      require(seen.insert(name).second, key, "is defined twice; give each its own name");
+    }
+  }
+
+  void check(const Field& field) const {
+    require(!field.files.empty(), key_of(field, "files"), "is missing; name files, a folder or a glob");
+    std::set<std::string> names;
+    for (const VariableName& variable : field.vars) {
+      const std::string& name = variable.as.empty() ? variable.stored : variable.as;
+      require(!variable.stored.empty(), key_of(field, "vars"), "holds an empty name; remove it");
+      require(names.insert(name).second, key_of(field, "vars"), fmt::format("lists '{}' twice; remove one", name));
+    }
+    for (const auto& [dimension, values] : field.select) {
+      require(!values.empty(), key_of(field, "select." + dimension), "selects nothing; list at least one value");
+    }
+    for (const TimeOffset& offset : field.times) {
+      const auto* steps = std::get_if<Index>(&offset);
+      if (steps != nullptr) within(key_of(field, "times"), *steps, -kMaxCount, kMaxCount);
+    }
+    require(field.tolerance.count() >= 0, key_of(field, "tolerance"), "is negative; write it like \"12h\"");
+    within(key_of(field, "subsample"), field.subsample.size, 1, kMaxCount);
+    require(field.dtype == DType::float32 || field.dtype == DType::float16 || field.dtype == DType::bfloat16,
+            key_of(field, "dtype"), "must be float32, float16 or bfloat16");
+    require(field.dims.y.empty() == field.dims.x.empty() && (field.dims.y.empty() || field.dims.y != field.dims.x),
+            key_of(field, "dims"), "must name two different dimensions as y and x, or neither");
+    check_transforms(field);
+  }
+
+  void check_transforms(const Field& field) const {
+    const std::string key = key_of(field, "transform");
+    require(std::ssize(field.transform) <= kMaxTransforms, key, "has more than 16 steps; merge some");
+    int normalisations = 0;
+    int anomalies = 0;
+    for (const Transform& transform : field.transform) {
+      if (const auto* clip = std::get_if<Clip>(&transform)) {
+        require(clip->low <= clip->high, key, "clip needs [low, high] with low <= high");
+      } else if (const auto* fill = std::get_if<Fill>(&transform)) {
+        require(fits_float(fill->value), key, "fill needs a finite number");
+      } else if (const auto* scale = std::get_if<Scale>(&transform)) {
+        require(fits_float(scale->factor) && static_cast<float>(scale->factor) != 0, key,
+                "scale needs a finite factor other than 0");
+      } else if (const auto* normalise = std::get_if<Normalise>(&transform)) {
+        check(*normalise, key);
+        ++normalisations;
+      } else if (std::holds_alternative<Anomaly>(transform)) {
+        ++anomalies;
+      }
+    }
+    require(normalisations <= 1 && anomalies <= 1, key, "may hold one normalise and one anomaly; remove the repeat");
+  }
+
+  void check(const Normalise& normalise, const std::string& key) const {
+    if (normalise.method != Normalise::Method::given) {
+      require(normalise.centre.empty() && normalise.spread.empty(), key,
+              "normalise takes numbers only with Method::given");
+      return;
+    }
+    const auto usable = [](double spread) { return spread > 0 && fits_float(spread) && fits_float(1 / spread); };
+    require(!normalise.centre.empty() && std::all_of(normalise.centre.begin(), normalise.centre.end(), fits_float) &&
+                !normalise.spread.empty() && std::all_of(normalise.spread.begin(), normalise.spread.end(), usable),
+            key, "normalise needs finite numbers, with std above 0 or max above min");
+  }
+
+  void check(const Split& split) const {
+    for (const std::string& bound : split.time) {
+      require(bound.empty() || parse_date(bound) || parse_integer(bound), key_of(split, "time"),
+              fmt::format("'{}' is not a date; write it year first, like 2020-01-31 or 2020-01-31T06:00", bound));
+    }
+    const Region& region = split.region;
+    for (const auto& bounds : {region.lat, region.lon, region.y, region.x}) {
+      require(!bounds || (std::isfinite((*bounds)[0]) && std::isfinite((*bounds)[1])), key_of(split, "region"),
+              "needs finite bounds");
+    }
+    require(!region.lat || std::max(std::abs((*region.lat)[0]), std::abs((*region.lat)[1])) <= 90,
+            key_of(split, "region.lat"), "must lie from -90 to 90; are lat and lon swapped?");
+    require(!(region.lat || region.lon) || !(region.y || region.x), key_of(split, "region"),
+            "give lat and lon, or y and x, not both");
+    for (const Index size : split.shuffle.block) within(key_of(split, "shuffle.block"), size, 1, kMaxCount);
+    within(key_of(split, "shuffle.mix"), split.shuffle.mix, 1, 1 << 14);
+    within(key_of(split, "halo"), split.halo, 0, kMaxCount);
+    within(key_of(split, "per_step"), split.per_step, 1, kMaxCount);
+    require(split.min_valid >= 0 && split.min_valid <= 1, key_of(split, "min_valid"), "must be a share from 0 to 1");
+    check_choosing(split);
+  }
+
+  void check_choosing(const Split& split) const {
+    const bool by_values = split.min_valid > 0 || split.importance;
+    if (split.order == Split::Order::tiles) {
+      require(!by_values && !split.per_step && split.weight == Split::Weight::uniform, key_of(split, "order"),
+              "tiles cover every cell once, so per_step, min_valid, weight and importance do not apply; remove them");
+    } else {
+      require(split.halo == 0, key_of(split, "halo"), "applies only to tiles; add order = \"tiles\"");
+    }
+    require(!by_values || !job_.patch.shared, "patch.shared",
+            "min_valid and importance choose a window for each sample, which a shared window rules out; remove one");
+    if (!split.importance) return;
+    require(split.importance->floor >= 0 && std::isfinite(split.importance->floor), key_of(split, "importance.floor"),
+            "must be 0 or more");
+    if (!split.importance->field.empty()) {
+      located(key_of(split, "importance.field"), [&] { find_field(job_, split.importance->field); });
+    }
+  }
+
+  const Job& job_;
+};
+
+}  // namespace
+
+Job validated(Job job) {
+  if (job.splits.empty()) job.splits.emplace_back();
+  Validator{job}.check();
+  return job;
+}
+
+std::string locate(const JobOrigin& origin, const std::string& key) {
+  if (origin.file.empty()) return key;
+  // A key that is absent has no line; its table has.
+  for (std::string known = key; !known.empty();) {
+    if (const auto line = origin.lines.find(known); line != origin.lines.end()) {
+      return fmt::format("{}:{}: {}", origin.file.string(), line->second, key);
+    }
+    const auto dot = known.rfind('.');
+    known.resize(dot == std::string::npos ? 0 : dot);
+  }
+  return fmt::format("{}: {}", origin.file.string(), key);
+}
+
+void fail_at(const JobOrigin& origin, const std::string& key, std::string_view message) {
+  fail(ErrorCode::invalid_job, "{}: {}", locate(origin, key), message);
+}
+
+std::string key_of(const Field& field, std::string_view member) {
+  return fmt::format("field.{}.{}", field.name, member);
+}
+std::string key_of(const Split& split, std::string_view member) {
+  return fmt::format("split.{}.{}", split.name, member);
+}
+
+Index find_field(const Job& job, std::string_view name) { return position_of(name, names_of(job.fields), "field"); }
+Index find_split(const Job& job, std::string_view name) { return position_of(name, names_of(job.splits), "split"); }
+
+Index training_split(const Job& job) {
+  if (!job.statistics.split.empty()) return find_split(job, job.statistics.split);
+  if (job.splits.size() == 1) return 0;
+  const auto names = names_of(job.splits);
+  if (std::find(names.begin(), names.end(), "train") == names.end()) {
+    fail_at(job.origin, "statistics.split",
+            fmt::format("no split is called 'train'; name the one to take statistics from: {}", abridge(names)));
+  }
+  return find_split(job, "train");
+}
+
+}  // namespace gridstream

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gridstream/job.hpp"
+
+namespace gridstream {
+
+/// Checks all that can be checked without the data, wherever the job came from, and adds the default split.
+Job validated(Job job);
+
+/// "job.toml:12: field.inputs.vars" for a job from a file, else just the key.
+std::string locate(const JobOrigin& origin, const std::string& key);
+
+/// Throws ErrorCode::invalid_job, located at `key`.
+[[noreturn]] void fail_at(const JobOrigin& origin, const std::string& key, std::string_view message);
+
+std::string key_of(const Field& field, std::string_view member);
+std::string key_of(const Split& split, std::string_view member);
+
+/// Positions by name. They throw ErrorCode::not_found with the nearest spelling.
+std::int64_t find_field(const Job& job, std::string_view name);
+std::int64_t find_split(const Job& job, std::string_view name);
+
+/// The split that statistics are taken from.
+std::int64_t training_split(const Job& job);
+
+}  // namespace gridstream

@@ -1,0 +1,224 @@
+#include "config/values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+[[noreturn]] void reject(std::string_view text, std::string_view what, std::string_view examples) {
+  fail(ErrorCode::invalid_job, "'{}' is not {}; write it like {}", text, what, examples);
+}
+
+/// Takes a number and the word after it off the front of `text`.
+std::pair<std::optional<double>, std::string_view> take_quantity(std::string_view& text) {
+  const auto unit_begin = std::min(text.find_first_not_of("0123456789. "), text.size());
+  const auto unit_end = std::min(text.find_first_of("0123456789", unit_begin), text.size());
+  const std::pair quantity{parse_number(text.substr(0, unit_begin)),
+                           trim(text.substr(unit_begin, unit_end - unit_begin))};
+  text.remove_prefix(unit_end);
+  return quantity;
+}
+
+/// Empty unless every part is a whole number.
+std::vector<Index> integers(const std::vector<std::string>& parts) {
+  std::vector<Index> numbers;
+  for (const std::string& part : parts) {
+    const auto number = parse_integer(part);
+    if (!number) return {};
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+const std::vector<std::string>& shuffle_names() {
+  static const std::vector<std::string> names{"auto", "full", "block", "none"};
+  return names;
+}
+
+const std::vector<std::string>& subsample_names() {
+  static const std::vector<std::string> names{"none", "stride", "mean", "points"};
+  return names;
+}
+
+struct TransformFormatter {
+  std::string operator()(const Clip& clip) const { return fmt::format("clip({}, {})", clip.low, clip.high); }
+  std::string operator()(const Fill& fill) const { return fmt::format("fill({})", fill.value); }
+  std::string operator()(const Scale& scale) const { return fmt::format("scale({})", scale.factor); }
+  std::string operator()(const Log1p& /*unused*/) const { return "log1p"; }
+  std::string operator()(const Normalise& normalise) const {
+    if (normalise.method == Normalise::Method::mean_std) return "normalise(mean_std)";
+    if (normalise.method == Normalise::Method::min_max) return "normalise(min_max)";
+    return fmt::format("normalise([{}], [{}])", fmt::join(normalise.centre, ", "), fmt::join(normalise.spread, ", "));
+  }
+  std::string operator()(const Anomaly& anomaly) const {
+    return anomaly.period == Anomaly::Period::month ? "anomaly(month)" : "anomaly(day_of_year)";
+  }
+};
+
+}  // namespace
+
+Index find_choice(std::string_view text, const std::vector<std::string>& names) {
+  const auto found = std::find(names.begin(), names.end(), lower(trim(text)));
+  if (found == names.end()) fail(ErrorCode::invalid_job, "'{}' is not a choice here; {}", text, suggest(text, names));
+  return found - names.begin();
+}
+
+Index parse_size(std::string_view text) {
+  std::string_view rest = trim(text);
+  const auto [number, written_unit] = take_quantity(rest);
+  const std::string unit = lower(written_unit);
+  const auto power = unit.empty() ? std::string_view::npos : std::string_view{"kmgt"}.find(unit[0]);
+  const std::string suffix = power == std::string_view::npos ? unit : unit.substr(1);
+  double factor = 1;
+  if (power != std::string_view::npos)
+    factor = std::pow(suffix == "b" ? 1000.0 : 1024.0, static_cast<double>(power + 1));
+  const bool known = is_one_of(suffix, {"", "b"}) || (factor > 1 && is_one_of(suffix, {"i", "ib"}));
+  if (!number || !known || !rest.empty() || *number * factor >= static_cast<double>(kHuge)) {
+    reject(text, "a size", "2GiB, 2 GB or 512m");
+  }
+  return std::llround(*number * factor);
+}
+
+std::chrono::microseconds parse_duration(std::string_view text) {
+  std::string_view rest = trim(text);
+  const bool negative = rest.starts_with('-');
+  if (negative || rest.starts_with('+')) rest.remove_prefix(1);
+  if (rest == "0") return {};
+  double total = 0;
+  do {
+    const auto [number, unit] = take_quantity(rest);
+    if (lower(unit) == "m" || lower(unit).starts_with("mo") || lower(unit).starts_with('y')) {
+      fail(ErrorCode::invalid_job,
+           "'{}' has no fixed length; write minutes as 'min', and months or years as whole steps", text);
+    }
+    const auto length = parse_time_unit(unit);
+    if (!number || !length) reject(text, "a duration", "6h, -5min or 1d");
+    total += *number * static_cast<double>(*length);
+  } while (!rest.empty());
+  if (total >= static_cast<double>(kHuge)) reject(text, "a duration within 9000 years", "6h, -5min or 1d");
+  return std::chrono::microseconds{std::llround(negative ? -total : total)};
+}
+
+TimeOffset parse_time_offset(std::string_view text) {
+  if (const auto steps = parse_integer(text)) return *steps;
+  return parse_duration(text);
+}
+
+std::array<Index, 2> parse_patch_size(std::string_view text) {
+  const std::string word = lower(trim(text));
+  if (word == "full") return {Patch::kFull, Patch::kFull};
+  const auto sizes = integers(split(word, "x,"));
+  if (sizes.empty() || sizes.size() > 2 || sizes.front() < 1 || sizes.back() < 1 || !is_digit(word.back())) {
+    reject(text, "a patch size", "128x128 (rows by columns) or full");
+  }
+  return {sizes.front(), sizes.back()};
+}
+
+Shuffle parse_shuffle(std::string_view text) {
+  const auto colon = std::min(text.find(':'), text.size());
+  Shuffle shuffle{.method = parse_choice<Shuffle::Method>(text.substr(0, colon), shuffle_names())};
+  if (shuffle.method != Shuffle::Method::block && colon == text.size()) return shuffle;
+  const auto sizes = integers(split(text.substr(colon), ":x,"));
+  if (shuffle.method != Shuffle::Method::block || sizes.size() < 3 || sizes.size() > 4) {
+    reject(text, "a shuffle plan", "auto, full, none or block:8x721x1440:2 (steps, rows, columns, mix)");
+  }
+  shuffle.block = {sizes[0], sizes[1], sizes[2]};
+  shuffle.mix = sizes.size() == 4 ? sizes[3] : 1;
+  return shuffle;
+}
+
+std::string format_shuffle(const Shuffle& shuffle) {
+  if (shuffle.method != Shuffle::Method::block) return shuffle_names()[static_cast<int>(shuffle.method)];
+  return fmt::format("block:{}:{}", fmt::join(shuffle.block, "x"), shuffle.mix);
+}
+
+Subsample parse_subsample(std::string_view text) {
+  const auto colon = std::min(text.find_first_of(":="), text.size());
+  const auto method = parse_choice<Subsample::Method>(text.substr(0, colon), subsample_names());
+  if (method == Subsample::Method::none && colon == text.size()) return {};
+  const auto size = parse_integer(text.substr(std::min(colon + 1, text.size())));
+  if (!size) reject(text, "a way to subsample", "mean:2, stride:2 or points:500");
+  return {method, *size};
+}
+
+std::string format_subsample(const Subsample& subsample) {
+  if (subsample.method == Subsample::Method::none) return "none";
+  return fmt::format("{}:{}", subsample_names()[static_cast<int>(subsample.method)], subsample.size);
+}
+
+DType parse_dtype(std::string_view text) {
+  const std::string word = lower(trim(text));
+  if (is_one_of(word, {"f32", "fp32", "float"})) return DType::float32;
+  if (is_one_of(word, {"f16", "fp16", "half"})) return DType::float16;
+  if (word == "bf16") return DType::bfloat16;
+  constexpr std::array kTypes{DType::float32, DType::float16, DType::bfloat16};
+  return kTypes[find_choice(text, {"float32", "float16", "bfloat16"})];
+}
+
+Duplicates parse_duplicates(std::string_view text) {
+  return parse_choice<Duplicates>(text, {"refuse", "first", "last"});
+}
+
+std::array<std::string, 2> parse_time_range(std::string_view text) {
+  for (const std::string_view separator : {",", "..", "/"}) {
+    const auto at = text.find(separator);
+    if (at != std::string_view::npos && at == text.rfind(separator)) {
+      return {std::string{trim(text.substr(0, at))}, std::string{trim(text.substr(at + separator.size()))}};
+    }
+  }
+  reject(text, "a time range", "2020-01-01,2020-02-01 (the end is left out; either side may be empty)");
+}
+
+Region parse_region(std::string_view text) {
+  Region region;
+  const auto words = split(text, ",=: ");
+  const std::array axes{&region.lat, &region.lon, &region.y, &region.x};
+  for (std::size_t i = 0; i < std::max<std::size_t>(words.size(), 1); i += 3) {
+    const auto low = i + 2 < words.size() ? parse_number(words[i + 1]) : std::nullopt;
+    const auto high = low ? parse_number(words[i + 2]) : std::nullopt;
+    if (!high || parse_number(words[i])) reject(text, "a region", "lat=25:72,lon=-30:45");
+    *axes[find_choice(words[i], {"lat", "lon", "y", "x"})] = {*low, *high};
+  }
+  return region;
+}
+
+DimensionNames parse_dimension_names(std::string_view text) {
+  DimensionNames names;
+  const std::array roles{&names.time, &names.y, &names.x};
+  for (const std::string& part : split(text, ",")) {
+    const auto words = split(part, "=");
+    if (words.size() != 2) reject(text, "a list of dimensions", "time=t,y=row,x=column");
+    *roles[find_choice(words[0], {"time", "y", "x"})] = words[1];
+  }
+  return names;
+}
+
+std::pair<std::string, std::vector<double>> parse_selection(std::string_view text) {
+  const auto words = split(text, "=,");
+  std::vector<double> values;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (const auto value = parse_number(words[i])) values.push_back(*value);
+  }
+  if (values.empty() || values.size() + 1 != words.size()) reject(text, "a selection", "level=500,850");
+  return {words[0], values};
+}
+
+std::optional<int> parse_device(std::string_view text) {
+  const auto colon = std::min(text.find(':'), text.size());
+  const Index kind = find_choice(text.substr(0, colon), {"auto", "cpu", "cuda"});
+  if (colon == text.size()) return kind == 0 ? std::nullopt : std::optional{kind == 1 ? -1 : 0};
+  const auto number = parse_integer(text.substr(colon + 1));
+  if (kind != 2 || !number || *number < 0 || *number > 9999) reject(text, "a device", "auto, cpu, cuda or cuda:1");
+  return static_cast<int>(*number);
+}
+
+std::string format_transform(const Transform& transform) { return std::visit(TransformFormatter{}, transform); }
+
+}  // namespace gridstream

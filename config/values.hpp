@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/numbers.hpp"
+#include "gridstream/job.hpp"
+
+// Values as people type them, in a job file or after a flag. Each parser throws ErrorCode::invalid_job with the cause
+// and an example; the caller adds where the value stood.
+
+namespace gridstream {
+
+/// "2GiB", "2 GB", "512m". A bare letter is binary, as in Slurm and Docker; "GB" is decimal.
+Index parse_size(std::string_view text);
+
+/// "6h", "-5 min", "1d12h".
+std::chrono::microseconds parse_duration(std::string_view text);
+
+/// A duration, or a whole number of steps.
+TimeOffset parse_time_offset(std::string_view text);
+
+/// "128x128", "128" or "full".
+std::array<Index, 2> parse_patch_size(std::string_view text);
+
+/// "auto", "full", "none" or "block:STEPSxROWSxCOLUMNS:MIX".
+Shuffle parse_shuffle(std::string_view text);
+std::string format_shuffle(const Shuffle& shuffle);
+
+/// "mean:2", "stride:2", "points:500" or "none".
+Subsample parse_subsample(std::string_view text);
+std::string format_subsample(const Subsample& subsample);
+
+DType parse_dtype(std::string_view text);
+Duplicates parse_duplicates(std::string_view text);
+
+/// "BEGIN,END" or "BEGIN/END", either of which may be empty.
+std::array<std::string, 2> parse_time_range(std::string_view text);
+
+/// "lat=25:72,lon=-30:45", or the same with y and x.
+Region parse_region(std::string_view text);
+
+/// "time=t,y=row,x=column".
+DimensionNames parse_dimension_names(std::string_view text);
+
+/// "level=500,850".
+std::pair<std::string, std::vector<double>> parse_selection(std::string_view text);
+
+/// -1 for "cpu", N for "cuda:N", empty for "auto".
+std::optional<int> parse_device(std::string_view text);
+
+/// One spelling for each transform. Saved in statistics and stream states.
+std::string format_transform(const Transform& transform);
+
+/// The position of `text` among `names`, whatever its letter case.
+Index find_choice(std::string_view text, const std::vector<std::string>& names);
+
+/// `names` lists the values of the enumeration in order.
+template <class Enum>
+Enum parse_choice(std::string_view text, const std::vector<std::string>& names) {
+  return static_cast<Enum>(find_choice(text, names));
+}
+
+}  // namespace gridstream

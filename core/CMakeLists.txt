@@ -1,0 +1,3 @@
+gridstream_component(core
+  SOURCES dates.cpp error.cpp file.cpp hash.cpp memory.cpp reporter.cpp text.cpp types.cpp
+  LIBRARIES PkgConfig::xxhash Threads::Threads)

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/numbers.hpp"
+
+namespace gridstream {
+
+/// What tells one version of a file from the next without reading it.
+struct FileStamp {
+  Index size_bytes = 0;
+  Index modified_ns = 0;
+
+  friend bool operator==(const FileStamp&, const FileStamp&) = default;
+};
+
+/// Throws if `path` is not a regular file.
+FileStamp stamp_of(const std::string& path);
+
+/// An open file. It keeps no position, so threads and forked processes may share it.
+class File {
+ public:
+  enum class Mode { read, create, append };
+
+  /// Errors name `shown`, where there is one.
+  explicit File(std::string path, Mode mode = Mode::read, std::string shown = {});
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  /// Empty once the file has been deleted or replaced.
+  [[nodiscard]] std::optional<FileStamp> stamp() const;
+  [[nodiscard]] Index size_bytes() const { return stamp().value_or(FileStamp{}).size_bytes; }
+
+  /// Fills `out`, or throws that the file is truncated.
+  void read(Index offset, std::span<std::byte> out) const;
+
+  /// Up to `size_bytes` bytes; fewer at the end of the file.
+  [[nodiscard]] std::string read_some(Index offset, Index size_bytes) const;
+
+  /// In append mode the offset is ignored.
+  void write(Index offset, std::span<const std::byte> bytes) const;
+  void write(Index offset, std::string_view text) const { write(offset, std::as_bytes(std::span{text})); }
+
+  void sync() const;
+
+  /// Takes an exclusive lock until the file closes. False if another holder has it; true where locks do not work.
+  [[nodiscard]] bool try_lock() const;
+
+ private:
+  [[nodiscard]] Index read_up_to(Index offset, std::span<std::byte> out) const;
+
+  std::string path_;
+  std::string shown_;
+  int descriptor_;
+};
+
+/// An output that appears whole or not at all: written beside its target, and removed unless it is published.
+class PendingFile {
+ public:
+  explicit PendingFile(std::filesystem::path target);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  [[nodiscard]] const File& file() const { return file_; }
+  void publish();
+
+ private:
+  std::filesystem::path target_;
+  File file_;
+  bool published_ = false;
+};
+
+/// Creates `folder` and its parents, or throws.
+void make_folder(const std::filesystem::path& folder);
+
+/// $GRIDSTREAM_CACHE, else gridstream in $XDG_CACHE_HOME or ~/.cache. Empty if none is set; it may not exist.
+std::filesystem::path user_cache_folder();
+
+/// Replaces a leading "~" by the home folder.
+std::string expand_home(const std::string& path);
+
+}  // namespace gridstream

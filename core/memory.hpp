@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "core/numbers.hpp"
+
+namespace gridstream {
+
+/// Uninitialised bytes on a cache-line boundary. Large buffers bypass malloc, so that freeing one lowers the
+/// resident size at once and a budget holds whatever the allocator would have kept.
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index size_bytes);
+  Buffer(Buffer&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  /// The memory that a buffer of this size occupies.
+  static Index footprint(Index size_bytes);
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] Index size_bytes() const { return size_; }
+  [[nodiscard]] std::span<std::byte> span() const { return {data_, static_cast<std::size_t>(size_)}; }
+
+ private:
+  std::byte* data_ = nullptr;
+  Index size_ = 0;
+};
+
+/// The bytes of a memory budget that nobody has reserved. Shared, since a batch may outlive its dataset.
+using Unreserved = std::shared_ptr<std::atomic<Index>>;
+
+/// Bytes taken from a budget until this is destroyed.
+class Reservation {
+ public:
+  Reservation(Unreserved budget, Index size_bytes) : budget_(std::move(budget)), size_(size_bytes) {
+    *budget_ -= size_;
+  }
+  Reservation(Reservation&&) noexcept = default;
+  Reservation& operator=(Reservation&&) = delete;
+  ~Reservation() {
+    if (budget_) *budget_ += size_;
+  }
+
+ private:
+  Unreserved budget_;
+  Index size_;
+};
+
+/// Hands what malloc holds unused back to the system.
+void release_free_heap();
+
+}  // namespace gridstream
