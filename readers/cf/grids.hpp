@@ -1,0 +1,13 @@
+#pragma once
+
+#include "readers/cf/roles.hpp"
+#include "readers/file_info.hpp"
+
+namespace gridstream {
+
+Grid read_grid(const Container& file, const Array& variable, const Roles& roles);
+
+/// Every dimension that is not time, y, x or merged, in stored order.
+std::vector<ChannelAxis> read_channel_axes(const Container& file, const Array& variable, const Roles& roles);
+
+}  // namespace gridstream

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "gridstream/calendar.hpp"
+#include "readers/cf/packing_rules.hpp"
+
+namespace gridstream {
+
+/// What a radar convention says about an image, in the groups around it.
+struct RadarImage {
+  Encoding encoding;
+  std::optional<Time> time;
+  std::string quantity, units;
+  std::map<std::string, double> projection;
+  bool auxiliary = false;  ///< A quality layer.
+};
+
+/// Empty unless `array` is an image of an ODIM or a KNMI file.
+std::optional<RadarImage> read_radar_image(const Container& file, const Array& array);
+
+}  // namespace gridstream

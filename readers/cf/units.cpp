@@ -1,0 +1,68 @@
+#include "readers/cf/units.hpp"
+
+#include <map>
+
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+std::string symbol_of(const std::string& word) {
+  static const std::map<std::string, std::string> symbols = [] {
+    std::map<std::string, std::string> table;
+    for (const char* row :
+         {"K k kelvin degk degreek degreesk degreekelvin degreeskelvin",
+          "degC c celsius degc degreec degreesc degreecelsius degreescelsius °c", "m meter meters metre metres",
+          "mm millimeter millimeters millimetre millimetres", "km kilometer kilometers kilometre kilometres",
+          "s sec second seconds", "h hr hour hours", "d day days", "kg kilogram kilograms", "Pa pa pascal pascals",
+          "hPa hpa mb mbar millibar millibars", "W w watt watts", "J j joule joules", "% percent"}) {
+      const auto names = split(row, " ");
+      for (std::size_t i = 1; i < names.size(); ++i) table[names[i]] = names[0];
+    }
+    return table;
+  }();
+  const auto found = symbols.find(lower(word));
+  return found == symbols.end() ? word : found->second;
+}
+
+/// Symbol -> power.
+std::map<std::string, Index> factors_of(std::string_view units) {
+  const std::string joined = join(split(units, " _"), "");
+  if (is_one_of(lower(joined), {"1", "(0-1)", "0-1", "fraction", "dimensionless", "unitless", "none", "-", "~"}))
+    return {};
+  if (const std::string symbol = symbol_of(joined); symbol != joined && (symbol == "K" || symbol == "degC"))
+    return {{symbol, 1}};
+
+  std::string spaced;  // Powers directly after their symbol, and "/" as a word of its own.
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    if (units.substr(i, 2) == "**") {
+      ++i;
+    } else if (units[i] == '/') {
+      spaced += " / ";
+    } else if (units[i] != '^' && units[i] != '{' && units[i] != '}') {
+      spaced += units[i];
+    }
+  }
+  std::map<std::string, Index> factors;
+  Index sign = 1;
+  for (const std::string& word : split(spaced, " *.")) {
+    if (word == "/" || word == "per") {
+      sign = -1;
+      continue;
+    }
+    const auto end = word.find_last_not_of("-0123456789") + 1;
+    const auto power = end > 0 && word.size() - end < 4 ? parse_integer(word.substr(end)) : std::nullopt;
+    if (word != "1") factors[symbol_of(power ? word.substr(0, end) : word)] += sign * power.value_or(1);
+    sign = 1;
+  }
+  std::erase_if(factors, [](const auto& factor) { return factor.second == 0; });
+  return factors;
+}
+
+}  // namespace
+
+bool same_units(std::string_view a, std::string_view b) {
+  return a == b || a.empty() || b.empty() || factors_of(a) == factors_of(b);
+}
+
+}  // namespace gridstream

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/file.hpp"
+
+namespace gridstream {
+
+/// A file of checksummed records that only grows; the last record of a key counts. It is a cache, so it never
+/// throws: whatever is damaged or cannot be written is simply absent. Processes may share it.
+class RecordPack {
+ public:
+  explicit RecordPack(const std::filesystem::path& path);
+
+  [[nodiscard]] std::optional<std::string> get(Index key) const;
+  void put(Index key, std::string_view payload);
+
+  /// For a key that stands for its payload: writes it unless a sound copy is there.
+  void put_once(Index key, std::string_view payload) {
+    if (ensured_.insert(key).second && !get(key)) put(key, payload);
+  }
+
+ private:
+  struct Header {
+    Index key, size_bytes, checksum;
+  };
+  struct Place {
+    Index offset;
+    Header header;
+  };
+
+  /// False if the file is damaged, or mostly outdated.
+  bool scan();
+
+  std::optional<File> file_;
+  std::unordered_map<Index, Place> places_;
+  std::unordered_set<Index> ensured_;
+};
+
+}  // namespace gridstream

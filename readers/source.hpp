@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "core/file.hpp"
+#include "core/packing.hpp"
+#include "readers/layout.hpp"
+
+namespace gridstream {
+
+/// A data file as it was when the dataset opened. A dataset has one object for each, so its address names it.
+struct SourceFile {
+  std::string path;   ///< Absolute: the program may change folder later.
+  std::string shown;  ///< As the user wrote it.
+  FileStamp stamp;
+  Index probe = 0;  ///< A digest of its size and of a few blocks of its bytes: the same for a copy.
+  mutable std::atomic<Index> verified_ns = 0;
+};
+
+/// One variable in one file: all that is needed to read its chunks.
+struct Source {
+  std::shared_ptr<const SourceFile> file;
+  std::shared_ptr<const Layout> layout;
+  Index offset = -1;  ///< ReadPath::bands: where the bytes begin; -1 if they were never written.
+  Packing packing;
+};
+
+}  // namespace gridstream
