@@ -1,0 +1,37 @@
+if(GRIDSTREAM_HAS_CUDA)
+  gridstream_component(gpu
+    SOURCES cpu/convert.cpp cpu/cpu_device.cpp cuda/cuda_device.cpp cuda/runtime.cpp cuda/trace.cpp format.cpp
+    USES core
+    LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
+  target_include_directories(gridstream_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+  # The kernel and the CUDA runtime: all that tests replace with a stand-in.
+  add_library(gridstream_kernel STATIC cuda/kernel.cu)
+  target_include_directories(gridstream_kernel PRIVATE ${PROJECT_SOURCE_DIR} ../core/include)
+  target_link_libraries(gridstream_kernel PRIVATE CUDA::cudart_static)
+  set_target_properties(gridstream_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(gridstream_kernel PRIVATE -std=c++20) # CUDA_STANDARD 20 needs CMake 3.25.2.
+  # No fused multiply-add, for equal bits with the CPU; and a kernel that spills to local memory does not build.
+  target_compile_options(gridstream_kernel PRIVATE -fmad=false "-Xptxas=-warn-spills,-warn-lmem-usage,-Werror")
+  if(GRIDSTREAM_DEFAULT_ARCHITECTURES)
+    # Code for each generation that this toolkit knows, and PTX of the newest for those to come.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+    set(architectures "")
+    foreach(architecture 70 75 80 86 90 100 120)
+      if(known MATCHES "sm_${architecture}\n")
+        list(APPEND architectures ${architecture}-real)
+        set(newest ${architecture})
+      endif()
+    endforeach()
+    set_target_properties(gridstream_kernel PROPERTIES CUDA_ARCHITECTURES "${architectures};${newest}-virtual")
+  endif()
+  set(GRIDSTREAM_DEVICE_RUNTIME gridstream_kernel PARENT_SCOPE)
+else()
+  gridstream_component(gpu
+    SOURCES cpu/convert.cpp cpu/cpu_device.cpp format.cpp no_cuda.cpp
+    USES core
+    LIBRARIES hwy::hwy)
+endif()
+
+# Lets the compiler turn a choice between two values into a vector select. It changes no result.
+set_property(SOURCE cpu/convert.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math)

@@ -1,0 +1,314 @@
+// Highway compiles this file once for each instruction set and picks one at run time. The loops are plain, so that
+// they can share cell.hpp with the GPU; the compiler vectorises them.
+
+#include "gpu/cpu/convert.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/simd_targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gpu/cpu/convert.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace gridstream::HWY_NAMESPACE {
+namespace {
+
+/// Cells that go through all stages together, while they are in the first-level cache.
+constexpr Index kBlock = 512;
+
+template <class T>
+using Block = std::array<T, kBlock>;
+
+template <class T>
+void copy_cells(const T* HWY_RESTRICT in, Index step, Index count, T* HWY_RESTRICT out) {
+  if (step == 1) {
+    std::memcpy(out, in, count * sizeof(T));
+  } else {
+    for (Index i = 0; i < count; ++i) out[i] = in[i * step];
+  }
+}
+
+void copy_row(const std::byte* in, Index cell_bytes, Index step, Index count, std::byte* out) {
+  if (cell_bytes == 1) copy_cells(in, step, count, out);
+  if (cell_bytes == 2)
+    copy_cells(reinterpret_cast<const std::uint16_t*>(in), step, count, reinterpret_cast<std::uint16_t*>(out));
+  if (cell_bytes == 4)
+    copy_cells(reinterpret_cast<const std::uint32_t*>(in), step, count, reinterpret_cast<std::uint32_t*>(out));
+  if (cell_bytes == 8)
+    copy_cells(reinterpret_cast<const std::uint64_t*>(in), step, count, reinterpret_cast<std::uint64_t*>(out));
+}
+
+/// The rows of a patch lie far apart, which the hardware's prefetcher does not follow. It must be inlined: GCC drops
+/// calls to a function that does nothing but prefetch.
+HWY_INLINE void prefetch_row(const Rect& rect, Index row, Index cell_bytes) {
+  constexpr Index kRowsAhead = 4;
+  constexpr Index kLine = 64;
+  if (rect.column_step != 1) return;
+  const Index bytes = std::min<Index>(rect.columns.size() * cell_bytes, kKiB);
+  for (Index ahead = row == 0 ? 0 : row + kRowsAhead; ahead <= row + kRowsAhead && ahead < rect.rows.size(); ++ahead) {
+    const std::byte* cells = rect.data + ahead * rect.row_step * cell_bytes;
+    for (Index at = 0; at < bytes; at += kLine) __builtin_prefetch(cells + at);
+    __builtin_prefetch(cells + bytes - 1);
+  }
+}
+
+/// Unpacks and applies one affine op, since a normalised float32 is what most jobs want.
+using UnpackRow = void (*)(const std::byte* in, Index count, const Packing& packing, Op affine, float* out);
+
+template <class T, bool kScaled>
+void unpack_quickly(const std::byte* in, Index count, const Packing& packing, Op affine, float* HWY_RESTRICT out) {
+  const Unpacker<T> unpack{packing};
+  const T* HWY_RESTRICT stored = reinterpret_cast<const T*>(in);
+  for (Index i = 0; i < count; ++i)
+    out[i] = to_float32(apply<Op::Kind::affine>(affine, unpack.template quick<kScaled>(stored[i]), 0));
+}
+
+template <class T>
+void unpack_any(const std::byte* in, Index count, const Packing& packing, Op affine, float* HWY_RESTRICT out) {
+  const Unpacker<T> unpack{packing};
+  const T* stored = reinterpret_cast<const T*>(in);
+  for (Index i = 0; i < count; ++i) out[i] = to_float32(apply<Op::Kind::affine>(affine, unpack(stored[i]), 0));
+}
+
+UnpackRow unpacker_for(const Packing& packing) {
+  return visit_stored(packing.type, [&]<class T>(T /*tag*/) -> UnpackRow {
+    if (!Unpacker<T>{packing}.is_quick()) return unpack_any<T>;
+    return packing.scaled ? unpack_quickly<T, true> : unpack_quickly<T, false>;
+  });
+}
+
+template <Op::Kind kKind>
+void apply_to_all(Op op, float* HWY_RESTRICT cells, Index count, const float* HWY_RESTRICT baseline) {
+  for (Index i = 0; i < count; ++i) cells[i] = apply<kKind>(op, cells[i], kKind == Op::Kind::anomaly ? baseline[i] : 0);
+}
+
+void apply_ops(std::span<const Op> ops, float* cells, Index count, const float* baseline) {
+  for (const Op& op : ops) {
+    switch (op.kind) {
+      case Op::Kind::affine: apply_to_all<Op::Kind::affine>(op, cells, count, baseline); break;
+      case Op::Kind::clip: apply_to_all<Op::Kind::clip>(op, cells, count, baseline); break;
+      case Op::Kind::fill: apply_to_all<Op::Kind::fill>(op, cells, count, baseline); break;
+      case Op::Kind::log1p: apply_to_all<Op::Kind::log1p>(op, cells, count, baseline); break;
+      case Op::Kind::anomaly: apply_to_all<Op::Kind::anomaly>(op, cells, count, baseline); break;
+    }
+  }
+}
+
+/// Masks, transforms and casts physical values into every `step`th cell of the target from `first` on.
+void finish(float* HWY_RESTRICT cells, Index count, const float* baseline, const Target& target, Index first,
+            Index step) {
+  if (target.mask != nullptr) {
+    std::uint8_t* HWY_RESTRICT mask = target.mask + first;
+    for (Index i = 0; i < count; ++i) mask[i * step] = is_missing(cells[i]) ? 0 : 1;
+    for (Index i = 0; baseline != nullptr && i < count; ++i)
+      mask[i * step] = is_missing(baseline[i]) ? 0 : mask[i * step];
+  }
+  apply_ops(target.ops, cells, count, baseline);
+  if (target.dtype == DType::float32) {
+    float* HWY_RESTRICT out = static_cast<float*>(target.cells) + first;
+    for (Index i = 0; i < count; ++i) out[i * step] = to_float32(cells[i]);
+    return;
+  }
+  std::uint16_t* HWY_RESTRICT out = static_cast<std::uint16_t*>(target.cells) + first;
+  if (target.dtype == DType::float16) {
+    for (Index i = 0; i < count; ++i) out[i * step] = to_float16(cells[i]);
+  } else {
+    for (Index i = 0; i < count; ++i) out[i * step] = to_bfloat16(cells[i]);
+  }
+}
+
+void copy_rect(const Rect& rect, std::byte* plane, Index columns) {
+  const Index cell_bytes = size_bytes(rect.packing->type);
+  for (Index row = 0; row < rect.rows.size(); ++row) {
+    prefetch_row(rect, row, cell_bytes);
+    copy_row(rect.data + row * rect.row_step * cell_bytes, cell_bytes, rect.column_step, rect.columns.size(),
+             plane + ((rect.rows.begin + row) * columns + rect.columns.begin) * cell_bytes);
+  }
+}
+
+void convert_rect(const Rect& rect, const Target& target) {
+  const Index cell_bytes = size_bytes(rect.packing->type);
+  const UnpackRow unpack = unpacker_for(*rect.packing);
+  const bool one_pass = target.dtype == DType::float32 && target.mask == nullptr &&
+                        (target.ops.empty() || (target.ops.size() == 1 && target.ops[0].kind == Op::Kind::affine));
+  const Op affine = one_pass && !target.ops.empty() ? target.ops[0] : Op{};
+  alignas(64) std::array<std::byte, kBlock * 8> adjacent;
+  alignas(64) Block<float> cells;
+  for (Index row = 0; row < rect.rows.size(); ++row) {
+    prefetch_row(rect, row, cell_bytes);
+    for (Index done = 0; done < rect.columns.size(); done += kBlock) {
+      const Index count = std::min(kBlock, rect.columns.size() - done);
+      const Index first = (rect.rows.begin + row) * target.columns + rect.columns.begin + done;
+      const std::byte* in = rect.data + (row * rect.row_step + done * rect.column_step) * cell_bytes;
+      if (rect.column_step != 1) {
+        copy_row(in, cell_bytes, rect.column_step, count, adjacent.data());
+        in = adjacent.data();
+      }
+      unpack(in, count, *rect.packing, affine, one_pass ? static_cast<float*>(target.cells) + first : cells.data());
+      if (!one_pass) finish(cells.data(), count, nullptr, target, first, 1);
+    }
+  }
+}
+
+/// Sums of the valid cells in the windows of some adjacent output cells.
+struct WindowSums {
+  Block<double> values{}, baselines{}, counts{};
+
+  /// Adds `count` cells of a staged row; the first of them is cell `skipped` of window 0.
+  void add(const float* cells, const float* baseline, Index count, Index window, Index skipped) {
+    for (Index phase = 0; phase < std::min(window, count); ++phase) {
+      const Index first = (skipped + phase) / window;
+      const Index windows = (count - phase + window - 1) / window;
+      for (Index i = 0; i < windows; ++i) {
+        const float cell = cells[phase + i * window];
+        values[first + i] += is_missing(cell) ? 0.0 : cell;
+        counts[first + i] += is_missing(cell) ? 0.0 : 1.0;
+      }
+      for (Index i = 0; baseline != nullptr && i < windows; ++i) {
+        baselines[first + i] += is_missing(cells[phase + i * window]) ? 0.0 : baseline[phase + i * window];
+      }
+    }
+  }
+};
+
+/// The means for some `columns` of one output row.
+void average(const FieldBuffers& buffers, Index index, Index row, Range columns, float* means, float* baseline_means) {
+  const FieldFormat& format = buffers.format;
+  const Plane& plane = buffers.plane(index);
+  const UnpackRow unpack = unpacker_for(plane.packing);
+  const float* baseline = buffers.baseline(index);
+  const Index window = format.window;
+  const Range staged{columns.begin * window, std::min(columns.end * window, format.staged_columns)};
+  const Index most = window <= kBlock ? kBlock / window * window : kBlock;  // Each sum must see its cells in order.
+  WindowSums sums;
+  alignas(64) Block<float> cells;
+  for (Index y = row * window; y < std::min((row + 1) * window, format.staged_rows); ++y) {
+    for (Index x = staged.begin; x < staged.end; x += most) {
+      const Index count = std::min(most, staged.end - x);
+      const Index first = y * format.staged_columns + x;
+      unpack(buffers.staged + plane.offset + first * size_bytes(plane.packing.type), count, plane.packing, Op{},
+             cells.data());
+      sums.add(cells.data(), baseline != nullptr ? baseline + first : nullptr, count, window, x - staged.begin);
+    }
+  }
+  for (Index i = 0; i < columns.size(); ++i) means[i] = mean_of(sums.values[i], sums.counts[i]);
+  for (Index i = 0; baseline != nullptr && i < columns.size(); ++i)
+    baseline_means[i] = mean_of(sums.baselines[i], sums.counts[i]);
+}
+
+/// The same where each output cell is one staged cell.
+void pick(const FieldBuffers& buffers, Index index, Index row, Range columns, float* cells, float* baselines) {
+  const FieldFormat& format = buffers.format;
+  const Plane& plane = buffers.plane(index);
+  const Index cell_bytes = size_bytes(plane.packing.type);
+  const Index first = row * format.staged_columns + columns.begin * format.column_stride;
+  alignas(64) std::array<std::byte, kBlock * 8> adjacent;
+  copy_row(buffers.staged + plane.offset + first * cell_bytes, cell_bytes, format.column_stride, columns.size(),
+           adjacent.data());
+  unpacker_for(plane.packing)(adjacent.data(), columns.size(), plane.packing, Op{}, cells);
+  if (format.baseline) copy_cells(buffers.baseline(index) + first, format.column_stride, columns.size(), baselines);
+  if (format.points)
+    std::fill(cells + std::clamp<Index>(plane.valid_cells - first, 0, columns.size()), cells + columns.size(),
+              missing_cell());
+}
+
+void convert_plane(const FieldBuffers& buffers, Index index) {
+  const FieldFormat& format = buffers.format;
+  const Target target{buffers.output,
+                      buffers.mask,
+                      format.columns(),
+                      format.dtype,
+                      {buffers.ops(index), static_cast<std::size_t>(format.op_count)}};
+  const Index step = format.points ? format.channels : 1;
+  const Index origin = index / step * step * format.cells() + index % step;
+  const Index most = format.window <= kBlock ? kBlock : 1;
+  alignas(64) Block<float> cells;
+  alignas(64) Block<float> baselines;
+  for (Index row = 0; row < format.rows(); ++row) {
+    for (Index begin = 0; begin < target.columns; begin += most) {
+      const Range columns{begin, std::min(begin + most, target.columns)};
+      (format.window > 1 ? average : pick)(buffers, index, row, columns, cells.data(), baselines.data());
+      finish(cells.data(), columns.size(), format.baseline ? baselines.data() : nullptr, target,
+             origin + (row * target.columns + begin) * step, step);
+    }
+  }
+}
+
+/// Keeps a fixed number of separate sums, so that it vectorises and yet rounds alike on every CPU.
+Summary summarise(const float* cells, Index count) {
+  constexpr Index kLanes = 16;
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const auto for_each = [&](auto add) HWY_ATTR {
+    Index i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+#pragma GCC unroll 1
+      for (Index lane = 0; lane < kLanes; ++lane)
+        add(lane, cells[i + lane], __builtin_fabsf(cells[i + lane]) <= kLargest);
+    }
+    for (; i < count; ++i) add(i % kLanes, cells[i], __builtin_fabsf(cells[i]) <= kLargest);
+  };
+  std::array<double, kLanes> sums{};
+  std::array<double, kLanes> squares{};
+  std::array<std::int32_t, kLanes> counts{};
+  std::array<float, kLanes> lows;
+  std::array<float, kLanes> highs;
+  lows.fill(kLargest);
+  highs.fill(-kLargest);
+  for_each([&](Index lane, float x, bool finite) HWY_ATTR {
+    sums[lane] += finite ? x : 0.0F;
+    counts[lane] += finite ? 1 : 0;
+    const float low = finite ? x : kLargest;
+    const float high = finite ? x : -kLargest;
+    lows[lane] = low < lows[lane] ? low : lows[lane];
+    highs[lane] = high > highs[lane] ? high : highs[lane];
+  });
+  Summary summary{.min = *std::min_element(lows.begin(), lows.end()),
+                  .max = *std::max_element(highs.begin(), highs.end())};
+  for (Index lane = 0; lane < kLanes; ++lane) {
+    summary.count += counts[lane];
+    summary.mean += sums[lane];
+  }
+  if (summary.count == 0) return {};
+  const double mean = summary.mean /= static_cast<double>(summary.count);
+  for_each([&](Index lane, float x, bool finite) HWY_ATTR {
+    const double deviation = x - mean;
+    squares[lane] += finite ? deviation * deviation : 0.0;
+  });
+  for (const double lane : squares) summary.squares += lane;
+  return summary;
+}
+
+}  // namespace
+}  // namespace gridstream::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gridstream {
+
+HWY_EXPORT(copy_rect);
+HWY_EXPORT(convert_rect);
+HWY_EXPORT(convert_plane);
+HWY_EXPORT(apply_ops);
+HWY_EXPORT(summarise);
+
+void copy_rect(const Rect& rect, std::byte* plane, Index columns) {
+  HWY_DYNAMIC_DISPATCH(copy_rect)(rect, plane, columns);
+}
+void convert_rect(const Rect& rect, const Target& target) { HWY_DYNAMIC_DISPATCH(convert_rect)(rect, target); }
+void convert_plane(const FieldBuffers& buffers, Index plane) { HWY_DYNAMIC_DISPATCH(convert_plane)(buffers, plane); }
+
+void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* baseline) {
+  HWY_DYNAMIC_DISPATCH(apply_ops)(ops, cells.data(), std::ssize(cells), baseline);
+}
+
+Summary summarise(std::span<const float> cells) {
+  return HWY_DYNAMIC_DISPATCH(summarise)(cells.data(), std::ssize(cells));
+}
+
+}  // namespace gridstream
+#endif

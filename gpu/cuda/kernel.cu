@@ -1,0 +1,25 @@
+#include "gpu/cuda/kernel.hpp"
+#include "gpu/cuda/launch.hpp"
+
+namespace gridstream {
+namespace {
+
+template <bool kWide>
+__global__ void __launch_bounds__(kernel::kThreadsPerBlock, kWide ? 3 : 2)
+    convert(const __grid_constant__ FieldBuffers buffers) {
+  kernel::convert<kWide>(buffers, {{gridDim.x, gridDim.y}, blockIdx.x, blockIdx.y, threadIdx.x});
+}
+
+}  // namespace
+
+cudaError_t launch_convert(const FieldBuffers& buffers, cudaStream_t stream) {
+  const kernel::Geometry geometry = kernel::geometry_for(buffers.format);
+  FieldBuffers argument = buffers;
+  void* arguments[] = {&argument};
+  // Unlike <<< >>> with cudaGetLastError, this returns its own result and not some earlier call's.
+  return cudaLaunchKernel(kernel::is_wide(buffers.format) ? convert<true> : convert<false>,
+                          dim3{geometry.blocks_x, geometry.blocks_y}, dim3{kernel::kThreadsPerBlock}, arguments, 0,
+                          stream);
+}
+
+}  // namespace gridstream

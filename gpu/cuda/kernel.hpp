@@ -1,0 +1,152 @@
+#pragma once
+
+#include "gpu/format.hpp"
+
+// The work of one GPU thread, as a function of its indices. It has no barriers and no CUDA types, so tests run this
+// very code on the host, under the sanitizers, over real launch geometries.
+
+namespace gridstream::kernel {
+
+inline constexpr int kThreadsPerBlock = 256;
+
+/// Blocks along x share the cells of a plane; along y, the planes. Both loop where there is more work than blocks.
+struct Geometry {
+  unsigned blocks_x, blocks_y;
+};
+
+struct Thread {
+  Geometry geometry;
+  unsigned block_x, block_y, index;
+};
+
+/// Four adjacent cells: one load or store.
+template <class T>
+struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
+  T a, b, c, d;
+};
+
+/// Whether planes are flat runs of whole quads, both staged and in the output.
+GRIDSTREAM_SHARED bool is_wide(const FieldFormat& format) {
+  return format.window == 1 && format.column_stride == 1 && !format.points && format.cells() % 4 == 0;
+}
+
+inline Geometry geometry_for(const FieldFormat& format) {
+  constexpr Index kItemsPerThread = 4;  // Spreads the cost of reading the plane's table entry.
+  constexpr Index kMostBlocksX = 1024;
+  constexpr Index kMostBlocksY = 65535;  // CUDA's limit.
+  const Index blocks = ceil_div(format.cells() / (is_wide(format) ? 4 : 1), kThreadsPerBlock * kItemsPerThread);
+  return {static_cast<unsigned>(blocks < kMostBlocksX ? blocks : kMostBlocksX),
+          static_cast<unsigned>(format.planes < kMostBlocksY ? format.planes : kMostBlocksY)};
+}
+
+/// A cell after subsampling.
+struct Cell {
+  float value;
+  float baseline;
+};
+
+GRIDSTREAM_SHARED std::uint8_t mask_of(float value, float baseline) {
+  return is_missing(value) || is_missing(baseline) ? 0 : 1;
+}
+
+GRIDSTREAM_SHARED void finish_quad(const FieldBuffers& buffers, const Op* ops, Quad<float> x, Quad<float> base,
+                                   Index at) {
+  if (buffers.mask != nullptr) {
+    reinterpret_cast<Quad<std::uint8_t>*>(buffers.mask)[at] = {mask_of(x.a, base.a), mask_of(x.b, base.b),
+                                                               mask_of(x.c, base.c), mask_of(x.d, base.d)};
+  }
+  GRIDSTREAM_ROLLED
+  for (Index i = 0; i < buffers.format.op_count; ++i) {
+    const Op op = ops[i];
+    x = {apply(op, x.a, base.a), apply(op, x.b, base.b), apply(op, x.c, base.c), apply(op, x.d, base.d)};
+  }
+  if (buffers.format.dtype == DType::float32) {
+    static_cast<Quad<float>*>(buffers.output)[at] = {to_float32(x.a), to_float32(x.b), to_float32(x.c),
+                                                     to_float32(x.d)};
+  } else if (buffers.format.dtype == DType::float16) {
+    static_cast<Quad<std::uint16_t>*>(buffers.output)[at] = {to_float16(x.a), to_float16(x.b), to_float16(x.c),
+                                                             to_float16(x.d)};
+  } else {
+    static_cast<Quad<std::uint16_t>*>(buffers.output)[at] = {to_bfloat16(x.a), to_bfloat16(x.b), to_bfloat16(x.c),
+                                                             to_bfloat16(x.d)};
+  }
+}
+
+template <class T>
+GRIDSTREAM_SHARED Cell load_cell(const FieldFormat& format, const Plane& plane, const Unpacker<T>& unpack,
+                                 const T* stored, const float* baseline, Index row, Index column) {
+  if (format.window == 1) {
+    const Index at = row * format.staged_columns + column * format.column_stride;
+    return {format.points && at >= plane.valid_cells ? missing_cell() : unpack(stored[at]),
+            baseline != nullptr ? baseline[at] : 0};
+  }
+  double sum = 0;
+  double baseline_sum = 0;
+  double count = 0;
+  for (Index y = row * format.window; y < (row + 1) * format.window && y < format.staged_rows; ++y) {
+    GRIDSTREAM_ROLLED
+    for (Index x = column * format.window; x < (column + 1) * format.window && x < format.staged_columns; ++x) {
+      const float value = unpack(stored[y * format.staged_columns + x]);
+      if (is_missing(value)) continue;
+      sum += value;
+      count += 1;
+      if (baseline != nullptr) baseline_sum += baseline[y * format.staged_columns + x];
+    }
+  }
+  return {mean_of(sum, count), baseline != nullptr ? mean_of(baseline_sum, count) : 0};
+}
+
+GRIDSTREAM_SHARED void finish_cell(const FieldBuffers& buffers, const Op* ops, Cell cell, Index at) {
+  if (buffers.mask != nullptr) buffers.mask[at] = mask_of(cell.value, cell.baseline);
+  GRIDSTREAM_ROLLED
+  for (Index i = 0; i < buffers.format.op_count; ++i) cell.value = apply(ops[i], cell.value, cell.baseline);
+  if (buffers.format.dtype == DType::float32) {
+    static_cast<float*>(buffers.output)[at] = to_float32(cell.value);
+  } else {
+    static_cast<std::uint16_t*>(buffers.output)[at] =
+        buffers.format.dtype == DType::float16 ? to_float16(cell.value) : to_bfloat16(cell.value);
+  }
+}
+
+template <bool kWide, class T>
+GRIDSTREAM_SHARED void convert_plane(const FieldBuffers& buffers, Index index, const Thread& thread) {
+  const FieldFormat& format = buffers.format;
+  const Plane& plane = buffers.plane(index);
+  const Unpacker<T> unpack{plane.packing};
+  const T* stored = reinterpret_cast<const T*>(buffers.staged + plane.offset);
+  const float* baseline = buffers.baseline(index);
+  const Op* ops = buffers.ops(index);
+  const Index first = Index{thread.block_x} * kThreadsPerBlock + thread.index;
+  const Index stride = Index{thread.geometry.blocks_x} * kThreadsPerBlock;
+  if constexpr (kWide) {
+    const Index quads = format.staged_rows * format.staged_columns / 4;
+    for (Index quad = first; quad < quads; quad += stride) {
+      const Quad<T> in = reinterpret_cast<const Quad<T>*>(stored)[quad];
+      const Quad<float> base =
+          baseline != nullptr ? reinterpret_cast<const Quad<float>*>(baseline)[quad] : Quad<float>{};
+      finish_quad(buffers, ops, {unpack(in.a), unpack(in.b), unpack(in.c), unpack(in.d)}, base, index * quads + quad);
+    }
+  } else {
+    const Index columns = format.columns();
+    const Index cells = format.rows() * columns;
+    const Index step = format.points ? format.channels : 1;
+    const Index origin = index / step * step * cells + index % step;
+    for (Index cell = first; cell < cells; cell += stride) {
+      const Index row = cell / columns;
+      finish_cell(buffers, ops, load_cell(format, plane, unpack, stored, baseline, row, cell - row * columns),
+                  origin + cell * step);
+    }
+  }
+}
+
+/// All threads of a block work on one plane, so they agree on every branch over its type and its ops, and
+/// neighbouring threads touch neighbouring cells.
+template <bool kWide>
+GRIDSTREAM_SHARED void convert(const FieldBuffers& buffers, const Thread& thread) {
+  for (Index index = thread.block_y; index < buffers.format.planes; index += thread.geometry.blocks_y) {
+    visit_stored(buffers.plane(index).packing.type,
+                 [&](auto tag) { convert_plane<kWide, decltype(tag)>(buffers, index, thread); });
+  }
+}
+
+}  // namespace gridstream::kernel

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpu/format.hpp"
+
+namespace gridstream {
+
+/// The number of the CPU, among those of GPUs.
+inline constexpr int kCpu = -1;
+
+struct DeviceTimes {
+  double copy_seconds = 0;
+  double kernel_seconds = 0;
+  Index batches = 0;  ///< That these times cover.
+  Index copied_bytes = 0;
+};
+
+/// The memory of a ring's slots, and the way from stored values in a slot to the tensors that it lends.
+///
+/// A slot goes round: begin, plane_staged for each plane, submit, lend, take_back. It may be begun again at any point
+/// after the first. Calls for different slots may come from different threads at once.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// `staged` is host memory; the others are the device's.
+  [[nodiscard]] virtual const FieldBuffers& buffers(Index slot, Index field) const = 0;
+
+  /// Whether the caller must convert a field itself, straight from decoded chunks to the output.
+  [[nodiscard]] virtual bool is_direct(Index field) const = 0;
+
+  /// Returns once the slot's staged blocks may be overwritten.
+  virtual void begin(Index slot) = 0;
+  virtual void plane_staged(Index slot, Index field, Index plane) = 0;
+  virtual void submit(Index slot) = 0;
+
+  /// Work queued on `stream` from now on sees the finished batch.
+  virtual void lend(Index slot, void* stream) = 0;
+
+  /// The slot's output stays as it is for all work queued so far on the streams that it was lent to.
+  /// A failure here surfaces from the next begin or lend.
+  virtual void take_back(Index slot) noexcept = 0;
+
+  virtual void copy_to_host(Index slot, const void* from, std::span<std::byte> to) = 0;
+
+  [[nodiscard]] virtual DeviceTimes times() const = 0;
+};
+
+/// What one slot takes.
+Index cpu_slot_bytes(std::span<const FieldFormat> formats);
+Index cuda_pinned_slot_bytes(std::span<const FieldFormat> formats);
+Index cuda_device_slot_bytes(std::span<const FieldFormat> formats);
+
+std::unique_ptr<Device> make_cpu_device(std::span<const FieldFormat> formats, Index slots);
+std::unique_ptr<Device> make_cuda_device(int number, std::span<const FieldFormat> formats, Index slots);
+
+/// Why GPU `number` cannot be used, with the way out. Empty if it can.
+std::string cuda_obstacle(int number);
+
+/// A named span of time on this thread, for Nsight Systems. Costs next to nothing without a profiler.
+class TraceRange {
+ public:
+  explicit TraceRange(const char* name);
+  TraceRange(const TraceRange&) = delete;
+  TraceRange& operator=(const TraceRange&) = delete;
+  ~TraceRange();  // NOLINT(performance-trivially-destructible): trivial only without CUDA
+};
+
+}  // namespace gridstream

@@ -1,0 +1,28 @@
+#include "gpu/format.hpp"
+
+#include "gpu/device.hpp"
+#include "gpu/slot_layout.hpp"
+
+namespace gridstream {
+
+Index FieldFormat::staged_bytes() const {
+  const Index baselines = baseline ? saturating_mul(planes, aligned(product({staged_rows, staged_columns, 4}))) : 0;
+  return cells_offset() + cell_block_bytes + baselines;
+}
+
+Index FieldFormat::output_bytes() const { return product({planes, rows(), columns(), size_bytes(dtype)}); }
+Index FieldFormat::mask_bytes() const { return mask ? product({planes, rows(), columns()}) : 0; }
+
+Index cuda_pinned_slot_bytes(std::span<const FieldFormat> formats) {
+  Carver carver;
+  for (const FieldFormat& format : formats) carver.take(format.staged_bytes());
+  return carver.used_bytes();
+}
+
+Index cuda_device_slot_bytes(std::span<const FieldFormat> formats) {
+  Carver carver;
+  for (const FieldFormat& format : formats) carver.take(format, format.staged_bytes());
+  return carver.used_bytes();
+}
+
+}  // namespace gridstream

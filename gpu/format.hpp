@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+
+#include "core/numbers.hpp"
+#include "gpu/cell.hpp"
+
+namespace gridstream {
+
+/// One map of one channel of one sample, as the device finds it in a staged block.
+struct Plane {
+  Packing packing;
+  Index offset = 0;       ///< Of its stored values, from the start of the block. A multiple of 16.
+  Index valid_cells = 0;  ///< Points past this many are padding.
+};
+
+/// The shape of one field of a batch, on its way in and on its way out.
+///
+/// A staged block holds all that the device needs, so that one copy moves it:
+///   Plane[planes], Op[channels][op_count], each plane's stored values, and for anomalies float[planes][staged cells].
+struct FieldFormat {
+  Index planes = 0;  ///< Samples x times x channels, in that order.
+  Index channels = 0;
+  Index staged_rows = 0;
+  Index staged_columns = 0;
+  Index window = 1;         ///< Squares of this side are averaged.
+  Index column_stride = 1;  ///< Every so many staged columns make one of the output.
+  Index op_count = 0;
+  Index cell_block_bytes = 0;  ///< The stored values of all planes.
+  DType dtype = DType::float32;
+  bool points = false;  ///< The output has its channels last.
+  bool mask = false;
+  bool baseline = false;
+
+  [[nodiscard]] GRIDSTREAM_SHARED Index rows() const { return (staged_rows + window - 1) / window; }
+  [[nodiscard]] GRIDSTREAM_SHARED Index columns() const {
+    return (staged_columns + window * column_stride - 1) / (window * column_stride);
+  }
+  [[nodiscard]] GRIDSTREAM_SHARED Index cells() const { return rows() * columns(); }
+
+  [[nodiscard]] GRIDSTREAM_SHARED Index ops_offset() const { return planes * static_cast<Index>(sizeof(Plane)); }
+  [[nodiscard]] GRIDSTREAM_SHARED Index cells_offset() const {
+    return aligned(ops_offset() + channels * op_count * static_cast<Index>(sizeof(Op)));
+  }
+  [[nodiscard]] GRIDSTREAM_SHARED Index baseline_offset(Index plane) const {
+    return cells_offset() + cell_block_bytes + plane * aligned(staged_rows * staged_columns * 4);
+  }
+
+  [[nodiscard]] Index staged_bytes() const;
+  [[nodiscard]] Index output_bytes() const;
+  [[nodiscard]] Index mask_bytes() const;
+
+  /// Whether each output cell comes from one stored cell alone, so that the CPU needs no staged copy.
+  [[nodiscard]] bool is_cell_by_cell() const { return window == 1 && !points && !baseline; }
+
+  /// Rounds up to the width of the widest load.
+  GRIDSTREAM_SHARED static Index aligned(Index bytes) { return (bytes + 15) / 16 * 16; }
+};
+
+/// One field of one slot.
+struct FieldBuffers {
+  FieldFormat format;
+  std::byte* staged = nullptr;
+  void* output = nullptr;
+  std::uint8_t* mask = nullptr;
+
+  [[nodiscard]] GRIDSTREAM_SHARED Plane& plane(Index index) const { return reinterpret_cast<Plane*>(staged)[index]; }
+
+  /// Of the channel that plane `index` belongs to.
+  [[nodiscard]] GRIDSTREAM_SHARED Op* ops(Index index) const {
+    return reinterpret_cast<Op*>(staged + format.ops_offset()) + index % format.channels * format.op_count;
+  }
+
+  [[nodiscard]] GRIDSTREAM_SHARED float* baseline(Index index) const {
+    return format.baseline ? reinterpret_cast<float*>(staged + format.baseline_offset(index)) : nullptr;
+  }
+};
+
+}  // namespace gridstream
