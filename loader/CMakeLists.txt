@@ -1,0 +1,12 @@
+gridstream_component(loader
+  SOURCES anchors.cpp arena.cpp batch.cpp calibration.cpp chunk_pool.cpp climatology.cpp context.cpp dataset.cpp describe.cpp
+          epoch_order.cpp filler.cpp gather.cpp inverse.cpp memory_plan.cpp pipeline.cpp plan.cpp points.cpp reader.cpp
+          ring.cpp sampler.cpp schedule.cpp selection.cpp shuffle_plan.cpp state.cpp statistics_store.cpp stream.cpp
+          survey.cpp sweep.cpp view.cpp weights.cpp workers.cpp
+  USES config readers gpu
+  LIBRARIES TBB::tbb nlohmann_json::nlohmann_json)
+
+if(GRIDSTREAM_SANITIZE MATCHES thread)
+  # The installed oneTBB is not instrumented, so the sanitizer would take its hand-over of a task for a race.
+  set_property(SOURCE arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+endif()

@@ -1,0 +1,28 @@
+#include "loader/arena.hpp"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
+
+namespace gridstream {
+
+struct Arena::State {
+  tbb::task_arena arena;
+};
+
+Arena::Arena(Index threads) {
+  // oneTBB keeps one core for the thread that calls it, but ours only waits. This lifts the limit; each arena,
+  // the host program's included, still takes only the threads that it asks for.
+  constexpr std::size_t kMostThreads = 1025;
+  [[maybe_unused]] static const auto* const limit =
+      new tbb::global_control{tbb::global_control::max_allowed_parallelism, kMostThreads};
+  state_ = std::make_unique<State>();
+  state_->arena.initialize(static_cast<int>(threads), 0);
+}
+
+Arena::~Arena() = default;
+
+void Arena::enqueue(void (*function)(void*), void* argument) {
+  state_->arena.enqueue([function, argument] { function(argument); });
+}
+
+}  // namespace gridstream

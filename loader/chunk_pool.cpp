@@ -1,0 +1,171 @@
+#include "loader/chunk_pool.hpp"
+
+#include "core/stopwatch.hpp"
+#include "gpu/device.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Smaller pieces would spend more on bookkeeping than they save.
+constexpr Index kLeastPieceBytes = 64 * kKiB;
+constexpr Index kEntryBytes = 192;
+
+Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryBytes; }
+
+}  // namespace
+
+PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
+  if (layout.time_axis != 0 || steps == 1 || layout.path != ReadPath::chunks || !layout.is_plain()) return;
+  const Index step_bytes = size_bytes / steps;
+  count = ceil_div(steps, ceil_div(kLeastPieceBytes, step_bytes));
+  steps = ceil_div(steps, count);
+  count = ceil_div(layout.chunk_steps(), steps);
+  size_bytes = steps * step_bytes;
+}
+
+Index PieceShape::cost_bytes() const { return cost_of(size_bytes); }
+
+std::size_t ChunkPool::KeyHash::operator()(const Key& key) const noexcept {
+  constexpr std::size_t kOdd = 0x9e3779b97f4a7c15;
+  return (reinterpret_cast<std::size_t>(key.file) * kOdd + reinterpret_cast<std::size_t>(key.layout)) * kOdd +
+         key.piece;
+}
+
+ChunkPool::Pin::~Pin() {
+  if (pool_ == nullptr) return;
+  const std::scoped_lock lock{pool_->mutex_};
+  pool_->unpin(entry_);
+}
+
+ChunkPool::ChunkPool(Unreserved budget, const Sizes& sizes)
+    : budget_(std::move(budget)), sizes_(sizes), reader_(sizes.address_bytes), scratches_(sizes.decoders) {}
+
+void ChunkPool::unpin(Entries::iterator entry) {
+  if (--entry->pins > 0) return;
+  idle_.splice(idle_.end(), pinned_, entry);
+  changed_.notify_all();
+}
+
+void ChunkPool::retire(Entries::iterator entry, Entries& from) {
+  const Index size = entry->buffer.size_bytes();
+  spare_cost_ += cost_of(size);
+  spares_.emplace(size, std::move(entry->buffer));
+  entries_.erase(entry->key);
+  from.erase(entry);
+}
+
+/// One step towards more room: a piece becomes a spare, or, once there are enough of those, a spare is freed.
+bool ChunkPool::free_something() {
+  constexpr Index kSpareShare = 32;
+  if (!idle_.empty() && spare_cost_ <= *budget_ / kSpareShare) {
+    retire(idle_.begin(), idle_);
+    return true;
+  }
+  if (spares_.empty()) return false;
+  const auto largest = std::prev(spares_.end());
+  spare_cost_ -= cost_of(largest->first);
+  cost_ -= cost_of(largest->first);
+  spares_.erase(largest);
+  return true;
+}
+
+/// Adds a pinned entry that is not ready. False if pinned pieces leave no room.
+bool ChunkPool::add_entry(const Key& key, Index size_bytes) {
+  Buffer buffer;
+  while (buffer.data() == nullptr) {
+    if (const auto spare = spares_.find(size_bytes); spare != spares_.end()) {
+      buffer = std::move(spare->second);
+      spares_.erase(spare);
+      spare_cost_ -= cost_of(size_bytes);
+    } else if (cost_ + cost_of(size_bytes) <= *budget_) {
+      buffer = Buffer{size_bytes};
+      cost_ += cost_of(size_bytes);
+    } else if (!free_something()) {
+      return false;
+    }
+  }
+  entries_.emplace(key, pinned_.insert(pinned_.end(), Entry{key, std::move(buffer)}));
+  return true;
+}
+
+/// Fills the new entry of `key`, and those of the chunk's other pieces that are wanted and fit.
+void ChunkPool::load(const Request& request, const Key& key, std::unique_lock<std::mutex>& lock,
+                     ReadCounters& counters) {
+  const Layout& layout = *request.source.layout;
+  const PieceShape shape{layout};
+  const bool needs_scratch = Scratch::bytes_for(layout) > 0;
+  std::unique_ptr<Scratch> scratch;
+  if (needs_scratch) {
+    scratch = std::move(scratches_.back());
+    scratches_.pop_back();
+  }
+  std::vector<Entries::iterator> loading{entries_.at(key)};
+  std::exception_ptr error;
+  try {
+    std::vector<Part> parts;
+    for (Index piece = 0; piece < shape.count; ++piece) {
+      const Key other{key.file, key.layout, key.piece - request.piece + piece};
+      if (piece != request.piece) {
+        if (entries_.contains(other) || !request.also_keep(piece) || !add_entry(other, shape.size_bytes)) continue;
+        loading.push_back(entries_.at(other));
+      }
+      const Index offset = piece * shape.size_bytes;
+      parts.push_back(
+          {offset, entries_.at(other)->buffer.span().first(std::min(shape.size_bytes, layout.chunk_bytes() - offset))});
+    }
+    lock.unlock();
+    const TraceRange range{"gridstream read and decode"};
+    if (needs_scratch && !scratch) scratch = std::make_unique<Scratch>();
+    if (needs_scratch && scratch->memory.data() == nullptr) scratch->memory = Buffer{sizes_.scratch_bytes};
+    reader_.read(request.source, request.chunk, parts, scratch.get(), counters);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (!lock.owns_lock()) lock.lock();
+  if (needs_scratch) scratches_.push_back(std::move(scratch));
+  for (const auto entry : loading) {
+    entry->ready = true;
+    if (error) {
+      retire(entry, pinned_);  // Whoever waits for it tries again, and gets the error first-hand.
+    } else if (entry != loading.front()) {
+      unpin(entry);
+    }
+  }
+  changed_.notify_all();
+  if (error) std::rethrow_exception(error);
+}
+
+ChunkPool::Pin ChunkPool::acquire(const Request& request, bool wait, ReadCounters& counters) {
+  const Layout& layout = *request.source.layout;
+  const PieceShape shape{layout};
+  const Key key{request.source.file.get(), &layout, layout.chunk_number(request.chunk) * shape.count + request.piece};
+  std::unique_lock lock{mutex_};
+  while (true) {
+    if (const auto found = entries_.find(key); found != entries_.end()) {
+      const auto entry = found->second;
+      if (entry->ready) {
+        if (entry->pins++ == 0) pinned_.splice(pinned_.end(), idle_, entry);
+        return {*this, entry};
+      }
+    } else if ((!scratches_.empty() || Scratch::bytes_for(layout) == 0) && add_entry(key, shape.size_bytes)) {
+      load(request, key, lock, counters);
+      return {*this, entries_.at(key)};
+    }
+    if (!wait) return {};
+    const Stopwatch stalled;
+    changed_.wait(lock);
+    counters.stalled_ns += stalled.nanoseconds();
+  }
+}
+
+std::optional<Reservation> ChunkPool::reserve(Index size_bytes) {
+  std::unique_lock lock{mutex_};
+  if (size_bytes > spare_bytes()) return std::nullopt;
+  Reservation reservation{budget_, size_bytes};
+  while (cost_ > *budget_) {
+    if (!free_something()) changed_.wait(lock);
+  }
+  return reservation;
+}
+
+}  // namespace gridstream

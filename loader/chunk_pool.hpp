@@ -1,0 +1,124 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "readers/chunk_reader.hpp"
+
+namespace gridstream {
+
+/// The pool keeps a chunk that spans many steps as pieces of a few steps each, so that a block of samples pays for
+/// decoding the whole chunk, but not for holding the steps that it does not use.
+struct PieceShape {
+  Index steps = 1;  ///< Along the time axis.
+  Index count = 1;  ///< In a chunk.
+  Index size_bytes = 0;
+
+  explicit PieceShape(const Layout& layout);
+
+  /// What one piece takes from the budget.
+  [[nodiscard]] Index cost_bytes() const;
+};
+
+/// Decoded chunks, shared by all threads and streams of a dataset. It fills whatever the budget has unreserved.
+///
+/// It drops the piece that was used longest ago. Under a block shuffle whose blocks fit, that piece always belongs to
+/// a finished block, so each chunk is decoded once, with no list of future uses to keep.
+///
+/// It cannot deadlock: a thread pins one piece at a time and never waits while it does, and a thread that is
+/// loading waits for nothing but its file.
+class ChunkPool {
+  struct Key {
+    const SourceFile* file;
+    const Layout* layout;
+    Index piece;
+
+    friend bool operator==(const Key&, const Key&) = default;
+  };
+
+  struct Entry {
+    Key key;
+    Buffer buffer;
+    Index pins = 1;
+    bool ready = false;
+  };
+
+  using Entries = std::list<Entry>;
+
+ public:
+  struct Sizes {
+    Index least_bytes = 0;    ///< The room below which it cannot work.
+    Index scratch_bytes = 0;  ///< For each decoder.
+    Index decoders = 1;
+    Index address_bytes = 0;
+  };
+
+  struct Request {
+    const Source& source;
+    const Position& chunk;
+    Index piece;
+    FunctionRef<bool(Index piece)> also_keep;  ///< Which of the chunk's other pieces are worth keeping.
+  };
+
+  /// Keeps a piece in the pool while it lives.
+  class Pin {
+   public:
+    Pin() = default;
+    Pin(ChunkPool& pool, Entries::iterator entry) : pool_(&pool), entry_(entry) {}
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin();
+
+    explicit operator bool() const { return pool_ != nullptr; }
+    [[nodiscard]] const std::byte* data() const { return entry_->buffer.data(); }
+
+   private:
+    ChunkPool* pool_ = nullptr;
+    Entries::iterator entry_;
+  };
+
+  /// The caller has reserved the scratch and the addresses from `budget`.
+  ChunkPool(Unreserved budget, const Sizes& sizes);
+
+  /// Loads the piece on this thread if nobody has. Without `wait`, it returns no pin rather than wait for another.
+  Pin acquire(const Request& request, bool wait, ReadCounters& counters);
+
+  void verify(const SourceFile& file) { reader_.verify(file); }
+
+  /// How much could be reserved now.
+  [[nodiscard]] Index spare_bytes() const { return *budget_ - sizes_.least_bytes; }
+
+  /// Takes bytes from the budget, dropping pieces to make them real. Empty if the pool would be left too small.
+  std::optional<Reservation> reserve(Index size_bytes);
+
+ private:
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const noexcept;
+  };
+
+  bool add_entry(const Key& key, Index size_bytes);
+  bool free_something();
+  void retire(Entries::iterator entry, Entries& from);
+  void unpin(Entries::iterator entry);
+  void load(const Request& request, const Key& key, std::unique_lock<std::mutex>& lock, ReadCounters& counters);
+
+  Unreserved budget_;
+  Sizes sizes_;
+  ChunkReader reader_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::unordered_map<Key, Entries::iterator, KeyHash> entries_;
+  Entries pinned_;
+  Entries idle_;  ///< Used longest ago first.
+  /// Buffers of dropped pieces, by size. Reusing one spares the page faults of a new one.
+  std::multimap<Index, Buffer> spares_;
+  Index spare_cost_ = 0;
+  Index cost_ = 0;                                   ///< Of entries and spares.
+  std::vector<std::unique_ptr<Scratch>> scratches_;  ///< The free ones; null until first used.
+};
+
+}  // namespace gridstream

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gridstream/dataset.hpp"
+#include "loader/calibration.hpp"
+#include "loader/ring.hpp"
+
+namespace gridstream {
+
+class Dataset::Impl {
+ public:
+  Impl(Job job, Hooks hooks);
+
+  Context context;
+  const Plan plan;
+  Calibrator calibrator;
+  Unreserved device_budget;
+};
+
+Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options);
+
+std::string describe_plan(const Context& context, const Plan& plan);
+
+/// See Dataset::invert.
+void invert_field(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
+                  std::span<float> values);
+
+}  // namespace gridstream

@@ -1,0 +1,153 @@
+// The reports behind `inspect` and `check`. Their keys are public: add to them, but never rename or remove one.
+
+#include "config/values.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+#include "gpu/device.hpp"
+#include "gridstream/reader.hpp"
+#include "loader/dataset_impl.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kMostGapsListed = 1000;
+
+Json describe_axis(const GridAxis& axis) {
+  return {{"name", axis.name},
+          {"size", axis.size()},
+          {"has_coordinates", axis.has_coordinates},
+          {"first", axis.values.front()},
+          {"last", axis.values.back()}};
+}
+
+Json describe_time(const Timeline& timeline) {
+  const auto at = [&](Index step) {
+    return timeline.has_dates() ? Json(format_time(timeline.times[step], timeline.calendar)) : Json(step);
+  };
+  Json gaps = Json::array();
+  for (const Index step : std::span{timeline.gaps}.first(std::min(std::ssize(timeline.gaps), kMostGapsListed))) {
+    gaps.push_back({{"after", at(step - 1)}, {"before", at(step)}});
+  }
+  return {{"steps", timeline.steps()},
+          {"static", timeline.kind == TimeAxis::Kind::none},
+          {"calendar", timeline.has_dates() ? Json(name(timeline.calendar)) : Json()},
+          {"first", at(0)},
+          {"last", at(timeline.steps() - 1)},
+          {"spacing", timeline.has_dates() && timeline.cadence > 0 ? Json(format_duration(timeline.cadence)) : Json()},
+          {"gap_count", timeline.gaps.size()},
+          {"gaps", gaps}};
+}
+
+/// One entry for each way in which the variable's files store it.
+Json describe_storage(const Variable& variable) {
+  Json ways = Json::array();
+  std::vector<Index> files;
+  for (const Segment& segment : variable.segments) {
+    const Layout& layout = *segment.source.layout;
+    Json way{{"type", name(layout.stored_type)},
+             {"packed", segment.source.packing.scaled},
+             {"chunks", layout.path == ReadPath::bands ? Json() : Json(layout.chunk)},
+             {"codecs", Json::array()},
+             {"read_path", name(layout.path)}};
+    for (const Filter& filter : layout.filters) way["codecs"].push_back(filter.name);
+    const auto place = static_cast<std::size_t>(std::find(ways.begin(), ways.end(), way) - ways.begin());
+    if (place == ways.size()) ways.push_back(way);
+    files.resize(ways.size());
+    ++files[place];
+  }
+  for (std::size_t i = 0; i < files.size(); ++i) ways[i]["files"] = files[i];
+  return ways;
+}
+
+Json describe_variable(const Variable& variable) {
+  const Description& description = *variable.description;
+  Json dimensions = Json::array();
+  for (const ChannelAxis& axis : description.channel_axes)
+    dimensions.push_back({{"name", axis.name}, {"values", axis.values}});
+  return {{"name", variable.name},      {"stored_name", description.name},      {"long_name", description.long_name},
+          {"units", description.units}, {"static", variable.is_static},         {"channels", variable.channels.size()},
+          {"dimensions", dimensions},   {"storage", describe_storage(variable)}};
+}
+
+Json describe_series(const FieldData& field) {
+  const Series& series = field.series;
+  const Grid& grid = *series.grid;
+  Index bytes = 0;
+  for (const auto& file : series.files) bytes += file->stamp.size_bytes;
+  Json report{
+      {"name", field.spec->name}, {"files", series.files.size()}, {"bytes", bytes}, {"formats", series.formats}};
+  report["grid"] = {
+      {"kind", grid.kind()}, {"global", grid.is_global()}, {"y", describe_axis(grid.y)}, {"x", describe_axis(grid.x)}};
+  if (!grid.probes.empty())
+    report["grid"]["coordinates"] = Json::array({grid.latitude_variable, grid.longitude_variable});
+  report["time"] = describe_time(series.timeline);
+  for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));
+  report["other_variables"] = Json::array();
+  for (const auto& other : series.others) {
+    report["other_variables"].push_back({{"name", other->name},
+                                         {"grid", other->grid ? Json(format_shape(*other->grid)) : Json()},
+                                         {"problem", other->grid ? Json() : Json(other->problem)}});
+  }
+  return report;
+}
+
+Json describe_split(const Context& context, const Plan& plan, const SplitPlan& split) {
+  const Sampler& sampler = split.sampler;
+  const Index batches = sampler.is_tiled() ? ceil_div(sampler.samples(), plan.batch) : sampler.samples() / plan.batch;
+  Json report{{"name", split.spec->name},
+              {"order", sampler.is_tiled() ? "tiles" : "random"},
+              {"region", {sampler.y().length, sampler.x().length}},
+              {"patch", {sampler.y().patch, sampler.x().patch}},
+              {"anchors", split.anchors.count()},
+              {"per_step", sampler.y().parts * sampler.x().parts},
+              {"samples_per_epoch", sampler.samples()},
+              {"batches_per_epoch", batches},
+              {"shuffle", format_shuffle(split.shuffle.shuffle)},
+              {"fits_in_memory", split.shuffle.all_fits},
+              {"slot_bytes", split.slot_bytes}};
+  for (std::size_t i = 0; i < context.fields.size(); ++i) {
+    const FieldData& field = context.fields[i];
+    Json entry{{"name", field.spec->name},
+               {"shape", split.fields[i].shape},
+               {"dtype", name(field.spec->dtype)},
+               {"mask", field.spec->mask},
+               {"static", field.is_static}};
+    for (const Channel& channel : field.series.channels) entry["channels"].push_back(channel.name);
+    report["fields"].push_back(entry);
+  }
+  return report;
+}
+
+}  // namespace
+
+std::string inspect(Job job, Hooks hooks) {
+  const Context context{std::move(job), std::move(hooks)};
+  Json report;
+  for (const FieldData& field : context.fields) report["fields"].push_back(describe_series(field));
+  report["warnings"] = context.reporter.notes();
+  return to_text(report);
+}
+
+std::string describe_plan(const Context& context, const Plan& plan) {
+  const MemoryPlan& memory = plan.memory;
+  const Index decoders = memory.decoders_for(context.threads);
+  const Index index = memory.index_bytes + memory.sizes.address_bytes;
+  const Index rings = memory.ring_bytes / memory.slots * plan.slots;
+  Json report{{"device", plan.device == kCpu ? "cpu" : "cuda:" + std::to_string(plan.device)},
+              {"threads", context.threads},
+              {"batch", plan.batch}};
+  report["memory"] = {{"budget_bytes", memory.budget_bytes},
+                      {"least_budget_bytes", memory.least_budget_bytes},
+                      {"index_bytes", index},
+                      {"slots", plan.slots},
+                      {"ring_bytes", rings},
+                      {"decoders", decoders},
+                      {"scratch_bytes", memory.scratch_bytes(decoders)},
+                      {"pool_bytes", memory.budget_bytes - index - rings - memory.scratch_bytes(decoders)},
+                      {"device_bytes", plan.device_bytes}};
+  for (const SplitPlan& split : plan.splits) report["splits"].push_back(describe_split(context, plan, split));
+  report["warnings"] = context.reporter.notes();
+  return to_text(report);
+}
+
+}  // namespace gridstream

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gridstream/hooks.hpp"
+#include "gridstream/job.hpp"
+#include "gridstream/stream.hpp"
+
+namespace gridstream {
+
+/// Of the finite cells of one channel. Without any, the four numbers are NaN.
+struct ChannelStatistics {
+  std::string name;
+  std::int64_t count = 0;
+  double mean = 0, std = 0, min = 0, max = 0;
+};
+
+/// A job, opened: its files indexed, and its memory and shuffles planned. All its streams share one budget and one
+/// set of threads. Thread-safe; copies refer to the same dataset. It does not survive fork().
+class Dataset {
+ public:
+  /// Reads metadata only. Throws if the job does not fit the data or the budget.
+  explicit Dataset(Job job, Hooks hooks = {});
+
+  /// Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
+  [[nodiscard]] Stream stream(std::string_view split = {}, const StreamOptions& options = {}) const;
+
+  /// Over the training split, after the transforms that precede `normalise`. Default: the first field.
+  [[nodiscard]] std::vector<ChannelStatistics> statistics(std::string_view field = {}) const;
+
+  /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes normalise, anomaly,
+  /// log1p and scale; clip and fill have no inverse.
+  void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
+
+  /// Shapes, epochs, shuffle plans, the memory plan and the notes so far, as `gridstream check --json` prints them.
+  [[nodiscard]] std::string describe() const;
+
+  class Impl;
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gridstream/calendar.hpp"
+#include "gridstream/hooks.hpp"
+#include "gridstream/job.hpp"
+
+namespace gridstream {
+
+/// One field over one split's times and region, as an array [steps, channels, rows, columns] of physical values:
+/// no sampling and no transforms. It keeps to the job's memory budget. Thread-safe.
+class Reader {
+ public:
+  using Shape = std::array<std::int64_t, 4>;
+
+  /// Defaults: the job's first field and first split.
+  explicit Reader(Job job, std::string_view field = {}, std::string_view split = {}, Hooks hooks = {});
+
+  [[nodiscard]] Shape shape() const;
+  [[nodiscard]] std::vector<std::string> channels() const;
+  /// Empty where there are no dates.
+  [[nodiscard]] std::vector<Time> times() const;
+  [[nodiscard]] Calendar calendar() const;
+  [[nodiscard]] std::span<const double> y() const;
+  [[nodiscard]] std::span<const double> x() const;
+
+  /// Reads the box of `count` cells from `start` on, in row-major order.
+  void read(const Shape& start, const Shape& count, std::span<float> out) const;
+
+  /// Passes every cell to `visit` once, in boxes of the size and order that suit the files. Several threads call it
+  /// at once.
+  void scan(
+      const std::function<void(const Shape& start, const Shape& count, std::span<const float> cells)>& visit) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+/// The variables, grids, times and storage of each field's files, as `gridstream inspect --json` prints them.
+[[nodiscard]] std::string inspect(Job job, Hooks hooks = {});
+
+}  // namespace gridstream

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/numbers.hpp"
+
+namespace gridstream {
+
+/// A stretch of an epoch during which `world` ranks took `batches` each.
+struct Leg {
+  Index world = 1;
+  Index batches = 0;
+
+  friend bool operator==(const Leg&, const Leg&) = default;
+};
+
+/// Shares out the positions of an epoch. Each rank gets one unbroken run of them, so that it has blocks of its own to
+/// decode. When the number of ranks changes, what the earlier legs left is joined up and shared out again.
+class Schedule {
+ public:
+  /// With `pad`, the last batches are filled up; without, the remainder is dropped.
+  Schedule(Index samples, Index batch, bool pad, const std::vector<Leg>& earlier, Index world);
+
+  /// For each rank.
+  [[nodiscard]] Index batches() const { return stages_.back().share / batch_; }
+
+  /// Empty for padding.
+  [[nodiscard]] std::optional<Index> position(Index rank, Index batch, Index sample) const;
+
+ private:
+  struct Stage {
+    Index samples;  ///< Left when it began.
+    Index world;
+    Index share;
+    Index taken;  ///< Of each share.
+  };
+
+  Index batch_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,79 @@
+#include "gridstream/stream.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "loader/dataset_impl.hpp"
+#include "loader/state.hpp"
+
+namespace gridstream {
+
+class Stream::Impl {
+ public:
+  Impl(std::shared_ptr<Dataset::Impl> owner, Index split_number, const Calibration& calibration,
+       const StreamOptions& options)
+      : dataset(std::move(owner)),
+        split(dataset->plan.splits[split_number]),
+        world(options.world),
+        identity(identity_of(dataset->context, dataset->plan, split)),
+        pipeline(dataset->context, dataset->plan, calibration,
+                 std::make_shared<Ring>(dataset->context, dataset->plan, split_number, dataset->device_budget),
+                 options) {}
+
+  std::shared_ptr<Dataset::Impl> dataset;
+  const SplitPlan& split;
+  Index world;
+  Identity identity;
+  Pipeline pipeline;
+  bool restored = false;  ///< And epoch() has not been called since.
+};
+
+Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options) {
+  if (options.world < 1 || options.world > (1 << 24) || options.rank < 0 || options.rank >= options.world) {
+    fail(ErrorCode::invalid_job, "rank {} of world {} does not exist; the rank must be from 0 to world - 1",
+         options.rank, options.world);
+  }
+  const SplitPlan& plan = dataset->plan.splits[split];
+  const Index samples = plan.sampler.samples();
+  if (!plan.sampler.is_tiled() && samples < options.world * dataset->plan.batch) {
+    fail(ErrorCode::invalid_job,
+         "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
+         plan.spec->name, count_of(samples, "sample"), count_of(options.world, "rank"), dataset->plan.batch);
+  }
+  const Calibration& calibration = dataset->calibrator.of_split(split);
+  return Stream{share_in_this_process(std::make_unique<Stream::Impl>(std::move(dataset), split, calibration, options))};
+}
+
+Stream::Epoch Stream::epoch(std::int64_t number) {
+  require_unforked();
+  if (number < 0 || number >= kHuge) fail(ErrorCode::invalid_job, "there is no epoch {}; count from 0", number);
+  const Cursor& cursor = impl_->pipeline.cursor();
+  const bool resumes = std::exchange(impl_->restored, false) && number == cursor.epoch;
+  if (!resumes) impl_->pipeline.seek({.epoch = number, .shuffle = cursor.shuffle});
+  return Epoch{*this};
+}
+
+std::optional<Batch> Stream::next() { return impl_->pipeline.next(); }
+
+std::int64_t Stream::batches_per_epoch() const { return impl_->pipeline.batches({}); }
+
+std::int64_t Stream::current_epoch() const {
+  const Cursor& cursor = impl_->pipeline.cursor();
+  return cursor.epoch + (cursor.batch == impl_->pipeline.batches(cursor) ? 1 : 0);
+}
+
+std::string Stream::state() const { return write_state(impl_->identity, impl_->pipeline.cursor(), impl_->world); }
+
+void Stream::restore(std::string_view state) {
+  require_unforked();
+  const Cursor cursor = read_state(state, impl_->identity, impl_->split.spec->shuffle, impl_->world);
+  if (cursor.batch > impl_->pipeline.batches(cursor)) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is damaged: batch {} is past the end of its epoch; use another checkpoint", cursor.batch);
+  }
+  impl_->pipeline.seek(cursor);
+  impl_->restored = true;
+}
+
+Metrics Stream::metrics() const { return impl_->pipeline.metrics(); }
+
+}  // namespace gridstream
