@@ -1,0 +1,3 @@
+add_executable(gridstream_train train.cpp)
+gridstream_settings(gridstream_train)
+target_link_libraries(gridstream_train PRIVATE gridstream::gridstream)

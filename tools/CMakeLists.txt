@@ -1,0 +1,13 @@
+add_executable(gridstream_cli
+  arguments.cpp bench.cpp check.cpp contact_sheet.cpp inspect.cpp job_flags.cpp main.cpp npy.cpp read.cpp sample.cpp
+  starter_job.cpp stats.cpp synth.cpp)
+gridstream_settings(gridstream_cli)
+target_link_libraries(gridstream_cli PRIVATE gridstream cxxopts::cxxopts nlohmann_json::nlohmann_json PNG::PNG)
+target_compile_definitions(gridstream_cli PRIVATE GRIDSTREAM_VERSION="${PROJECT_VERSION}" CXXOPTS_NO_REGEX)
+set_target_properties(gridstream_cli PROPERTIES OUTPUT_NAME gridstream RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(GRIDSTREAM_HAS_CUDA)
+  add_executable(gridstream_gpu_bench gpu_bench.cpp)
+  gridstream_settings(gridstream_gpu_bench)
+  target_link_libraries(gridstream_gpu_bench PRIVATE gridstream CUDA::cudart_static)
+endif()

@@ -1,0 +1,53 @@
+#include "tools/job_flags.hpp"
+#include "tools/report.hpp"
+
+namespace gridstream::cli {
+namespace {
+
+void print_split(const Json& split, Index world) {
+  print_line("split {}", plain(split["name"]));
+  print_line("  epoch     {} samples: {} anchors x {} {} of {} in {} cells", plain(split["samples_per_epoch"]),
+             plain(split["anchors"]), plain(split["per_step"]), split["order"] == "tiles" ? "tiles" : "random patches",
+             plain(split["patch"], " x "), plain(split["region"], " x "));
+  print_line("  batches   {}{}", plain(split["batches_per_epoch"]),
+             world > 1 ? fmt::format(" for each of {} ranks", world) : "");
+  print_line("  shuffle   {}{}", plain(split["shuffle"]),
+             split["fits_in_memory"] ? " (all of it fits in the pool)" : "");
+  for (const Json& field : split["fields"]) {
+    print_line("  field     {}: {} [{}]{}{}; {}", plain(field["name"]), plain(field["dtype"]),
+               plain(field["shape"], ", "), field["static"] ? ", static" : "", field["mask"] ? ", with a mask" : "",
+               abridge(plain_items(field["channels"]), 8));
+  }
+}
+
+void run(const Arguments& arguments) {
+  const Index world = stream_options_from(arguments).world;
+  Json plan = Json::parse(Dataset{job_from(arguments), terminal_hooks()}.describe());
+  for (Json& split : plan["splits"]) {
+    const Index batches = split["batches_per_epoch"];
+    split["batches_per_epoch"] = split["order"] == "tiles" ? ceil_div(batches, world) : batches / world;
+  }
+  if (arguments.has("json")) return print_json(plan);
+  const Json& memory = plan["memory"];
+  const auto size = [&](const char* key) { return format_bytes(memory[key]); };
+  print_line("device      {}, {}", plain(plan["device"]), count_of(plan["threads"], "thread"));
+  print_line("memory      {}: pool {}, rings {} ({} slots each), scratch {}, index {}", size("budget_bytes"),
+             size("pool_bytes"), size("ring_bytes"), plain(memory["slots"]), size("scratch_bytes"),
+             size("index_bytes"));
+  print_line("            the least that works is {}{}", format_setting(memory["least_budget_bytes"]),
+             plan["device"] == "cpu" ? "" : "; on the GPU it takes " + size("device_bytes"));
+  for (const Json& split : plan["splits"]) print_split(split, world);
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check",
+          "SOURCE",
+          "Show a job's shapes, epochs, memory plan and shuffle plan, without reading values.",
+          {"job.toml", "job.toml --memory 4GiB --world 8", "data/*.nc --patch 256x256 --steps 2"},
+          sampling_flags(),
+          run};
+}
+
+}  // namespace gridstream::cli

@@ -1,0 +1,82 @@
+#include "tools/job_flags.hpp"
+#include "tools/report.hpp"
+#include "tools/starter_job.hpp"
+
+namespace gridstream::cli {
+namespace {
+
+std::string axis_text(const Json& axis) {
+  if (!axis["has_coordinates"]) return plain(axis["name"]);
+  return fmt::format("{} {} to {}", plain(axis["name"]), plain(axis["first"]), plain(axis["last"]));
+}
+
+void print_time(const Json& time) {
+  constexpr std::size_t kGapsShown = 5;
+  if (time["static"]) return print_line("time      none");
+  if (time["calendar"].is_null()) {
+    print_line("time      {}, without dates", count_of(time["steps"], "step"));
+  } else {
+    print_line("time      {}{}, {} to {}, {} calendar", count_of(time["steps"], "step"),
+               time["spacing"].is_null() ? "" : " " + plain(time["spacing"]) + " apart", plain(time["first"]),
+               plain(time["last"]), plain(time["calendar"]));
+  }
+  const std::size_t gaps = time["gap_count"];
+  for (std::size_t i = 0; i < std::min(gaps, kGapsShown); ++i)
+    print_line("gap       between {} and {}", plain(time["gaps"][i]["after"]), plain(time["gaps"][i]["before"]));
+  if (gaps > kGapsShown) print_line("          and {} more", gaps - kGapsShown);
+}
+
+void print_variable(const Json& variable) {
+  const std::string units = variable["units"];
+  print_line("variable  {}{} {}", plain(variable["name"]), units.empty() ? "" : " [" + units + "]",
+             plain(variable["long_name"]));
+  for (const Json& dimension : variable["dimensions"])
+    print_line("            {}: {}", plain(dimension["name"]), abridge(plain_items(dimension["values"])));
+  for (const Json& way : variable["storage"]) {
+    print_line("            {}{}, {}{}; read path: {}{}", way["packed"] ? "packed " : "", plain(way["type"]),
+               way["chunks"].is_null() ? "contiguous" : "chunks of " + plain(way["chunks"], " x "),
+               way["codecs"].empty() ? "" : ", " + plain(way["codecs"], " + "), plain(way["read_path"]),
+               variable["storage"].size() > 1 ? " (" + count_of(way["files"], "file") + ")" : "");
+  }
+}
+
+void print_field(const Json& field) {
+  const Json& grid = field["grid"];
+  print_line("files     {}, {}, {}", plain(field["files"]), format_bytes(field["bytes"]),
+             plain(field["formats"], " and "));
+  print_line("grid      {} x {}, {}{}: {}, {}", plain(grid["y"]["size"]), plain(grid["x"]["size"]),
+             grid["global"] ? "global " : "", plain(grid["kind"]), axis_text(grid["y"]), axis_text(grid["x"]));
+  print_time(field["time"]);
+  for (const Json& variable : field["variables"]) print_variable(variable);
+  for (const Json& other : field["other_variables"]) {
+    print_line("not read  {}: {}", plain(other["name"]),
+               other["grid"].is_null() ? plain(other["problem"]) : "on a grid of " + plain(other["grid"]));
+  }
+}
+
+void run(const Arguments& arguments) {
+  const Job job = job_from(arguments);
+  if (arguments.has("job") && (arguments.has("json") || !job.origin.file.empty()))
+    throw UsageError{"--job turns data files into a job file, and has no JSON form"};
+  const Json report = Json::parse(inspect(job, terminal_hooks()));
+  if (arguments.has("job")) return print(starter_job(job.fields[0], report["fields"][0]));
+  if (arguments.has("json")) return print_json(report);
+  for (const Json& field : report["fields"]) {
+    if (&field != &report["fields"][0]) print("\n");
+    if (!job.origin.file.empty()) print_line("field     {}", plain(field["name"]));
+    print_field(field);
+  }
+}
+
+}  // namespace
+
+Command inspect_command() {
+  return {"inspect",
+          "SOURCE",
+          "Show the variables, grid, times, gaps and storage of the data.",
+          {"data/*.nc", "data/*.nc --job > job.toml"},
+          sampling_flags({{"job", "", "print a job file to start from"}}),
+          run};
+}
+
+}  // namespace gridstream::cli

@@ -1,0 +1,141 @@
+#include "tools/job_flags.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/validate.hpp"
+#include "config/values.hpp"
+#include "core/file.hpp"
+#include "core/text.hpp"
+
+namespace gridstream::cli {
+namespace {
+
+Flags joined(Flags first, const Flags& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// By its name; or, whatever it is called, by defining a field.
+bool is_job_file(const std::string& path) {
+  if (lower(path).ends_with(".toml")) return true;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  const std::string head = File{path}.read_some(0, 16 * kKiB);
+  return head.find('\0') == std::string::npos && head.find("[field.") != std::string::npos;
+}
+
+Field field_from(const Arguments& arguments) {
+  Field field{.files = arguments.positional()};
+  for (const std::string& list : arguments.all("vars")) {
+    if (split(list, ",").empty()) throw UsageError{"--vars: names no variable"};
+    for (const std::string& name : split(list, ",")) field.vars.push_back({name});
+  }
+  std::pair<std::string, std::vector<double>> unused;
+  arguments.parse_into(unused, "select", [&](std::string_view text) {
+    auto selection = parse_selection(text);
+    field.select[selection.first] = selection.second;
+    return selection;
+  });
+  arguments.parse_into(field.dims, "dims", parse_dimension_names);
+  arguments.parse_into(field.duplicates, "duplicates", parse_duplicates);
+  if (arguments.has("time-from-name")) field.time_from_name = arguments.required("time-from-name");
+  for (Index step = 0; step < arguments.integer("steps", 1, 1 << 20).value_or(0); ++step)
+    field.times.emplace_back(step);
+  if (arguments.has("normalise")) field.transform.emplace_back(Normalise{});
+  arguments.parse_into(field.subsample, "subsample", parse_subsample);
+  arguments.parse_into(field.dtype, "dtype", parse_dtype);
+  return field;
+}
+
+Job source_from(const Arguments& arguments) {
+  const auto& sources = arguments.positional();
+  if (sources.empty()) throw UsageError{"name a job file, or data files"};
+  const bool is_job = sources.size() == 1 ? is_job_file(sources[0]) : false;
+  if (!is_job) {
+    if (std::any_of(sources.begin(), sources.end(),
+                    [](const std::string& path) { return lower(path).ends_with(".toml"); })) {
+      throw UsageError{"name either one job file, or only data files"};
+    }
+    return {.fields = {field_from(arguments)}, .splits = {Split{}}};
+  }
+  for (const char* flag :
+       {"vars", "select", "dims", "duplicates", "time-from-name", "steps", "normalise", "subsample", "dtype"}) {
+    if (arguments.has(flag))
+      throw UsageError{
+          fmt::format("--{} shapes the field of plain data files; with a job file, set it in there", flag)};
+  }
+  return load_job(sources[0]);
+}
+
+}  // namespace
+
+Flags reading_flags(Flags own) {
+  return joined(
+      std::move(own),
+      {
+          {"vars", "A,B", "variables (default: all on the main grid)"},
+          {"select", "DIM=V,V", "keep only these levels; may be repeated"},
+          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty"},
+          {"region", "lat=S:N,lon=W:E", "or y= and x=, in the grid's own coordinates"},
+          {"dims", "y=NAME,x=NAME", "name the dimensions where they are not found; also time=NAME or time=none"},
+          {"duplicates", "first|last", "which file wins when two hold one time (default: refuse)"},
+          {"time-from-name", "PATTERN", "for files without a time: '%Y%m%d_%H', or order"},
+          {"split", "NAME", "of a job file (default: the first)"},
+          {"memory", "SIZE", "the host memory budget (default: 1GiB)"},
+          {"threads", "N", "default: the cores that this process may use"},
+      });
+}
+
+Flags sampling_flags(Flags own) {
+  return joined(reading_flags(std::move(own)),
+                {
+                    {"patch", "ROWSxCOLS|full", "default: 128x128, or what the grid has"},
+                    {"steps", "N", "consecutive steps in a sample (default: 1)"},
+                    {"normalise", "", "to mean 0 and standard deviation 1, for each channel"},
+                    {"subsample", "HOW", "mean:2, stride:2 or points:500"},
+                    {"dtype", "TYPE", "float32 (default), float16 or bfloat16"},
+                    {"batch", "N", "default: 16, or what the data allows"},
+                    {"seed", "N", "default: 0"},
+                    {"shuffle", "PLAN", "auto (default), full, none or block:STEPSxROWSxCOLS:MIX"},
+                    {"device", "NAME", "auto (default), cpu, cuda or cuda:N"},
+                    {"epoch", "N", "the epoch to start at (default: 0)"},
+                    {"rank", "N", "this process's number (default: 0)"},
+                    {"world", "N", "the number of processes (default: 1)"},
+                });
+}
+
+std::string split_from(const Arguments& arguments, const Job& job) {
+  return job.splits[arguments.has("split") ? find_split(job, arguments.required("split")) : 0].name;
+}
+
+Job job_from(const Arguments& arguments) {
+  Job job = source_from(arguments);
+  if (const auto seed = arguments.integer("seed", 0, std::numeric_limits<Index>::max())) job.seed = *seed;
+  if (arguments.has("batch")) job.batch = arguments.integer("batch", 1);
+  if (arguments.has("threads")) job.threads = arguments.integer("threads", 1);
+  if (arguments.has("device")) job.device = arguments.required("device");
+  arguments.parse_into(job.memory.host_bytes, "memory", parse_size);
+  arguments.parse_into(job.patch.size, "patch", parse_patch_size);
+  Split& split = job.splits[find_split(job, split_from(arguments, job))];
+  arguments.parse_into(split.time, "time", parse_time_range);
+  arguments.parse_into(split.region, "region", parse_region);
+  arguments.parse_into(split.shuffle, "shuffle", parse_shuffle);
+  try {
+    // The file, if there is one, has passed already. So the flags are at fault, and its lines are beside the point.
+    Job from_flags = job;
+    from_flags.origin = {};
+    validated(std::move(from_flags));
+  } catch (const Error& error) {
+    throw UsageError{error.what()};
+  }
+  return job;
+}
+
+StreamOptions stream_options_from(const Arguments& arguments) {
+  const Index world = arguments.integer("world", 1, 1 << 24).value_or(1);
+  return {.rank = arguments.integer("rank", 0, world - 1).value_or(0), .world = world};
+}
+
+}  // namespace gridstream::cli

@@ -1,0 +1,55 @@
+#include "tools/job_flags.hpp"
+#include "tools/npy.hpp"
+#include "tools/report.hpp"
+
+namespace gridstream::cli {
+namespace {
+
+Json describe(const Reader& reader) {
+  Json times;
+  for (const Time time : reader.times()) times.push_back(format_time(time, reader.calendar()));
+  return {{"shape", reader.shape()},
+          {"channels", reader.channels()},
+          {"calendar", times.is_null() ? Json() : Json(name(reader.calendar()))},
+          {"times", times},
+          {"y", reader.y()},
+          {"x", reader.x()}};
+}
+
+void run(const Arguments& arguments) {
+  const std::string path = arguments.required("output");
+  const Job job = job_from(arguments);
+  const Reader reader{job, arguments.has("field") ? arguments.required("field") : "", split_from(arguments, job),
+                      terminal_hooks()};
+  const Reader::Shape shape = reader.shape();
+  NpyFile out{path, DType::float32, shape};
+  reader.scan([&](const Reader::Shape& start, const Reader::Shape& count, std::span<const float> cells) {
+    const Index run_cells = count[3] == shape[3] ? count[2] * count[3] : count[3];
+    for (Index done = 0; done < std::ssize(cells); done += run_cells) {
+      const Index row = done / count[3];
+      const Index plane = row / count[2];
+      const Index map = (start[0] + plane / count[1]) * shape[1] + start[1] + plane % count[1];
+      out.write((map * shape[2] + start[2] + row % count[2]) * shape[3] + start[3],
+                std::as_bytes(cells.subspan(done, run_cells)));
+    }
+  });
+  out.publish();
+  if (arguments.has("json")) return print_json(describe(reader));
+  print_line("{}: float32 [{}] (steps, channels, rows, columns) of {}", path, plain(shape, ", "),
+             abridge(reader.channels()));
+}
+
+}  // namespace
+
+Command read_command() {
+  return {"read",
+          "SOURCE -o FILE.npy",
+          "Write physical values as one array [steps, channels, rows, columns].",
+          {"data/*.nc --vars t2m -o t2m.npy",
+           "data --time 2020-01-01,2020-01-02 --region lat=35:70,lon=-10:30 -o europe.npy"},
+          reading_flags(
+              {{"output", "FILE", "the array to write", "o"}, {"field", "NAME", "of a job file (default: the first)"}}),
+          run};
+}
+
+}  // namespace gridstream::cli

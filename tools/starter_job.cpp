@@ -1,0 +1,106 @@
+#include "tools/starter_job.hpp"
+
+#include "core/fail.hpp"
+#include "gridstream/reader.hpp"
+#include "readers/paths.hpp"
+#include "tools/report.hpp"
+
+namespace gridstream::cli {
+namespace {
+
+/// A TOML string.
+std::string in_quotes(std::string_view text) {
+  std::string out = "\"";
+  for (std::string_view rest = text; !rest.empty();) {
+    const int length = utf8_length(rest);
+    if (length == 0) fail(ErrorCode::unsupported, "{}: is not UTF-8, which a job file must be; rename it", text);
+    const std::string_view letter = rest.substr(0, length);
+    if (printable(letter) != letter) {
+      out += fmt::format("\\u{:04x}", static_cast<unsigned char>(letter.back()));
+    } else {
+      out.append(letter == "\"" || letter == "\\" ? "\\" : "").append(letter);
+    }
+    rest.remove_prefix(length);
+  }
+  return out + "\"";
+}
+
+std::string list_of(const std::vector<std::string>& items) {
+  std::vector<std::string> quoted;
+  quoted.reserve(items.size());
+  for (const std::string& item : items) quoted.push_back(in_quotes(item));
+  const std::string line = "[" + join(quoted, ", ") + "]";
+  return line.size() <= 100 ? line : "[\n  " + join(quoted, ",\n  ") + ",\n]";
+}
+
+/// The glob that the shell probably expanded, if one names exactly these files.
+std::string files_value(const std::vector<std::string>& files) {
+  if (files.size() == 1) return in_quotes(files[0]);
+  const std::filesystem::path first{files[0]};
+  std::string prefix = files[0];
+  for (const std::string& file : files)
+    prefix.erase(std::mismatch(prefix.begin(), prefix.end(), file.begin(), file.end()).first, prefix.end());
+  for (const std::string& start : {(first.parent_path() / "").string(), prefix}) {
+    const std::string pattern = start + "*" + first.extension().string();
+    try {
+      if (find_files({pattern}, {}) == find_files(files, {})) return in_quotes(pattern);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return list_of(files);
+}
+
+std::string field_section(const Field& field, const Json& found) {
+  std::vector<std::string> names;
+  for (const Json& variable : found["variables"]) names.push_back(variable["stored_name"]);
+  std::string text = fmt::format("[field.data]\nfiles = {}\nvars = {}\n", files_value(field.files), list_of(names));
+  std::vector<std::string> selections;
+  for (const auto& [dimension, values] : field.select)
+    selections.push_back(fmt::format("{} = {}", in_quotes(dimension), Json(values).dump()));
+  if (!selections.empty()) text += fmt::format("select = {{ {} }}\n", join(selections, ", "));
+  std::vector<std::string> dimensions;
+  for (const auto& [role, name] : {std::pair{"time", field.dims.time}, {"y", field.dims.y}, {"x", field.dims.x}}) {
+    if (!name.empty()) dimensions.push_back(fmt::format("{} = {}", role, in_quotes(name)));
+  }
+  if (!dimensions.empty()) text += fmt::format("dims = {{ {} }}\n", join(dimensions, ", "));
+  if (field.duplicates != Duplicates::refuse)
+    text += fmt::format("duplicates = \"{}\"\n", field.duplicates == Duplicates::first ? "first" : "last");
+  if (!field.time_from_name.empty()) text += fmt::format("time_from_name = {}\n", in_quotes(field.time_from_name));
+  if (!found["time"]["static"]) text += "times = [0]  # steps from the anchor, or durations: [\"-6h\", \"0h\"]\n";
+  return text + "transform = [{ normalise = \"mean_std\" }, { fill = 0 }]\n";
+}
+
+/// The last fifth of the steps is held out, if there are enough.
+std::string split_sections(const Reader& reader) {
+  constexpr Index kLeastSteps = 10;
+  const Index steps = reader.shape()[0];
+  if (steps < kLeastSteps) return "[split.train]\n";
+  const Index first_held_out = steps - steps / 5;
+  const auto times = reader.times();
+  const std::string cut =
+      in_quotes(times.empty() ? std::to_string(first_held_out) : format_time(times[first_held_out], reader.calendar()));
+  return fmt::format(
+      "[split.train]\ntime = [\"\", {0}]  # up to, and without; \"\" is open\n\n[split.val]\ntime = [{0}, \"\"]\norder "
+      "= \"tiles\"\n",
+      cut);
+}
+
+}  // namespace
+
+std::string starter_job(const Field& field, const Json& found) {
+  constexpr Index kPatch = 128;
+  const Reader reader{{.memory = {.host_bytes = kHuge / 2}, .fields = {field}},
+                      {},
+                      {},
+                      {.note = [](std::string_view /*said already*/) {}}};
+  return fmt::format(
+      "# Paths are relative to this file. `gridstream check` shows what it loads.\nseed = 0\n# batch = 16\nmemory = {{ "
+      "host = \"1GiB\" }}\n\n"
+      "[patch]\nsize = [{}, {}]  # rows, columns; or \"full\"\n{}\n{}\n{}",
+      std::min(kPatch, reader.shape()[2]), std::min(kPatch, reader.shape()[3]),
+      found["grid"]["global"] ? "wrap = true  # patches may cross the seam\n" : "", field_section(field, found),
+      split_sections(reader));
+}
+
+}  // namespace gridstream::cli

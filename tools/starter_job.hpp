@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/json.hpp"
+#include "gridstream/job.hpp"
+
+namespace gridstream::cli {
+
+/// A job file that reads `field`, whose entry in the report of inspect() is `found`. Paths stay as they were given,
+/// so it belongs in the current folder.
+std::string starter_job(const Field& field, const Json& found);
+
+}  // namespace gridstream::cli
