@@ -18,6 +18,22 @@ function(gridstream_settings target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
+# Sources that loop over cells. The sanitizer builds optimise only these, which is quickest to build and to test.
+function(gridstream_hot_sources)
+  if(GRIDSTREAM_SANITIZE)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O1)
+    set_property(SOURCE ${ARGN} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
+# Shortens the sanitizer builds. Not the release build, since clang-tidy cannot read GCC's precompiled headers.
+function(gridstream_precompile target)
+  if(GRIDSTREAM_SANITIZE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <condition_variable> <filesystem> <functional> <map>
+                              <memory> <mutex> <optional> <set> <span> <variant> <vector> <fmt/core.h> ${ARGN})
+  endif()
+endfunction()
+
 # One folder of the library: the target gridstream_<name>. USES names the folders that it may call.
 function(gridstream_component name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES;LIBRARIES" ${ARGN})

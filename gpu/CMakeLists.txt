@@ -35,3 +35,4 @@ endif()
 
 # Lets the compiler turn a choice between two values into a vector select. It changes no result.
 set_property(SOURCE cpu/convert.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math)
+gridstream_hot_sources(cpu/convert.cpp)

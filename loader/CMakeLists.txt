@@ -6,7 +6,9 @@ gridstream_component(loader
   USES config readers gpu
   LIBRARIES TBB::tbb nlohmann_json::nlohmann_json)
 
+gridstream_precompile(gridstream_loader)
+
 if(GRIDSTREAM_SANITIZE MATCHES thread)
   # The installed oneTBB is not instrumented, so the sanitizer would take its hand-over of a task for a race.
-  set_property(SOURCE arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+  set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
 endif()

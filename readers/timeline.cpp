@@ -25,7 +25,7 @@ Time first_time(const Occurrence& occurrence) {
 void number_in_order(std::vector<Occurrence>& occurrences) {
   Index next = 0;
   for (Occurrence& occurrence : occurrences) {
-    TimeAxis axis{.kind = Kind::steps};
+    TimeAxis axis{.kind = Kind::numbers};
     for (Index i = 0; i < occurrence.stored.description->layout.steps(); ++i) axis.times.push_back(next++ * kSecond);
     occurrence.stored.time = std::make_shared<const TimeAxis>(std::move(axis));
   }

@@ -138,7 +138,8 @@ class Hdf5Container final : public Container {
   }
 
  private:
-  /// Hard links only: the others may dangle, or lead to other files. In order of creation where the file keeps it.
+  /// Hard links only: the others may dangle, or lead to other files. Outer groups first, and then in order of
+  /// creation where the file keeps it.
   [[nodiscard]] std::vector<std::string> links() const {
     std::vector<std::string> names;
     const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) -> herr_t {
@@ -146,6 +147,8 @@ class Hdf5Container final : public Container {
       return 0;
     };
     check_(H5Lvisit(file_, H5_INDEX_CRT_ORDER, H5_ITER_INC, collect, &names));
+    const auto depth = [](const std::string& name) { return std::count(name.begin(), name.end(), '/'); };
+    std::stable_sort(names.begin(), names.end(), [&](const auto& a, const auto& b) { return depth(a) < depth(b); });
     return names;
   }
 

@@ -1,0 +1,48 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+function(gridstream_test_settings target)
+  gridstream_settings(${target})
+  get_property(includes GLOBAL PROPERTY GRIDSTREAM_INCLUDES)
+  target_include_directories(${target} PRIVATE ${includes})
+  target_link_libraries(${target} PRIVATE GTest::gtest netCDF::netcdf HDF5::HDF5 nlohmann_json::nlohmann_json)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>) # Tests are run once, and built often.
+endfunction()
+
+function(gridstream_test target)
+  cmake_parse_arguments(ARG "" "PREFIX" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${target} ${ARG_SOURCES})
+  gridstream_test_settings(${target})
+  target_link_libraries(${target} PRIVATE gridstream_test_support GTest::gtest_main ${ARG_LIBRARIES})
+  gtest_discover_tests(${target} TEST_PREFIX "${ARG_PREFIX}" DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+add_library(gridstream_test_support OBJECT support/files.cpp support/loading.cpp support/random_job.cpp)
+gridstream_test_settings(gridstream_test_support)
+
+gridstream_test(gridstream_tests
+  SOURCES config/job_test.cpp core/core_test.cpp gpu/kernel_test.cpp loader/choosing_test.cpp loader/fields_test.cpp
+          loader/order_test.cpp loader/promises_test.cpp loader/statistics_test.cpp readers/bad_input_test.cpp
+          readers/conventions_test.cpp readers/hdf5_test.cpp readers/series_test.cpp readers/storage_test.cpp
+          tools/cli_test.cpp
+  LIBRARIES gridstream hwy::hwy PkgConfig::zstd PkgConfig::blosc)
+target_compile_definitions(gridstream_tests PRIVATE
+  GRIDSTREAM_CLI="$<TARGET_FILE:gridstream_cli>" GRIDSTREAM_TRAIN="$<TARGET_FILE:gridstream_train>"
+  GRIDSTREAM_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+gridstream_precompile(gridstream_tests <gtest/gtest.h>)
+gridstream_hot_sources(gpu/kernel_test.cpp gpu/stand_in.cpp support/files.cpp)
+add_dependencies(gridstream_tests gridstream_cli gridstream_train)
+
+if(GRIDSTREAM_HAS_CUDA)
+  # The same tests run on the stand-in everywhere, and on a GPU where there is one.
+  add_library(gridstream_device_tests OBJECT gpu/consumer.cpp gpu/device_test.cpp)
+  add_library(gridstream_stand_in STATIC gpu/stand_in.cpp)
+  foreach(target gridstream_device_tests gridstream_stand_in)
+    gridstream_test_settings(${target})
+    target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  endforeach()
+  gridstream_assemble(gridstream_on_stand_in gridstream_stand_in)
+  gridstream_test(gridstream_stand_in_tests PREFIX "stand_in." SOURCES gpu/stand_in_test.cpp
+                  LIBRARIES gridstream_device_tests gridstream_on_stand_in)
+  gridstream_test(gridstream_gpu_tests PREFIX "gpu." LIBRARIES gridstream_device_tests gridstream CUDA::cudart_static)
+endif()

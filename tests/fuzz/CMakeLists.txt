@@ -1,0 +1,8 @@
+add_custom_target(fuzzers)
+foreach(parser classic_header time_units chunk)
+  add_executable(fuzz_${parser} ${parser}.cpp)
+  gridstream_settings(fuzz_${parser})
+  target_link_libraries(fuzz_${parser} PRIVATE gridstream_core gridstream_config gridstream_readers)
+  target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${parser})
+endforeach()

@@ -1,0 +1,57 @@
+#include "tests/gpu/consumer.hpp"
+
+#include <thread>
+
+#include "gpu/cuda/runtime.hpp"
+
+namespace gridstream::test {
+
+Job small_gpu_job(Index batches) {
+  write("a.nc", {.times = ramp(batches),
+                 .lat = ramp(20),
+                 .lon = ramp(24),
+                 .type = NC_SHORT,
+                 .format = 0,
+                 .value = [](double t, double y, double x) { return t * 500 + y * 24 + x; },
+                 .more = [](NcFile& file) { file.attr("scale_factor", NC_DOUBLE, {0.1}); }});
+  return parse_job(
+      "batch = 2\npatch = 16\nthreads = 2\ndevice = 'cuda'\n[field.data]\nfiles = 'a.nc'\n[split.train]\nper_step = 2");
+}
+
+std::string cells_on_cpu(Job job) {
+  job.device = "cpu";
+  std::string cells;
+  for (const Copy& batch : epoch_of(Dataset{job})) cells += batch.fields[0].bytes;
+  return cells;
+}
+
+std::string cells_seen_by(Consumer consumer, const Job& job) {
+  using cuda::check;
+  constexpr Index kRoom = 256 * kKiB;
+  const cuda::DeviceMemory seen = cuda::allocate_on_device(1, kRoom);
+  const cuda::Stream first = cuda::make_stream();
+  const cuda::Stream second = consumer == Consumer::second_stream ? cuda::make_stream() : nullptr;
+  cudaStream_t reading = second ? second.get() : first.get();
+  Index size = 0;
+  const auto delay = [](void* /*unused*/) { std::this_thread::sleep_for(std::chrono::milliseconds{3}); };
+  try {
+    for (const Batch& batch : Dataset{job}.stream("train", {.cuda_stream = first.get()}).epoch(0)) {
+      const Tensor& tensor = batch.fields()[0];
+      batch.use_on(reading);
+      if (consumer != Consumer::prompt) check(cudaLaunchHostFunc(reading, delay, nullptr), "queue a delay");
+      check(cudaMemcpyAsync(seen.get() + size, tensor.data, tensor.size_bytes(), cudaMemcpyDeviceToDevice, reading),
+            "queue a read");
+      if (consumer == Consumer::prompt) check(cudaStreamSynchronize(reading), "wait for a read");
+      size += tensor.size_bytes();
+    }
+    check(cudaStreamSynchronize(reading), "wait for the reads");
+  } catch (const Error&) {
+    static_cast<void>(cudaStreamSynchronize(reading));
+    throw;
+  }
+  std::string cells(size, '\0');
+  check(cudaMemcpy(cells.data(), seen.get(), size, cudaMemcpyDeviceToHost), "fetch the reads");
+  return cells;
+}
+
+}  // namespace gridstream::test

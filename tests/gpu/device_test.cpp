@@ -1,0 +1,56 @@
+// Runs on the stand-in runtime, and on a real GPU where there is one.
+
+#include "gpu/device.hpp"
+
+#include "tests/gpu/consumer.hpp"
+#include "tests/support/random_job.hpp"
+
+namespace gridstream::test {
+namespace {
+
+class Cuda : public Test {
+ protected:
+  void SetUp() override {
+    if (const std::string obstacle = cuda_obstacle(0); !obstacle.empty()) GTEST_SKIP() << obstacle;
+  }
+};
+
+TEST_F(Cuda, RandomJobsGiveTheBitsOfTheCpu) {
+  for_seeds(50, [&](Dice& dice) {
+    Job job = random_job(dice);
+    const std::string expected = bytes_of(epoch_of(Dataset{job, hooks()}));
+    job.device = "cuda";
+    EXPECT_TRUE(bytes_of(epoch_of(Dataset{job, hooks()})) == expected);
+  });
+}
+
+TEST_F(Cuda, LargePlanesGiveTheBitsOfTheCpu) {
+  write("a.nc", {.times = {0}, .lat = ramp(1100, 0, 0.01), .lon = ramp(1101, 0, 0.01), .format = 0});
+  for (const char* keys : {"patch = 'full'", "patch = [1099, 1101]"}) {
+    const std::string job = fmt::format(
+        "{}\n[field.data]\nfiles = 'a.nc'\ntransform = ['log1p', 'normalise']\n[split.train]\nper_step = 1", keys);
+    EXPECT_TRUE(bytes_of(epoch_of(open("device = 'cuda'\n" + job))) == bytes_of(epoch_of(open(job))));
+  }
+}
+
+TEST_F(Cuda, AConsumerOnItsOwnStreamsSeesEveryBatchIntactAtAnyPace) {
+  const Job job = small_gpu_job(40);
+  for (const Consumer consumer : {Consumer::slow, Consumer::second_stream, Consumer::prompt}) {
+    EXPECT_TRUE(cells_seen_by(consumer, job) == cells_on_cpu(job)) << static_cast<int>(consumer);
+  }
+}
+
+TEST_F(Cuda, AHeldBatchOutlivesItsDataset) {
+  const Job job = small_gpu_job(20);
+  std::optional<Batch> held;
+  {
+    Stream stream = Dataset{job}.stream();
+    held = stream.next();
+    take(stream);
+  }
+  EXPECT_EQ(held->fields()[0].device, 0);
+  EXPECT_TRUE(cells_on_cpu(job).starts_with(Copy{*held}.fields[0].bytes));
+}
+
+}  // namespace
+}  // namespace gridstream::test
