@@ -269,12 +269,19 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     fail(ErrorCode::invalid_job, "{}: is saved as UTF-16; save it as UTF-8", file);
   }
+  std::string lines{text};
+  if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
+  text = lines;
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
     const Index line = error.source().begin.line;
     for (Index skipped = 1; skipped < line && text.find('\n') != std::string_view::npos; ++skipped) {
       text.remove_prefix(text.find('\n') + 1);
+    }
+    if (text.substr(0, text.find('\n')).find("\xc2\xa0") != std::string_view::npos) {
+      fail(ErrorCode::invalid_job, "{}:{}: holds a no-break space, as pasted text often does; retype its spaces", file,
+           line);
     }
     fail(ErrorCode::invalid_job,
          "{}:{}: is not valid TOML at `{}`: {}; the file must be UTF-8, and text such as \"2GiB\" needs plain quotes",

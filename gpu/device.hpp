@@ -22,7 +22,8 @@ struct DeviceTimes {
 /// The memory of a ring's slots, and the way from stored values in a slot to the tensors that it lends.
 ///
 /// A slot goes round: begin, plane_staged for each plane, submit, lend, take_back. It may be begun again at any point
-/// after the first. Calls for different slots may come from different threads at once.
+/// after the first. Calls for different slots may come from different threads at once; the first three come from
+/// workers.
 class Device {
  public:
   virtual ~Device() = default;

@@ -27,7 +27,7 @@ class Filler {
   Filler(Context& context, const SplitPlan& plan, const Calibration& calibration, Ring& ring);
 
   /// Picks the samples, and writes all that follows from their keys.
-  void choose(Index slot, const Ticket& ticket);
+  void choose(Index index, const Ticket& ticket);
 
   [[nodiscard]] Index items() const { return first_items_.back(); }
   void fill(Index slot, Index item);
@@ -46,7 +46,7 @@ class Filler {
   std::byte* describe_plane(const Place& place, const PlaneWindow& window, Index valid_cells);
   bool fill_plane(const Place& place, bool wait);
   void fill_planes(Index slot, Index field, Range planes);
-  void fill_points(Index slot, Index field, Index sample);
+  void fill_points(Index index, Index field, Index sample);
 
   Context& context_;
   const SplitPlan& plan_;

@@ -65,7 +65,7 @@ void invert_field(Context& context, const SplitPlan& plan, const Program& progra
     for (Index i = 0; i < cells; ++i) {
       float& value = values[plane / step * step * cells + plane % step + i * step];
       double x = value;
-      for (auto op = ops.rbegin(); op != ops.rend(); ++op) x = undo(*op, x, baseline.empty() ? 0 : baseline[i]);
+      for (Index op = format.op_count - 1; op >= 0; --op) x = undo(ops[op], x, baseline.empty() ? 0 : baseline[i]);
       value = static_cast<float>(x);
     }
   };

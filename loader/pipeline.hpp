@@ -43,8 +43,8 @@ class Pipeline {
 
   [[nodiscard]] std::shared_ptr<const Schedule> schedule_for(const Cursor& cursor) const;
   void fill_free_slots();
-  void start(Index slot);
-  void finish(Index slot, std::exception_ptr error);
+  void start(Index index);
+  void finish(Index index, std::exception_ptr error);
   void abandon(Lock& lock);
 
   Context& context_;

@@ -173,9 +173,8 @@ class Planner {
         const std::pair chunk{at.segment, at.index / length};
         const bool is_new = std::exchange(last_chunk, chunk) != chunk;
         if (is_new) decoded += static_cast<double>(layout.chunk_bytes());
-        if (is_new || piece.count > 1)
-          held += static_cast<double>(piece.cost_bytes() *
-                                      ((std::min(first + count, length) - 1) / piece.steps - first / piece.steps + 1));
+        const Index pieces = (std::min(first + count, length) - 1) / piece.steps - first / piece.steps + 1;
+        if (is_new || piece.count > 1) held += static_cast<double>(piece.cost_bytes() * pieces);
         step += count;
       }
     }

@@ -140,6 +140,9 @@ Identity identity_of(const Context& context, const Plan& plan, const SplitPlan& 
       {"sampling", describe_choosing(*split.spec, sampler)}};
   for (std::size_t i = 0; i < context.fields.size(); ++i)
     add_field(identity, context.fields[i], split.selection.fields[i]);
+  const StatisticsOptions& statistics = context.job.statistics;
+  if (statistics.weight == Split::Weight::area) identity.emplace_back("statistics.weight", "area");
+  if (!statistics.split.empty()) identity.emplace_back("statistics.split", statistics.split);
   return identity;
 }
 

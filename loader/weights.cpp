@@ -33,8 +33,8 @@ class BoxSums {
     if (rows.size() <= 0 || columns.size() <= 0) return 0;
     const auto up_to = [&](Index x) {
       const auto part = [&](Index end) { return at(rows.end, end) - at(rows.begin, end); };
-      return static_cast<double>(x / columns_) * part(columns_) +
-             part(x % columns_);  // NOLINT(bugprone-integer-division): whole laps
+      const Index laps = x / columns_;
+      return static_cast<double>(laps) * part(columns_) + part(x % columns_);
     };
     return up_to(columns.end) - up_to(columns.begin);
   }

@@ -62,14 +62,36 @@ Listed& find_listed(std::vector<Listed>& all, const std::string& wanted, const s
        suggest(wanted, in_groups.empty() ? readable : in_groups));
 }
 
+/// By their names or by their coordinates. Whether they truly agree is checked later, with a message.
+bool meant_as_one(const Grid& a, const Grid& b) {
+  if (a.y.size() != b.y.size() || a.x.size() != b.x.size()) return false;
+  std::string difference;
+  return (a.y.name == b.y.name && a.x.name == b.x.name) || (a.y.has_coordinates && find_cells(a, b, difference));
+}
+
+void report_unused_files(const Series& series, const std::vector<std::string>& paths, const Field& field,
+                         Reporter& reporter) {
+  std::set<std::string_view> used;
+  for (const auto& file : series.files) used.insert(file->shown);
+  std::vector<std::string> unused;
+  std::copy_if(paths.begin(), paths.end(), std::back_inserter(unused),
+               [&](const std::string& path) { return !used.contains(path); });
+  const bool has_steps = series.timeline.kind != TimeAxis::Kind::none;  // Else one file stands for all that repeat it.
+  if (unused.empty() || !has_steps) return;
+  reporter.note(fmt::format("field '{}': none of its variables is in {}", field.name, abridge(unused, 2)));
+}
+
 /// The variables on the grid that holds most of the data; those with steps, if any have.
 std::vector<Listed*> on_main_grid(std::vector<Listed>& all, const std::string& where, Reporter& reporter) {
-  const auto key_of_grid = [](const Listed& listed) {
+  std::vector<const Grid*> grids;
+  const auto key_of_grid = [&](const Listed& listed) {
     const Grid& grid = *listed.description().grid;
-    return std::tuple{grid.y.size(), grid.x.size(), grid.y.name, grid.x.name};
+    const auto known =
+        std::find_if(grids.begin(), grids.end(), [&](const Grid* other) { return meant_as_one(*other, grid); });
+    return known != grids.end() ? *known : grids.emplace_back(&grid);
   };
   std::vector<Listed*> readable;
-  std::map<decltype(key_of_grid(all[0])), std::pair<bool, Index>> scores;
+  std::map<const Grid*, std::pair<bool, Index>> scores;
   for (Listed& listed : all) {
     const Description& description = listed.description();
     if (description.auxiliary || !description.grid) continue;
@@ -114,6 +136,7 @@ std::vector<Listed*> on_main_grid(std::vector<Listed>& all, const std::string& w
 
 struct Catalogue::Contents {
   std::vector<Listed> variables;
+  std::vector<std::string> paths;
   std::set<std::string> formats;
   std::string where;  ///< The files, for a message.
 };
@@ -161,6 +184,7 @@ Catalogue::Contents Catalogue::scan(const Field& field) {
     }
     progress.update(i + 1);
   }
+  contents.paths = std::move(paths);
   return contents;
 }
 
@@ -198,6 +222,7 @@ Series Catalogue::open(const Field& field) {
   }
   contents.variables = {};
   Series series = build_series(std::move(chosen), field, origin_, reporter_);
+  report_unused_files(series, contents.paths, field, reporter_);
   series.formats = std::move(contents.formats);
   series.others = std::move(others);
   return series;

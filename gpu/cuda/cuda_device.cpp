@@ -2,8 +2,8 @@
 //
 //   workers -> pinned block -> copy stream -> device block -> kernel stream -> output -> the user's streams
 //
-// A reader waits for its writer (the first by program order), and a writer waits for the reader of the slot's
-// previous batch. That makes five waits, numbered below. The tests remove each in turn and see wrong output.
+// A reader waits for its writer, and a writer waits for the reader of the slot's previous batch. The copy is queued
+// only after the workers are done, which leaves five waits, numbered below. The tests drop each in turn.
 
 #include <algorithm>
 #include <mutex>
@@ -82,27 +82,22 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_direct(Index /*field*/) const override { return false; }
 
   void begin(Index index) override {
-    const cuda::CurrentDevice current{number_};
+    cuda::select_device(number_);
     Slot& slot = own_->slots[index];
     // Wait 1. The copy is long done unless the host has run a whole ring ahead of the GPU; then this holds it back.
     if (!cuda::is_complete(slot.copied)) check(cudaEventSynchronize(slot.copied.get()), "wait for a copy");
     const std::scoped_lock lock{mutex_};
     check(release_failure_, "mark the end of the work on a batch");
-    if (std::exchange(slot.has_times, false) && cuda::is_complete(slot.ready)) {
-      times_.copy_seconds += cuda::seconds_between(slot.copying, slot.copied);
-      times_.kernel_seconds += cuda::seconds_between(slot.converting, slot.ready);
-      for (const FieldBuffers& field : slot.host) times_.copied_bytes += field.format.staged_bytes();
-      ++times_.batches;
-    }
   }
 
   void plane_staged(Index /*slot*/, Index /*field*/, Index /*plane*/) override {}
 
   void submit(Index index) override {
     const TraceRange range{"gridstream submit"};
-    const cuda::CurrentDevice current{number_};
+    cuda::select_device(number_);
     const std::scoped_lock lock{mutex_};
     Slot& slot = own_->slots[index];
+    collect_times(slot);
     try {
       queue_copies(slot);
       queue_kernels(slot);
@@ -153,6 +148,15 @@ class CudaDevice final : public Device {
   }
 
  private:
+  /// Of the slot's previous batch, at the last moment before its events are recorded anew.
+  void collect_times(Slot& slot) {
+    if (!std::exchange(slot.has_times, false) || !cuda::is_complete(slot.ready)) return;
+    times_.copy_seconds += cuda::seconds_between(slot.copying, slot.copied);
+    times_.kernel_seconds += cuda::seconds_between(slot.converting, slot.ready);
+    for (const FieldBuffers& field : slot.host) times_.copied_bytes += field.format.staged_bytes();
+    ++times_.batches;
+  }
+
   void queue_copies(Slot& slot) const {
     cudaStream_t stream = own_->copies.get();
     // Wait 2.

@@ -70,10 +70,12 @@ void check(cudaError_t result, std::string_view action) {
   fail(ErrorCode::device, "CUDA: cannot {}: {}; {}", action, cudaGetErrorString(result), way_out);
 }
 
+void select_device(int number) { check(cudaSetDevice(number), "select the GPU"); }
+
 CurrentDevice::CurrentDevice(int number) : number_(number) {
   if (is_forked()) fail(ErrorCode::device, "{}", kForked);
   check(cudaGetDevice(&previous_), "find the current GPU");
-  if (previous_ != number_) check(cudaSetDevice(number_), "select the GPU");
+  if (previous_ != number_) select_device(number_);
 }
 
 CurrentDevice::~CurrentDevice() {

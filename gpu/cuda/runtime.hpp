@@ -15,7 +15,10 @@ namespace gridstream::cuda {
 /// Throws ErrorCode::device unless `result` is success. `action` completes "cannot ...".
 void check(cudaError_t result, std::string_view action);
 
-/// Makes a GPU the thread's current one, and restores the previous one at the end of the scope.
+/// For our own threads. They never switch back, since selecting GPU 0 would create a context on it in every rank.
+void select_device(int number);
+
+/// For the program's threads: makes a GPU the current one, and restores the previous one at the end of the scope.
 class CurrentDevice {
  public:
   explicit CurrentDevice(int number);

@@ -29,6 +29,7 @@ TEST_F(Jobs, AFileKeepsTheOrderOfFieldsVariablesAndTransforms) {
       "}]\r\n[field.a]\r\nfiles = 'c'\r\n"
       "[split.train]\r\ntime = [2010-01-01, 2020-01-01T06:00:00Z]\r\nshuffle = { block = [8, 64, 32], mix = 3 }\r\n");
   EXPECT_EQ(job.seed, 3U);
+  EXPECT_EQ(parse_job("# Old line ends.\rseed = 4\r[field.x]\rfiles = 'a'").seed, 4U);
   EXPECT_EQ(job.memory.host_bytes, 2 * kGiB);
   ASSERT_EQ(job.fields.size(), 2U);
   const Field& field = job.fields[0];
@@ -51,6 +52,7 @@ TEST_F(Jobs, ErrorsGiveTheLineTheKeyAndTheWayOut) {
       {"subsample = { mean = 2, stride = 2 }", {"exactly one"}},
       {"mask = 'maybe'", {"true or false"}},
       {"vars = []", {"is empty"}},
+      {"mask =\u00a0true", {"job.toml:3", "no-break space"}},
       {"vars = t2m", {"job.toml:3", "not valid TOML", "vars = t2m"}},
       {"[split.val]\nhalo = 2", {"job.toml:4", "order = \"tiles\""}},
       {"[split.val]\ntime = ['01/02/2020', '']", {"job.toml:4", "year first"}},

@@ -263,7 +263,7 @@ TEST_F(Order, AVersion1StateResumesDeepInAnEpochOfBillionsOfSamples) {
   EXPECT_EQ(stream.current_epoch(), 7);
   std::vector<Index> numbers;
   for (const Key& key : keys_of(take(stream, 2))) numbers.insert(numbers.end(), {key.step, key.row, key.column});
-  EXPECT_EQ(numbers, (std::vector<Index>{}));
+  EXPECT_EQ(numbers, (std::vector<Index>{1, 11, 12, 0, 23, 10, 2, 23, 9, 3, 34, 4}));
 }
 
 }  // namespace

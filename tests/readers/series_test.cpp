@@ -70,6 +70,18 @@ TEST_F(ManyFiles, VariablesMayBeSplitOverFilesAndKeepTheirCommonTimes) {
   EXPECT_TRUE(mentions(notes(), {"leaving out 1 step"}));
 }
 
+TEST_F(ManyFiles, AGridIsKnownByItsCoordinatesAndAFileThatAddsNothingIsNamed) {
+  write("a.nc", {.times = {0}, .lat = {5}, .lon = {6}});
+  NcFile{"b.nc"}
+      .axis("time", {0}, "days since 2020-1-1")
+      .axis("latitude", {5}, "")
+      .axis("longitude", {6}, "")
+      .var("w", NC_FLOAT, {"time", "latitude", "longitude"});
+  EXPECT_EQ(reader("*.nc").channels(), (Words{"v", "w"}));
+  reader("*.nc", "vars = 'v'");
+  EXPECT_TRUE(mentions(notes(), {"none of its variables is in b.nc"}));
+}
+
 TEST_F(ManyFiles, LevelsMatchByValueAcrossFiles) {
   write_levels("a.nc", 0, "level", {500, 700, 850});
   write_levels("b.nc", 1, "pressure_level", {850, 700, 500});

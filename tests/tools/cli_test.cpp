@@ -116,7 +116,7 @@ TEST_F(Cli, TextFromFilesStaysTextInTheTerminalInJsonAndInTheStarterJob) {
   fs::rename("a.nc", "a\"\\\x1b.nc");
   const Outcome shown = gridstream("inspect *.nc");
   EXPECT_TRUE(
-      mentions(shown.out, {R"([\x1b[2J\xff])", "3 x 4, latitude-longitude", "10 steps 1h apart", "read path: direct"}));
+      mentions(shown.out, {"[\\x1b[2J\ufffd]", "3 x 4, latitude-longitude", "10 steps 1h apart", "read path: direct"}));
   EXPECT_EQ(gridstream("inspect *.nc --json").json()["fields"][0]["variables"][0]["name"], "t\"\\°");
   write_text("job.toml", gridstream("inspect *.nc --job").out);
   const Json plan = gridstream("check job.toml --json").json();

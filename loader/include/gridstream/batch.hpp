@@ -42,7 +42,7 @@ struct Tensor {
 struct Key {
   std::int64_t step = 0, row = 0, column = 0;
 
-  friend auto operator<=>(const Key&, const Key&) = default;
+  friend auto operator<=>(const Key&, const Key&) = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 /// Some cells of a patch, before subsampling.
