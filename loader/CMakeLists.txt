@@ -9,6 +9,6 @@ gridstream_component(loader
 gridstream_precompile(gridstream_loader)
 
 if(GRIDSTREAM_SANITIZE MATCHES thread)
-  # The installed oneTBB is not instrumented, so the sanitizer would take its hand-over of a task for a race.
-  set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DGRIDSTREAM_THREAD_SANITIZER"
+                              SKIP_PRECOMPILE_HEADERS ON)
 endif()

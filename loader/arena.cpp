@@ -3,6 +3,14 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 
+#ifdef GRIDSTREAM_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+
+// The installed oneTBB is not instrumented. So the sanitizer is told to ignore what that library does with its own
+// memory, and, below, that handing over a task orders what came before it. All that tasks do is still checked.
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libtbb.so\n"; }
+#endif
+
 namespace gridstream {
 
 struct Arena::State {
@@ -22,7 +30,15 @@ Arena::Arena(Index threads) {
 Arena::~Arena() = default;
 
 void Arena::enqueue(void (*function)(void*), void* argument) {
-  state_->arena.enqueue([function, argument] { function(argument); });
+#ifdef GRIDSTREAM_THREAD_SANITIZER
+  __tsan_release(argument);
+#endif
+  state_->arena.enqueue([function, argument] {
+#ifdef GRIDSTREAM_THREAD_SANITIZER
+    __tsan_acquire(argument);
+#endif
+    function(argument);
+  });
 }
 
 }  // namespace gridstream

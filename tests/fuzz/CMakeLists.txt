@@ -1,8 +1,18 @@
+# Only the parsers and what they call, so that the fuzzers build in a minute.
+set(sources
+  core/dates.cpp core/error.cpp core/text.cpp core/types.cpp readers/bytes.cpp readers/cf/packing_rules.cpp
+  readers/cf/time_units.cpp readers/classic/header.cpp readers/codecs.cpp readers/container.cpp)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_library(gridstream_parsers OBJECT ${sources})
+gridstream_settings(gridstream_parsers)
+target_include_directories(gridstream_parsers PUBLIC ${PROJECT_SOURCE_DIR}/core/include)
+target_link_libraries(gridstream_parsers PRIVATE hwy::hwy PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc)
+
 add_custom_target(fuzzers)
 foreach(parser classic_header time_units chunk)
   add_executable(fuzz_${parser} ${parser}.cpp)
   gridstream_settings(fuzz_${parser})
-  target_link_libraries(fuzz_${parser} PRIVATE gridstream_core gridstream_config gridstream_readers)
+  target_link_libraries(fuzz_${parser} PRIVATE gridstream_parsers)
   target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${parser})
 endforeach()
