@@ -6,6 +6,7 @@ set(GRIDSTREAM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO
 set(GRIDSTREAM_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(GRIDSTREAM_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRIDSTREAM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(GRIDSTREAM_UNITY "Compile sources in batches: quicker from scratch, slower after one edit" ON)
 option(GRIDSTREAM_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -1,12 +1,16 @@
 # Compiler settings for everything in this project.
 function(gridstream_settings target)
-  set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+                        UNITY_BUILD ${GRIDSTREAM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE fmt::fmt)
   # Fusing a multiply with an add changes the last bit, and the CPU and the GPU must agree on it.
   set(flags -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     list(APPEND flags -Wno-restrict) # GCC 12 reports it inside std::string.
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags -Wno-subobject-linkage) # It takes each source of a batch for a header.
   endif()
   if(GRIDSTREAM_WERROR)
     list(APPEND flags -Werror)
@@ -20,17 +24,9 @@ endfunction()
 
 # Sources that loop over cells. The sanitizer builds optimise only these, which is quickest to build and to test.
 function(gridstream_hot_sources)
+  set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # Highway includes a file once for each target.
   if(GRIDSTREAM_SANITIZE)
     set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O1)
-    set_property(SOURCE ${ARGN} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
-  endif()
-endfunction()
-
-# Shortens the sanitizer builds. Not the release build, since clang-tidy cannot read GCC's precompiled headers.
-function(gridstream_precompile target)
-  if(GRIDSTREAM_SANITIZE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <condition_variable> <filesystem> <functional> <map>
-                              <memory> <mutex> <optional> <set> <span> <variant> <vector> <fmt/core.h> ${ARGN})
   endif()
 endfunction()
 

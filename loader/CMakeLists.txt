@@ -6,9 +6,6 @@ gridstream_component(loader
   USES config readers gpu
   LIBRARIES TBB::tbb nlohmann_json::nlohmann_json)
 
-gridstream_precompile(gridstream_loader)
-
 if(GRIDSTREAM_SANITIZE MATCHES thread)
-  set_source_files_properties(arena.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DGRIDSTREAM_THREAD_SANITIZER"
-                              SKIP_PRECOMPILE_HEADERS ON)
+  set_property(SOURCE arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -DGRIDSTREAM_THREAD_SANITIZER)
 endif()

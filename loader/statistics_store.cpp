@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kFormat = "gridstream statistics";
-constexpr int kVersion = 1;
+constexpr const char* kStatisticsFormat = "gridstream statistics";
+constexpr int kStatisticsVersion = 1;
 
 enum class Found { nothing, damaged, stale, current };
 
@@ -28,8 +28,8 @@ Found load(const fs::path& path, const Recipe& recipe, PassResult& result) {
   const File file{path};
   try {
     const Json saved = Json::parse(file.read_some(0, file.size_bytes()));
-    if (saved.at("format") != kFormat) return Found::damaged;
-    if (saved.at("version").get<int>() > kVersion) {
+    if (saved.at("format") != kStatisticsFormat) return Found::damaged;
+    if (saved.at("version").get<int>() > kStatisticsVersion) {
       fail(ErrorCode::unsupported,
            "{}: has format version {}, from a newer gridstream; upgrade, or set another statistics.folder",
            path.string(), saved["version"].get<int>());
@@ -53,7 +53,7 @@ Found load(const fs::path& path, const Recipe& recipe, PassResult& result) {
 }
 
 void save(const fs::path& path, const Recipe& recipe, const PassResult& result) {
-  Json saved{{"format", kFormat}, {"version", kVersion}, {"kind", recipe.kind}};
+  Json saved{{"format", kStatisticsFormat}, {"version", kStatisticsVersion}, {"kind", recipe.kind}};
   for (const auto& [key, value] : recipe.describes) saved["describes"][key] = value;
   saved["data_digest"] = recipe.data_digest;
   if (recipe.has_array)

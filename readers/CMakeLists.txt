@@ -18,5 +18,4 @@ gridstream_component(readers
           hdf5/library.cpp name_time.cpp paths.cpp record_pack.cpp series_builder.cpp sniff.cpp timeline.cpp
   USES core config
   LIBRARIES HDF5::HDF5 hwy::hwy cereal::cereal PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc)
-gridstream_precompile(gridstream_readers)
 gridstream_hot_sources(bytes.cpp)

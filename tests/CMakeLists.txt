@@ -29,7 +29,6 @@ gridstream_test(gridstream_tests
 target_compile_definitions(gridstream_tests PRIVATE
   GRIDSTREAM_CLI="$<TARGET_FILE:gridstream_cli>" GRIDSTREAM_TRAIN="$<TARGET_FILE:gridstream_train>"
   GRIDSTREAM_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
-gridstream_precompile(gridstream_tests <gtest/gtest.h>)
 gridstream_hot_sources(gpu/kernel_test.cpp gpu/stand_in.cpp support/files.cpp)
 add_dependencies(gridstream_tests gridstream_cli gridstream_train)
 

@@ -2,7 +2,6 @@ add_executable(gridstream_cli
   arguments.cpp bench.cpp check.cpp contact_sheet.cpp inspect.cpp job_flags.cpp main.cpp npy.cpp read.cpp sample.cpp
   starter_job.cpp stats.cpp synth.cpp)
 gridstream_settings(gridstream_cli)
-gridstream_precompile(gridstream_cli <nlohmann/json.hpp>)
 target_compile_options(gridstream_cli PRIVATE $<$<CONFIG:Release>:-O1>) # No hot loop is here, and JSON is slow to build.
 target_link_libraries(gridstream_cli PRIVATE gridstream cxxopts::cxxopts nlohmann_json::nlohmann_json PNG::PNG)
 target_compile_definitions(gridstream_cli PRIVATE GRIDSTREAM_VERSION="${PROJECT_VERSION}" CXXOPTS_NO_REGEX)

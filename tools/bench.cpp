@@ -162,7 +162,7 @@ void print_result(const Json& result, const Json& split) {
   print_line("would help   {}", plain(result["advice"]));
 }
 
-void run(const Arguments& arguments) {
+void run_bench(const Arguments& arguments) {
   const double seconds = arguments.number("seconds", 0).value_or(kDefaultSeconds);
   const double step_milliseconds = arguments.number("step-ms", 0).value_or(0);
   const Index epoch = arguments.integer("epoch", 0).value_or(0);
@@ -192,7 +192,7 @@ Command bench_command() {
           {"data/*.nc", "data/*.nc --steps 2 --normalise --memory 256MiB", "job.toml --step-ms 120 --seconds 30"},
           sampling_flags({{"seconds", "S", "how long to run (default: 5)"},
                           {"step-ms", "MS", "hold each batch this long, as a training step would"}}),
-          run};
+          run_bench};
 }
 
 }  // namespace gridstream::cli

@@ -20,7 +20,7 @@ void print_split(const Json& split, Index world) {
   }
 }
 
-void run(const Arguments& arguments) {
+void run_check(const Arguments& arguments) {
   const Index world = stream_options_from(arguments).world;
   Json plan = Json::parse(Dataset{job_from(arguments), terminal_hooks()}.describe());
   for (Json& split : plan["splits"]) {
@@ -47,7 +47,7 @@ Command check_command() {
           "Show a job's shapes, epochs, memory plan and shuffle plan, without reading values.",
           {"job.toml", "job.toml --memory 4GiB --world 8", "data/*.nc --patch 256x256 --steps 2"},
           sampling_flags(),
-          run};
+          run_check};
 }
 
 }  // namespace gridstream::cli

@@ -54,7 +54,7 @@ void print_field(const Json& field) {
   }
 }
 
-void run(const Arguments& arguments) {
+void run_inspect(const Arguments& arguments) {
   const Job job = job_from(arguments);
   if (arguments.has("job") && (arguments.has("json") || !job.origin.file.empty()))
     throw UsageError{"--job turns data files into a job file, and has no JSON form"};
@@ -76,7 +76,7 @@ Command inspect_command() {
           "Show the variables, grid, times, gaps and storage of the data.",
           {"data/*.nc", "data/*.nc --job > job.toml"},
           sampling_flags({{"job", "", "print a job file to start from"}}),
-          run};
+          run_inspect};
 }
 
 }  // namespace gridstream::cli

@@ -16,7 +16,7 @@ Json describe(const Reader& reader) {
           {"x", reader.x()}};
 }
 
-void run(const Arguments& arguments) {
+void run_read(const Arguments& arguments) {
   const std::string path = arguments.required("output");
   const Job job = job_from(arguments);
   const Reader reader{job, arguments.has("field") ? arguments.required("field") : "", split_from(arguments, job),
@@ -49,7 +49,7 @@ Command read_command() {
            "data --time 2020-01-01,2020-01-02 --region lat=35:70,lon=-10:30 -o europe.npy"},
           reading_flags(
               {{"output", "FILE", "the array to write", "o"}, {"field", "NAME", "of a job file (default: the first)"}}),
-          run};
+          run_read};
 }
 
 }  // namespace gridstream::cli

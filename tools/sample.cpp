@@ -93,7 +93,7 @@ void skip_to(Stream& stream, Index batch) {
   stream.restore(state.dump());
 }
 
-void run(const Arguments& arguments) {
+void run_sample(const Arguments& arguments) {
   const std::filesystem::path folder = arguments.required("output");
   const Index skipped = arguments.integer("skip", 0).value_or(0);
   const Index most = arguments.integer("batches", 1).value_or(kHuge);
@@ -145,7 +145,7 @@ Command sample_command() {
           sampling_flags({{"output", "FOLDER", "where to write", "o"},
                           {"batches", "N", "at most this many (default: the whole epoch)"},
                           {"skip", "N", "start at this batch"}}),
-          run};
+          run_sample};
 }
 
 }  // namespace gridstream::cli

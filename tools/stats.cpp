@@ -5,7 +5,7 @@
 namespace gridstream::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_stats(const Arguments& arguments) {
   Job job = job_from(arguments);
   if (arguments.has("split")) job.statistics.split = split_from(arguments, job);
   if (arguments.has("area")) job.statistics.weight = Split::Weight::area;
@@ -47,7 +47,7 @@ Command stats_command() {
           "Give each channel's count, mean, deviation and range over the training split.",
           {"data/*.nc", "job.toml --area --json"},
           sampling_flags({{"area", "", "weight cells by their area"}}),
-          run};
+          run_stats};
 }
 
 }  // namespace gridstream::cli

@@ -6,7 +6,7 @@
 namespace gridstream::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+void run_synth(const Arguments& arguments) {
   if (arguments.positional().size() != 1) throw UsageError{"name one folder to write to"};
   SynthOptions options{.overwrite = arguments.has("overwrite")};
   arguments.parse_into(options.layout, "layout", [](std::string_view text) {
@@ -45,7 +45,7 @@ Command synth_command() {
            {"grid", "ROWSxCOLS", "default: 721x1440"},
            {"seed", "N", "default: 0"},
            {"overwrite", "", "replace the files of an earlier run"}},
-          run};
+          run_synth};
 }
 
 }  // namespace gridstream::cli
