@@ -195,6 +195,21 @@ Importance read_importance(Entry entry) {
   return importance;
 }
 
+DateFilter read_date_filter(Entry entry) {
+  DateFilter filter;
+  const auto into = [](std::vector<Index>& list) {
+    return [&list](Entry e) {
+      if (e.items().empty()) e.reject("is empty; list some, or remove it");
+      for (const TomlEntry& item : e.items()) list.push_back(item.integer());
+    };
+  };
+  entry.read({{"years", into(filter.years)},
+              {"months", into(filter.months)},
+              {"days", into(filter.days)},
+              {"hours", into(filter.hours)}});
+  return filter;
+}
+
 Split read_split(Entry entry) {
   if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
   Split split{.name = entry.name()};
@@ -204,6 +219,8 @@ Split read_split(Entry entry) {
          const auto bounds = e.items(2, R"(["2010-01-01", "2020-01-01"])");
          split.time = {bounds[0].text(), bounds[1].text()};
        }},
+      {"only", [&](Entry e) { split.only = read_date_filter(e); }},
+      {"except", [&](Entry e) { split.except = read_date_filter(e); }},
       {"region", [&](Entry e) { split.region = read_region(e); }},
       {"shuffle", [&](Entry e) { split.shuffle = read_shuffle(e); }},
       {"order",

@@ -144,7 +144,17 @@ class Validator {
             key, "normalise needs finite numbers, with std above 0 or max above min");
   }
 
+  void check(const DateFilter& filter, const std::string& key) const {
+    require(filter.years.size() + filter.months.size() + filter.days.size() + filter.hours.size() > 0, key,
+            "is empty; give it years, months, days or hours, like { days = [1] }");
+    for (const Index month : filter.months) within(key + ".months", month, 1, 12);
+    for (const Index day : filter.days) within(key + ".days", day, 1, 31);
+    for (const Index hour : filter.hours) within(key + ".hours", hour, 0, 23);
+  }
+
   void check(const Split& split) const {
+    if (split.only) check(*split.only, key_of(split, "only"));
+    if (split.except) check(*split.except, key_of(split, "except"));
     for (const std::string& bound : split.time) {
       require(bound.empty() || parse_date(bound) || parse_integer(bound), key_of(split, "time"),
               fmt::format("'{}' is not a date; write it year first, like 2020-01-31 or 2020-01-31T06:00", bound));
@@ -196,7 +206,7 @@ Job validated(Job job) {
 }
 
 std::string locate(const JobOrigin& origin, const std::string& key) {
-  if (origin.file.empty()) return key;
+  if (!origin.file.has_filename()) return key;
   // A key that is absent has no line; its table has.
   for (std::string known = key; !known.empty();) {
     if (const auto line = origin.lines.find(known); line != origin.lines.end()) {

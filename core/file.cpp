@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/fail.hpp"
+#include "core/launch.hpp"
 
 namespace gridstream {
 namespace {
@@ -36,11 +37,6 @@ int open_flags(File::Mode mode) {
     case File::Mode::append: return O_RDWR | O_CREAT | O_APPEND;
     default: return O_RDONLY;
   }
-}
-
-std::string environment(const char* variable) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): we never set any
-  return value != nullptr ? value : "";
 }
 
 std::string pending_path(const std::filesystem::path& target) {
@@ -76,6 +72,12 @@ File::~File() { ::close(descriptor_); }
 std::optional<FileStamp> File::stamp() const {
   struct stat status {};
   if (::fstat(descriptor_, &status) != 0 || status.st_nlink == 0) return std::nullopt;
+  return to_stamp(status);
+}
+
+FileStamp File::stamp_when_opened() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) fail_with_errno(shown_, "read");
   return to_stamp(status);
 }
 
@@ -115,10 +117,13 @@ void File::sync() const {
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_with_errno(shown_, "write");
 }
 
-bool File::try_lock() const { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool File::try_lock(Hold hold) const {
+  return ::flock(descriptor_, (hold == Hold::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
 
-PendingFile::PendingFile(std::filesystem::path target)
-    : target_(std::move(target)), file_(pending_path(target_), File::Mode::create, target_) {}
+PendingFile::PendingFile(std::filesystem::path target, const std::filesystem::path& folder)
+    : target_(std::move(target)),
+      file_(pending_path(folder.empty() ? target_ : folder / target_.filename()), File::Mode::create, target_) {}
 
 PendingFile::~PendingFile() {
   if (!published_) ::unlink(file_.path().c_str());
@@ -135,6 +140,13 @@ void make_folder(const std::filesystem::path& folder) {
   create_directories(folder, error);
   if (error) {
     fail(ErrorCode::io, "{}: cannot create this folder: {}; name another", folder.string(), error.message());
+  }
+}
+
+void sync_folders(const std::filesystem::path& folder) {
+  File{folder}.sync();
+  for (const auto& entry : std::filesystem::recursive_directory_iterator{folder}) {
+    if (entry.is_directory()) File{entry.path()}.sync();
   }
 }
 

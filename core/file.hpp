@@ -24,6 +24,7 @@ FileStamp stamp_of(const std::string& path);
 class File {
  public:
   enum class Mode { read, create, append };
+  enum class Hold { exclusive, shared };
 
   /// Errors name `shown`, where there is one.
   explicit File(std::string path, Mode mode = Mode::read, std::string shown = {});
@@ -35,6 +36,8 @@ class File {
 
   /// Empty once the file has been deleted or replaced.
   [[nodiscard]] std::optional<FileStamp> stamp() const;
+  /// Even if it has been replaced since.
+  [[nodiscard]] FileStamp stamp_when_opened() const;
   [[nodiscard]] Index size_bytes() const { return stamp().value_or(FileStamp{}).size_bytes; }
 
   /// Fills `out`, or throws that the file is truncated.
@@ -49,8 +52,8 @@ class File {
 
   void sync() const;
 
-  /// Takes an exclusive lock until the file closes. False if another holder has it; true where locks do not work.
-  [[nodiscard]] bool try_lock() const;
+  /// Takes a lock until the file closes. False if another holder is in the way; true where locks do not work.
+  [[nodiscard]] bool try_lock(Hold hold = Hold::exclusive) const;
 
  private:
   [[nodiscard]] Index read_up_to(Index offset, std::span<std::byte> out) const;
@@ -63,7 +66,8 @@ class File {
 /// An output that appears whole or not at all: written beside its target, and removed unless it is published.
 class PendingFile {
  public:
-  explicit PendingFile(std::filesystem::path target);
+  /// Until then it lies in `folder`, if one is given, which is on the same file system.
+  explicit PendingFile(std::filesystem::path target, const std::filesystem::path& folder = {});
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
@@ -79,6 +83,9 @@ class PendingFile {
 
 /// Creates `folder` and its parents, or throws.
 void make_folder(const std::filesystem::path& folder);
+
+/// Makes the names in `folder`, and in all folders under it, last through a power cut.
+void sync_folders(const std::filesystem::path& folder);
 
 /// $GRIDSTREAM_CACHE, else gridstream in $XDG_CACHE_HOME or ~/.cache. Empty if none is set; it may not exist.
 std::filesystem::path user_cache_folder();

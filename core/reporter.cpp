@@ -19,19 +19,30 @@ class ProgressBar {
     constexpr Index kWidth = 24;
     constexpr double kSecondsPerLogLine = 10;
     const bool finished = done >= total;
+    if (!started_) first_ = {done, Stopwatch{}};
+    const std::string count = fmt::format("{}/{}{}", done, total, pace(done, total));
     if (::isatty(STDERR_FILENO) != 0) {
       const std::string bar(mul_add_div(done, kWidth, 0, total), '#');
-      std::fputs(
-          fmt::format("\r\x1b[K{} [{:<{}}] {}/{}{}", task, bar, kWidth, done, total, finished ? "\n" : "").c_str(),
-          stderr);
+      std::fputs(fmt::format("\r\x1b[K{} [{:<{}}] {}{}", task, bar, kWidth, count, finished ? "\n" : "").c_str(),
+                 stderr);
     } else if (finished || !started_ || last_line_.seconds() > kSecondsPerLogLine) {
-      print_note(fmt::format("{}: {}/{}", task, done, total));
+      print_note(fmt::format("{}: {}", task, count));
       last_line_ = {};
     }
     started_ = !finished;
   }
 
  private:
+  /// The rate and the time left, once there is something to go by.
+  [[nodiscard]] std::string pace(Index done, Index total) const {
+    if (done <= first_.first) return {};
+    const double rate = static_cast<double>(done - first_.first) / first_.second.seconds();
+    const auto left = static_cast<Index>(static_cast<double>(total - done) / rate + 0.5);
+    return fmt::format(", {:.{}f}/s, {}:{:02}:{:02} left", rate, rate < 10 ? 1 : 0, left / 3600, left / 60 % 60,
+                       left % 60);
+  }
+
+  std::pair<Index, Stopwatch> first_;
   Stopwatch last_line_;
   bool started_ = false;
 };

@@ -69,7 +69,7 @@ Anchors::Anchors(const Context& context, const Split& split, const Selection& se
     for (Index field = 0; field < std::ssize(fields); ++field) {
       for (Index time = 0; time < fields[field].times(); ++time) {
         const auto found = find_step(lead, field, time);
-        if (found && selection.fields[field].steps.contains(*found)) continue;
+        if (found && selection.fields[field].has(*found)) continue;
         complete = false;
         ++misses[field];
         break;

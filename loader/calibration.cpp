@@ -49,12 +49,11 @@ Index scored_length(const Field& field) {
 /// Of the files and times that an extent reads. Files outside it may come and go.
 Digest digest_of(const Extent& extent) {
   const Series& series = *extent.series;
-  Digest digest;
-  digest.add(std::as_bytes(std::span{series.timeline.times}.subspan(extent.steps.begin, extent.steps.size())));
+  Digest digest = extent.digest_of_times();
   for (const Variable& variable : series.variables) {
     for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
       const Variable::Location at = variable.locate(step);
-      digest.add(at.segment->source.file->probe).add(at.segment->source.file->stamp.modified_ns).add(at.index);
+      digest.add(at.segment->source.file->probe).add(at.segment->source.file->edition()).add(at.index);
     }
   }
   return digest;
@@ -100,6 +99,7 @@ Recipe Calibrator::recipe(std::string kind, Index field, const Extent& extent, I
       {"rows", axis(series.grid->y, extent.cells.y, extent.rows)},
       {"columns", axis(series.grid->x, extent.cells.x, extent.columns)},
       {"after", join(transforms, ", ")}};
+  if (extent.kept) made.describes.emplace_back("steps", extent.digest_of_times().hex());
   return made;
 }
 
@@ -116,6 +116,10 @@ PassResult Calibrator::survey_once(Index field, Index split, Index length, Split
   PassResult result = store_.obtain(wanted, [&](const File* array) {
     std::optional<ScoreOutput> scores;
     if (array != nullptr) scores.emplace(ScoreOutput{*array, square});
+    // A cache has the answer already, unless the values are transformed or weighted first.
+    if (length == 0 && areas.empty()) {
+      if (auto known = recall_survey(context_, extent, scores ? &*scores : nullptr)) return std::move(*known);
+    }
     return survey(context_, extent, program(field, length), areas, scores ? &*scores : nullptr,
                   fmt::format("statistics of '{}' in '{}'", context_.job.fields[field].name, plan.spec->name));
   });
@@ -149,18 +153,20 @@ std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index le
                                                            std::string& digest) {
   const Series& series = context_.fields[field].series;
   Extent extent = Extent::whole(series);
-  extent.steps = plan_.splits[training_split(context_.job)].selection.fields[field].steps;
+  const Extent& training = plan_.splits[training_split(context_.job)].selection.fields[field];
+  extent.steps = training.steps;
+  extent.kept = training.kept;
   Recipe wanted = recipe("climatology", field, extent, length);
   wanted.describes.emplace_back("period", format_transform(Anomaly{period}));
   wanted.has_array = true;
   wanted.channels = 0;
   digest = wanted.data_digest;
   const PassResult result = store_.obtain(wanted, [&](const File* array) {
-    Climatology::compute(context_, series, extent.steps, period, program(field, length), *array,
+    Climatology::compute(context_, extent, period, program(field, length), *array,
                          fmt::format("climatology of '{}'", context_.job.fields[field].name));
     return std::vector<ChannelStatistics>{};
   });
-  return std::make_shared<const Climatology>(result.array_path, series, extent.steps, period);
+  return std::make_shared<const Climatology>(result.array_path, extent, period);
 }
 
 std::vector<Op> Calibrator::normalising_ops(Index field, const Normalise& normalise) {
@@ -217,7 +223,7 @@ void Calibrator::check_climatology(Index field, Index split) {
   const Timeline& timeline = extent.series->timeline;
   for (Index step = extent.steps.begin; means && step < extent.steps.end; ++step) {
     const Time time = timeline.times[step];
-    if (means->covers(time)) continue;
+    if (!extent.has(step) || means->covers(time)) continue;
     fail_at(context_.job.origin, key_of(spec, "transform"),
             fmt::format("anomaly: the training split has no step in {}, which split '{}' needs at {}; let training "
                         "cover a whole year",

@@ -15,7 +15,8 @@ Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryB
 }  // namespace
 
 PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
-  if (layout.time_axis != 0 || steps == 1 || layout.path != ReadPath::chunks || !layout.is_plain()) return;
+  const bool is_decoded_by_us = layout.path == ReadPath::chunks || layout.path == ReadPath::zarr;
+  if (layout.time_axis != 0 || steps == 1 || !is_decoded_by_us || !layout.is_plain()) return;
   const Index step_bytes = size_bytes / steps;
   count = ceil_div(steps, ceil_div(kLeastPieceBytes, step_bytes));
   steps = ceil_div(steps, count);
@@ -39,6 +40,37 @@ ChunkPool::Pin::~Pin() {
 
 ChunkPool::ChunkPool(Unreserved budget, const Sizes& sizes)
     : budget_(std::move(budget)), sizes_(sizes), reader_(sizes.address_bytes), scratches_(sizes.decoders) {}
+
+ChunkPool::Bypass::Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters)
+    : pool_(pool), source_(source), counters_(counters) {
+  std::unique_lock lock{pool.mutex_};
+  while (pool.scratches_.empty()) pool.wait_for_change(lock, counters);
+  scratch_ = std::move(pool.scratches_.back());
+  pool.scratches_.pop_back();
+}
+
+ChunkPool::Bypass::~Bypass() {
+  const std::scoped_lock lock{pool_.mutex_};
+  pool_.scratches_.push_back(std::move(scratch_));
+  pool_.changed_.notify_all();
+}
+
+const std::byte* ChunkPool::Bypass::read(const Position& chunk, Index ahead) {
+  pool_.prepare(scratch_);
+  return pool_.reader_.read_in_passing(source_, chunk, ahead, *scratch_, cursor_, counters_);
+}
+
+void ChunkPool::prepare(std::unique_ptr<Scratch>& scratch) const {
+  if (!scratch) scratch = std::make_unique<Scratch>();
+  if (scratch->memory.data() == nullptr) scratch->memory = Buffer{sizes_.scratch_bytes};
+}
+
+void ChunkPool::wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters& counters) {
+  const Stopwatch stalled;
+  const StorageWait waiting;
+  changed_.wait(lock);
+  counters.stalled_ns += stalled.nanoseconds();
+}
 
 void ChunkPool::unpin(Entries::iterator entry) {
   if (--entry->pins > 0) return;
@@ -115,8 +147,7 @@ void ChunkPool::load(const Request& request, const Key& key, std::unique_lock<st
     }
     lock.unlock();
     const TraceRange range{"gridstream read and decode"};
-    if (needs_scratch && !scratch) scratch = std::make_unique<Scratch>();
-    if (needs_scratch && scratch->memory.data() == nullptr) scratch->memory = Buffer{sizes_.scratch_bytes};
+    if (needs_scratch) prepare(scratch);
     reader_.read(request.source, request.chunk, parts, scratch.get(), counters);
   } catch (...) {
     error = std::current_exception();
@@ -152,9 +183,7 @@ ChunkPool::Pin ChunkPool::acquire(const Request& request, bool wait, ReadCounter
       return {*this, entries_.at(key)};
     }
     if (!wait) return {};
-    const Stopwatch stalled;
-    changed_.wait(lock);
-    counters.stalled_ns += stalled.nanoseconds();
+    wait_for_change(lock, counters);
   }
 }
 

@@ -80,6 +80,26 @@ class ChunkPool {
     Entries::iterator entry_;
   };
 
+  /// Reads tiles of one source that will not be wanted again, past the pool: no lock and no copy for each, and one
+  /// read for a row of them. It holds a decoder's scratch while it lives.
+  class Bypass {
+   public:
+    Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters);
+    Bypass(const Bypass&) = delete;
+    Bypass& operator=(const Bypass&) = delete;
+    ~Bypass();
+
+    /// Valid until the next call. `ahead` more tiles along the last axis will follow.
+    const std::byte* read(const Position& chunk, Index ahead);
+
+   private:
+    ChunkPool& pool_;
+    const Source& source_;
+    ReadCounters& counters_;
+    std::unique_ptr<Scratch> scratch_;
+    zarr::Chunks::Cursor cursor_;
+  };
+
   /// The caller has reserved the scratch and the addresses from `budget`.
   ChunkPool(Unreserved budget, const Sizes& sizes);
 
@@ -101,6 +121,8 @@ class ChunkPool {
 
   bool add_entry(const Key& key, Index size_bytes);
   bool free_something();
+  void prepare(std::unique_ptr<Scratch>& scratch) const;
+  void wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters& counters);
   void retire(Entries::iterator entry, Entries& from);
   void unpin(Entries::iterator entry);
   void load(const Request& request, const Key& key, std::unique_lock<std::mutex>& lock, ReadCounters& counters);

@@ -17,10 +17,12 @@ int period_number(Time time, Calendar calendar, Anomaly::Period period) {
 }
 
 /// The steps of each period that has any, in the order of the periods.
-std::map<int, std::vector<Index>> group_steps(const Timeline& timeline, Range steps, Anomaly::Period period) {
+std::map<int, std::vector<Index>> group_steps(const Extent& extent, Anomaly::Period period) {
+  const Timeline& timeline = extent.series->timeline;
   std::map<int, std::vector<Index>> groups;
-  for (Index step = steps.begin; step < steps.end; ++step)
-    groups[period_number(timeline.times[step], timeline.calendar, period)].push_back(step);
+  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
+    if (extent.has(step)) groups[period_number(timeline.times[step], timeline.calendar, period)].push_back(step);
+  }
   return groups;
 }
 
@@ -78,13 +80,12 @@ void read_transformed(ChunkPool& pool, const PlaneWindow& window, const Program&
   if (!program.ops.empty()) apply_ops(program.ops[window.channel], out, baseline);
 }
 
-void Climatology::compute(Context& context, const Series& series, Range steps, Anomaly::Period period,
-                          const Program& program, const File& out, std::string_view task) {
+void Climatology::compute(Context& context, const Extent& extent, Anomaly::Period period, const Program& program,
+                          const File& out, std::string_view task) {
   constexpr Index kBytesPerCell = sizeof(float) + sizeof(double) + sizeof(std::int32_t);
+  const Series& series = *extent.series;
   std::vector<std::vector<Index>> periods;
-  for (auto& [number, members] : group_steps(series.timeline, steps, period)) periods.push_back(std::move(members));
-  Extent extent = Extent::whole(series);
-  extent.steps = steps;
+  for (auto& [number, members] : group_steps(extent, period)) periods.push_back(std::move(members));
   const Sweep sweep{extent};
 
   // The sweep's windows, cut into bands where their sums would not fit.
@@ -106,7 +107,7 @@ void Climatology::compute(Context& context, const Series& series, Range steps, A
     const Index channel = item / std::ssize(periods) % channels;
     const auto& [rows, columns] = windows[item / std::ssize(periods) / channels];
     const PlaneWindow window{
-        &series, 0, channel, Walk::over(extent.cells.y, rows), Walk::over(extent.cells.x, columns), {&steps, 1}};
+        &series, 0, channel, Walk::over(extent.cells.y, rows), Walk::over(extent.cells.x, columns), {&extent.steps, 1}};
     const std::vector<float> means = average(*context.pool, window, periods[place], program, stop);
     const Index rows_at_once = columns.size() == extent.columns ? rows.size() : 1;
     for (Index row = 0; row < rows.size(); row += rows_at_once) {
@@ -120,12 +121,12 @@ void Climatology::compute(Context& context, const Series& series, Range steps, A
   context.workers->run(count, crew.threads, average_one, [&](Index done) { progress.update(done); });
 }
 
-Climatology::Climatology(const std::string& path, const Series& series, Range steps, Anomaly::Period period)
-    : period_(period), calendar_(series.timeline.calendar), places_(kLastDay + 1, -1) {
+Climatology::Climatology(const std::string& path, const Extent& extent, Anomaly::Period period)
+    : period_(period), calendar_(extent.series->timeline.calendar), places_(kLastDay + 1, -1) {
   Index count = 0;
-  for (const auto& [number, members] : group_steps(series.timeline, steps, period)) places_[number] = count++;
+  for (const auto& [number, members] : group_steps(extent, period)) places_[number] = count++;
   if (places_[kLastDay] < 0) places_[kLastDay] = places_[kLastDay - 1];  // No training year was a leap year.
-  means_ = series_over(path, series, count);
+  means_ = series_over(path, *extent.series, count);
 }
 
 int Climatology::period_of(Time time) const { return period_number(time, calendar_, period_); }

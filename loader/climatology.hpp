@@ -10,12 +10,12 @@ namespace gridstream {
 /// on the field's whole grid, and is read through the pool like any other series.
 class Climatology {
  public:
-  /// Averages `steps` of `series` into `out`.
-  static void compute(Context& context, const Series& series, Range steps, Anomaly::Period period,
-                      const Program& program, const File& out, std::string_view task);
+  /// Averages an extent, which has all of its grid, into `out`.
+  static void compute(Context& context, const Extent& extent, Anomaly::Period period, const Program& program,
+                      const File& out, std::string_view task);
 
   /// Opens what compute() wrote for the same arguments.
-  Climatology(const std::string& path, const Series& series, Range steps, Anomaly::Period period);
+  Climatology(const std::string& path, const Extent& extent, Anomaly::Period period);
 
   /// Whether the steps that were averaged include the period of this time.
   [[nodiscard]] bool covers(Time time) const { return places_[period_of(time)] >= 0; }

@@ -1,6 +1,7 @@
 #include "loader/context.hpp"
 
 #include "config/validate.hpp"
+#include "core/launch.hpp"
 #include "loader/memory_plan.hpp"
 #include "readers/catalogue.hpp"
 
@@ -16,7 +17,7 @@ Context::Context(Job unchecked, Hooks hooks)
     : id(next_id++),
       job(validated(std::move(unchecked))),
       reporter(std::move(hooks)),
-      threads(job.threads.value_or(usable_cores())) {
+      threads(job.threads.value_or(cores_for_this_rank())) {
   require_unforked();
   {
     Catalogue catalogue{job.origin, reporter};

@@ -111,7 +111,8 @@ PlaneWindow Filler::window_of(const Place& place) const {
           place.plane % layout.format.channels,
           Walk::over(extent.cells.y, {pick.row, pick.row + plan_.sampler.y().patch}, layout.row_stride),
           Walk::over(extent.cells.x, {pick.column, pick.column + plan_.sampler.x().patch}, column_stride),
-          slot.fields[place.field].steps_to_keep[sample]};
+          slot.fields[place.field].steps_to_keep[sample],
+          plan_.shuffle.little_reuse && !layout.format.points && !context_.fields[place.field].is_static};
 }
 
 /// Writes the plane's entry in the table, and returns where its stored values go.
@@ -125,13 +126,13 @@ std::byte* Filler::describe_plane(const Place& place, const PlaneWindow& window,
   return buffers.staged + offset;
 }
 
-bool Filler::fill_plane(const Place& place, bool wait) {
+bool Filler::fill_plane(const Place& place, bool wait, FillCounters& counters) {
   const FieldBuffers& buffers = ring_.device->buffers(place.slot, place.field);
   const FieldFormat& format = buffers.format;
   const PlaneWindow window = window_of(place);
   const Index cells = window.rows.count * window.columns.count;
   const auto gather_into = [&](const PlaneWindow& from, auto sink) {
-    return gather(*context_.pool, from, wait, counters_.reading, sink);
+    return gather(*context_.pool, from, wait, counters, sink);
   };
   if (ring_.device->is_direct(place.field)) {
     const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
@@ -148,22 +149,22 @@ bool Filler::fill_plane(const Place& place, bool wait) {
       return false;
     ring_.device->plane_staged(place.slot, place.field, place.plane);
   }
-  counters_.gathered_bytes += cells * size_bytes(window.packing().type);
+  counters.gathered_bytes += cells * size_bytes(window.packing().type);
   return true;
 }
 
 /// First all that needs no waiting, so that threads which want the same chunks decode different ones.
-void Filler::fill_planes(Index slot, Index field, Range planes) {
+void Filler::fill_planes(Index slot, Index field, Range planes, FillCounters& counters) {
   std::bitset<kMostPlanesPerItem> filled;
   for (const bool wait : {false, true}) {
     for (Index i = 0; i < planes.size() && !ring_.slots[slot].cancelled; ++i) {
-      if (!filled[i]) filled[i] = fill_plane({slot, field, planes.begin + i}, wait);
+      if (!filled[i]) filled[i] = fill_plane({slot, field, planes.begin + i}, wait, counters);
     }
   }
 }
 
 /// Points are chosen on the host, so that only their values cross the bus.
-void Filler::fill_points(Index index, Index field, Index sample) {
+void Filler::fill_points(Index index, Index field, Index sample, FillCounters& counters) {
   Slot& slot = ring_.slots[index];
   SlotField& out = slot.fields[field];
   const Index count = plan_.fields[field].x_count();
@@ -172,7 +173,7 @@ void Filler::fill_points(Index index, Index field, Index sample) {
   const Range planes{sample * planes_per_item_[field], (sample + 1) * planes_per_item_[field]};
   const auto& climatology = calibration_.programs[field].climatology;
   const auto gather_into = [&](const PlaneWindow& from, auto sink) {
-    gather(*context_.pool, from, true, counters_.reading, sink);
+    gather(*context_.pool, from, true, counters, sink);
   };
 
   const std::span validity = std::span{out.validity}.subspan(sample * cells, cells);
@@ -182,7 +183,7 @@ void Filler::fill_points(Index index, Index field, Index sample) {
     const auto mark = [&](const Rect& rect) { mark_missing(rect, validity, columns); };
     gather_into(window, mark);
     if (climatology) gather_into(climatology->under(window), mark);
-    counters_.gathered_bytes += cells * size_bytes(window.packing().type);
+    counters.gathered_bytes += cells * size_bytes(window.packing().type);
   }
   const Pick& pick = slot.picks[sample];
   std::vector<Point>& points = out.points[sample];
@@ -212,16 +213,31 @@ void Filler::fill_points(Index index, Index field, Index sample) {
 void Filler::fill(Index slot, Index item) {
   const TraceRange range{"gridstream gather"};
   const Stopwatch busy;
+  FillCounters counters;
   const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;
   const Index nth = item - first_items_[field];
   const FieldFormat& format = plan_.fields[field].format;
   if (format.points) {
-    fill_points(slot, field, nth);
+    fill_points(slot, field, nth, counters);
   } else {
     fill_planes(slot, field,
-                {nth * planes_per_item_[field], std::min((nth + 1) * planes_per_item_[field], format.planes)});
+                {nth * planes_per_item_[field], std::min((nth + 1) * planes_per_item_[field], format.planes)},
+                counters);
   }
-  counters_.busy_ns += busy.nanoseconds();
+  const Index busy_ns = busy.nanoseconds();
+  const std::scoped_lock lock{mutex_};
+  totals_.busy_ns += busy_ns;
+  totals_.gathered_bytes += counters.gathered_bytes;
+  totals_.read_ns += counters.read_ns;
+  totals_.decode_ns += counters.decode_ns;
+  totals_.stalled_ns += counters.stalled_ns;
+  totals_.read_bytes += counters.read_bytes;
+  totals_.decoded_bytes += counters.decoded_bytes;
+}
+
+FillCounters Filler::counters() const {
+  const std::scoped_lock lock{mutex_};
+  return totals_;
 }
 
 }  // namespace gridstream

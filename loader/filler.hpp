@@ -6,10 +6,9 @@
 
 namespace gridstream {
 
-struct FillCounters {
-  ReadCounters reading;
-  std::atomic<Index> busy_ns = 0;  ///< Reading included.
-  std::atomic<Index> gathered_bytes = 0;
+struct FillCounters : ReadCounters {
+  Index busy_ns = 0;  ///< Reading included.
+  Index gathered_bytes = 0;
 };
 
 /// Which batch a slot is to hold.
@@ -32,7 +31,7 @@ class Filler {
   [[nodiscard]] Index items() const { return first_items_.back(); }
   void fill(Index slot, Index item);
 
-  [[nodiscard]] const FillCounters& counters() const { return counters_; }
+  [[nodiscard]] FillCounters counters() const;
 
  private:
   /// One plane of one field of a slot.
@@ -44,9 +43,9 @@ class Filler {
   void write_coordinates(const Pick& pick, Index field, double* y, double* x) const;
   [[nodiscard]] PlaneWindow window_of(const Place& place) const;
   std::byte* describe_plane(const Place& place, const PlaneWindow& window, Index valid_cells);
-  bool fill_plane(const Place& place, bool wait);
-  void fill_planes(Index slot, Index field, Range planes);
-  void fill_points(Index index, Index field, Index sample);
+  bool fill_plane(const Place& place, bool wait, FillCounters& counters);
+  void fill_planes(Index slot, Index field, Range planes, FillCounters& counters);
+  void fill_points(Index index, Index field, Index sample, FillCounters& counters);
 
   Context& context_;
   const SplitPlan& plan_;
@@ -54,7 +53,8 @@ class Filler {
   Ring& ring_;
   std::vector<Index> planes_per_item_;  ///< For each field.
   std::vector<Index> first_items_;      ///< For each field; last, their number.
-  FillCounters counters_;
+  mutable std::mutex mutex_;
+  FillCounters totals_;
 };
 
 }  // namespace gridstream

@@ -45,6 +45,10 @@ bool gather(ChunkPool& pool, const PlaneWindow& window, bool wait, ReadCounters&
   const Walk columns{placement.cells.x.after(window.columns.cells), window.columns.count};
   const Index chunk_rows = layout.chunk[layout.y_axis];
   const Index chunk_columns = layout.chunk[layout.x_axis];
+  std::optional<ChunkPool::Bypass> bypass;
+  if (window.once && can_read_in_passing(layout)) bypass.emplace(pool, source, counters);
+  const bool reads_rows =
+      columns.cells.step > 0 && columns.cells.step <= chunk_columns && layout.x_axis == layout.rank() - 1;
   Rect rect{.packing = &source.packing,
             .row_step = rows.cells.step * strides[layout.y_axis],
             .column_step = columns.cells.step * strides[layout.x_axis]};
@@ -56,11 +60,15 @@ bool gather(ChunkPool& pool, const PlaneWindow& window, bool wait, ReadCounters&
       const Index x = columns.cells(rect.columns.begin);
       chunk[layout.y_axis] = y / chunk_rows;
       chunk[layout.x_axis] = x / chunk_columns;
-      const ChunkPool::Pin pin = pool.acquire({source, chunk, piece, also_keep}, wait, counters);
-      if (!pin) return false;
-      rect.data = pin.data() + (plane_offset + y % chunk_rows * strides[layout.y_axis] +
-                                x % chunk_columns * strides[layout.x_axis]) *
-                                   cell_bytes;
+      const ChunkPool::Pin pin =
+          bypass ? ChunkPool::Pin{} : pool.acquire({source, chunk, piece, also_keep}, wait, counters);
+      if (!bypass && !pin) return false;
+      const Index last_x = x + (columns.count - 1 - rect.columns.begin) * columns.cells.step;
+      const Index ahead = reads_rows ? last_x / chunk_columns - x / chunk_columns : 0;
+      rect.data =
+          (bypass ? bypass->read(chunk, ahead) : pin.data()) +
+          (plane_offset + y % chunk_rows * strides[layout.y_axis] + x % chunk_columns * strides[layout.x_axis]) *
+              cell_bytes;
       visit(rect);
     }
   }

@@ -27,6 +27,7 @@ struct PlaneWindow {
   Index channel = 0;
   Walk rows, columns;
   std::span<const Range> steps_to_keep;  ///< Of a chunk that has to be decoded, besides the one asked for.
+  bool once = false;                     ///< Its chunks are unlikely to be wanted again while the pool could keep them.
 
   [[nodiscard]] const Variable& variable() const { return series->variables[series->channels[channel].variable]; }
   [[nodiscard]] const Packing& packing() const { return variable().locate(step).segment->source.packing; }

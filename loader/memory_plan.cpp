@@ -45,7 +45,9 @@ Index MemoryPlan::scratch_bytes(Index decoders) const {
 }
 
 Index MemoryPlan::decoders_for(Index threads) const {
-  return scratch_bytes(1) == 0 ? threads : std::min(threads, sizes.decoders + unplanned_bytes / scratch_bytes(1));
+  return scratch_bytes(1) == 0
+             ? threads
+             : std::clamp(threads, sizes.decoders, sizes.decoders + unplanned_bytes / scratch_bytes(1));
 }
 
 std::unique_ptr<ChunkPool> MemoryPlan::make_pool(Index threads) const {

@@ -33,7 +33,7 @@ struct MemoryPlan {
 
   [[nodiscard]] Index scratch_bytes(Index decoders) const;
 
-  /// How many chunks can be decoded at once.
+  /// How many chunks can be read and decoded at once. More than the threads, if possible, for slow storage.
   [[nodiscard]] Index decoders_for(Index threads) const;
 
   [[nodiscard]] std::unique_ptr<ChunkPool> make_pool(Index threads) const;

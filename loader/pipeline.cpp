@@ -73,7 +73,7 @@ void Pipeline::start(Index index) {
   const Workers::Turn turn = context_.workers->next_turn();
   context_.workers->start(turn, 1, 1, choose, [this, turn, fill, submit](std::exception_ptr error) {
     if (error) return submit(std::move(error));
-    context_.workers->start(turn, filler_.items(), context_.threads, fill, submit);
+    context_.workers->start(turn, filler_.items(), kHuge, fill, submit);
   });
 }
 
@@ -130,17 +130,16 @@ std::optional<Batch> Pipeline::next() {
 
 Metrics Pipeline::metrics() const {
   const auto seconds = [](Index nanoseconds) { return static_cast<double>(std::max<Index>(nanoseconds, 0)) * 1e-9; };
-  const FillCounters& counters = filler_.counters();
-  const ReadCounters& reading = counters.reading;
+  const FillCounters counters = filler_.counters();
   const DeviceTimes times = ring_->device->times();
   return {.batches = handed_out_,
           .wait_seconds = seconds(waited_ns_),
-          .read_seconds = seconds(reading.read_ns),
-          .decode_seconds = seconds(reading.decode_ns),
-          .gather_seconds = seconds(counters.busy_ns - reading.read_ns - reading.decode_ns - reading.stalled_ns),
-          .stalled_seconds = seconds(reading.stalled_ns),
-          .read_bytes = reading.read_bytes,
-          .decoded_bytes = reading.decoded_bytes,
+          .read_seconds = seconds(counters.read_ns),
+          .decode_seconds = seconds(counters.decode_ns),
+          .gather_seconds = seconds(counters.busy_ns - counters.read_ns - counters.decode_ns - counters.stalled_ns),
+          .stalled_seconds = seconds(counters.stalled_ns),
+          .read_bytes = counters.read_bytes,
+          .decoded_bytes = counters.decoded_bytes,
           .gathered_bytes = counters.gathered_bytes,
           .timed_batches = times.batches,
           .copied_bytes = times.copied_bytes,

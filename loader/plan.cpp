@@ -3,6 +3,7 @@
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
+#include "core/launch.hpp"
 #include "core/text.hpp"
 #include "gpu/device.hpp"
 #include "loader/weights.hpp"
@@ -78,6 +79,9 @@ Index default_batch(std::vector<SplitPlan>& splits, const Context& context) {
 int choose_device(Context& context) {
   const std::optional<int> wanted = parse_device(context.job.device);
   if (wanted == kCpu) return kCpu;
+  // Without a number, each rank of a node takes its own GPU, unless its launcher shows it only one.
+  const auto own = static_cast<int>(read_launch(environment).local_rank);
+  if (context.job.device.find(':') == std::string::npos && own > 0 && cuda_obstacle(own).empty()) return own;
   const std::string obstacle = cuda_obstacle(wanted.value_or(0));
   if (obstacle.empty()) return wanted.value_or(0);
   if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use --device cpu", context.job.device, obstacle);

@@ -18,11 +18,7 @@ namespace {
 void cut_to_bounding_box(View& view, Context& context, const Region& region) {
   const Series& lead = context.lead().series;
   const Grid& grid = *lead.grid;
-  const Field field{.files = {lead.variables[0].segments[0].source.file->path},
-                    .vars = {{grid.latitude_variable}, {grid.longitude_variable}},
-                    .dims = {.y = grid.y.name, .x = grid.x.name}};
-  const JobOrigin nowhere;
-  const Series coordinates = Catalogue{nowhere, context.reporter}.open(field);
+  const Series coordinates = open_coordinates(lead);
   const auto pool =
       plan_memory(
           {.budget_bytes = context.job.memory.host_bytes, .index_bytes = context.index_bytes, .series = {&coordinates}})
@@ -50,24 +46,6 @@ void cut_to_bounding_box(View& view, Context& context, const Region& region) {
          grid.longitude_variable);
   view.y.cut(rows.begin, rows.size());
   view.x.cut(columns.begin, columns.size());
-}
-
-View view_of(Context& context, const Split& split) {
-  const Grid& grid = *context.lead().series.grid;
-  std::string key = "patch";
-  try {
-    View view = orient(grid, context.job.patch);
-    key = key_of(split, "region");
-    if ((split.region.lat || split.region.lon) && !grid.probes.empty()) {
-      cut_to_bounding_box(view, context, split.region);
-    } else {
-      cut_to_region(view, grid, split.region);
-    }
-    return view;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid_job) throw;
-    fail_at(context.job.origin, key, error.what());
-  }
 }
 
 GridMap match_grid(const Context& context, const View& view, const FieldData& field) {
@@ -113,21 +91,26 @@ Index step_at(const std::string& bound, const Timeline& timeline) {
   return std::lower_bound(timeline.times.begin(), timeline.times.end(), *time) - timeline.times.begin();
 }
 
-Range steps_of(const Context& context, const Split& split, const FieldData& field) {
+bool matches(const DateFilter& filter, const Date& date) {
+  const auto allows = [](const std::vector<Index>& list, Index value) {
+    return list.empty() || std::find(list.begin(), list.end(), value) != list.end();
+  };
+  return allows(filter.years, date.year) && allows(filter.months, date.month) && allows(filter.days, date.day) &&
+         allows(filter.hours, date.microseconds / kHour);
+}
+
+Extent steps_of(const Context& context, const Split& split, const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
-  if (field.is_static && &field != &context.lead()) return {0, 1};
-  try {
-    const Range steps{split.time[0].empty() ? 0 : step_at(split.time[0], timeline),
-                      split.time[1].empty() ? timeline.steps() : step_at(split.time[1], timeline)};
-    if (steps.size() > 0) return steps;
-    fail(ErrorCode::invalid_job, "field '{}' has no step from '{}' up to, and without, '{}'; it runs from {} to {}",
-         field.spec->name, split.time[0], split.time[1],
-         timeline.has_dates() ? format_time(timeline.times.front(), timeline.calendar) : "0",
-         timeline.has_dates() ? format_time(timeline.times.back(), timeline.calendar)
-                              : std::to_string(timeline.steps() - 1));
-  } catch (const Error& error) {
-    fail_at(context.job.origin, key_of(split, "time"), error.what());
-  }
+  if (field.is_static && &field != &context.lead()) return Extent::whole(field.series);
+  Extent extent = steps_in(context, split, field.series);
+  if (extent.steps.size() > 0) return extent;
+  fail_at(
+      context.job.origin, key_of(split, "time"),
+      fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs from {} to {}",
+                  field.spec->name, split.time[0], split.time[1], extent.kept ? " that `only` and `except` allow" : "",
+                  timeline.has_dates() ? format_time(timeline.times.front(), timeline.calendar) : "0",
+                  timeline.has_dates() ? format_time(timeline.times.back(), timeline.calendar)
+                                       : std::to_string(timeline.steps() - 1)));
 }
 
 }  // namespace
@@ -136,6 +119,71 @@ Extent Extent::whole(const Series& series) {
   const Index rows = series.grid->y.size();
   const Index columns = series.grid->x.size();
   return {&series, {0, series.timeline.steps()}, {{0, 1, rows}, {0, 1, columns}}, rows, columns};
+}
+
+Digest Extent::digest_of_times() const {
+  std::vector<Time> times;
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    if (has(step)) times.push_back(series->timeline.times[step]);
+  }
+  return Digest{}.add(std::as_bytes(std::span{times}));
+}
+
+Series open_coordinates(const Series& series) {
+  const Grid& grid = *series.grid;
+  const auto& file = series.variables[0].segments[0].source.file;
+  const bool nameless = grid.y.name.starts_with("dim_");  // Such names count from each array's own first dimension.
+  const Field field{.files = {file->path},
+                    .vars = {{grid.latitude_variable}, {grid.longitude_variable}},
+                    .duplicates = Duplicates::first,
+                    .dims = nameless ? DimensionNames{} : DimensionNames{.y = grid.y.name, .x = grid.x.name}};
+  const JobOrigin nowhere;
+  Reporter quiet{{.note = [](std::string_view /*about what is not asked for*/) {}}};
+  return Catalogue{nowhere, quiet}.open(field);
+}
+
+View view_of(Context& context, const Split& split) {
+  const Grid& grid = *context.lead().series.grid;
+  std::string key = "patch";
+  try {
+    View view = orient(grid, context.job.patch);
+    key = key_of(split, "region");
+    if ((split.region.lat || split.region.lon) && !grid.probes.empty()) {
+      cut_to_bounding_box(view, context, split.region);
+    } else {
+      cut_to_region(view, grid, split.region);
+    }
+    return view;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_job) throw;
+    fail_at(context.job.origin, key, error.what());
+  }
+}
+
+Extent steps_in(const Context& context, const Split& split, const Series& series) {
+  const Timeline& timeline = series.timeline;
+  Extent extent = Extent::whole(series);
+  Range& steps = extent.steps;
+  try {
+    if (!split.time[0].empty()) steps.begin = step_at(split.time[0], timeline);
+    if (!split.time[1].empty()) steps.end = std::max(step_at(split.time[1], timeline), steps.begin);
+  } catch (const Error& error) {
+    fail_at(context.job.origin, key_of(split, "time"), error.what());
+  }
+  if (!split.only && !split.except) return extent;
+  if (!timeline.has_dates()) {
+    fail_at(context.job.origin, key_of(split, split.only ? "only" : "except"),
+            fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
+  }
+  std::vector<bool> kept(timeline.steps());
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    const Date date = to_date(timeline.times[step], timeline.calendar);
+    kept[step] = (!split.only || matches(*split.only, date)) && !(split.except && matches(*split.except, date));
+  }
+  while (steps.size() > 0 && !kept[steps.begin]) ++steps.begin;
+  while (steps.size() > 0 && !kept[steps.end - 1]) --steps.end;
+  extent.kept = std::make_shared<const std::vector<bool>>(std::move(kept));
+  return extent;
 }
 
 Selection select(Context& context, const Split& split) {
@@ -149,8 +197,10 @@ Selection select(Context& context, const Split& split) {
                     split.name));
   }
   for (const FieldData& field : context.fields) {
-    selection.fields.push_back({&field.series, steps_of(context, split, field), match_grid(context, view, field),
-                                view.y.size(), view.x.size()});
+    Extent& extent = selection.fields.emplace_back(steps_of(context, split, field));
+    extent.cells = match_grid(context, view, field);
+    extent.rows = view.y.size();
+    extent.columns = view.x.size();
   }
   return selection;
 }

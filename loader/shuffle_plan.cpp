@@ -273,7 +273,8 @@ ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, cons
   }
   const double in_order =
       planner.measure({std::min(ceil_div(chunk_steps, sampler.bundle()), lattice[0]), lattice[1], lattice[2]}).held;
-  ShufflePlan unblocked{{Shuffle::Method::full}, all_fits ? to_bytes(everything) : 0, all_fits};
+  ShufflePlan unblocked{
+      {Shuffle::Method::full}, all_fits ? to_bytes(everything) : 0, all_fits, everything > 2 * planner.room()};
   if (wanted.method == Shuffle::Method::none || (wanted.method == Shuffle::Method::automatic && sampler.is_tiled())) {
     unblocked = {{Shuffle::Method::none}, to_bytes(in_order), all_fits};
   }
@@ -286,7 +287,8 @@ ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, cons
   double cheapest = decoded;
   for (const Candidate& candidate : candidates) cheapest = std::min(cheapest, candidate.cost);
   const double misses = 1 - planner.room() / everything;
-  if (candidates.empty() || decoded * misses <= cheapest * kPriceOfRandomness) return {unblocked.shuffle};
+  if (candidates.empty() || decoded * misses <= cheapest * kPriceOfRandomness)
+    return {.shuffle = unblocked.shuffle, .little_reuse = unblocked.little_reuse};
   return most_random(candidates, cheapest, sampler, batch, planner.room());
 }
 

@@ -6,9 +6,10 @@ namespace gridstream {
 
 /// A shuffle, and what it is expected to cost.
 struct ShufflePlan {
-  Shuffle shuffle;          ///< Never `automatic`.
-  Index working_bytes = 0;  ///< What the pool must hold for each chunk to be decoded once in a block.
-  bool all_fits = false;    ///< The pool can hold the whole split.
+  Shuffle shuffle;            ///< Never `automatic`.
+  Index working_bytes = 0;    ///< What the pool must hold for each chunk to be decoded once in a block.
+  bool all_fits = false;      ///< The pool can hold the whole split.
+  bool little_reuse = false;  ///< Under a full shuffle, the pool would miss most of the time.
 };
 
 /// Resolves `automatic` to the most random plan that the chunk shapes and `pool_bytes` can feed.

@@ -26,8 +26,7 @@ std::string brief(const std::vector<std::string>& items) {
 /// By contents, not by path or date, so that data may be moved or copied between runs.
 std::string describe_data(const Extent& extent) {
   const Series& series = *extent.series;
-  Digest digest;
-  digest.add(std::as_bytes(std::span{series.timeline.times}.subspan(extent.steps.begin, extent.steps.size())));
+  Digest digest = extent.digest_of_times();
   std::set<const SourceFile*> files;
   for (const Variable& variable : series.variables) {
     for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {

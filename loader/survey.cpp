@@ -7,45 +7,13 @@
 namespace gridstream {
 namespace {
 
-/// A weighted mean and variance, merged from parts in a way that loses no precision to a large mean.
-struct Moments {
-  Index count = 0;
-  double weight = 0;
-  double mean = 0;
-  double squares = 0;
-  float min = std::numeric_limits<float>::infinity();
-  float max = -std::numeric_limits<float>::infinity();
-
-  void add(const Moments& other) {
-    if (other.count == 0) return;
-    const double shift = other.mean - mean;
-    const double share = other.weight / (weight + other.weight);
-    squares += other.squares + shift * shift * weight * share;
-    mean += shift * share;
-    weight += other.weight;
-    count += other.count;
-    min = std::min(min, other.min);
-    max = std::max(max, other.max);
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights) {
+  if (row_weights.empty()) return moments.add(moments_of(strip.cells));
+  for (Index row = 0; row < strip.rows.size(); ++row) {
+    moments.add(moments_of(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()),
+                           row_weights[strip.rows.begin + row]));
   }
-
-  void add(std::span<const float> cells, double each) {
-    const Summary part = summarise(cells);
-    add({part.count, each * static_cast<double>(part.count), part.mean, each * part.squares, part.min, part.max});
-  }
-
-  void add(const Sweep::Strip& strip, std::span<const double> row_weights) {
-    if (row_weights.empty()) return add(strip.cells, 1);
-    for (Index row = 0; row < strip.rows.size(); ++row) {
-      add(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()), row_weights[strip.rows.begin + row]);
-    }
-  }
-
-  [[nodiscard]] ChannelStatistics named(const std::string& name) const {
-    constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
-    if (count == 0) return {name, 0, kNone, kNone, kNone, kNone};
-    return {name, count, min == max ? min : mean, min == max ? 0 : std::sqrt(squares / weight), min, max};
-  }
-};
+}
 
 std::array<Index, 2> squares_of(const Extent& extent, std::array<Index, 2> square) {
   return {ceil_div(extent.rows, square[0]), ceil_div(extent.columns, square[1])};
@@ -90,6 +58,26 @@ void Scores::add_to(std::vector<Score>& map, Index step) const {
     map[i] = {map[i].missing + stored[i].missing, map[i].intensity + stored[i].intensity};
 }
 
+Moments moments_of(std::span<const float> cells, double weight) {
+  const Summary part = summarise(cells);
+  if (part.count == 0) return {};
+  return {part.count, weight * static_cast<double>(part.count), weight * part.sum, 0, weight * part.squares, part.min,
+          part.max};
+}
+
+std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels) {
+  constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+  std::vector<ChannelStatistics> result;
+  for (const Moments& m : channels) {
+    const std::string& name = series.channels[result.size()].name;
+    const bool constant = m.min == m.max;
+    result.push_back(m.count == 0 ? ChannelStatistics{name, 0, kNone, kNone, kNone, kNone}
+                                  : ChannelStatistics{name, m.count, constant ? m.min : m.mean(),
+                                                      constant ? 0 : std::sqrt(m.squares / m.weight), m.min, m.max});
+  }
+  return result;
+}
+
 std::vector<ChannelStatistics> survey(Context& context, const Extent& extent, const Program& program,
                                       std::span<const double> row_weights, const ScoreOutput* scores,
                                       std::string_view task) {
@@ -110,17 +98,14 @@ std::vector<ChannelStatistics> survey(Context& context, const Extent& extent, co
     std::vector<Moments> parts(count * channels);
     const auto survey_tile = [&](Index i, const Workers::Stop& stop) {
       sweep.read(*context.pool, sweep.tile(first + i), program, stop, [&](const Sweep::Strip& strip) {
-        parts[i * channels + strip.channel].add(strip, row_weights);
+        add_strip(parts[i * channels + strip.channel], strip, row_weights);
         if (scores != nullptr) add_scores(strip, extent, *scores);
       });
     };
     context.workers->run(count, crew.threads, survey_tile, [&](Index done) { progress.update(first + done); });
     for (Index i = 0; i < count * channels; ++i) totals[i % channels].add(parts[i]);
   }
-  std::vector<ChannelStatistics> result;
-  for (Index channel = 0; channel < channels; ++channel)
-    result.push_back(totals[channel].named(extent.series->channels[channel].name));
-  return result;
+  return to_statistics(*extent.series, totals);
 }
 
 }  // namespace gridstream

@@ -3,17 +3,12 @@
 #include <array>
 
 #include "core/file.hpp"
+#include "core/moments.hpp"
 #include "gridstream/dataset.hpp"
 #include "loader/program.hpp"
 #include "loader/selection.hpp"
 
 namespace gridstream {
-
-/// Of one square of cells at one step, summed over channels.
-struct Score {
-  float missing = 0;
-  float intensity = 0;
-};
 
 /// Coarse maps of a field, one for each step: Score[steps][rows][columns] in a file, and never all in memory.
 struct Scores {
@@ -31,6 +26,16 @@ struct ScoreOutput {
   const File& file;
   std::array<Index, 2> square;
 };
+
+/// Of the finite values among some cells, each of which has this weight.
+Moments moments_of(std::span<const float> cells, double weight = 1);
+
+std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels);
+
+/// What survey() would find with no program and no weights, from the summaries that caches keep. Empty, with nothing
+/// written, unless the extent is whole maps of caches.
+std::optional<std::vector<ChannelStatistics>> recall_survey(Context& context, const Extent& extent,
+                                                            const ScoreOutput* scores);
 
 /// One parallel pass over an extent, through a program. `row_weights` may be empty, and `scores` null.
 std::vector<ChannelStatistics> survey(Context& context, const Extent& extent, const Program& program,

@@ -71,7 +71,7 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Program& program, cons
   std::vector<float> baseline(program.climatology ? cells.size() : 0);
   for (Index channel = 0; channel < std::ssize(extent_.series->channels); ++channel) {
     for (Index step = tile.steps.begin; step < tile.steps.end; ++step) {
-      for (Index row = tile.rows.begin; row < tile.rows.end; row += strip_rows) {
+      for (Index row = tile.rows.begin; extent_.has(step) && row < tile.rows.end; row += strip_rows) {
         if (stop) return;
         const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
         const std::span strip = std::span{cells}.first(rows.size() * tile.columns.size());

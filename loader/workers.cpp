@@ -1,9 +1,6 @@
 #include "loader/workers.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <fstream>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -17,15 +14,9 @@ namespace {
 /// The process that first started workers.
 std::atomic<pid_t> home_process = 0;
 
-Index quota_in_cores() {
-  Index quota = 0;
-  Index period = 0;
-  if (!(std::ifstream{"/sys/fs/cgroup/cpu.max"} >> quota >> period)) {
-    std::ifstream{"/sys/fs/cgroup/cpu/cpu.cfs_quota_us"} >> quota;
-    std::ifstream{"/sys/fs/cgroup/cpu/cpu.cfs_period_us"} >> period;
-  }
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : kHuge;
-}
+constexpr Index kMostRelief = 64;
+constexpr int kSlowFrom = 12;
+constexpr int kSlowest = 64;
 
 }  // namespace
 
@@ -34,6 +25,57 @@ Workers::Workers(Index threads) : threads_(threads), arena_(threads) { home_proc
 Workers::~Workers() {
   std::unique_lock lock{mutex_};
   idle_.wait(lock, [&] { return tasks_ == 0; });
+  closing_ = true;
+  called_.notify_all();
+  lock.unlock();
+  for (std::thread& thread : relief_) thread.join();
+}
+
+void Workers::observe_read(Index nanoseconds, Index size_bytes) {
+  // The page cache gives over a byte a nanosecond, with no delay.
+  constexpr Index kDelayNs = 100'000;
+  const int before = slowness_.load(std::memory_order_relaxed);
+  const int after = std::clamp(before + (nanoseconds > kDelayNs + size_bytes ? 4 : -1), 0, kSlowest);
+  if (after != before) slowness_.store(after, std::memory_order_relaxed);
+}
+
+bool Workers::begin_wait() {
+  if (slowness_.load(std::memory_order_relaxed) < kSlowFrom) return false;
+  const std::scoped_lock lock{mutex_};
+  if (tasks_ - ++waiting_ >= threads_ || first_open_loop() == loops_.end()) return true;
+  if (resting_ == calls_) {
+    if (std::ssize(relief_) == kMostRelief) return true;
+    try {
+      relief_.emplace_back([this] { relieve(); });
+    } catch (const std::system_error&) {
+      return true;  // Fewer reads in flight are only slower.
+    }
+    ++resting_;
+  }
+  ++tasks_;
+  ++calls_;
+  called_.notify_one();
+  return true;
+}
+
+void Workers::relieve() {
+  std::unique_lock lock{mutex_};
+  while (true) {
+    called_.wait(lock, [&] { return calls_ > 0 || closing_; });
+    if (calls_ == 0) return;
+    --calls_;
+    --resting_;
+    lock.unlock();
+    work();
+    lock.lock();
+    ++resting_;
+  }
+}
+
+Workers::Loops::iterator Workers::first_open_loop() {
+  return std::find_if(loops_.begin(), loops_.end(), [](const auto& entry) {
+    return entry.second.next < entry.second.count && entry.second.running < entry.second.width;
+  });
 }
 
 void Workers::start(Turn turn, Index count, Index width, Body body, Done done) {
@@ -42,18 +84,17 @@ void Workers::start(Turn turn, Index count, Index width, Body body, Done done) {
   {
     const std::scoped_lock lock{mutex_};
     loops_.emplace(turn, Loop{.count = count, .width = width, .body = std::move(body), .done = std::move(done)});
-    new_tasks = std::min({count, width, threads_ - tasks_});
+    new_tasks = std::max<Index>(std::min({count, width, threads_ - tasks_ + waiting_}), 0);
     tasks_ += new_tasks;
   }
   for (; new_tasks > 0; --new_tasks) arena_.enqueue([](void* self) { static_cast<Workers*>(self)->work(); }, this);
 }
 
 void Workers::work() noexcept {
+  Waiter::current = this;
   std::unique_lock lock{mutex_};
-  while (true) {
-    const auto first = std::find_if(loops_.begin(), loops_.end(), [](const auto& entry) {
-      return entry.second.next < entry.second.count && entry.second.running < entry.second.width;
-    });
+  while (tasks_ - waiting_ <= threads_) {
+    const auto first = first_open_loop();
     if (first == loops_.end()) break;
     Loop& loop = first->second;
     run_item(loop, lock);
@@ -65,6 +106,7 @@ void Workers::work() noexcept {
     }
     lock.lock();
   }
+  Waiter::current = nullptr;
   if (--tasks_ == 0) idle_.notify_all();
 }
 
@@ -114,13 +156,6 @@ void Workers::run(Index count, Index width, FunctionRef<void(Index, const Stop&)
   if (interruption) std::rethrow_exception(interruption);
   if (*outcome) std::rethrow_exception(*outcome);
   poll(count);
-}
-
-Index usable_cores() {
-  cpu_set_t allowed;
-  const Index cores =
-      ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
-  return std::max<Index>(1, std::min(cores, quota_in_cores()));
 }
 
 void require_unforked() {

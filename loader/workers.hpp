@@ -10,7 +10,10 @@
 #include <memory>
 #include <mutex>
 
+#include <thread>
+#include <vector>
 #include "core/function_ref.hpp"
+#include "core/waiting.hpp"
 #include "loader/arena.hpp"
 
 namespace gridstream {
@@ -19,7 +22,10 @@ namespace gridstream {
 ///
 /// oneTBB's own queue is only roughly first in, first out, and that is not enough: a batch that fell behind one of the
 /// next group of blocks would find its chunks gone from the pool, and have them all decoded again.
-class Workers {
+///
+/// Once storage proves slow, a thread that waits for it is relieved by another, so that reads pile up until the cores
+/// are busy. The relief are plain threads: oneTBB's would spin while idle.
+class Workers : private Waiter {
  public:
   using Stop = std::atomic<bool>;
   using Turn = Index;
@@ -27,7 +33,7 @@ class Workers {
   using Done = std::function<void(std::exception_ptr)>;
 
   explicit Workers(Index threads);
-  ~Workers();
+  ~Workers() override;
 
   /// Later than all before it. The stages of one batch share one.
   Turn next_turn() { return turns_++; }
@@ -51,6 +57,14 @@ class Workers {
     std::exception_ptr error;
   };
 
+  using Loops = std::multimap<Turn, Loop>;
+
+  void observe_read(Index nanoseconds, Index size_bytes) override;
+  bool begin_wait() override;
+  void end_wait() override { --waiting_; }
+
+  Loops::iterator first_open_loop();
+  void relieve();
   void work() noexcept;
   static void run_item(Loop& loop, std::unique_lock<std::mutex>& lock);
 
@@ -58,13 +72,18 @@ class Workers {
   std::atomic<Turn> turns_ = 0;
   std::mutex mutex_;
   std::condition_variable idle_;
-  std::multimap<Turn, Loop> loops_;
-  Index tasks_ = 0;  ///< In the arena, queued or running.
+  Loops loops_;
+  Index tasks_ = 0;  ///< Calls of work(), queued or running.
+
+  std::atomic<int> slowness_ = 0;   ///< Rises with each slow read, and falls with each quick one.
+  std::atomic<Index> waiting_ = 0;  ///< Tasks in a StorageWait.
+  std::vector<std::thread> relief_;
+  std::condition_variable called_;
+  Index calls_ = 0;    ///< Tasks that no relief thread has taken yet.
+  Index resting_ = 0;  ///< Relief threads without a task.
+  bool closing_ = false;
   Arena arena_;
 };
-
-/// The cores that this process may use, by its affinity and its container's quota.
-Index usable_cores();
 
 /// Throws in a process that was forked from one with workers: their threads and locks are not here.
 void require_unforked();

@@ -16,6 +16,8 @@ gridstream_component(readers
   SOURCES ${rules}
           bytes.cpp catalogue.cpp cf/units.cpp channels.cpp chunk_reader.cpp codecs.cpp grid.cpp hdf5/chunks.cpp
           hdf5/library.cpp name_time.cpp paths.cpp record_pack.cpp series_builder.cpp sniff.cpp timeline.cpp
+          zarr/cache_marks.cpp zarr/chunks.cpp zarr/container.cpp zarr/metadata.cpp zarr/shard.cpp zarr/store.cpp
   USES core config
-  LIBRARIES HDF5::HDF5 hwy::hwy cereal::cereal PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc)
+  LIBRARIES HDF5::HDF5 hwy::hwy cereal::cereal PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc PkgConfig::isal
+            nlohmann_json::nlohmann_json)
 gridstream_hot_sources(bytes.cpp)

@@ -6,6 +6,7 @@
 #include "readers/container.hpp"
 #include "readers/paths.hpp"
 #include "readers/series_builder.hpp"
+#include "readers/zarr/cache_marks.hpp"
 
 namespace gridstream {
 namespace {
@@ -145,11 +146,14 @@ std::shared_ptr<SourceFile> Catalogue::source_file(const std::string& shown, con
   const std::string path = here / shown;
   auto& file = files_[path];
   if (file) return file;
-  const FileStamp stamp = stamp_of(shown);
   file = std::make_shared<SourceFile>();
   file->path = path;
   file->shown = shown;
-  file->stamp = stamp;
+  if (zarr::root_key(path).empty()) {
+    file->stamp = stamp_of(shown);
+  } else {
+    zarr::open_store(*file, reporter_);
+  }
   file_bytes_ += kFileBytes;
   return file;
 }
@@ -158,8 +162,9 @@ Catalogue::Contents Catalogue::scan(const Field& field) {
   std::vector<std::string> paths;
   try {
     paths = find_files(field.files, origin_.file.parent_path());
+    if (paths.size() == 1) paths[0] = zarr::folder_of_field(paths[0], field.name);
   } catch (const Error& error) {
-    if (origin_.file.empty()) throw;
+    if (!origin_.file.has_filename()) throw;
     fail(error.code(), "{}: {}", locate(origin_, key_of(field, "files")), error.what());
   }
   Contents contents{.where = paths.size() == 1
@@ -196,7 +201,7 @@ Series Catalogue::open(const Field& field) {
       wanted.emplace_back(listed->name, listed);
   }
   const std::string where =
-      origin_.file.empty() ? contents.where : locate(origin_, key_of(field, "vars")) + ": " + contents.where;
+      !origin_.file.has_filename() ? contents.where : locate(origin_, key_of(field, "vars")) + ": " + contents.where;
   for (const VariableName& name : field.vars) {
     wanted.emplace_back(name.as.empty() ? name.stored : name.as, &find_listed(contents.variables, name.stored, where));
   }

@@ -65,6 +65,13 @@ ChannelSet::ChannelSet(const Description& first, const std::map<std::string, std
   }
 }
 
+std::vector<ChannelAxis> ChannelSet::axes() const {
+  std::vector<ChannelAxis> kept;
+  kept.reserve(axes_.size());
+  for (const Axis& axis : axes_) kept.push_back(axis.wanted);
+  return kept;
+}
+
 std::vector<std::string> ChannelSet::names(const std::string& variable) const {
   std::vector<std::string> names{""};
   for (const Axis& axis : axes_) {

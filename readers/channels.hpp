@@ -14,6 +14,9 @@ class ChannelSet {
   /// "t[level=500]", or just "t".
   [[nodiscard]] std::vector<std::string> names(const std::string& variable) const;
 
+  /// With the values that are kept.
+  [[nodiscard]] std::vector<ChannelAxis> axes() const;
+
   /// Where a file keeps each channel. Levels match by value, so their order may differ between files.
   /// On failure, returns nothing and says in `difference` how `stored` differs.
   std::optional<std::vector<Position>> find_in(const Description& stored, std::string& difference) const;

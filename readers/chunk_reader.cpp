@@ -8,6 +8,7 @@
 #include "core/stopwatch.hpp"
 #include "readers/bytes.hpp"
 #include "readers/cf/packing_rules.hpp"
+#include "readers/zarr/cache_marks.hpp"
 
 namespace gridstream {
 namespace {
@@ -51,9 +52,11 @@ void read_band(const Source& source, const File& file, const Position& chunk, st
       from += (chunk[axis] * layout.chunk[axis] + at[axis]) * in_file[axis];
       to += at[axis] * in_chunk[axis] * cell_bytes;
     }
-    file.read(from, out.subspan(to, run_bytes));
+    {
+      const TimedRead timed{counters, run_bytes};
+      file.read(from, out.subspan(to, run_bytes));
+    }
     if (layout.swapped) swap_byte_order(out.subspan(to, run_bytes), cell_bytes);
-    counters.read_bytes += run_bytes;
     counters.decoded_bytes += run_bytes;
   });
 }
@@ -104,10 +107,23 @@ Index decoder_bytes(const Layout& layout) {
   return layout.path == ReadPath::bands ? 0 : 2 * Decoder::buffer_bytes(layout);
 }
 
+constexpr Index kLargestTileBytes = 256 * kKiB;
+
+/// Room for the stored bytes of several tiles in a row.
+Index run_bytes_for(const Layout& layout) {
+  const Index one = Decoder::buffer_bytes(layout);
+  return can_read_in_passing(layout) ? std::max(one, std::min(8 * one, kLargestTileBytes / 2)) : 0;
+}
+
 }  // namespace
 
+bool can_read_in_passing(const Layout& layout) {
+  return layout.path == ReadPath::zarr && layout.is_plain() && layout.chunk_bytes() <= kLargestTileBytes &&
+         product(layout.chunk) == layout.chunk[layout.y_axis] * layout.chunk[layout.x_axis];
+}
+
 Index Scratch::bytes_for(const Layout& layout) {
-  return decoder_bytes(layout) + (layout.merge_axis >= 0 ? layout.chunk_bytes() : 0);
+  return decoder_bytes(layout) + run_bytes_for(layout) + (layout.merge_axis >= 0 ? layout.chunk_bytes() : 0);
 }
 
 std::shared_ptr<const File> ChunkReader::open(const SourceFile& file) {
@@ -126,7 +142,11 @@ void ChunkReader::verify(const SourceFile& file) {
   ::clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
   const Index now = clock.tv_sec * kSecondNs + clock.tv_nsec;
   if (now - file.verified_ns.load(std::memory_order_relaxed) < kSecondNs) return;
-  require_unchanged(file, *open(file));
+  if (file.store) {
+    zarr::require_same_store(file);
+  } else {
+    require_unchanged(file, *open(file));
+  }
   file.verified_ns.store(now, std::memory_order_relaxed);
 }
 
@@ -138,9 +158,13 @@ bool ChunkReader::read_filtered(const Source& source, const File& file, const Po
   const Stopwatch reading;
   StoredChunk stored = layout.addressable ? hdf5_.locate(source, chunk) : hdf5_.read_stored(source, chunk, buffer);
   if (stored.size_bytes == 0) return false;
-  if (layout.addressable && stored.size_bytes <= room) file.read(stored.address, buffer.first(stored.size_bytes));
   counters.read_ns += reading.nanoseconds();
-  counters.read_bytes += stored.size_bytes;
+  if (layout.addressable && stored.size_bytes <= room) {
+    const TimedRead timed{counters, stored.size_bytes};
+    file.read(stored.address, buffer.first(stored.size_bytes));
+  } else {
+    counters.read_bytes += stored.size_bytes;
+  }
 
   const Position cells = layout.stored_cells(chunk);
   if (layout.raw_edges && !std::equal(layout.chunk.begin(), layout.chunk.end(), cells.begin())) stored.skipped = ~0U;
@@ -158,11 +182,57 @@ bool ChunkReader::read_filtered(const Source& source, const File& file, const Po
   return true;
 }
 
+void ChunkReader::read_zarr(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch& scratch,
+                            ReadCounters& counters) {
+  const Layout& layout = *source.layout;
+  const Index room = Decoder::buffer_bytes(layout);
+  zarr::Chunks::Cursor cursor{scratch.memory.span().first(room)};
+  const auto stored = zarr_.fetch(source, chunk, 0, cursor, counters);
+  const Stopwatch decoding;
+  try {
+    if (stored)
+      scratch.decoder.decode(layout, 0, std::ssize(*stored), cursor.room, scratch.memory.span().subspan(room, room),
+                             parts);
+  } catch (const Error& cause) {
+    zarr::fail_damaged(source, chunk, cause.what());
+  }
+  for (const Part& part : stored ? parts.first(0) : parts) zarr::fill_absent(layout, part.out);
+  counters.decode_ns += decoding.nanoseconds();
+  counters.decoded_bytes += layout.chunk_bytes();
+}
+
+const std::byte* ChunkReader::read_in_passing(const Source& source, const Position& chunk, Index ahead,
+                                              Scratch& scratch, zarr::Chunks::Cursor& cursor, ReadCounters& counters) {
+  const Layout& layout = *source.layout;
+  const Index room = Decoder::buffer_bytes(layout);
+  const std::span memory = scratch.memory.span();
+  cursor.room = memory.subspan(2 * room, run_bytes_for(layout));
+  const auto stored = zarr_.fetch(source, chunk, ahead, cursor, counters);
+  counters.decoded_bytes += layout.chunk_bytes();
+  if (!stored) {
+    zarr::fill_absent(layout, memory.first(layout.chunk_bytes()));
+    return memory.data();
+  }
+  try {
+    const Stopwatch decoding;
+    const std::byte* cells =
+        scratch.decoder.decode_in_passing(layout, *stored, memory.first(room), memory.subspan(room, room));
+    counters.decode_ns += decoding.nanoseconds();
+    return cells;
+  } catch (const Error& cause) {
+    zarr::fail_damaged(source, chunk, cause.what());
+  }
+}
+
 bool ChunkReader::read_stored(const Source& source, const Position& chunk, std::span<const Part> parts,
                               Scratch* scratch, ReadCounters& counters) {
   const Layout& layout = *source.layout;
   const Position cells = layout.stored_cells(chunk);
   if (product(std::span{cells}.first(layout.rank())) == 0) return false;
+  if (layout.path == ReadPath::zarr) {
+    read_zarr(source, chunk, parts, *scratch, counters);
+    return true;
+  }
   const auto file = open(*source.file);
   bool written = true;
   try {
@@ -176,7 +246,6 @@ bool ChunkReader::read_stored(const Source& source, const Position& chunk, std::
     } else {
       written = source.offset >= 0;
       if (written) read_band(source, *file, chunk, parts[0].out, counters);
-      counters.read_ns += clock.nanoseconds();
     }
   } catch (const Error&) {
     require_unchanged(*source.file, *file);  // The better explanation, if it holds.

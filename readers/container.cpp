@@ -6,6 +6,7 @@ namespace gridstream {
 
 void Attributes::set(const std::string& name, Attribute value) {
   const std::string key = lower(name);
+  value.name = name;
   if (key == name || !values_.contains(key)) values_[key] = std::move(value);
 }
 

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <gridstream/job.hpp>
 #include "core/file.hpp"
 #include "readers/layout.hpp"
+#include "readers/source.hpp"
 
 namespace gridstream {
 
@@ -18,6 +20,7 @@ struct Attribute {
   std::string text;
   std::vector<Number> numbers;
   DType type = DType::float64;  ///< Of the numbers.
+  std::string name;             ///< As the file spells it.
 };
 
 class Attributes {
@@ -33,6 +36,7 @@ class Attributes {
   [[nodiscard]] std::vector<Number> numbers(std::string_view name) const;
   [[nodiscard]] std::optional<double> number(std::string_view name) const;
 
+  void erase(const std::string& lower_case_name) { values_.erase(lower_case_name); }
   [[nodiscard]] const auto& all() const { return values_; }
 
  private:
@@ -88,6 +92,11 @@ class Container {
   /// Whether some of the array was never written.
   [[nodiscard]] virtual bool has_holes(const Array& array) const = 0;
 
+  /// For a file whose writer has said which dimensions are time, y and x, beyond doubt.
+  [[nodiscard]] virtual std::optional<DimensionNames> known_dimensions(const Array& /*array*/) const {
+    return std::nullopt;
+  }
+
  protected:
   void set_contents(std::string format, bool netcdf, std::vector<Array> arrays);
 
@@ -98,8 +107,15 @@ class Container {
   std::map<std::string_view, const Array*> by_name_;
 };
 
-/// Throws, saying what the file is instead, unless it is NetCDF or HDF5. `file` must outlive the result.
-std::unique_ptr<Container> open_container(const File& file);
+struct OpenedSource {
+  std::unique_ptr<File> file;  ///< What the container reads from, unless it is a store.
+  std::unique_ptr<Container> container;
+  Index probe = 0;  ///< See SourceFile.
+};
+
+/// Throws, saying what the file is instead, unless it is NetCDF, HDF5 or Zarr. `source` must outlive the result.
+OpenedSource open_source(const SourceFile& source);
+OpenedSource open_zarr(const SourceFile& file);
 std::unique_ptr<Container> open_classic(const File& file);
 std::unique_ptr<Container> open_hdf5(const std::string& path);
 

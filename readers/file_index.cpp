@@ -34,7 +34,10 @@ void serialize(auto& archive, FileRecord& f) { archive(f.format, f.probe, f.time
 }  // namespace
 
 // Found by cereal through their arguments, so they stand in the namespace of those.
-void serialize(auto& archive, Filter& f) { archive(f.id, f.element_bytes, f.name); }
+void serialize(auto& archive, Filter& f) { archive(f.id, f.element_bytes, f.name, f.order); }
+void serialize(auto& archive, ZarrLayout& z) {
+  archive(z.prefix, z.separator, z.shard, z.index_first, z.index_checksum, z.fill);
+}
 void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic); }
 void serialize(auto& archive, Grid& g) {
   archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.probes, g.projection);
@@ -44,7 +47,7 @@ void serialize(auto& archive, TimeAxis& t) { archive(t.kind, t.calendar, t.times
 
 void serialize(auto& archive, Layout& l) {
   archive(l.array, l.path, l.stored_type, l.type, l.swapped, l.shape, l.extent, l.chunk, l.filters, l.record_bytes,
-          l.raw_edges, l.addressable, l.time_axis, l.y_axis, l.x_axis, l.merge_axis);
+          l.raw_edges, l.addressable, l.time_axis, l.y_axis, l.x_axis, l.merge_axis, l.zarr);
 }
 
 void serialize(auto& archive, Description& d) {
@@ -159,12 +162,13 @@ FileInfo FileIndex::describe(const SourceFile& file, const DimensionNames& dimen
   const Index key = Digest{}.add(file.path).add(dimensions.time).add(dimensions.y).add(dimensions.x).value();
   const std::string version = rules_digest().add(file.stamp.size_bytes).add(file.stamp.modified_ns).hex();
   Codec codec{*this, pack};
-  if (const auto cached = pack.get(key); cached && cached->starts_with(version)) {
+  // No one stamp vouches for all of a store's metadata, so stores are read afresh.
+  if (const auto cached = file.store ? std::nullopt : pack.get(key); cached && cached->starts_with(version)) {
     FileRecord record;
     from_bytes(cached->substr(version.size()), record);
     if (auto info = codec.decode(std::move(record))) return std::move(*info);
   }
-  const FileInfo scanned = describe_file(File{file.shown}, dimensions);
+  const FileInfo scanned = describe_file(file, dimensions);
   FileRecord record = codec.encode(scanned);
   // Whether a virtual dataset has its sources depends on other files than this one.
   const bool provisional =
@@ -173,7 +177,7 @@ FileInfo FileIndex::describe(const SourceFile& file, const DimensionNames& dimen
         return description.grid ? description.layout.path == ReadPath::library && description.layout.filters.empty()
                                 : description.problem.find("virtual") != std::string::npos;
       });
-  if (is_settled(file.stamp) && !provisional) pack.put(key, version + to_bytes(record));
+  if (is_settled(file.stamp) && !provisional && !file.store) pack.put(key, version + to_bytes(record));
   return codec.decode(std::move(record)).value();
 }
 

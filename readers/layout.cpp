@@ -67,7 +67,7 @@ void cut_into_bands(Layout& layout) {
 }
 
 std::string_view name(ReadPath path) {
-  constexpr std::array kNames{"direct", "parallel", "library"};
+  constexpr std::array kNames{"direct", "parallel", "library", "parallel"};
   return kNames[static_cast<int>(path)];
 }
 

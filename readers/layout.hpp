@@ -24,15 +24,37 @@ enum class ReadPath : std::uint8_t {
   bands,    ///< Contiguous bytes, cut into chunks of our choosing and read with pread.
   chunks,   ///< HDF5 chunks that we decode ourselves, in parallel.
   library,  ///< Whatever HDF5 must decode for us, one chunk at a time.
+  zarr,     ///< Chunks of a Zarr store, which we decode in parallel.
 };
 
-/// One stage of an HDF5 filter pipeline.
+/// One stage of an HDF5 filter pipeline, or of a Zarr codec chain.
 struct Filter {
-  enum Id : int { deflate = 1, shuffle = 2, fletcher32 = 3, blosc = 32001, zstd = 32015 };
+  /// HDF5's numbers; negative for what only Zarr has.
+  enum Id : int {
+    deflate = 1,
+    shuffle = 2,
+    fletcher32 = 3,
+    blosc = 32001,
+    zstd = 32015,
+    gzip = -1,
+    crc32c = -2,
+    transpose = -3
+  };
 
   int id = 0;
   Index element_bytes = 0;  ///< For shuffle.
   std::string name;
+  std::vector<Index> order;  ///< For transpose: the axes, as they are stored.
+};
+
+/// Where a Zarr array keeps its chunks.
+struct ZarrLayout {
+  std::string prefix;  ///< Of their keys.
+  char separator = '/';
+  std::vector<Index> shard;  ///< In chunks. Empty without shards.
+  bool index_first = false;
+  bool index_checksum = false;
+  std::uint64_t fill = 0;  ///< The bytes of each cell of an absent chunk.
 };
 
 /// How an array lies in its file. Files that agree in it share one object.
@@ -54,6 +76,7 @@ struct Layout {
   int y_axis = -1;
   int x_axis = -1;
   int merge_axis = -1;  ///< ERA5's expver: its slices are each other's gaps, and are read as one.
+  ZarrLayout zarr;
 
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] Index steps() const { return time_axis < 0 ? 1 : shape[time_axis]; }

@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
+#include "readers/zarr/store.hpp"
 
 namespace gridstream {
 namespace {
@@ -22,7 +23,9 @@ std::string escape_glob(const std::string& literal) {
   return escaped;
 }
 
-/// Visits all under `folder` but hidden entries, such as the "._" files that macOS leaves beside real ones.
+bool is_store(const fs::path& path) { return !zarr::root_key(path).empty(); }
+
+/// Visits all under `folder` but the insides of stores, and hidden entries such as the "._" files that macOS leaves.
 template <class Visit>
 void walk(const fs::path& folder, Visit visit) {
   std::error_code error;
@@ -30,6 +33,8 @@ void walk(const fs::path& folder, Visit visit) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else {
+      if (std::error_code ignored; entry->is_directory(ignored) && is_store(entry->path()))
+        entry.disable_recursion_pending();
       visit(*entry);
     }
   }
@@ -70,17 +75,23 @@ std::vector<std::string> expand(const std::string& pattern) {
 
 void add_files(const std::string& path, std::vector<std::string>& files) {
   std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return files.push_back(path);
+  if (!fs::is_directory(path, ignored) || is_store(path)) return files.push_back(path);
+  const std::size_t before = files.size();
+  std::vector<std::string> stores;
   walk(path, [&](const fs::directory_entry& entry) {
     if (looks_like_data(entry.path()) && !entry.is_directory(ignored)) files.push_back(entry.path());
+    if (entry.is_directory(ignored) && is_store(entry.path())) stores.push_back(entry.path());
   });
+  // A store among files is most likely their cache, and would repeat their times.
+  if (files.size() == before) files.insert(files.end(), stores.begin(), stores.end());
 }
 
 [[noreturn]] void fail_to_find(const fs::path& path, bool is_pattern) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
-    fail(ErrorCode::not_found, "{}: holds no .nc or .h5 files; name the files with a glob such as '{}'", path.string(),
-         (path / "*").string());
+    fail(ErrorCode::not_found,
+         "{}: is not a Zarr store, and holds no .nc or .h5 files; name the files with a glob such as '{}'",
+         path.string(), (path / "*").string());
   }
   if (is_pattern) {
     fail(ErrorCode::not_found, "{}: no files match this pattern; check it and the folder, which is {}", path.string(),

@@ -1,6 +1,7 @@
 // Tells a file's format from its first bytes, whatever its name says.
 
 #include "core/fail.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
 #include "readers/container.hpp"
 
@@ -56,7 +57,17 @@ std::string_view what_it_is(std::string_view head) {
   return "is neither NetCDF nor HDF5; check what it is with the file command";
 }
 
-}  // namespace
+Index probe_contents(const File& file) {
+  constexpr Index kBlocks = 4;
+  constexpr Index kBlockBytes = 4 * kKiB;
+  const Index size = file.size_bytes();
+  Digest digest;
+  digest.add(size);
+  for (Index block = 0; block < kBlocks; ++block) {
+    digest.add(file.read_some(mul_add_div(std::max<Index>(size - kBlockBytes, 0), block, 0, kBlocks - 1), kBlockBytes));
+  }
+  return digest.value();
+}
 
 std::unique_ptr<Container> open_container(const File& file) {
   const std::string head = file.read_some(0, 1024);
@@ -65,6 +76,19 @@ std::unique_ptr<Container> open_container(const File& file) {
   const bool tar = head.size() > 262 && head.substr(257, 5) == "ustar" && !head.starts_with(kHdf5Signature);
   if (!tar && is_hdf5(file)) return open_hdf5(file.path());
   fail(ErrorCode::bad_data, "{}: {}", file.path(), what_it_is(head));
+}
+
+}  // namespace
+
+OpenedSource open_source(const SourceFile& source) {
+  if (source.store) return open_zarr(source);
+  // The shown path is relative to the folder that the program was in at first.
+  std::error_code ignored;
+  auto file = std::make_unique<File>(std::filesystem::absolute(source.shown, ignored) == source.path ? source.shown
+                                                                                                     : source.path);
+  auto container = open_container(*file);
+  const Index probe = probe_contents(*file);
+  return {std::move(file), std::move(container), probe};
 }
 
 }  // namespace gridstream

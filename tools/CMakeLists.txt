@@ -1,5 +1,5 @@
 add_executable(gridstream_cli
-  arguments.cpp bench.cpp check.cpp contact_sheet.cpp inspect.cpp job_flags.cpp main.cpp npy.cpp read.cpp sample.cpp
+  arguments.cpp bench.cpp check.cpp contact_sheet.cpp convert.cpp inspect.cpp job_flags.cpp main.cpp npy.cpp read.cpp sample.cpp
   starter_job.cpp stats.cpp synth.cpp)
 gridstream_settings(gridstream_cli)
 target_compile_options(gridstream_cli PRIVATE $<$<CONFIG:Release>:-O1>) # No hot loop is here, and JSON is slow to build.

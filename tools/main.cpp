@@ -24,9 +24,9 @@ void catch_signals() {
 
 void print_overview(const std::vector<Command>& commands) {
   print(
-      "gridstream streams patches of NetCDF and HDF5 files to training loops, within a memory budget.\n\n"
+      "gridstream streams patches of NetCDF, HDF5 and Zarr files to training loops, within a memory budget.\n\n"
       "Usage: gridstream COMMAND [SOURCE] [FLAGS]\n"
-      "SOURCE is a job file (*.toml), or data files, globs and folders.\n\nCommands:\n");
+      "SOURCE is a job file (*.toml), or data files, globs, folders and Zarr stores.\n\nCommands:\n");
   for (const Command& command : commands) print_line("  {:<8} {}", command.name, command.summary);
   print(
       "\nExamples:\n  gridstream synth data\n  gridstream inspect data/*.nc\n  gridstream bench data/*.nc\n\n"
@@ -46,8 +46,8 @@ void print_help(const Command& command) {
 }
 
 void run(std::vector<std::string> words, std::string& help_hint) {
-  std::vector<Command> commands{inspect_command(), bench_command(),  check_command(), stats_command(),
-                                read_command(),    sample_command(), synth_command()};
+  std::vector<Command> commands{inspect_command(), bench_command(),  check_command(),   stats_command(),
+                                read_command(),    sample_command(), convert_command(), synth_command()};
   if (words.empty()) throw UsageError{"name a command"};
   if (words[0] == "--version") return print_line("gridstream {}", GRIDSTREAM_VERSION);
   if (words[0] == "help" && words.size() == 2) words = {words[1], "--help"};

@@ -271,10 +271,10 @@ Summary summarise(const float* cells, Index count) {
                   .max = *std::max_element(highs.begin(), highs.end())};
   for (Index lane = 0; lane < kLanes; ++lane) {
     summary.count += counts[lane];
-    summary.mean += sums[lane];
+    summary.sum += sums[lane];
   }
   if (summary.count == 0) return {};
-  const double mean = summary.mean /= static_cast<double>(summary.count);
+  const double mean = summary.sum / static_cast<double>(summary.count);
   for_each([&](Index lane, float x, bool finite) HWY_ATTR {
     const double deviation = x - mean;
     squares[lane] += finite ? deviation * deviation : 0.0;

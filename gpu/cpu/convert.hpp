@@ -26,10 +26,10 @@ struct Target {
   std::span<const Op> ops;  ///< None is an anomaly.
 };
 
-/// The count, mean, sum of squared deviations and range of the finite values among some cells.
+/// The count, sum, sum of squared deviations and range of the finite values among some cells.
 struct Summary {
   Index count = 0;
-  double mean = 0;
+  double sum = 0;
   double squares = 0;
   float min = 0;
   float max = 0;

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
 #include "readers/cf/grids.hpp"
 #include "readers/cf/radar.hpp"
@@ -11,18 +10,6 @@
 
 namespace gridstream {
 namespace {
-
-Index probe_contents(const File& file) {
-  constexpr Index kBlocks = 4;
-  constexpr Index kBlockBytes = 4 * kKiB;
-  const Index size = file.size_bytes();
-  Digest digest;
-  digest.add(size);
-  for (Index block = 0; block < kBlocks; ++block) {
-    digest.add(file.read_some(mul_add_div(std::max<Index>(size - kBlockBytes, 0), block, 0, kBlocks - 1), kBlockBytes));
-  }
-  return digest.value();
-}
 
 void check_limits(const Array& array) {
   if (!array.problem.empty()) fail(ErrorCode::unsupported, "it {}", array.problem);
@@ -85,7 +72,8 @@ class Describer {
 
  private:
   void interpret(const Array& array, Description& description, StoredVariable& variable) {
-    const Roles roles = find_roles(file_, array, dimensions_);
+    const auto known = file_.known_dimensions(array);
+    const Roles roles = find_roles(file_, array, known.value_or(dimensions_));
     for (int axis = 0; axis < array.rank(); ++axis) {
       if (array.layout.shape[axis] == 0 && axis != roles.time) {
         fail(ErrorCode::unsupported, "its dimension '{}' is empty; download the file again", roles.names[axis]);
@@ -96,6 +84,7 @@ class Describer {
     description.grid = grid_of(array, roles, radar);
     description.by_position = roles.by_position && !radar;
     variable.time = radar && radar->time && roles.time < 0 ? TimeAxes::at(*radar->time) : times_.of(array, roles);
+    if (known && roles.time < 0) variable.time = no_time_;
     if (radar) {
       description.units = radar->units;
       description.long_name = radar->quantity;
@@ -140,9 +129,9 @@ class Describer {
 
 }  // namespace
 
-FileInfo describe_file(const File& file, const DimensionNames& dimensions) {
-  const auto container = open_container(file);
-  FileInfo info{.format = container->format(), .probe = probe_contents(file)};
+FileInfo describe_file(const SourceFile& file, const DimensionNames& dimensions) {
+  const auto [opened, container, probe] = open_source(file);
+  FileInfo info{.format = container->format(), .probe = probe};
   Describer describer{*container, dimensions};
   for (const Array& array : container->arrays()) info.variables.push_back(describer.describe(array));
   return info;

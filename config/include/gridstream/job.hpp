@@ -127,6 +127,11 @@ struct Importance {
   double floor = 0.01;
 };
 
+/// A time matches if it is in every list that is not empty.
+struct DateFilter {
+  std::vector<std::int64_t> years, months, days, hours;  ///< Days of the month.
+};
+
 struct Split {
   enum class Order { random, tiles };
   enum class Weight { uniform, area };
@@ -141,6 +146,8 @@ struct Split {
   double min_valid = 0;                  ///< The least share of valid cells in a patch, in every field.
   Weight weight = Weight::uniform;
   std::optional<Importance> importance;
+  std::optional<DateFilter> only;    ///< Keeps just the steps that match.
+  std::optional<DateFilter> except;  ///< Leaves out those that match.
 };
 
 struct Memory {

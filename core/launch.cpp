@@ -1,0 +1,113 @@
+#include "core/launch.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Slurm's "4(x2),3": four tasks on each of two nodes, then three on one.
+Index tasks_on_node(const std::string& list, Index node) {
+  for (const std::string& group : split(list, ",")) {
+    const auto numbers = split(group, "(x)");
+    node -= numbers.size() > 1 ? parse_integer(numbers[1]).value_or(1) : 1;
+    if (node < 0 && !numbers.empty()) return parse_integer(numbers[0]).value_or(1);
+  }
+  return 1;
+}
+
+/// "0-3,8".
+Index count_cpus(const std::string& list) {
+  Index count = 0;
+  for (const std::string& range : split(list, ",")) {
+    const auto ends = split(range, "-");
+    if (!ends.empty()) count += parse_integer(ends.back()).value_or(0) - parse_integer(ends[0]).value_or(0) + 1;
+  }
+  return count;
+}
+
+std::vector<std::string> first_words(const std::string& path) {
+  std::string line;
+  std::getline(std::ifstream{path}, line);
+  return split(line, " ");
+}
+
+/// Applies the limits of one control group, of either version.
+void apply_group(const std::string& mount, const std::string& group, Cores& cores) {
+  std::vector<std::string> limit = first_words(mount + group + "/cpu.max");
+  for (const char* file : {"/cpu.cfs_quota_us", "/cpu.cfs_period_us"}) {
+    for (std::string& word : first_words(std::string{mount}.append("/cpu").append(group).append(file)))
+      limit.push_back(std::move(word));
+  }
+  const Index quota = limit.size() == 2 ? parse_integer(limit[0]).value_or(0) : 0;
+  const Index period = limit.size() == 2 ? parse_integer(limit[1]).value_or(0) : 0;
+  if (quota > 0 && period > 0) cores.quota = std::min(cores.quota, ceil_div(quota, period));
+  // Slurm may give each task a group with only its own cores, below the step's.
+  if (group.find("/task_") != std::string::npos) return;
+  for (const std::string& path :
+       {mount + group + "/cpuset.cpus.effective", mount + "/cpuset" + group + "/cpuset.effective_cpus"}) {
+    if (const auto list = first_words(path); !list.empty()) cores.node = std::min(cores.node, count_cpus(list[0]));
+  }
+}
+
+}  // namespace
+
+std::string environment(const char* variable) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): we never set any
+  return value != nullptr ? value : "";
+}
+
+Launch read_launch(const std::function<std::string(const char*)>& variable) {
+  const auto number = [&](const char* name) {
+    return std::clamp<Index>(parse_integer(variable(name)).value_or(0), 0, 1 << 24);
+  };
+  Launch launch;
+  // The innermost launcher counts. A batch script has Slurm's other variables too, but only srun sets those of a step.
+  if (number("OMPI_COMM_WORLD_SIZE") > 0) {
+    launch = {number("OMPI_COMM_WORLD_RANK"), number("OMPI_COMM_WORLD_SIZE"), number("OMPI_COMM_WORLD_LOCAL_RANK"),
+              number("OMPI_COMM_WORLD_LOCAL_SIZE"), true};
+  } else if (number("PMI_SIZE") > 0 && number("MPI_LOCALNRANKS") > 0) {
+    launch = {number("PMI_RANK"), number("PMI_SIZE"), number("MPI_LOCALRANKID"), number("MPI_LOCALNRANKS"), true};
+  } else if (number("SLURM_STEP_NUM_TASKS") > 0) {
+    launch = {number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS"), number("SLURM_LOCALID"),
+              tasks_on_node(variable("SLURM_STEP_TASKS_PER_NODE"), number("SLURM_NODEID")), true};
+  }
+  if (!variable("LOCAL_RANK").empty()) launch.local_rank = number("LOCAL_RANK");
+  if (number("LOCAL_WORLD_SIZE") > launch.local_world) {
+    launch.local_world = number("LOCAL_WORLD_SIZE");
+    launch.may_bind = false;
+  }
+  launch.local_world = std::max<Index>(launch.local_world, 1);
+  return launch;
+}
+
+Cores read_cores(const std::string& root) {
+  cpu_set_t allowed;
+  Cores cores{.node = std::thread::hardware_concurrency()};
+  cores.affinity = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : cores.node;
+  if (const auto online = first_words(root + "/sys/devices/system/cpu/online"); !online.empty())
+    cores.node = count_cpus(online[0]);
+  const std::string mount = root + "/sys/fs/cgroup";
+  apply_group(mount, "", cores);
+  std::ifstream groups{root + "/proc/self/cgroup"};
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::") && line.substr(0, line.find('/')).find("cpu") == std::string::npos) continue;
+    for (std::string group = line.substr(std::min(line.find('/'), line.size())); group.size() > 1;
+         group.resize(group.rfind('/')))
+      apply_group(mount, group, cores);
+  }
+  return cores;
+}
+
+Index share_of_cores(const Cores& cores, const Launch& launch) {
+  const Index shared = std::min(launch.may_bind ? std::max(cores.node, cores.affinity) : cores.affinity, cores.quota);
+  return std::max<Index>(1, std::min(cores.affinity, shared / launch.local_world));
+}
+
+}  // namespace gridstream

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/numbers.hpp"
+
+// What torchrun, mpirun and srun tell a process about its fellows, and what share of the machine that leaves it.
+
+namespace gridstream {
+
+/// Empty if the variable is not set.
+std::string environment(const char* variable);
+
+struct Launch {
+  Index rank = 0;  ///< Under mpirun or srun.
+  Index world = 1;
+  Index local_rank = 0;  ///< On this node, under any of the three.
+  Index local_world = 1;
+  bool may_bind = false;  ///< The launcher may have given each rank cores of its own.
+};
+
+Launch read_launch(const std::function<std::string(const char*)>& variable);
+
+struct Cores {
+  Index affinity = 1;   ///< That this process may run on.
+  Index node = 1;       ///< That its container or its job has on this machine.
+  Index quota = kHuge;  ///< The container's limit on CPU time.
+};
+
+/// From the kernel. `root` stands before /proc and /sys.
+Cores read_cores(const std::string& root = "");
+Index share_of_cores(const Cores& cores, const Launch& launch);
+
+inline Index cores_for_this_rank() { return share_of_cores(read_cores(), read_launch(environment)); }
+
+}  // namespace gridstream

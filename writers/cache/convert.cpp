@@ -1,0 +1,312 @@
+#include <gridstream/cache.hpp>
+
+#include "config/validate.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "loader/memory_plan.hpp"
+#include "writers/cache/shard_writer.hpp"
+#include "writers/workshop.hpp"
+
+namespace gridstream {
+namespace cache {
+namespace {
+
+namespace fs = std::filesystem;
+using Mode = ConvertOptions::Mode;
+
+/// One shard of one array of a folder.
+struct Item {
+  std::int32_t array;
+  Index number;
+};
+
+void check_options(const ConvertOptions& options) {
+  constexpr Index kLongestSide = 4096;
+  if (options.parts < 1 || options.part < 0 || options.part >= options.parts)
+    fail(ErrorCode::invalid_job, "there is no part {} of {}; count them from 0", options.part, options.parts);
+  for (const Index side : options.tile.value_or(std::array<Index, 2>{1, 1})) {
+    if (side < 1 || side > kLongestSide)
+      fail(ErrorCode::invalid_job, "a tile's sides must be from 1 to {} cells; try 64", kLongestSide);
+  }
+}
+
+fs::path resolve_target(const fs::path& written) {
+  std::error_code error;
+  fs::path path = weakly_canonical(absolute(fs::path{expand_home(written)}, error), error);
+  if (!path.has_filename()) path = path.parent_path();
+  if (error || !path.has_filename())
+    fail(ErrorCode::invalid_job, "'{}' cannot be a cache; name a new folder, like cache.zarr", written.string());
+  return path;
+}
+
+class Conversion {
+ public:
+  Conversion(Job job, const fs::path& target, const ConvertOptions& options, Hooks hooks)
+      : job_(validated(std::move(job))),
+        target_(resolve_target(target)),
+        options_(options),
+        hooks_(std::move(hooks)),
+        reporter_(hooks_) {}
+
+  ConvertReport run() {
+    if (options_.parts == 1) check_target();  // Early, and before anything is made beside it.
+    Workshop workshop{target_, options_.part, options_.parts, reporter_};
+    const auto existing = marks_at(target_);
+    appends_ = existing && options_.mode == Mode::append;
+    plan(existing);
+    // A part that is run again may find that the others have published meanwhile.
+    const bool done_already =
+        appends_ ? report_.steps == 0
+                 : options_.parts > 1 && options_.mode == Mode::create && existing && existing->id == run_;
+    if (done_already) return {.published = true};
+    check_target();
+    workshop.enter(run_);
+    const fs::path store = appends_ ? target_ : workshop.store();
+    std::vector<std::vector<Item>> work = find_work(store);
+    check_disk(work, workshop.folder());
+    write_shards(work, store, workshop);
+    if (workshop.check_in()) publish(workshop);
+    return report_;
+  }
+
+ private:
+  /// Whether there is a cache to replace.
+  bool check_target() const {
+    std::error_code ignored;
+    if (!exists(target_, ignored) || (is_directory(target_, ignored) && fs::is_empty(target_, ignored))) return false;
+    if (!marks_at(target_))
+      fail(ErrorCode::io, "{}: exists and is not a gridstream cache, so it is left alone; name another output",
+           target_.string());
+    if (options_.mode == Mode::create)
+      fail(ErrorCode::io, "{}: exists already; add later steps with --append, or replace it with --overwrite",
+           target_.string());
+    return true;
+  }
+
+  void plan(const std::optional<zarr::CacheMarks>& existing) {
+    const std::vector<Family> families = families_of(job_);
+    Digest digest;
+    for (const Family& family : families) {
+      std::string folder = families.size() == 1 ? "" : family.field.name + "/";
+      if (appends_) {
+        if (existing->folders.empty() && families.size() > 1)
+          fail(ErrorCode::invalid_job, "{}: holds one kind of files, and the job has {}; use --overwrite",
+               target_.string(), families.size());
+        const Existing cache{zarr::folder_of_field(target_, family.field.name)};
+        folder = existing->folders.empty() ? "" : existing->folders.at(family.field.name) + "/";
+        const Timeline& timeline = cache.series.timeline;
+        if (families.size() > 1 && timeline.steps() == 1) continue;  // Static.
+        if (!timeline.has_dates())
+          fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use --overwrite", cache.folder);
+        folders_.push_back(plan_append(job_, family.field, cache, options_, hooks_));
+      } else {
+        folders_.push_back(plan_new(job_, family.field, families.size() == 1, options_, hooks_));
+      }
+      FolderPlan& added = folders_.back();
+      added.folder = folder;
+      for (const std::string& member : family.members) marks_.folders[member] = family.field.name;
+      require_outside(added);
+      digest.add(folder).add(added.digest);
+      index_bytes_ += added.context->index_bytes + 64 * std::ssize(added.steps);
+      report_.steps = std::max(report_.steps, std::ssize(added.steps));
+    }
+    marks_.id = run_ = families.size() == 1 ? folders_[0].digest : digest.value();
+  }
+
+  void require_outside(const FolderPlan& folder) const {
+    for (const auto& file : folder.context->fields[0].series.files) {
+      const std::string source = (weakly_canonical(fs::path{file->path}) / "").string();
+      const std::string target = (target_ / "").string();
+      if (source.starts_with(target) || target.starts_with(source))
+        fail(ErrorCode::invalid_job, "{}: would be written over or into its own source, {}; name another output",
+             target_.string(), file->shown);
+    }
+  }
+
+  [[nodiscard]] bool is_finished(const zarr::Store& store, const FolderPlan& folder, const Item& item) const {
+    reporter_.poll();
+    const ArrayPlan& array = folder.arrays[item.array];
+    const auto shard = store.open(folder.folder + zarr::key_at(array.layout, array.shard_at(item.number)));
+    const auto trailer = shard ? zarr::read_trailer(*shard, array.layout) : std::nullopt;
+    return trailer && trailer->run == folder.digest;
+  }
+
+  /// Each part takes one stretch of each array, so that all have the same mix of work.
+  std::vector<std::vector<Item>> find_work(const fs::path& path) {
+    const auto store = zarr::open_folder(path, path);
+    std::vector<std::vector<Item>> work;
+    Index turn = options_.part;
+    for (const FolderPlan& folder : folders_) {
+      std::vector<Item>& items = work.emplace_back();
+      for (std::int32_t array = 0; array < std::ssize(folder.arrays); ++array) {
+        const auto edge = [&](Index part) {
+          return mul_add_div(folder.arrays[array].shard_count(), part, 0, options_.parts);
+        };
+        const Index own = turn++ % options_.parts;
+        for (Index number = edge(own); number < edge(own + 1); ++number) {
+          if (is_finished(*store, folder, {array, number})) {
+            ++report_.shards_reused;
+          } else {
+            items.push_back({array, number});
+            report_.cell_bytes += folder.arrays[array].cell_bytes_of(folder.arrays[array].shard_at(number));
+          }
+        }
+      }
+      index_bytes_ += static_cast<Index>(items.capacity() * sizeof(Item));
+    }
+    return work;
+  }
+
+  /// Gives the folder its pool. Only one folder has one at a time.
+  void start(FolderPlan& folder) {
+    for (FolderPlan& other : folders_) {
+      other.context->workers.reset();
+      other.context->pool.reset();
+    }
+    MemoryNeeds needs{.budget_bytes = job_.memory.host_bytes, .index_bytes = index_bytes_, .slots = 1};
+    for (const ArrayPlan& array : folder.arrays) {
+      needs.series.push_back(array.maps.series);
+      needs.slot_bytes = std::max(needs.slot_bytes, ShardWriter{folder, array, 0}.own_bytes());
+    }
+    folder.context->start(plan_memory(needs));
+  }
+
+  void check_disk(const std::vector<std::vector<Item>>& work, const fs::path& place) {
+    const auto estimate = [&](bool sampled) {
+      double bytes = 0;
+      for (std::size_t i = 0; i < work.size(); ++i) {
+        if (sampled && !work[i].empty()) start(folders_[i]);
+        std::map<Index, double> ratios;
+        for (const Item& item : work[i]) {
+          const ArrayPlan& array = folders_[i].arrays[item.array];
+          if (!ratios.contains(item.array))
+            ratios[item.array] = sampled ? ShardWriter{folders_[i], array, 0}.sample_ratio() : 1.25;
+          bytes += 1.02 * ratios[item.array] * static_cast<double>(array.cell_bytes_of(array.shard_at(item.number)));
+        }
+      }
+      return static_cast<Index>(bytes * static_cast<double>(options_.parts));
+    };
+    // The other parts may have written some of their shares already.
+    std::error_code unknown;
+    const auto free = static_cast<Index>(std::min<std::uintmax_t>(fs::space(place, unknown).available, kHuge));
+    if (unknown || estimate(false) <= free) return;
+    const Index needed = estimate(true);
+    if (needed / options_.parts > free) {
+      fail(ErrorCode::io,
+           "{}: needs about {} more of disk, and {} is free; free some space, write elsewhere, or use --codec zstd",
+           target_.string(), format_bytes(needed), format_bytes(free));
+    }
+    if (needed > free)
+      reporter_.note(fmt::format("{}: all parts need about {} of disk, and {} is free", target_.string(),
+                                 format_bytes(needed), format_bytes(free)));
+  }
+
+  Index write_shard(const FolderPlan& folder, const ShardWriter& writer, const Item& item, const StoreWriter& store,
+                    const Workers::Stop& stop) {
+    const ArrayPlan& array = folder.arrays[item.array];
+    const Position shard = array.shard_at(item.number);
+    const std::string key = folder.folder + zarr::key_at(array.layout, shard);
+    std::unique_ptr<zarr::Object> previous;
+    if (shard[0] * zarr::shard_shape(array.layout)[0] < array.kept_steps) {
+      previous = zarr::open_folder(target_, target_)->open(key);
+      if (!previous || !zarr::read_summaries(*previous, array.layout, true))
+        fail(ErrorCode::bad_data,
+             "{}: this shard is missing or damaged, so it cannot be extended; convert again with --overwrite",
+             (target_ / key).string());
+    }
+    const auto out = store.start(key);
+    const Index size = writer.write({shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
+    if (!stop) out->publish();
+    return size;
+  }
+
+  void write_shards(const std::vector<std::vector<Item>>& work, const fs::path& path, const Workshop& workshop) {
+    const StoreWriter store{path, workshop.scratch()};
+    const Index total = ceil_div(report_.cell_bytes, kMiB);
+    Progress progress{reporter_, "converting, in MiB", total};
+    std::atomic<Index> stored_bytes = 0;
+    for (std::size_t i = 0; i < work.size(); ++i) {
+      if (work[i].empty()) continue;
+      FolderPlan& folder = folders_[i];
+      start(folder);
+      Context& context = *folder.context;
+      // Long slabs come first, then the pool's reuse of chunks, then threads: that is the order of what they save.
+      const Index spare = context.pool->spare_bytes();
+      std::vector<ShardWriter> writers;
+      Index own = 0;
+      Index each = 0;
+      for (const ArrayPlan& array : folder.arrays) {
+        const Index slab =
+            std::min((spare - ShardWriter{folder, array, 0}.own_bytes()) / 2, ShardWriter::useful_slab_bytes(array));
+        own = std::max(own, writers.emplace_back(folder, array, slab).own_bytes());
+        each = std::max(each, writers.back().pool_bytes());
+      }
+      const Index threads = std::clamp<Index>(spare / (own + each), 1, context.threads);
+      const auto memory = context.pool->reserve(threads * own);
+      context.workers->run(
+          std::ssize(work[i]), threads,
+          [&](Index n, const Workers::Stop& stop) {
+            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, stop);
+          },
+          [&](Index /*done*/) { progress.update(std::min(cell_bytes_done_ / kMiB, total - 1)); });
+      report_.shards_written += std::ssize(work[i]);
+    }
+    progress.update(total);
+    report_.stored_bytes = stored_bytes;
+    sync_folders(path);
+  }
+
+  void publish(Workshop& workshop) {
+    const fs::path path = appends_ ? target_ : workshop.store();
+    const auto store = zarr::open_folder(path, path);
+    for (const FolderPlan& folder : folders_) {
+      for (std::int32_t array = 0; array < std::ssize(folder.arrays); ++array) {
+        for (Index number = 0; number < folder.arrays[array].shard_count(); ++number) {
+          if (is_finished(*store, folder, {array, number})) continue;
+          workshop.reopen();
+          fail(ErrorCode::io, "{}: a finished shard has gone from {}; run all parts again", target_.string(),
+               workshop.folder().string());
+        }
+      }
+    }
+    make_folder(workshop.scratch());
+    for (const FolderPlan& folder : folders_) folder.commit(path, workshop.scratch());
+    if (appends_) {
+      workshop.finish();
+    } else {
+      const Json outer{{"zarr_format", 3}, {"node_type", "group"}, {"attributes", {{"gridstream", marks_.to_json()}}}};
+      if (folders_.size() > 1) StoreWriter{path, workshop.scratch()}.put_documents(outer);
+      workshop.publish(check_target());
+    }
+    report_.published = true;
+  }
+
+  const Job job_;
+  const fs::path target_;
+  const ConvertOptions options_;
+  const Hooks hooks_;
+  Reporter reporter_;
+
+  bool appends_ = false;
+  std::vector<FolderPlan> folders_;
+  zarr::CacheMarks marks_;  ///< Of the outer group, where there are several folders.
+  Index run_ = 0;
+  Index index_bytes_ = 0;
+  std::atomic<Index> cell_bytes_done_ = 0;
+  ConvertReport report_;
+};
+
+}  // namespace
+}  // namespace cache
+
+ConvertReport convert(Job job, const std::filesystem::path& cache, const ConvertOptions& options, Hooks hooks) {
+  cache::check_options(options);
+  try {
+    return cache::Conversion{std::move(job), cache, options, std::move(hooks)}.run();
+  } catch (const std::filesystem::filesystem_error& error) {
+    fail(ErrorCode::io, "{}: {}; check it, then run the same command again", error.path1().string(),
+         error.code().message());
+  }
+}
+
+}  // namespace gridstream

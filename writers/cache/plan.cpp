@@ -1,0 +1,298 @@
+#include "writers/cache/plan.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/zarr/metadata.hpp"
+#include "readers/zarr/shard.hpp"
+
+namespace gridstream::cache {
+namespace {
+
+constexpr Index kDefaultTile = 64;
+/// Shards grow in time to about this many tiles: few files, yet an index that is quick to read.
+constexpr Index kUsualTiles = 4096;
+/// They shrink in space to this, so that one thread's share stays small and a kill loses little.
+constexpr Index kMostTiles = 4 * kUsualTiles;
+constexpr Index kMostShardBytes = 256 * kMiB;
+
+/// Shards follow the source's chunks in time and channels, so that no two need the same chunk at length.
+std::vector<Index> choose_shard(const OutMaps& maps, const std::vector<Index>& tile) {
+  const Variable& variable = maps.source();
+  const Layout& stored = variable.description->layout;
+  const int y = maps.rank() - 2;
+  const Index tile_bytes = product(tile) * size_bytes(maps.type);
+  const Index most = std::clamp<Index>(kMostShardBytes / tile_bytes, 1, kMostTiles);
+  std::vector<Index> shard(maps.rank(), 1);
+  Index room = most;
+  for (int axis = 0; axis < y; ++axis) {
+    const int from = maps.has_steps ? axis - 1 : axis;
+    const Index chunk = from < 0 ? stored.chunk_steps() : stored.chunk[variable.description->channel_axes[from].axis];
+    shard[axis] = std::min({chunk, maps.shape[axis], room});
+    room /= shard[axis];
+  }
+  for (const int axis : {y + 1, y}) {
+    const Index tiles = ceil_div(maps.shape[axis], tile[axis]);
+    shard[axis] = ceil_div(tiles, ceil_div(tiles, room));
+    room /= shard[axis];
+  }
+  if (maps.has_steps) {
+    Index factor =
+        std::clamp<Index>(std::min(kUsualTiles, most / 4 + 1) / product(shard), 1, ceil_div(maps.shape[0], shard[0]));
+    // If shards end where files do, an append of whole files touches no old one.
+    const Index per_file = ceil_div(stored.steps(), shard[0]);
+    for (Index even = factor; 2 * even > factor; --even) {
+      if (per_file % even != 0 && even % per_file != 0) continue;
+      factor = even;
+      break;
+    }
+    shard[0] *= factor;
+  }
+  for (int axis = y; axis < maps.rank(); ++axis) shard[axis] *= tile[axis];
+  return shard;
+}
+
+ArrayPlan plan_array(OutMaps maps, const Json& document, Index kept_steps) {
+  ArrayPlan plan{.layout = zarr::array_from_v3(maps.name + "/", document).layout,
+                 .encoder = {codec_of(document), size_bytes(maps.type)},
+                 .kept_steps = kept_steps};
+  const std::vector<Index> shard = zarr::shard_shape(plan.layout);
+  for (int axis = 0; axis < maps.rank(); ++axis) plan.shards.push_back(ceil_div(maps.shape[axis], shard[axis]));
+  plan.shards[0] -= kept_steps / shard[0];
+  plan.maps = std::move(maps);
+  return plan;
+}
+
+/// The steps that some split has.
+std::vector<Index> steps_in_splits(const Context& context) {
+  const Series& series = context.fields[0].series;
+  std::vector<Extent> extents;
+  for (const Split& split : context.job.splits) extents.push_back(steps_in(context, split, series));
+  // A job file's step numbers must mean the same in the cache.
+  for (Extent& extent : extents)
+    extent.steps.begin *= series.timeline.has_dates() || !context.job.origin.file.has_filename() ? 1 : 0;
+  std::vector<Index> steps;
+  for (Index step = 0; step < series.timeline.steps(); ++step) {
+    if (std::any_of(extents.begin(), extents.end(), [&](const Extent& extent) { return extent.has(step); }))
+      steps.push_back(step);
+  }
+  return steps;
+}
+
+/// The shortest run of cells that holds all that are used. It may go round the end of an axis that wraps.
+std::pair<AxisMap, std::vector<double>> covering(const GridAxis& axis, const std::vector<bool>& used, bool wraps) {
+  const Index size = axis.size();
+  Index first = std::find(used.begin(), used.end(), true) - used.begin();
+  Index last = used.rend() - std::find(used.rbegin(), used.rend(), true) - 1;
+  Index widest = size - 1 - last + first;
+  for (Index cell = first, previous = first, end = last; wraps && cell <= end; ++cell) {
+    if (!used[cell]) continue;
+    if (cell - previous - 1 > widest) std::tie(widest, first, last) = std::tuple{cell - previous - 1, cell, previous};
+    previous = cell;
+  }
+  const AxisMap cells{first, 1, size};
+  std::vector<double> values;
+  for (Index i = 0; i < size - widest; ++i) values.push_back(axis.values[cells(i)]);
+  return {cells, values};
+}
+
+void choose_region(Context& context, SchemaRequest& request) {
+  const Grid& grid = *request.field.series.grid;
+  std::vector<bool> rows(grid.y.size());
+  std::vector<bool> columns(grid.x.size());
+  for (const Split& split : context.job.splits) {
+    const View view = view_of(context, split);
+    for (Index i = 0; i < view.y.size(); ++i) rows[view.y.cells(i)] = true;
+    for (Index i = 0; i < view.x.size(); ++i) columns[view.x.cells(i)] = true;
+  }
+  std::tie(request.cells.y, request.y) = covering(grid.y, rows, false);
+  std::tie(request.cells.x, request.x) = covering(grid.x, columns, grid.is_global());
+}
+
+/// Records the files that the new steps come from, and seals the plan.
+void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
+  std::set<const SourceFile*> used;
+  const Series& series = plan.context->fields[0].series;
+  for (const Variable& variable : series.variables) {
+    for (const Index step : plan.steps) used.insert(variable.locate(step).segment->source.file.get());
+  }
+  // Not by their paths: the parts of a conversion may see them mounted in different places.
+  Digest digest = Digest{}
+                      .add(to_text(plan.root["consolidated_metadata"], -1))
+                      .add(std::as_bytes(std::span{plan.steps}))
+                      .add(marks.id);
+  for (const OutCoordinate& coordinate : plan.coordinates) digest.add(coordinate.bytes);
+  std::set<std::string> known;
+  for (const auto& source : marks.sources) known.insert(source.path);
+  for (const auto& file : series.files) {
+    if (!used.contains(file.get())) continue;
+    digest.add(file->probe).add(file->edition());
+    const std::string path = std::filesystem::path{file->path}.lexically_normal();
+    // A file that has grown is recorded as it is now.
+    if (known.contains(path)) std::erase_if(marks.sources, [&](const auto& source) { return source.path == path; });
+    marks.sources.push_back({path, file->stamp});
+  }
+  plan.digest = digest.value();
+  if (plan.kept_steps == 0) marks.id = plan.digest;
+  plan.root["attributes"]["gridstream"] = marks.to_json();
+}
+
+void require_same_settings(const Existing& cache, const Json& document, const Layout& layout,
+                           const ConvertOptions& options) {
+  const auto same_tile = [&](int i) {
+    const int axis = layout.rank() - 2 + i;
+    return std::min((*options.tile)[i], layout.shape[axis]) == layout.chunk[axis];
+  };
+  if (options.codec.value_or(codec_of(document)) != codec_of(document) ||
+      (options.tile && !(same_tile(0) && same_tile(1))) || (options.unpack && is_integer(layout.type))) {
+    fail(ErrorCode::invalid_job,
+         "{}: was made with another --tile, --codec or --unpack; leave them out to append, or use --overwrite",
+         cache.folder);
+  }
+}
+
+/// Leaves the steps that are later than the cache's last.
+void keep_later_steps(FolderPlan& plan, const Existing& cache) {
+  const std::vector<Time>& old = cache.series.timeline.times;
+  const Timeline& timeline = plan.context->fields[0].series.timeline;
+  const Index early = std::count_if(plan.steps.begin(), plan.steps.end(), [&](Index step) {
+    return timeline.times[step] < old.back() && !std::binary_search(old.begin(), old.end(), timeline.times[step]);
+  });
+  if (early > 0) {
+    plan.context->reporter.note(fmt::format("{}: leaving out {} before its last; only --overwrite can add those",
+                                            cache.folder, count_of(early, "step")));
+  }
+  std::erase_if(plan.steps, [&](Index step) { return timeline.times[step] <= old.back(); });
+}
+
+}  // namespace
+
+Position ArrayPlan::shard_at(Index number) const {
+  Position position{};
+  for (int axis = layout.rank() - 1; axis >= 0; number /= shards[axis--]) position[axis] = number % shards[axis];
+  position[0] += kept_steps / zarr::shard_shape(layout)[0];
+  return position;
+}
+
+std::vector<Range> ArrayPlan::cells_of(const Position& shard) const {
+  const std::vector<Index> shape = zarr::shard_shape(layout);
+  std::vector<Range> cells(layout.rank());
+  for (int axis = 0; axis < layout.rank(); ++axis)
+    cells[axis] = {shard[axis] * shape[axis], std::min((shard[axis] + 1) * shape[axis], layout.shape[axis])};
+  cells[0].begin = std::max(cells[0].begin, kept_steps);
+  return cells;
+}
+
+Index ArrayPlan::cell_bytes_of(const Position& shard) const {
+  Index bytes = encoder.cell_bytes;
+  for (const Range cells : cells_of(shard)) bytes *= cells.size();
+  return bytes;
+}
+
+void FolderPlan::commit(const std::filesystem::path& cache, const std::filesystem::path& scratch) const {
+  if (steps.empty()) return;
+  const StoreWriter store{cache / folder, scratch};
+  for (const OutCoordinate& coordinate : coordinates) store.put_coordinate(coordinate, kept_steps);
+  store.put_documents(root);
+}
+
+FolderPlan plan_new(const Job& job, const Field& family, bool alone, const ConvertOptions& options,
+                    const Hooks& hooks) {
+  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {family}), hooks)};
+  const FieldData& field = plan.context->fields[0];
+  const Timeline& timeline = field.series.timeline;
+  const bool is_static = timeline.kind == TimeAxis::Kind::none || (!alone && timeline.steps() == 1);
+  plan.steps = is_static ? std::vector<Index>{0} : steps_in_splits(*plan.context);
+  if (plan.steps.empty()) select(*plan.context, plan.context->job.splits[0]);  // Throws, with the times that there are.
+
+  SchemaRequest request{.field = field, .timeline = {timeline.kind, timeline.calendar}, .unpack = options.unpack};
+  choose_region(*plan.context, request);
+  for (const Index step : plan.steps) request.timeline.times.push_back(timeline.times[step]);
+  if (timeline.kind == TimeAxis::Kind::steps && plan.steps[0] > 0) request.timeline.kind = TimeAxis::Kind::numbers;
+  Schema schema = make_schema(request);
+
+  Json documents = Json::object();
+  for (const OutCoordinate& coordinate : schema.coordinates)
+    documents[coordinate.name] = coordinate_document(coordinate);
+  for (OutMaps& maps : schema.maps) {
+    std::vector<Index> tile(maps.rank(), 1);
+    for (int i = 0; i < 2; ++i)
+      tile[maps.rank() - 2 + i] =
+          std::min(options.tile ? (*options.tile)[i] : kDefaultTile, maps.shape[maps.rank() - 2 + i]);
+    if (!maps.is_coordinate) maps.attributes.set(zarr::kNameAttribute, {.text = maps.source().description->name});
+    const Json& document = documents[maps.name] =
+        array_document(maps, tile, choose_shard(maps, tile), options.codec.value_or(Codec::lz4));
+    plan.arrays.push_back(plan_array(std::move(maps), document, 0));
+  }
+  plan.root = group_document(schema.attributes, documents);
+  plan.coordinates = std::move(schema.coordinates);
+  plan.grid_coordinates = std::move(schema.grid_coordinates);
+  zarr::CacheMarks marks{.time_dimension = schema.time_dimension, .reading = family};
+  add_sources(plan, marks);
+  return plan;
+}
+
+FolderPlan plan_append(const Job& job, const Field& family, const Existing& cache, const ConvertOptions& options,
+                       const Hooks& hooks) {
+  for (const VariableName& wanted : family.vars) {
+    const auto is_it = [&](const auto& entry) {
+      return ("/" + entry.first).ends_with(wanted.stored.starts_with('/') ? wanted.stored : "/" + wanted.stored);
+    };
+    if (std::none_of(cache.arrays.begin(), cache.arrays.end(), is_it))
+      fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",
+           cache.folder, wanted.stored);
+  }
+  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {cache.source_field(family, false)}), hooks),
+                  .kept_steps = cache.series.timeline.steps(),
+                  .root = cache.root};
+  const Series& series = plan.context->fields[0].series;
+  const GridMap cells = match_sources(cache.series, series);
+  plan.steps = steps_in_splits(*plan.context);
+  keep_later_steps(plan, cache);
+  if (plan.steps.empty()) return plan;
+
+  Json& documents = plan.root["consolidated_metadata"]["metadata"];
+  Timeline timeline = cache.series.timeline;
+  for (const Index step : plan.steps) timeline.times.push_back(series.timeline.times[step]);
+  const OutCoordinate& time = plan.coordinates.emplace_back(time_coordinate(cache.marks.time_dimension, timeline));
+  if (documents.at(time.name).at("attributes").at("units") != time.attributes.text("units"))
+    fail(ErrorCode::bad_data, "{}: counts whole seconds, and the new times have fractions; use --overwrite",
+         cache.folder);
+  documents[time.name]["shape"][0] = timeline.steps();
+
+  for (Index i = 0; i < std::ssize(series.variables); ++i) {
+    const Variable& variable = series.variables[i];
+    const auto own = std::find_if(cache.series.variables.begin(), cache.series.variables.end(),
+                                  [&](const Variable& v) { return v.name == variable.name; });
+    const Source& old = own->segments[0].source;
+    const bool keeps_stored = is_integer(old.packing.type);
+    std::vector<Segment> added;
+    for (const Index step : plan.steps) {
+      const Segment* segment = variable.locate(step).segment;
+      if (added.empty() || added.back().source.file != segment->source.file) added.push_back(*segment);
+    }
+    if (keeps_stored && !packs_like(added, old.packing)) {
+      fail(ErrorCode::bad_data,
+           "{}: keeps '{}' as the integers of its first files, and the new ones pack it otherwise; convert all files "
+           "with "
+           "--overwrite --unpack, after which any can be appended",
+           cache.folder, variable.name);
+    }
+    const std::string& name = cache.arrays.at(variable.name);
+    require_same_settings(cache, documents[name], *old.layout, options);
+    documents[name]["shape"][0] = timeline.steps();
+    OutMaps maps{{.name = name, .shape = documents[name]["shape"], .type = old.packing.type},
+                 &series,
+                 i,
+                 cells,
+                 true,
+                 false,
+                 old.packing,
+                 keeps_stored};
+    plan.arrays.push_back(plan_array(std::move(maps), documents[name], plan.kept_steps));
+  }
+  zarr::CacheMarks marks = cache.marks;
+  add_sources(plan, marks);
+  return plan;
+}
+
+}  // namespace gridstream::cache

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "writers/cache/families.hpp"
+#include "writers/zarr_output.hpp"
+
+namespace gridstream::cache {
+
+/// One array of maps, and its shards.
+struct ArrayPlan {
+  OutMaps maps;
+  Layout layout;  ///< As a reader will find it.
+  ChunkEncoder encoder;
+  Index kept_steps = 0;       ///< That the cache has already.
+  std::vector<Index> shards;  ///< To be written, along each axis.
+
+  [[nodiscard]] Index shard_count() const { return product(shards); }
+  [[nodiscard]] Position shard_at(Index number) const;
+  /// The cells of a shard that are to be written, along each axis.
+  [[nodiscard]] std::vector<Range> cells_of(const Position& shard) const;
+  [[nodiscard]] Index cell_bytes_of(const Position& shard) const;
+};
+
+/// All that a conversion writes for one family. It follows from the job and the files' metadata, never from the
+/// budget or the threads, so that every part and every rerun comes to the same.
+struct FolderPlan {
+  std::string folder;  ///< In the cache: empty, or ending in "/".
+  std::unique_ptr<Context> context;
+  std::vector<Index> steps;  ///< The source's step for each one that is added.
+  Index kept_steps = 0;
+  std::vector<ArrayPlan> arrays;
+  std::vector<OutCoordinate> coordinates;
+  std::unique_ptr<const Series> grid_coordinates;
+  Json root;
+  Index digest = 0;
+
+  /// The coordinates, and then the documents, with which the shards come into force.
+  void commit(const std::filesystem::path& cache, const std::filesystem::path& scratch) const;
+};
+
+/// `alone` is false for one family of several.
+FolderPlan plan_new(const Job& job, const Field& family, bool alone, const ConvertOptions& options, const Hooks& hooks);
+FolderPlan plan_append(const Job& job, const Field& family, const Existing& cache, const ConvertOptions& options,
+                       const Hooks& hooks);
+
+}  // namespace gridstream::cache

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "readers/zarr/shard.hpp"
+#include "writers/cache/plan.hpp"
+
+namespace gridstream::cache {
+
+/// Writes the shards of one array. Each is made by one thread, so that its bytes do not depend on timing.
+///
+/// It works in slabs: one row of tiles, for as many steps as a source chunk has. A slab is filled chunk by chunk, so
+/// it needs only one at a time. The pool keeps those that the next slab needs too, if it has room.
+class ShardWriter {
+ public:
+  /// Slabs take at most `slab_bytes`, or one tile for each channel of a shard.
+  ShardWriter(const FolderPlan& folder, const ArrayPlan& plan, Index slab_bytes);
+
+  /// Beyond this a slab gains nothing: it has all steps of a source chunk, and is wide enough for merged reads.
+  static Index useful_slab_bytes(const ArrayPlan& plan);
+
+  /// What one thread takes for itself, and what it would like the pool to keep.
+  [[nodiscard]] Index own_bytes() const;
+  [[nodiscard]] Index pool_bytes() const;
+
+  struct Task {
+    Position shard;
+    const File& out;
+    const zarr::Object* previous;  ///< The shard as it is, if it holds steps that stay.
+    Index run;
+    const Workers::Stop& stop;
+    std::atomic<Index>& cell_bytes_done;
+  };
+
+  /// Returns the shard's size, or 0 if it was stopped.
+  [[nodiscard]] Index write(const Task& task) const;
+
+  /// Stored bytes for each byte of cells, judged by a few tiles.
+  [[nodiscard]] double sample_ratio() const;
+
+ private:
+  class Work;
+
+  [[nodiscard]] PlaneWindow window(const Position& map, Range rows, Range columns) const;
+
+  const FolderPlan& folder_;
+  const ArrayPlan& plan_;
+  int y_;  ///< The axis; x follows.
+  Index tile_rows_, tile_columns_, tile_bytes_;
+  Index slab_steps_ = 1;
+  Index slab_tiles_ = 1;  ///< Along x.
+  Index channels_ = 1;    ///< In a shard.
+};
+
+}  // namespace gridstream::cache
