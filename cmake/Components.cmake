@@ -45,12 +45,13 @@ function(gridstream_component name)
 endfunction()
 
 # The whole library: every component, and the given targets as its CUDA runtime.
-function(gridstream_assemble target)
+function(gridstream_assemble target kind)
   get_property(components GLOBAL PROPERTY GRIDSTREAM_COMPONENTS)
   get_property(includes GLOBAL PROPERTY GRIDSTREAM_INCLUDES)
-  add_library(${target} STATIC)
+  add_library(${target} ${kind})
   gridstream_settings(${target})
   target_link_libraries(${target} PRIVATE ${components} ${ARGN})
-  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${includes}>")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${includes}>"
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(${target} PUBLIC cxx_std_20)
 endfunction()

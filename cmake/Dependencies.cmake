@@ -5,9 +5,7 @@ find_package(fmt 8 REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
-find_package(cxxopts 3 REQUIRED)
 find_package(cereal REQUIRED)
-find_package(PNG REQUIRED)
 
 find_package(netCDF CONFIG REQUIRED)
 

@@ -18,23 +18,49 @@ constexpr Index kMapFrom = 32 * kKiB;
 #endif
 constexpr Index kPage = 4 * kKiB;
 constexpr Index kCacheLine = 64;
+constexpr Index kHugePage = 2 * kMiB;
+
+[[noreturn]] void fail_to_allocate(Index size_bytes) {
+  fail(ErrorCode::memory, "the system refused {} of memory; lower memory.host (--memory)", format_bytes(size_bytes));
+}
+
+/// From the edge of a huge page, if they fill one. Any run of the pages can be unmapped by itself.
+std::byte* map_pages(Index size_bytes) {
+  const Index slack = size_bytes >= kHugePage ? kHugePage : 0;
+  void* memory = ::mmap(nullptr, size_bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) fail_to_allocate(size_bytes);  // NOLINT(performance-no-int-to-ptr): the macro's own cast
+  auto* pages = static_cast<std::byte*>(memory);
+  if (slack == 0) return pages;
+  const Index before = floor_mod(-reinterpret_cast<std::intptr_t>(memory), kHugePage);
+  if (before > 0) ::munmap(pages, before);
+  ::munmap(pages + before + size_bytes, slack - before);
+  ::madvise(pages + before, size_bytes, MADV_HUGEPAGE);
+  return pages + before;
+}
 
 }  // namespace
 
 Buffer::Buffer(Index size_bytes) : size_(size_bytes) {
-  if (size_ == 0) return;
-  void* memory = nullptr;
-  if (size_ < kMapFrom) {
-    if (::posix_memalign(&memory, kCacheLine, size_) != 0) memory = nullptr;
-  } else {
-    memory = ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) memory = nullptr;  // NOLINT(performance-no-int-to-ptr): the macro's own cast
-    if (memory != nullptr) ::madvise(memory, size_, MADV_HUGEPAGE);
+  if (size_ >= kMapFrom) {
+    data_ = map_pages(round_up(size_, kPage));
+  } else if (void* memory = nullptr; size_ > 0) {
+    if (::posix_memalign(&memory, kCacheLine, size_) != 0) fail_to_allocate(size_);
+    data_ = static_cast<std::byte*>(memory);
   }
-  if (memory == nullptr) {
-    fail(ErrorCode::memory, "the system refused {} of memory; lower memory.host (--memory)", format_bytes(size_));
+}
+
+std::vector<Buffer> Buffer::several(Index size_bytes, Index most_bytes) {
+  std::vector<Buffer> buffers(size_bytes < kMapFrom ? 1 : std::max<Index>(most_bytes / footprint(size_bytes), 1));
+  if (buffers.size() == 1) {
+    buffers[0] = Buffer{size_bytes};
+    return buffers;
   }
-  data_ = static_cast<std::byte*>(memory);
+  std::byte* pages = map_pages(std::ssize(buffers) * footprint(size_bytes));
+  for (Buffer& buffer : buffers) {
+    buffer.data_ = std::exchange(pages, pages + footprint(size_bytes));
+    buffer.size_ = size_bytes;
+  }
+  return buffers;
 }
 
 Buffer& Buffer::operator=(Buffer&& other) noexcept {

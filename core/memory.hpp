@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include <vector>
 #include "core/numbers.hpp"
 
 namespace gridstream {
@@ -18,6 +19,10 @@ class Buffer {
   Buffer(Buffer&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
+
+  /// About as many of one size as `most_bytes` allow, and at least one. They lie side by side, so that they share
+  /// huge pages: patches stride through memory, and with small pages each row would miss the TLB.
+  static std::vector<Buffer> several(Index size_bytes, Index most_bytes);
 
   /// The memory that a buffer of this size occupies.
   static Index footprint(Index size_bytes);

@@ -1,7 +1,7 @@
 // A whole training loop: epochs, a checkpoint, resuming from it, and validation on tiles.
 //
 //   gridstream synth data --grid 181x360
-//   gridstream_train examples/forecast.toml run.checkpoint
+//   gridstream_train examples/forecast.toml run.checkpoint [EPOCHS]
 //
 // The model is a stand-in for yours: each cell's next value is `weight` times its present one.
 
@@ -12,8 +12,6 @@
 #include <iostream>
 
 namespace {
-
-constexpr int kEpochs = 3;
 
 struct Loss {
   double sum = 0;
@@ -52,7 +50,16 @@ void save(const std::string& checkpoint, double weight, const gridstream::Stream
   std::filesystem::rename(checkpoint + ".new", checkpoint);
 }
 
-void train(const std::string& job_file, const std::string& checkpoint) {
+std::string resident_kib() {
+  std::ifstream status{"/proc/self/status"};
+  std::string word;
+  while (status >> word && word != "VmRSS:") {
+  }
+  status >> word;
+  return word;
+}
+
+void train(const std::string& job_file, const std::string& checkpoint, std::int64_t epochs) {
   gridstream::Job job = gridstream::load_job(job_file);
   job.device = "cpu";  // This model runs on the host.
   const gridstream::Dataset data{job};
@@ -62,7 +69,7 @@ void train(const std::string& job_file, const std::string& checkpoint) {
   double weight = 0;
   if (std::string state; std::getline(std::ifstream{checkpoint} >> weight >> std::ws, state)) training.restore(state);
 
-  for (std::int64_t epoch = training.current_epoch(); epoch < kEpochs; ++epoch) {
+  for (std::int64_t epoch = training.current_epoch(); epoch < epochs; ++epoch) {
     for (const gridstream::Batch& batch : training.epoch(epoch)) {
       const Loss loss = evaluate(batch, weight);
       weight -= 0.05 * loss.gradient / loss.cells;
@@ -73,20 +80,22 @@ void train(const std::string& job_file, const std::string& checkpoint) {
       const Loss loss = evaluate(batch, weight);
       total = {total.sum + loss.sum, 0, total.cells + loss.cells};
     }
-    std::cout << "epoch " << epoch << ": validation loss " << total.sum / total.cells << '\n';
+    std::cout << "epoch " << epoch << ": validation loss " << total.sum / total.cells << ", resident " << resident_kib()
+              << " KiB" << std::endl;
   }
+  std::cout.precision(17);
   std::cout << "weight " << weight << '\n';
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cerr << "Usage: gridstream_train JOB CHECKPOINT\n";
+  if (argc != 3 && argc != 4) {
+    std::cerr << "Usage: gridstream_train JOB CHECKPOINT [EPOCHS]\n";
     return 2;
   }
   try {
-    train(argv[1], argv[2]);
+    train(argv[1], argv[2], argc == 4 ? std::stoll(argv[3]) : 3);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

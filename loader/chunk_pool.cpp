@@ -9,6 +9,7 @@ namespace {
 /// Smaller pieces would spend more on bookkeeping than they save.
 constexpr Index kLeastPieceBytes = 64 * kKiB;
 constexpr Index kEntryBytes = 192;
+constexpr Index kMostBytesAhead = 32 * kMiB;
 
 Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryBytes; }
 
@@ -110,8 +111,13 @@ bool ChunkPool::add_entry(const Key& key, Index size_bytes) {
       spares_.erase(spare);
       spare_cost_ -= cost_of(size_bytes);
     } else if (cost_ + cost_of(size_bytes) <= *budget_) {
-      buffer = Buffer{size_bytes};
-      cost_ += cost_of(size_bytes);
+      // Ahead of need only in step with what is in use, so that a small job stays small.
+      const Index ahead = std::min({kMostBytesAhead, cost_ + kMiB, (*budget_ - cost_) / 64 * 63});
+      for (Buffer& fresh : Buffer::several(size_bytes, ahead)) {
+        spares_.emplace(size_bytes, std::move(fresh));
+        spare_cost_ += cost_of(size_bytes);
+        cost_ += cost_of(size_bytes);
+      }
     } else if (!free_something()) {
       return false;
     }

@@ -2,6 +2,7 @@
 
 #include "gridstream/dataset.hpp"
 #include "loader/calibration.hpp"
+#include "loader/gather.hpp"
 #include "loader/ring.hpp"
 
 namespace gridstream {
@@ -19,6 +20,13 @@ class Dataset::Impl {
 Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options);
 
 std::string describe_plan(const Context& context, const Plan& plan);
+
+/// The cells under one plane of a slot, at the field's stride.
+PlaneWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane);
+
+/// Inverts one plane, whose values are `step` apart.
+void invert_plane(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
+                  Index plane, float* values, Index step);
 
 /// See Dataset::invert.
 void invert_field(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,

@@ -104,6 +104,7 @@ Json describe_split(const Context& context, const Plan& plan, const SplitPlan& s
               {"batches_per_epoch", batches},
               {"shuffle", format_shuffle(split.shuffle.shuffle)},
               {"fits_in_memory", split.shuffle.all_fits},
+              {"decoded_bytes_per_sample", split.shuffle.decoded_bytes},
               {"slot_bytes", split.slot_bytes}};
   for (std::size_t i = 0; i < context.fields.size(); ++i) {
     const FieldData& field = context.fields[i];

@@ -9,16 +9,9 @@ namespace {
 /// The climatology under one plane, subsampled as the plane was.
 std::vector<float> baseline_of(Context& context, const SplitPlan& plan, const Climatology& climatology,
                                const Slot& slot, Index field, Index plane) {
-  const FieldLayout& layout = plan.fields[field];
-  const FieldFormat& format = layout.format;
-  const Extent& extent = plan.selection.fields[field];
-  const Index frame = plane / format.channels;
-  const Index sample = frame / context.fields[field].times();
-  const Pick& pick = slot.picks[sample];
-  const PlaneWindow window{
-      extent.series, slot.fields[field].steps[frame], plane % format.channels,
-      Walk::over(extent.cells.y, {pick.row, pick.row + plan.sampler.y().patch}, layout.row_stride),
-      Walk::over(extent.cells.x, {pick.column, pick.column + plan.sampler.x().patch}, layout.row_stride)};
+  const FieldFormat& format = plan.fields[field].format;
+  const Index sample = plane / format.channels / context.fields[field].times();
+  const PlaneWindow window = window_under(context, plan, slot, field, plane);
   std::vector<float> cells(window.rows.count * window.columns.count);
   read_window(*context.pool, climatology.under(window), cells.data());
   if (format.window == 1 && !format.points) return cells;
@@ -53,24 +46,39 @@ double undo(const Op& op, double x, float baseline) {
 
 }  // namespace
 
+PlaneWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane) {
+  const FieldLayout& layout = plan.fields[field];
+  const Extent& extent = plan.selection.fields[field];
+  const Index frame = plane / layout.format.channels;
+  const Pick& pick = slot.picks[frame / context.fields[field].times()];
+  return {extent.series, slot.fields[field].steps[frame], plane % layout.format.channels,
+          Walk::over(extent.cells.y, {pick.row, pick.row + plan.sampler.y().patch}, layout.row_stride),
+          Walk::over(extent.cells.x, {pick.column, pick.column + plan.sampler.x().patch}, layout.row_stride)};
+}
+
+void invert_plane(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
+                  Index plane, float* values, Index step) {
+  const FieldFormat& format = plan.fields[field].format;
+  const auto baseline =
+      program.climatology ? baseline_of(context, plan, *program.climatology, slot, field, plane) : std::vector<float>{};
+  const std::vector<Op>& ops = program.ops[plane % format.channels];
+  for (Index i = 0, cells = format.cells(); i < cells; ++i) {
+    double x = values[i * step];
+    for (Index op = format.op_count - 1; op >= 0; --op) x = undo(ops[op], x, baseline.empty() ? 0 : baseline[i]);
+    values[i * step] = static_cast<float>(x);
+  }
+}
+
 void invert_field(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
                   std::span<float> values) {
   const FieldFormat& format = plan.fields[field].format;
-  const Index cells = format.cells();
   const Index step = format.points ? format.channels : 1;
-  const auto invert_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
-    const auto baseline = program.climatology ? baseline_of(context, plan, *program.climatology, slot, field, plane)
-                                              : std::vector<float>{};
-    const std::vector<Op>& ops = program.ops[plane % format.channels];
-    for (Index i = 0; i < cells; ++i) {
-      float& value = values[plane / step * step * cells + plane % step + i * step];
-      double x = value;
-      for (Index op = format.op_count - 1; op >= 0; --op) x = undo(ops[op], x, baseline.empty() ? 0 : baseline[i]);
-      value = static_cast<float>(x);
-    }
+  const auto invert_one = [&](Index plane, const Workers::Stop& /*stop*/) {
+    invert_plane(context, plan, program, slot, field, plane,
+                 &values[plane / step * step * format.cells() + plane % step], step);
   };
   // A baseline is held outside the pool, so only one at a time.
-  context.workers->run(format.planes, program.climatology ? 1 : context.threads, invert_plane,
+  context.workers->run(format.planes, program.climatology ? 1 : context.threads, invert_one,
                        [&](Index /*done*/) { context.reporter.poll(); });
 }
 

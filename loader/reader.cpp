@@ -2,6 +2,7 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
+#include "loader/dataset_impl.hpp"
 #include "loader/memory_plan.hpp"
 #include "loader/sweep.hpp"
 
@@ -21,21 +22,29 @@ Job narrowed(Job whole, std::string_view field, std::string_view split) {
 }  // namespace
 
 struct Reader::Impl {
-  Impl(Job job, Hooks hooks)
-      : context(std::move(job), std::move(hooks)), selection(select(context, context.job.splits[0])) {
-    context.start(plan_memory({.budget_bytes = context.job.memory.host_bytes,
-                               .index_bytes = context.index_bytes,
-                               .series = {extent().series}}));
-  }
+  [[nodiscard]] const Extent& extent() const { return selection.fields[field]; }
 
-  [[nodiscard]] const Extent& extent() const { return selection.fields[0]; }
-
-  Context context;
+  std::shared_ptr<Context> context;
   Selection selection;
+  Index field = 0;
 };
 
-Reader::Reader(Job job, std::string_view field, std::string_view split, Hooks hooks)
-    : impl_(share_in_this_process(std::make_unique<Impl>(narrowed(std::move(job), field, split), std::move(hooks)))) {}
+Reader::Reader(Job job, std::string_view field, std::string_view split, Hooks hooks) {
+  const auto context =
+      share_in_this_process(std::make_unique<Context>(narrowed(std::move(job), field, split), std::move(hooks)));
+  impl_ = std::make_shared<Impl>(Impl{context, select(*context, context->job.splits[0])});
+  context->start(plan_memory({.budget_bytes = context->job.memory.host_bytes,
+                              .index_bytes = context->index_bytes,
+                              .series = {impl_->extent().series}}));
+}
+
+Reader Dataset::reader(std::string_view field, std::string_view split) const {
+  const Job& job = impl_->context.job;
+  return Reader{std::make_shared<Reader::Impl>(
+      Reader::Impl{{impl_, &impl_->context},
+                   impl_->plan.splits[split.empty() ? 0 : find_split(job, split)].selection,
+                   field.empty() ? 0 : find_field(job, field)})};
+}
 
 Reader::Shape Reader::shape() const {
   const Extent& extent = impl_->extent();
@@ -74,7 +83,7 @@ void Reader::read(const Shape& start, const Shape& count, std::span<float> out) 
          product(count));
   if (out.empty()) return;
   const Extent& extent = impl_->extent();
-  Context& context = impl_->context;
+  Context& context = *impl_->context;
   const Range steps{extent.steps.begin + start[0], extent.steps.begin + start[0] + count[0]};
   const Walk rows = Walk::over(extent.cells.y, {start[2], start[2] + count[2]});
   const Walk columns = Walk::over(extent.cells.x, {start[3], start[3] + count[3]});
@@ -90,9 +99,11 @@ void Reader::read(const Shape& start, const Shape& count, std::span<float> out) 
 
 void Reader::scan(const std::function<void(const Shape&, const Shape&, std::span<const float>)>& visit) const {
   require_unforked();
-  Context& context = impl_->context;
+  Context& context = *impl_->context;
   const Extent& extent = impl_->extent();
-  const Sweep sweep{extent};
+  Extent every_step = extent;
+  every_step.kept = nullptr;
+  const Sweep sweep{every_step};
   const Sweep::Crew crew = sweep.hire(context);
   const auto scan_tile = [&](Index tile, const Workers::Stop& stop) {
     sweep.read(*context.pool, sweep.tile(tile), {}, stop, [&](const Sweep::Strip& strip) {

@@ -253,11 +253,19 @@ ShufflePlan most_random(const std::vector<Candidate>& candidates, double cheapes
   return plan;
 }
 
-}  // namespace
+/// In time order, the pool holds whole maps for as long as a chunk lasts.
+Triple block_in_time_order(const Selection& selection, const Sampler& sampler) {
+  Index chunk_steps = 1;
+  for (const Extent& field : selection.fields) {
+    for (const Variable& variable : field.series->variables)
+      chunk_steps = std::max(chunk_steps, variable.description->layout.chunk_steps());
+  }
+  const Triple lattice = sampler.lattice();
+  return {std::min(ceil_div(chunk_steps, sampler.bundle()), lattice[0]), lattice[1], lattice[2]};
+}
 
-ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, const Anchors& anchors,
-                         const Sampler& sampler, Index batch, Index pool_bytes) {
-  const Planner planner{selection, anchors, sampler, pool_bytes};
+ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, const Selection& selection,
+                        const Sampler& sampler, Index batch) {
   const Triple lattice = sampler.lattice();
   const double everything = planner.measure(lattice).held;
   const bool all_fits = everything <= planner.room();
@@ -265,14 +273,7 @@ ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, cons
     const double held = planner.measure(sampler.order_plan(wanted).block).held * static_cast<double>(wanted.mix);
     return {wanted, to_bytes(std::min(held, everything)), all_fits};
   }
-  // In time order, the pool holds whole maps for as long as a chunk lasts.
-  Index chunk_steps = 1;
-  for (const Extent& field : selection.fields) {
-    for (const Variable& variable : field.series->variables)
-      chunk_steps = std::max(chunk_steps, variable.description->layout.chunk_steps());
-  }
-  const double in_order =
-      planner.measure({std::min(ceil_div(chunk_steps, sampler.bundle()), lattice[0]), lattice[1], lattice[2]}).held;
+  const double in_order = planner.measure(block_in_time_order(selection, sampler)).held;
   ShufflePlan unblocked{
       {Shuffle::Method::full}, all_fits ? to_bytes(everything) : 0, all_fits, everything > 2 * planner.room()};
   if (wanted.method == Shuffle::Method::none || (wanted.method == Shuffle::Method::automatic && sampler.is_tiled())) {
@@ -290,6 +291,24 @@ ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, cons
   if (candidates.empty() || decoded * misses <= cheapest * kPriceOfRandomness)
     return {.shuffle = unblocked.shuffle, .little_reuse = unblocked.little_reuse};
   return most_random(candidates, cheapest, sampler, batch, planner.room());
+}
+
+}  // namespace
+
+ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, const Anchors& anchors,
+                         const Sampler& sampler, Index batch, Index pool_bytes) {
+  const Planner planner{selection, anchors, sampler, pool_bytes};
+  ShufflePlan plan = choose_plan(wanted, planner, selection, sampler, batch);
+  const Candidate everything = planner.measure(sampler.lattice());
+  // The share of the chunks in use that the pool lacks is decoded for each sample anew.
+  const bool is_full = plan.shuffle.method == Shuffle::Method::full;
+  const double in_use = is_full ? everything.held : static_cast<double>(plan.working_bytes);
+  plan.decoded_bytes = planner.lone_sample().first * std::max(0.0, 1 - planner.room() / in_use);
+  if (plan.all_fits || is_full) return plan;
+  plan.decoded_bytes += plan.shuffle.method == Shuffle::Method::block
+                            ? planner.measure(sampler.order_plan(plan.shuffle).block).cost
+                            : everything.cost;
+  return plan;
 }
 
 }  // namespace gridstream

@@ -10,6 +10,7 @@ struct ShufflePlan {
   Index working_bytes = 0;    ///< What the pool must hold for each chunk to be decoded once in a block.
   bool all_fits = false;      ///< The pool can hold the whole split.
   bool little_reuse = false;  ///< Under a full shuffle, the pool would miss most of the time.
+  double decoded_bytes = 0;   ///< Expected for each sample, in the long run.
 };
 
 /// Resolves `automatic` to the most random plan that the chunk shapes and `pool_bytes` can feed.

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include <pthread.h>
 #include "core/fail.hpp"
 #include "core/reporter.hpp"
 
@@ -59,6 +60,7 @@ bool Workers::begin_wait() {
 }
 
 void Workers::relieve() {
+  ::pthread_setname_np(::pthread_self(), "gridstream-wait");
   std::unique_lock lock{mutex_};
   while (true) {
     called_.wait(lock, [&] { return calls_ > 0 || closing_; });

@@ -24,13 +24,20 @@ gridstream_test(gridstream_tests
   SOURCES config/job_test.cpp core/core_test.cpp gpu/kernel_test.cpp loader/choosing_test.cpp loader/fields_test.cpp
           loader/order_test.cpp loader/promises_test.cpp loader/statistics_test.cpp readers/bad_input_test.cpp
           readers/conventions_test.cpp readers/hdf5_test.cpp readers/series_test.cpp readers/storage_test.cpp
-          tools/cli_test.cpp
-  LIBRARIES gridstream hwy::hwy PkgConfig::zstd PkgConfig::blosc)
+          tools/cli_test.cpp bindings/c_test.cpp core/launch_test.cpp loader/held_out_test.cpp loader/workers_test.cpp
+          writers/cache_test.cpp writers/stitch_test.cpp
+  LIBRARIES gridstream_static hwy::hwy PkgConfig::zstd PkgConfig::blosc)
 target_compile_definitions(gridstream_tests PRIVATE
   GRIDSTREAM_CLI="$<TARGET_FILE:gridstream_cli>" GRIDSTREAM_TRAIN="$<TARGET_FILE:gridstream_train>"
-  GRIDSTREAM_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  GRIDSTREAM_EXAMPLES="${PROJECT_SOURCE_DIR}/examples" GRIDSTREAM_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 gridstream_hot_sources(gpu/kernel_test.cpp gpu/stand_in.cpp support/files.cpp)
 add_dependencies(gridstream_tests gridstream_cli gridstream_train)
+
+if(NOT GRIDSTREAM_SANITIZE)
+  add_library(gridstream_faults MODULE support/faults.cpp)
+  gridstream_settings(gridstream_faults)
+  target_link_libraries(gridstream_faults PRIVATE ${CMAKE_DL_LIBS})
+endif()
 
 if(GRIDSTREAM_HAS_CUDA)
   # The same tests run on the stand-in everywhere, and on a GPU where there is one.
@@ -40,8 +47,8 @@ if(GRIDSTREAM_HAS_CUDA)
     gridstream_test_settings(${target})
     target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   endforeach()
-  gridstream_assemble(gridstream_on_stand_in gridstream_stand_in)
+  gridstream_assemble(gridstream_on_stand_in STATIC gridstream_stand_in)
   gridstream_test(gridstream_stand_in_tests PREFIX "stand_in." SOURCES gpu/stand_in_test.cpp
                   LIBRARIES gridstream_device_tests gridstream_on_stand_in)
-  gridstream_test(gridstream_gpu_tests PREFIX "gpu." LIBRARIES gridstream_device_tests gridstream CUDA::cudart_static)
+  gridstream_test(gridstream_gpu_tests PREFIX "gpu." LIBRARIES gridstream_device_tests gridstream_static CUDA::cudart_static)
 endif()

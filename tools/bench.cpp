@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "core/stopwatch.hpp"
+#include "tools/advice.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
 
@@ -40,7 +41,7 @@ void play_step(double milliseconds) {
   }
 }
 
-Run measure(Stream& stream, Index epoch, double seconds, double step_milliseconds) {
+Run measure(Stream& stream, Index epoch, double seconds, Index batches, double step_milliseconds) {
   Run run;
   const Stopwatch clock;
   stream.epoch(epoch);
@@ -51,7 +52,7 @@ Run measure(Stream& stream, Index epoch, double seconds, double step_millisecond
       continue;
     }
     play_step(step_milliseconds);
-    last = clock.seconds() >= seconds;
+    last = clock.seconds() >= seconds || --batches == 0;
     std::array<std::byte, 1> cell{};  // On a GPU, a batch counts once it is really there.
     if (run.samples == 0 || last) batch->copy_to_host(batch->fields()[0].data, cell);
     if (run.samples == 0) {
@@ -78,22 +79,6 @@ std::string find_bottleneck(const Run& run, double stall, bool has_step) {
     return m.copy_seconds > m.kernel_seconds ? "copy" : "kernel";
   if (m.gather_seconds >= std::max(m.read_seconds, m.decode_seconds)) return "gather";
   return m.read_seconds > m.decode_seconds ? "read" : "decode";
-}
-
-std::string advise(const Json& result, const Json& plan, const Job& job, const std::string& split) {
-  const std::string bottleneck = result["bottleneck"];
-  if (bottleneck == "step") return "nothing: the loader keeps up with the step";
-  if (bottleneck == "copy" || bottleneck == "kernel") return "send less to the GPU: subsample, or use a smaller patch";
-  const bool wasteful = bottleneck != "gather" && result["read_amplification"].get<double>() > 2 &&
-                        !named(plan["splits"], split)["fits_in_memory"];
-  const bool is_auto = std::any_of(job.splits.begin(), job.splits.end(), [&](const Split& s) {
-    return s.name == split && s.shuffle.method == Shuffle::Method::automatic;
-  });
-  if (wasteful && !is_auto) return "--shuffle auto, which uses each chunk for many patches";
-  if (wasteful) return "a larger --memory, so that decoded chunks stay until they are used up";
-  if (plan["memory"]["decoders"] < plan["threads"] && bottleneck == "decode")
-    return "a larger --memory, so that every thread can decode at once";
-  return bottleneck == "read" ? "faster storage, or more --threads to keep more reads in flight" : "more cores";
 }
 
 Json summarise(const Run& run, const Json& plan, const std::string& split, double step_milliseconds) {
@@ -146,24 +131,24 @@ void print_result(const Json& result, const Json& split) {
              format_bytes(result["budget_bytes"]));
   print_line("shuffle      {}; a batch spans {:.1f} times{}", plain(result["shuffle"]), number("anchors_per_batch"),
              split["fits_in_memory"] ? "; all of the data fits in the budget" : "");
-  print_line(
-      "work         read {:.0f}%, decode {:.0f}%, gather {:.0f}%, stalled {:.0f}%; {:.2f} bytes decoded for each one "
-      "used",
-      share("read"), share("decode"), share("gather"), share("stalled"), number("read_amplification"));
+  // On slow storage, more threads wait for reads than there are cores.
+  print_line("work         read {:.0f}%, decode {:.0f}%, gather {:.0f}%, stalled {:.0f}% of the threads' time",
+             share("read"), share("decode"), share("gather"), share("stalled"));
+  print_line("waste        {:.2f} bytes decoded for each one used", number("read_amplification"));
   if (const Json& gpu = result["gpu"]; !gpu.is_null()) {
     print_line("gpu          {:.3f} ms to copy {} and {:.3f} ms in kernels, for each batch",
                1e3 * gpu["copy_seconds_per_batch"].get<double>(), format_bytes(gpu["copied_bytes_per_batch"]),
                1e3 * gpu["kernel_seconds_per_batch"].get<double>());
   }
-  if (number("step_ms") > 0)
-    print_line("waiting      {:.1f}% of the time after the first batch, with steps of {} ms",
-               100 * number("stall_fraction"), number("step_ms"));
+  print_line("waiting      {:.1f}% of the time after the first batch, with steps of {} ms",
+             100 * number("stall_fraction"), number("step_ms"));
   print_line("limited by   {}", plain(result["bottleneck"]));
   print_line("would help   {}", plain(result["advice"]));
 }
 
 void run_bench(const Arguments& arguments) {
-  const double seconds = arguments.number("seconds", 0).value_or(kDefaultSeconds);
+  const Index batches = arguments.integer("batches", 1).value_or(kHuge);
+  const double seconds = arguments.number("seconds", 0).value_or(arguments.has("batches") ? kHuge : kDefaultSeconds);
   const double step_milliseconds = arguments.number("step-ms", 0).value_or(0);
   const Index epoch = arguments.integer("epoch", 0).value_or(0);
   const StreamOptions options = stream_options_from(arguments);
@@ -174,11 +159,14 @@ void run_bench(const Arguments& arguments) {
   Stream stream = data.stream(split, options);
   const double open_seconds = opening.seconds();
 
-  const Run measured = measure(stream, epoch, seconds, step_milliseconds);
+  const Run measured = measure(stream, epoch, seconds, batches, step_milliseconds);
   const Json plan = Json::parse(data.describe());
   Json result = summarise(measured, plan, split, step_milliseconds);
   result["open_seconds"] = open_seconds;
-  result["advice"] = advise(result, plan, job, split);
+  const Advice advice = advise(job, split, plan, result["bottleneck"], measured.metrics);
+  result["change"] = advice.change;
+  result["advice"] = advice.text;
+  result["advice_flags"] = advice.flags;
   if (arguments.has("json")) return print_json(result);
   print_result(result, named(plan["splits"], split));
 }
@@ -191,6 +179,7 @@ Command bench_command() {
           "Stream epoch after epoch; report the speed, what limits it, and what would help.",
           {"data/*.nc", "data/*.nc --steps 2 --normalise --memory 256MiB", "job.toml --step-ms 120 --seconds 30"},
           sampling_flags({{"seconds", "S", "how long to run (default: 5)"},
+                          {"batches", "N", "or stop after this many"},
                           {"step-ms", "MS", "hold each batch this long, as a training step would"}}),
           run_bench};
 }

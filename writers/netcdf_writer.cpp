@@ -65,8 +65,13 @@ void NetcdfWriter::set_text(int variable, const std::string& name, std::string_v
 }
 
 void NetcdfWriter::set_number(int variable, const std::string& name, DType type, double value) {
+  set_numbers(variable, name, type, {&value, 1});
+}
+
+void NetcdfWriter::set_numbers(int variable, const std::string& name, DType type, std::span<const double> values) {
   const hdf5::Lock lock;
-  check(nc_put_att_double(id_, variable, name.c_str(), netcdf_type(type), 1, &value));
+  const int status = nc_put_att_double(id_, variable, name.c_str(), netcdf_type(type), values.size(), values.data());
+  check(status == NC_ERANGE ? NC_NOERR : status);  // The largest 64-bit integers round to just past their type.
 }
 
 void NetcdfWriter::end_definitions() {

@@ -31,6 +31,7 @@ class NetcdfWriter {
   void set_text(int variable, const std::string& name, std::string_view text);
   void set_number(int variable, const std::string& name, DType type, double value);
 
+  void set_numbers(int variable, const std::string& name, DType type, std::span<const double> values);
   /// After this, only write() and close().
   void end_definitions();
 

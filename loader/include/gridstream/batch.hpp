@@ -81,6 +81,7 @@ class Batch {
 
  private:
   friend class Dataset;
+  friend class Writer;
   std::shared_ptr<const Lease> lease_;
 };
 

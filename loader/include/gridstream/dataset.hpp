@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <gridstream/reader.hpp>
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
 #include "gridstream/stream.hpp"
@@ -36,12 +37,16 @@ class Dataset {
   /// log1p and scale; clip and fill have no inverse.
   void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
 
+  /// Windows of a field's physical values, within this dataset's budget. Defaults: the first field and split.
+  [[nodiscard]] Reader reader(std::string_view field = {}, std::string_view split = {}) const;
+
   /// Shapes, epochs, shuffle plans, the memory plan and the notes so far, as `gridstream check --json` prints them.
   [[nodiscard]] std::string describe() const;
 
   class Impl;
 
  private:
+  friend class Writer;
   std::shared_ptr<Impl> impl_;
 };
 

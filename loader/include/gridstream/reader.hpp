@@ -14,7 +14,8 @@
 namespace gridstream {
 
 /// One field over one split's times and region, as an array [steps, channels, rows, columns] of physical values:
-/// no sampling and no transforms. It keeps to the job's memory budget. Thread-safe.
+/// no sampling, no transforms, and no `only` or `except` between its first and last step. It keeps to the job's memory
+/// budget. Thread-safe.
 class Reader {
  public:
   using Shape = std::array<std::int64_t, 4>;
@@ -39,7 +40,9 @@ class Reader {
       const std::function<void(const Shape& start, const Shape& count, std::span<const float> cells)>& visit) const;
 
  private:
+  friend class Dataset;
   struct Impl;
+  explicit Reader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };
 

@@ -1,0 +1,11 @@
+foreach(name limits soak)
+  add_executable(gridstream_${name} ${name}.cpp)
+  gridstream_settings(gridstream_${name})
+  target_link_libraries(gridstream_${name} PRIVATE gridstream_static nlohmann_json::nlohmann_json)
+endforeach()
+
+if(NOT GRIDSTREAM_SANITIZE)
+  add_library(gridstream_lock_clock MODULE lock_clock.cpp)
+  gridstream_settings(gridstream_lock_clock)
+  target_link_libraries(gridstream_lock_clock PRIVATE ${CMAKE_DL_LIBS})
+endif()

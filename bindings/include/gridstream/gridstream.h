@@ -1,0 +1,116 @@
+/* gridstream for C, and for any language that can call it. docs/library.md has an example.
+ *
+ * A function that can fail returns a status, and leaves its outputs as they were if it does. Handles may be closed in
+ * any order: each keeps alive what it needs. Use a stream from one thread at a time; the rest is thread-safe.
+ * The structs here never change. Later versions only add functions and codes.
+ */
+#ifndef GRIDSTREAM_GRIDSTREAM_H
+#define GRIDSTREAM_GRIDSTREAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gridstream_dataset gridstream_dataset;
+typedef struct gridstream_stream gridstream_stream;
+typedef struct gridstream_batch gridstream_batch;
+
+typedef int32_t gridstream_status;
+enum {
+  GRIDSTREAM_END = -1, /* Not a failure: the epoch is over. */
+  GRIDSTREAM_OK = 0,
+  GRIDSTREAM_INVALID_JOB = 1, /* The job is wrong in itself, or does not fit the data. */
+  GRIDSTREAM_NOT_FOUND = 2,   /* A file, variable, field or split does not exist. */
+  GRIDSTREAM_BAD_DATA = 3,    /* A file is damaged, changed, or at odds with another. */
+  GRIDSTREAM_UNSUPPORTED = 4,
+  GRIDSTREAM_IO = 5,
+  GRIDSTREAM_MEMORY = 6,
+  GRIDSTREAM_DEVICE = 7,
+  GRIDSTREAM_MISUSE = 8,
+  GRIDSTREAM_INTERNAL = 100
+};
+
+enum { GRIDSTREAM_FLOAT32 = 8, GRIDSTREAM_FLOAT16 = 10, GRIDSTREAM_BFLOAT16 = 11 };
+
+/* One field of a batch. Its pointers are borrowed, and valid until the batch is released. */
+typedef struct gridstream_tensor {
+  void* data;    /* Row-major and dense, in the memory of `device`. */
+  uint8_t* mask; /* Of the same shape, on the same device. Null unless the field asks for it. */
+  /* [samples, times, channels, rows, columns]; for points [samples, times, points, channels, 1]. */
+  int64_t shape[5];
+  int64_t size_bytes;
+  int32_t rank; /* 5, or 4 for points. */
+  int32_t dtype;
+  int32_t device; /* The number of the GPU, or -1 for host memory. */
+  int32_t reserved;
+  /* Always in host memory. */
+  const int64_t* times; /* [samples, times]: microseconds since 1970 in the data's calendar; INT64_MIN for none. */
+  const double* y;      /* [samples, rows], or [samples, points] with NaN for padding. */
+  const double* x;      /* [samples, columns], or [samples, points]. */
+} gridstream_tensor;
+
+typedef struct gridstream_sample {
+  int64_t step, row, column;                              /* Its key. */
+  int64_t core_row, core_column, core_rows, core_columns; /* The cells of the patch that count. */
+  double probability;
+  int64_t padding; /* 1 for a repeat that only fills up a batch of tiles. */
+} gridstream_sample;
+
+typedef struct gridstream_statistics {
+  int64_t count;
+  double mean, std, min, max;
+} gridstream_statistics;
+
+const char* gridstream_version(void);
+
+/* One line of UTF-8 about this thread's last failure: where, the cause, and the way out. Valid until its next one. */
+const char* gridstream_last_error(void);
+
+gridstream_status gridstream_open(const char* job_file, gridstream_dataset** dataset);
+/* From the text of a job file. Its paths are relative to the current folder. */
+gridstream_status gridstream_open_text(const char* toml, gridstream_dataset** dataset);
+/* Like the other two functions that free a handle, it accepts null. */
+void gridstream_close(gridstream_dataset* dataset);
+
+/* These two give text. They set *size_bytes to what it needs, its final NUL included. With a null buffer that is all
+ * that they do; with one that is too small they fail as well. */
+gridstream_status gridstream_describe(const gridstream_dataset* dataset, char* json, size_t capacity,
+                                      size_t* size_bytes);
+gridstream_status gridstream_stream_state(const gridstream_stream* stream, char* json, size_t capacity,
+                                          size_t* size_bytes);
+
+/* Wherever a field or a split is named, null means the first. */
+gridstream_status gridstream_channel_statistics(const gridstream_dataset* dataset, const char* field, int64_t channel,
+                                                gridstream_statistics* statistics);
+/* Turns `count` host values, shaped like a field of the batch, back into physical units. */
+gridstream_status gridstream_invert(const gridstream_dataset* dataset, const gridstream_batch* batch, const char* field,
+                                    float* values, size_t count);
+
+/* `cuda_stream` is the cudaStream_t on which the program will use its batches, or null. */
+gridstream_status gridstream_stream_open(const gridstream_dataset* dataset, const char* split, int64_t rank,
+                                         int64_t world, void* cuda_stream, gridstream_stream** stream);
+void gridstream_stream_close(gridstream_stream* stream);
+gridstream_status gridstream_stream_batches_per_epoch(const gridstream_stream* stream, int64_t* batches);
+/* The epoch that has batches left: where a loop starts after a restore. */
+gridstream_status gridstream_stream_current_epoch(const gridstream_stream* stream, int64_t* epoch);
+/* Goes to the start of an epoch; after a restore, the first call for the saved epoch goes to where it stopped. */
+gridstream_status gridstream_stream_set_epoch(gridstream_stream* stream, int64_t epoch);
+gridstream_status gridstream_stream_restore(gridstream_stream* stream, const char* state);
+
+/* Lends the next batch, or returns GRIDSTREAM_END. Release it before long: a stream has only 2 to 4. */
+gridstream_status gridstream_stream_next(gridstream_stream* stream, gridstream_batch** batch);
+void gridstream_batch_release(gridstream_batch* batch);
+
+gridstream_status gridstream_batch_field(const gridstream_batch* batch, const char* field, gridstream_tensor* tensor);
+gridstream_status gridstream_batch_sample(const gridstream_batch* batch, int64_t index, gridstream_sample* sample);
+/* Copies a tensor's data or mask, on whichever device, to the caller's own host memory. */
+gridstream_status gridstream_batch_copy(const gridstream_batch* batch, const void* from, void* to, size_t size_bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

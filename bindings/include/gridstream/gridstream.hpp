@@ -1,0 +1,9 @@
+#pragma once
+
+// All of the library. Start with Job and Dataset.
+
+#include <gridstream/cache.hpp>
+#include <gridstream/dataset.hpp>
+#include <gridstream/error.hpp>
+#include <gridstream/reader.hpp>
+#include <gridstream/writer.hpp>

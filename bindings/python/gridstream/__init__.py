@@ -1,0 +1,33 @@
+"""Streams patches of NetCDF, HDF5 and Zarr files to training loops, within a memory budget.
+
+Start with `open`. For PyTorch, see `gridstream.torch`.
+"""
+
+from ._batch import Array, Batch, Field
+from ._core import version as __version__
+from ._dataset import ChannelStatistics, Dataset, open
+from ._reader import Reader
+from ._stream import Stream
+from ._writer import Writer
+from .errors import BudgetError, DataError, DeviceError, Error, JobError, MisuseError, NotFoundError, StorageError
+
+__all__ = [
+    "Array",
+    "Batch",
+    "BudgetError",
+    "ChannelStatistics",
+    "DataError",
+    "Dataset",
+    "DeviceError",
+    "Error",
+    "Field",
+    "JobError",
+    "MisuseError",
+    "NotFoundError",
+    "Reader",
+    "StorageError",
+    "Stream",
+    "Writer",
+    "__version__",
+    "open",
+]

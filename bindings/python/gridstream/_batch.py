@@ -1,0 +1,160 @@
+"""Batches and their fields."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from .errors import NotFoundError
+
+_DL_CPU, _DL_CUDA = 1, 2
+_SAMPLE = np.dtype([("key", "i8", 3), ("core", "i8", 4), ("probability", "f8"), ("padding", "?")], align=True)
+_NO_TIME = np.iinfo(np.int64).min
+_FIRST_GREGORIAN_DAY = np.datetime64("1582-10-15", "us")
+
+
+def to_dates(times: NDArray[np.int64], calendar: str) -> NDArray[Any]:
+    dates = times.astype("datetime64[us]")
+    if calendar == "proleptic_gregorian" or (calendar == "standard" and not (dates < _FIRST_GREGORIAN_DAY).any()):
+        return dates
+    texts = ["" if time == _NO_TIME else _core.format_time(time, calendar) for time in times.ravel().tolist()]
+    return np.array(texts).reshape(times.shape)
+
+
+def to_host_floats(values: Any) -> NDArray[np.float32]:
+    """From NumPy, PyTorch, JAX or a field, on any device. It copies only if it must."""
+    if hasattr(values, "detach"):
+        values = values.detach().float().cpu()
+    return np.ascontiguousarray(values.numpy() if isinstance(values, Array) else values, np.float32)
+
+
+class Array:
+    """Cells in a slot of a stream's ring. Any library's `from_dlpack` takes them without a copy, and keeps the slot."""
+
+    def __init__(self, batch: _core.Batch, tensor: _core.Tensor, is_mask: bool = False) -> None:
+        self._batch, self._tensor, self._is_mask = batch, tensor, is_mask
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(samples, times, channels, rows, columns), or (samples, times, points, channels)."""
+        return tuple(self._tensor.shape)
+
+    @property
+    def dtype(self) -> str:
+        return "bool" if self._is_mask else self._tensor.dtype
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self._tensor.device < 0 else f"cuda:{self._tensor.device}"
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host, which holds no slot. bfloat16 becomes float32, since NumPy lacks it."""
+        out = np.empty(self.shape, np.uint16 if self.dtype == "bfloat16" else self.dtype)
+        self._batch.copy_to_host(self._tensor, self._is_mask, out.view(np.uint8))
+        return (out.astype(np.uint32) << 16).view(np.float32) if self.dtype == "bfloat16" else out
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        shared = self.device == "cpu" and self.dtype != "bfloat16" and not copy
+        if copy is False and not shared:
+            raise ValueError(f"NumPy cannot share {self.dtype} on {self.device}; allow a copy")
+        return np.asarray(np.from_dlpack(self) if shared else self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (_DL_CPU, 0) if self._tensor.device < 0 else (_DL_CUDA, self._tensor.device)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if moves or copy:
+            to_host = (dl_device or self.__dlpack_device__())[0] == _DL_CPU
+            if copy is False or not to_host or self.dtype == "bfloat16":
+                raise BufferError(f"this {self.dtype} array is on {self.device}; take it there, and copy it afterwards")
+            return self.numpy().__dlpack__(max_version=max_version) if max_version else self.numpy().__dlpack__()
+        if self._tensor.device >= 0 and stream != -1:
+            # CUDA numbers its two default streams as DLPack does.
+            self._batch.use_on(0 if stream in (None, 1) else stream or 0)
+        return self._batch.capsule(self._tensor, self._is_mask, max_version is not None and max_version[0] >= 1)
+
+    def __repr__(self) -> str:
+        return f"<gridstream.{type(self).__name__} '{self._tensor.name}': {self.dtype}{list(self.shape)} on {self.device}>"
+
+
+class Field(Array):
+    """One tensor of a batch. Its times and coordinates are copies on the host."""
+
+    @property
+    def mask(self) -> Array | None:
+        """True where a cell was valid before any `fill`. None unless the field asks for it."""
+        return Array(self._batch, self._tensor, is_mask=True) if self._tensor.has_mask else None
+
+    @property
+    def channels(self) -> list[str]:
+        return self._tensor.channels
+
+    @property
+    def calendar(self) -> str:
+        return self._tensor.calendar
+
+    @property
+    def times(self) -> NDArray[np.int64]:
+        """(samples, times): microseconds since 1970 in `calendar`. The lowest int64 stands for no date."""
+        return np.frombuffer(self._tensor.times, np.int64).reshape(self.shape[:2])
+
+    @property
+    def dates(self) -> NDArray[Any]:
+        """The same as datetime64, or as ISO text where NumPy lacks the calendar."""
+        return to_dates(self.times, self.calendar)
+
+    @property
+    def y(self) -> NDArray[np.float64]:
+        """(samples, rows), or (samples, points) with NaN for padding."""
+        return np.frombuffer(self._tensor.y, np.float64).reshape(self.shape[0], -1)
+
+    @property
+    def x(self) -> NDArray[np.float64]:
+        """(samples, columns), or (samples, points)."""
+        return np.frombuffer(self._tensor.x, np.float64).reshape(self.shape[0], -1)
+
+
+class Batch(Mapping[str, Field]):
+    """The fields of some samples, by name. Its slot is reused once it, its fields and their tensors are gone."""
+
+    def __init__(self, core: _core.Batch) -> None:
+        self._core = core
+
+    def __getitem__(self, name: str) -> Field:
+        try:
+            return Field(self._core, self._core.field(name))
+        except NotFoundError as error:
+            raise KeyError(str(error)) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._core.names())
+
+    def __len__(self) -> int:
+        return len(self._core.names())
+
+    @property
+    def samples(self) -> NDArray[np.void]:
+        """A record for each sample.
+
+        `key`: step, row and column. `core`: row, column, height and width of the cells that count.
+        `probability`: the chance of its key. `padding`: it only fills up a batch of tiles.
+        """
+        return np.frombuffer(self._core.samples(), _SAMPLE)
+
+    def use_on(self, cuda_stream: int) -> None:
+        """Declares one more CUDA stream that uses this batch. It waits for the batch, and the slot waits for it."""
+        self._core.use_on(cuda_stream)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}: {field.dtype}{list(field.shape)}" for name, field in self.items())
+        return f"<gridstream.Batch {fields}>"

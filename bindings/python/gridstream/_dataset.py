@@ -1,0 +1,111 @@
+"""Datasets."""
+
+import json
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._job import PathLike, Recipe, Source, recipe_of
+from ._reader import Reader
+from ._stream import Stream
+from ._writer import Writer, shaped_like, unwrap
+from .errors import JobError
+
+
+class ChannelStatistics(NamedTuple):
+    """Of the finite cells of one channel. Without any, the four numbers are NaN."""
+
+    name: str
+    count: int  # type: ignore[assignment]  # It hides tuple.count.
+    mean: float
+    std: float
+    min: float
+    max: float
+
+
+def _rank_and_world() -> tuple[int, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+class Dataset:
+    """A job, opened. Its streams, readers and writers share one budget and one set of threads. `open` makes one.
+
+    It pickles as its job, and opens its files again on the other side. It does not survive `fork`.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._core = _core.Dataset(recipe.parse())
+
+    def stream(
+        self, split: str | None = None, *, rank: int | None = None, world: int | None = None, cuda_stream: int = 0
+    ) -> Stream:
+        """Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
+
+        Rank and world are those of `torch.distributed`, if it is initialised. `world=1` gives all samples.
+        """
+        if world is None and rank is None:
+            rank, world = _rank_and_world()
+        elif world is None or (rank is None and world != 1):
+            raise JobError("stream: give both rank and world, or neither")
+        return Stream(self._core.stream(split or "", rank or 0, world, cuda_stream))
+
+    def statistics(self, field: str | None = None) -> list[ChannelStatistics]:
+        """Over the training split, after the transforms that precede `normalise`. Default: the first field."""
+        return [ChannelStatistics(*channel.values()) for channel in self._core.statistics(field or "")]
+
+    def invert(self, batch: Any, field: str, values: Any) -> NDArray[np.float32]:
+        """Values shaped like a field of the batch, in physical units. `clip` and `fill` have no inverse."""
+        own = unwrap(batch)
+        physical: NDArray[np.float32] = shaped_like(own, field, values).copy()
+        self._core.invert(own._core, field, physical)
+        return physical
+
+    def reader(self, field: str | None = None, split: str | None = None) -> Reader:
+        """For windows of physical values: `data.reader()[0, :, 100:200, 300:400]`."""
+        return Reader(self._core.reader(field or "", split or ""))
+
+    def writer(
+        self, path: PathLike, like: str | None = None, *, blend: bool = False, restore_missing: bool = True
+    ) -> Writer:
+        """Stitches values for a split of tiles into NetCDF-4, or into Zarr if `path` ends in ".zarr".
+
+        The values have the shape and the transforms of the field `like`. Halos are cropped, or with `blend` faded
+        into each other. Cells that the field lacks are missing again, unless `restore_missing` is false.
+        """
+        return Writer(_core.Writer(self._core, path, like or "", blend, restore_missing), like or "")
+
+    def describe(self) -> dict[str, Any]:
+        """Shapes, epochs, shuffle plans and the memory plan, as `gridstream check --json` prints them."""
+        plan: dict[str, Any] = json.loads(self._core.describe())
+        return plan
+
+    def __reduce__(self) -> tuple[type["Dataset"], tuple[Recipe]]:
+        return Dataset, (self._recipe,)
+
+    def __repr__(self) -> str:
+        plan = self.describe()
+        lines = [f"<gridstream.Dataset on {plan['device']}, within {plan['memory']['budget_bytes'] / 2**20:.0f} MiB"]
+        for split in plan["splits"]:
+            lines.append(f"  split {split['name']}: {split['samples_per_epoch']} samples, shuffle {split['shuffle']}")
+        for field in plan["splits"][0]["fields"]:
+            names = ", ".join(repr(name) for name in field["channels"][:6]) + ", ..." * (len(field["channels"]) > 6)
+            lines.append(f"  field {field['name']}: {field['dtype']}{field['shape']} of {names}")
+        return "\n".join(lines) + ">"
+
+
+def open(source: Source, **options: Any) -> Dataset:
+    """Opens a job, reading metadata only. `source` is one of:
+
+    - A job file, "job.toml". The options seed, batch, device, threads, memory and patch (its size) override it.
+    - A dict with the keys of a job file.
+    - Data: a file, glob, folder or Zarr store, or a list of them. The job then has one field, "data", and one split,
+      "train". The options are the keys of a job, a field and a split, and also `steps=N` and `normalise=True`.
+    """
+    return Dataset(recipe_of(source, options))

@@ -1,0 +1,46 @@
+"""Each error is a `gridstream.Error`, and also the built-in exception that fits it."""
+
+
+class Error(Exception):
+    """Its message says where, the cause, and the way out."""
+
+
+class JobError(Error, ValueError):
+    """The job is wrong in itself, or does not fit the data."""
+
+
+class NotFoundError(Error, FileNotFoundError, LookupError):
+    """A file, variable, field or split does not exist."""
+
+
+class DataError(Error, OSError):
+    """A file is damaged, changed, at odds with another, or past what gridstream reads."""
+
+
+class StorageError(Error, OSError):
+    """The operating system refused a read or a write."""
+
+
+class BudgetError(Error, MemoryError):
+    """A memory budget is too small."""
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU is absent or failed."""
+
+
+class MisuseError(Error, RuntimeError):
+    """The program broke a rule of the API."""
+
+
+_BY_CODE: dict[int, type[BaseException]] = {
+    1: JobError,
+    2: NotFoundError,
+    3: DataError,
+    4: DataError,
+    5: StorageError,
+    6: BudgetError,
+    7: DeviceError,
+    8: MisuseError,
+    9: KeyboardInterrupt,
+}

@@ -1,0 +1,239 @@
+// gridstream._core: the library, call for call. The package's Python files give it its manners.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <gridstream/gridstream.hpp>
+
+#include <bit>
+#include <mutex>
+#include "bindings/python/dlpack.hpp"
+#include "config/values.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gridstream::python {
+namespace {
+
+namespace nb = nanobind;
+
+template <class Cell>
+using HostArray = nb::ndarray<Cell, nb::c_contig, nb::device::cpu>;
+
+thread_local Stopwatch since_last_poll;
+
+/// Lets go of the GIL for a call that may wait.
+struct Unlocked {
+  Unlocked() { since_last_poll = {}; }
+
+  nb::gil_scoped_release release;
+};
+
+using WithoutGil = nb::call_guard<Unlocked>;
+
+/// They hold no Python object, so a dataset can be dropped without the GIL.
+Hooks python_hooks() {
+  return {
+      .note =
+          [](std::string_view message) {
+            const nb::gil_scoped_acquire gil;
+            nb::module_::import_("logging").attr("getLogger")("gridstream").attr("warning")("gridstream: %s", message);
+          },
+      .interrupted =
+          [] {
+            // A quick call returns to the interpreter soon enough, and taking the GIL can cost milliseconds.
+            if (since_last_poll.seconds() < 0.02) return false;
+            since_last_poll = {};
+            const nb::gil_scoped_acquire gil;
+            return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
+          }};
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    if (PyErr_Occurred() != nullptr) return;  // What a signal's handler raised.
+    const nb::object type =
+        nb::module_::import_("gridstream.errors").attr("_BY_CODE")[nb::int_(static_cast<int>(error.code()))];
+    PyErr_SetString(type.ptr(), error.what());
+  }
+}
+
+/// A copy, for numpy.frombuffer.
+template <class Item>
+nb::bytearray bytes_of(std::span<const Item> items) {
+  return nb::bytearray(items.data(), items.size_bytes());
+}
+
+/// Two Python threads may reach one object while the GIL is let go.
+template <class Value>
+struct Exclusive {
+  template <class Action>
+  auto use(Action action) {
+    const std::unique_lock lock{*mutex, std::try_to_lock};
+    if (!lock)
+      throw Error{ErrorCode::misuse, "another thread is using this stream or writer; give each thread its own"};
+    return action(value);
+  }
+
+  Value value;
+  std::shared_ptr<std::mutex> mutex = std::make_shared<std::mutex>();
+};
+
+void bind_job(nb::module_& module) {
+  nb::class_<Job>(module, "Job")
+      .def("__init__",
+           [](Job* self, const nb::bytes& text, const std::filesystem::path& file) {
+             new (self) Job{parse_job({text.c_str(), text.size()}, file)};
+           })
+      .def_rw("seed", &Job::seed)
+      .def_rw("batch", &Job::batch)
+      .def_rw("device", &Job::device)
+      .def_rw("threads", &Job::threads)
+      .def("set_patch", [](Job& self, std::string_view size) { self.patch.size = parse_patch_size(size); })
+      .def("set_memory", [](Job& self, std::string_view size) { self.memory.host_bytes = parse_size(size); });
+}
+
+void bind_batch(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def_ro("name", &Tensor::name)
+      .def_ro("device", &Tensor::device)
+      .def_prop_ro("has_mask", [](const Tensor& self) { return self.mask != nullptr; })
+      .def_prop_ro("shape", [](const Tensor& self) { return std::vector(self.shape.begin(), self.shape.end()); })
+      .def_prop_ro("dtype", [](const Tensor& self) { return name(self.dtype); })
+      .def_prop_ro("channels",
+                   [](const Tensor& self) { return std::vector(self.channels.begin(), self.channels.end()); })
+      .def_prop_ro("calendar", [](const Tensor& self) { return name(self.calendar); })
+      .def_prop_ro("times", [](const Tensor& self) { return bytes_of(self.times); })
+      .def_prop_ro("y", [](const Tensor& self) { return bytes_of(self.y); })
+      .def_prop_ro("x", [](const Tensor& self) { return bytes_of(self.x); });
+
+  nb::class_<Batch>(module, "Batch")
+      .def("names",
+           [](const Batch& self) {
+             std::vector<std::string_view> names;
+             for (const Tensor& tensor : self.fields()) names.push_back(tensor.name);
+             return names;
+           })
+      .def("field", &Batch::operator[], nb::rv_policy::reference_internal)
+      .def("samples", [](const Batch& self) { return bytes_of(self.samples()); })
+      .def("use_on", [](const Batch& self, std::uintptr_t stream) { self.use_on(std::bit_cast<void*>(stream)); })
+      .def("capsule", &to_capsule)
+      .def(
+          "copy_to_host",
+          [](const Batch& self, const Tensor& tensor, bool mask, const HostArray<std::uint8_t>& out) {
+            self.copy_to_host(mask ? tensor.mask : tensor.data,
+                              std::as_writable_bytes(std::span{out.data(), out.size()}));
+          },
+          WithoutGil());
+  static_assert(sizeof(Sample) == 72 && offsetof(Sample, padding) == 64, "batch.py reads these bytes");
+}
+
+void bind_stream(nb::module_& module) {
+  using Bound = Exclusive<Stream>;
+  nb::class_<Bound>(module, "Stream")
+      .def(
+          "set_epoch", [](Bound& self, std::int64_t epoch) { self.use([&](Stream& s) { s.epoch(epoch); }); },
+          WithoutGil())
+      .def(
+          "next", [](Bound& self) { return self.use([](Stream& s) { return s.next(); }); }, WithoutGil())
+      .def(
+          "restore", [](Bound& self, const std::string& state) { self.use([&](Stream& s) { s.restore(state); }); },
+          WithoutGil())
+      .def("state", [](Bound& self) { return self.use([](Stream& s) { return s.state(); }); })
+      .def("current_epoch", [](Bound& self) { return self.use([](Stream& s) { return s.current_epoch(); }); })
+      .def("batches_per_epoch", [](Bound& self) { return self.value.batches_per_epoch(); });
+}
+
+void bind_dataset(nb::module_& module) {
+  nb::class_<ChannelStatistics>(module, "ChannelStatistics").def("values", [](const ChannelStatistics& c) {
+    return nb::make_tuple(c.name, c.count, c.mean, c.std, c.min, c.max);
+  });
+
+  nb::class_<Dataset>(module, "Dataset")
+      .def(
+          "__init__",
+          [](Dataset* self, const Job& job) {
+            new (self) Dataset{job, python_hooks()};
+          },
+          WithoutGil())
+      .def(
+          "stream",
+          [](const Dataset& self, const std::string& split, std::int64_t rank, std::int64_t world,
+             std::uintptr_t cuda_stream) {
+            return Exclusive<Stream>{self.stream(split, {rank, world, std::bit_cast<void*>(cuda_stream)})};
+          },
+          WithoutGil())
+      .def("statistics", &Dataset::statistics, WithoutGil())
+      .def(
+          "invert",
+          [](const Dataset& self, const Batch& batch, const std::string& field, const HostArray<float>& values) {
+            self.invert(batch, field, {values.data(), values.size()});
+          },
+          WithoutGil())
+      .def("reader", &Dataset::reader, WithoutGil())
+      .def("describe", &Dataset::describe);
+
+  nb::class_<Reader>(module, "Reader")
+      .def("shape", &Reader::shape)
+      .def("channels", &Reader::channels)
+      .def("calendar", [](const Reader& self) { return name(self.calendar()); })
+      .def("times", [](const Reader& self) { return bytes_of<Time>(self.times()); })
+      .def("y", [](const Reader& self) { return bytes_of(self.y()); })
+      .def("x", [](const Reader& self) { return bytes_of(self.x()); })
+      .def(
+          "read",
+          [](const Reader& self, const Reader::Shape& start, const Reader::Shape& count, const HostArray<float>& out) {
+            self.read(start, count, {out.data(), out.size()});
+          },
+          WithoutGil());
+}
+
+void bind_writer(nb::module_& module) {
+  using Bound = Exclusive<Writer>;
+  nb::class_<Bound>(module, "Writer")
+      .def(
+          "__init__",
+          [](Bound* self, const Dataset& data, const std::filesystem::path& path, const std::string& like, bool blend,
+             bool restore_missing) {
+            new (self) Bound{Writer{data, path, {like, blend, restore_missing}}};
+          },
+          WithoutGil())
+      .def(
+          "write",
+          [](Bound& self, const Batch& batch, const HostArray<const float>& values) {
+            self.use([&](Writer& writer) { writer.write(batch, {values.data(), values.size()}); });
+          },
+          WithoutGil())
+      .def(
+          "publish", [](Bound& self) { self.use([](Writer& writer) { writer.publish(); }); }, WithoutGil());
+}
+
+std::string format_time_in(Time time, std::string_view calendar) {
+  auto known = Calendar::day360;
+  while (known != Calendar::standard && name(known) != calendar)
+    known = static_cast<Calendar>(static_cast<int>(known) - 1);
+  return format_time(time, known);
+}
+
+}  // namespace
+}  // namespace gridstream::python
+
+NB_MODULE(_core, module) {
+  using namespace gridstream::python;
+  nb::set_leak_warnings(false);  // Other libraries keep tensors past the interpreter's end.
+  nb::register_exception_translator(translate);
+  module.attr("version") = GRIDSTREAM_VERSION;
+  module.def("format_time", format_time_in);
+  bind_job(module);
+  bind_batch(module);
+  bind_stream(module);
+  bind_dataset(module);
+  bind_writer(module);
+}

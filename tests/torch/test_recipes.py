@@ -1,0 +1,53 @@
+"""Each recipe, with its real model, on few and small files."""
+
+import math
+import re
+import sys
+
+import numpy as np
+import xarray
+from helpers import BUILD, ROOT, run
+
+RECIPES = ROOT / "examples/recipes"
+
+
+def recipe(name, *flags):
+    return run(sys.executable, RECIPES / f"{name}.py", "--folder", "work", *flags).stdout
+
+
+def losses(out):
+    found = [float(loss) for loss in re.findall(r"step \d+: loss (\S+)", out)]
+    assert all(map(math.isfinite, found))
+    return found
+
+
+def test_aurora():
+    assert len(losses(recipe("aurora_finetune", "--grid", 65, 128, "--steps", 1))) == 1
+    assert recipe("aurora_finetune", "--whole").count("air: float32[1, 3, 65, 65, 128]") == 3
+
+
+def test_dgmr():
+    out = recipe("dgmr_nowcast", "--hours", 3, "--steps", 1)
+    assert len(losses(out)) == 1
+    drawn, everywhere = map(float, re.search(r"persistence: (\S+) on the crops drawn, (\S+)", out).groups())
+    assert drawn > everywhere > 0
+
+
+def test_deepsensor():
+    assert len(losses(recipe("deepsensor_lake", "--days", 6))) == 3
+    prediction = xarray.open_dataset("work/prediction.nc").sst
+    truth = xarray.open_dataset("work/files/lake_2022.nc").sst.sel(time=prediction.time)
+    np.testing.assert_array_equal(prediction.isnull(), truth.isnull())
+    assert prediction.units == "degree_C"
+    assert abs(prediction - truth).mean() < 3
+
+
+def test_julia():
+    out = run("julia", RECIPES / "julia_pinn.jl", BUILD / "libgridstream.so", "work").stdout
+    first, last = losses(out)
+    assert last < first / 4
+    assert "allocated 0 bytes" in out
+
+
+def test_long_run():
+    assert "killed, and resumed" in recipe("long_run", "--build", BUILD)

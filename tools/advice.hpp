@@ -1,0 +1,20 @@
+#pragma once
+
+#include <gridstream/gridstream.hpp>
+
+#include "core/json.hpp"
+
+namespace gridstream::cli {
+
+/// The one change that would help a benchmark most.
+struct Advice {
+  std::string change;  ///< "shuffle", "memory", "convert", "subsample", "storage", "cores" or "none".
+  std::string text;
+  std::string flags;  ///< That make the change: of `convert` for that one, else of the same command.
+};
+
+/// Plans the job again with each change, and scales the measured times by what it would then decode.
+Advice advise(const Job& job, const std::string& split, const Json& plan, const std::string& bottleneck,
+              const Metrics& metrics);
+
+}  // namespace gridstream::cli

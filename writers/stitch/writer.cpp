@@ -1,0 +1,235 @@
+#include <gridstream/writer.hpp>
+
+#include "config/validate.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "gpu/cell.hpp"
+#include "loader/dataset_impl.hpp"
+#include "loader/ring.hpp"
+#include "writers/stitch/mosaic.hpp"
+#include "writers/stitch/sink.hpp"
+
+namespace gridstream {
+
+class Writer::Impl {
+ public:
+  Impl(std::shared_ptr<Dataset::Impl> dataset, const std::filesystem::path& path, const WriterOptions& options)
+      : dataset_(std::move(dataset)),
+        context_(dataset_->context),
+        options_(options),
+        field_(options.like.empty() ? 0 : find_field(context_.job, options.like)),
+        data_(context_.fields[field_]) {
+    std::error_code ignored;
+    path_ = weakly_canonical(absolute(std::filesystem::path{expand_home(path)}, ignored), ignored);
+    if (!path_.has_filename()) path_ = path_.parent_path();
+    if (data_.spec->subsample.method != Subsample::Method::none) {
+      fail(ErrorCode::misuse,
+           "{}: field '{}' is subsampled, so its tiles do not cover the grid; write like a field that is not",
+           path.string(), data_.spec->name);
+    }
+    for (const FieldData& field : context_.fields) {
+      for (const auto& file : field.series.files) {
+        if (std::filesystem::equivalent(file->path, path_, ignored))
+          fail(ErrorCode::misuse, "{}: is one of the dataset's own files; name another output", path.string());
+      }
+    }
+    check_output(path_);
+  }
+
+  void write(const Ring& ring, const Slot& slot, std::span<const float> values) {
+    const Tensor& tensor = slot.tensors[begin(ring)];
+    if (std::ssize(values) != tensor.cells()) {
+      fail(ErrorCode::misuse, "{}: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
+           path_.string(), values.size(), tensor.cells(), tensor.name);
+    }
+    const Program& program = dataset_->calibrator.of_split(ring.split).programs[field_];
+    const Index cells = split_->fields[field_].format.cells();
+    const Crew crew = hire(3 * cells * 4, context_.threads);
+    const auto write_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
+      const Index sample = plane / planes();
+      if (slot.samples[sample].padding) return;
+      std::vector<float> physical(&values[plane * cells], &values[plane * cells] + cells);
+      invert_plane(context_, *split_, program, slot, field_, plane, physical.data(), 1);
+      if (options_.restore_missing) {
+        std::vector<float> source(cells);
+        read_window(*context_.pool, window_under(context_, *split_, slot, field_, plane), source.data());
+        for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
+      }
+      mosaic_->put(slot.picks[sample], plane % planes(), physical);
+    };
+    context_.workers->run(tensor.shape[0] * planes(), crew.threads, write_plane,
+                          [&](Index /*done*/) { context_.reporter.poll(); });
+    for (std::size_t sample = 0; sample < slot.picks.size(); ++sample) {
+      if (!slot.samples[sample].padding) mosaic_->mark(slot.picks[sample]);
+    }
+  }
+
+  void publish() {
+    require_open();
+    if (!mosaic_)
+      fail(ErrorCode::misuse, "{}: is not published, since no tile was written; write every batch of an epoch",
+           path_.string());
+    if (const Index missing = mosaic_->tiles_missing(); missing > 0) {
+      fail(ErrorCode::misuse,
+           "{}: is not published, since {} of {} are missing, the first at step {}; write every batch of an epoch, "
+           "from a stream with world 1",
+           path_.string(), missing, count_of(mosaic_->tiles(), "tile"),
+           split_->anchors.lead_step(mosaic_->first_anchor_missing()));
+    }
+    constexpr Index kBandCells = 64 * kKiB;
+    const Schema schema = make_schema(describe());
+    const View& view = split_->selection.view;
+    band_rows_ = ceil_div(view.y.size(), ceil_div(view.y.size() * view.x.size(), kBandCells));
+    const auto sink = make_sink(path_, schema, band_rows_, context_.reporter);
+    for (Index array = 0; array < std::ssize(schema.maps); ++array) {
+      if (schema.maps[array].is_coordinate) {
+        copy_coordinate(schema.maps[array], array, *sink);
+      } else {
+        join_tiles(schema.maps[array], array, *sink);
+      }
+    }
+    sink->publish();
+    mosaic_.reset();
+    bitmap_.reset();
+    published_ = true;
+  }
+
+ private:
+  struct Crew {
+    Index threads;
+    Reservation memory;
+  };
+
+  [[nodiscard]] Index planes() const { return data_.times() * data_.channels(); }
+
+  [[nodiscard]] Crew hire(Index bytes_each, Index most) const {
+    const Index threads = std::clamp<Index>(context_.pool->spare_bytes() / 2 / bytes_each, 1, most);
+    auto memory = context_.pool->reserve(threads * bytes_each);
+    if (!memory)
+      fail(ErrorCode::memory, "{}: the memory budget has no room for writing it; raise memory.host by {}",
+           path_.string(), format_setting(bytes_each));
+    return {threads, std::move(*memory)};
+  }
+
+  void require_open() const {
+    if (published_) fail(ErrorCode::misuse, "{}: is published already; make another writer", path_.string());
+  }
+
+  /// The first batch tells the split. Returns the field.
+  Index begin(const Ring& ring) {
+    require_open();
+    if (ring.dataset_id != context_.id)
+      fail(ErrorCode::misuse, "{}: the batch is from another dataset; make the writer from that one", path_.string());
+    const SplitPlan& split = dataset_->plan.splits[ring.split];
+    if (!split.sampler.is_tiled())
+      fail(ErrorCode::misuse,
+           "{}: split '{}' takes random patches, which cannot be stitched; give it order = \"tiles\"", path_.string(),
+           split.spec->name);
+    if (split_ != nullptr && split_ != &split)
+      fail(ErrorCode::misuse, "{}: holds split '{}', and the batch is from '{}'; give each its own writer",
+           path_.string(), split_->spec->name, split.spec->name);
+    if (!mosaic_) {
+      bitmap_.emplace(hire(split.sampler.samples() / 8 + 1, 1).memory);
+      mosaic_.emplace(path_, split.sampler, split.anchors.count(), planes(), options_.blend);
+    }
+    split_ = &split;
+    return field_;
+  }
+
+  /// One step is stamped with its own time. Several, or one that anchors share, go under the anchor's.
+  [[nodiscard]] SchemaRequest describe() const {
+    const Anchors& anchors = split_->anchors;
+    const Timeline& lead = context_.lead().series.timeline;
+    SchemaRequest request{.field = data_,
+                          .cells = split_->selection.fields[field_].cells,
+                          .y = split_->selection.view.y.values,
+                          .x = split_->selection.view.x.values,
+                          .timeline = {lead.kind, lead.calendar},
+                          .predicted = true};
+    std::vector<Time> own;
+    for (Index anchor = 0; anchor < anchors.count(); ++anchor) {
+      request.timeline.times.push_back(lead.times[anchors.lead_step(anchor)]);
+      for (Index time = 0; time < data_.times(); ++time)
+        own.push_back(data_.series.timeline.times[anchors.step(anchor, field_, time)]);
+    }
+    if (lead.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
+    if (data_.times() > 1) {
+      request.valid_times = std::move(own);
+    } else if (!data_.is_static && std::adjacent_find(own.begin(), own.end()) == own.end()) {
+      request.timeline.times = std::move(own);
+    }
+    return request;
+  }
+
+  void join_tiles(const OutMaps& maps, Index array, Sink& sink) {
+    const Index bands = ceil_div(maps.rows(), band_rows_);
+    const Range channels = maps.source().channels;
+    const Index count = split_->anchors.count() * data_.times() * channels.size() * bands;
+    // Beside the band, its compressed copy and what the compressor needs.
+    const Crew crew =
+        hire(band_rows_ * maps.columns() * (Mosaic::kBytesPerCell + 12), sink.is_parallel() ? context_.threads : 1);
+    const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
+      const Index frame = item / bands / channels.size();
+      const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
+      std::vector<float> cells(band_rows_ * maps.columns());
+      mosaic_->join(frame / data_.times(),
+                    frame % data_.times() * data_.channels() + channels.begin + item / bands % channels.size(), rows,
+                    std::span{cells}.first(rows.size() * maps.columns()));
+      Position first{};
+      first[maps.rank() - 2] = rows.begin;
+      for (Index axis = maps.rank() - 3, map = item / bands; axis >= 0; map /= maps.shape[axis--])
+        first[axis] = map % maps.shape[axis];
+      sink.put(array, first, std::as_bytes(std::span{cells}));
+    };
+    Progress progress{context_.reporter, fmt::format("writing '{}'", maps.name), count};
+    context_.workers->run(count, crew.threads, join_band, [&](Index done) { progress.update(done); });
+  }
+
+  /// Through a pool of their own, since the dataset's was not planned for their chunks.
+  void copy_coordinate(const OutMaps& maps, Index array, Sink& sink) {
+    MemoryNeeds needs{.budget_bytes = kHuge / 2, .series = {maps.series}};
+    needs.budget_bytes = plan_memory(needs).least_budget_bytes;
+    const Index band_bytes = band_rows_ * maps.columns() * size_bytes(maps.type);
+    const Crew crew = hire(needs.budget_bytes + 2 * band_bytes, 1);
+    const auto pool = plan_memory(needs).make_pool(1);
+    std::vector<std::byte> cells(band_bytes);
+    for (Index row = 0; row < maps.rows(); row += band_rows_) {
+      maps.read(*pool,
+                {maps.series,
+                 0,
+                 maps.source().channels.begin,
+                 Walk::over(maps.cells.y, {row, std::min(row + band_rows_, maps.rows())}),
+                 {maps.cells.x, maps.columns()}},
+                cells.data(), maps.columns());
+      sink.put(array, {row}, cells);
+    }
+  }
+
+  std::shared_ptr<Dataset::Impl> dataset_;
+  Context& context_;
+  WriterOptions options_;
+  Index field_;
+  const FieldData& data_;
+  std::filesystem::path path_;
+
+  const SplitPlan* split_ = nullptr;
+  std::optional<Reservation> bitmap_;
+  std::optional<Mosaic> mosaic_;
+  Index band_rows_ = 0;
+  bool published_ = false;
+};
+
+Writer::Writer(const Dataset& data, const std::filesystem::path& path, const WriterOptions& options)
+    : impl_(share_in_this_process(std::make_unique<Impl>(data.impl_, path, options))) {}
+
+void Writer::write(const Batch& batch, std::span<const float> values) {
+  require_unforked();
+  impl_->write(*batch.lease_->ring, batch.lease_->slot(), values);
+}
+
+void Writer::publish() {
+  require_unforked();
+  impl_->publish();
+}
+
+}  // namespace gridstream
