@@ -74,7 +74,9 @@ class Bench:
     def in_python(self, loader: str, source: Path) -> Result:
         return call_json(sys.executable, HERE / "loaders.py", loader, source, self.seconds)
 
-    def interleave(self, runs: Mapping[Key, Callable[[], Result]], rounds: int | None = None) -> dict[Key, list[Result]]:
+    def interleave(
+        self, runs: Mapping[Key, Callable[[], Result]], rounds: int | None = None
+    ) -> dict[Key, list[Result]]:
         results: dict[Key, list[Result]] = {key: [] for key in runs}
         for _ in range(self.rounds if rounds is None else rounds):
             for key, run in runs.items():

@@ -28,7 +28,9 @@ def speed(bench: Bench) -> None:
     print_head("Throughput. Peers shuffle fully.", "Source", "Loader", "Samples/s", "Ratio", "MiB", "First batch, s")
     for layout, peers in PEERS.items():
         source = bench.source(layout)
-        shuffles = {"map": ["auto", "full"], "cds": ["auto", "full"]}.get(layout, ["auto" if layout in FILES else "full"])
+        shuffles = {"map": ["auto", "full"], "cds": ["auto", "full"]}.get(
+            layout, ["auto" if layout in FILES else "full"]
+        )
         runs: dict[str, Callable[[], Result]] = {s: partial(bench.ours, source, "--shuffle", s) for s in shuffles}
         runs |= {peer: partial(bench.in_python, peer, source) for peer in peers}
         runs["limits"] = partial(call_json, BUILD / "benchmarks/gridstream_limits", source, bench.seconds / 4)
@@ -52,7 +54,10 @@ def speed(bench: Bench) -> None:
                 plan, anchors = results[name][0]["shuffle"], median(results[name], "anchors_per_batch")
                 label = f"**gridstream**, `{plan}`, {anchors:.1f} times a batch"
                 ratio = f"**{median(results[name]) / median(results[rival]):.1f}** x {rival}"
-            memory, first = median(results[name], "peak_rss_bytes") / 2**20, median(results[name], "first_batch_seconds")
+            memory, first = (
+                median(results[name], "peak_rss_bytes") / 2**20,
+                median(results[name], "first_batch_seconds"),
+            )
             print_row([f"`{layout}`", label, with_spread(results[name]), ratio, f"{memory:,.0f}", f"{first:.2f}"])
         limits = ", ".join(f"{median(results['limits'], limit):,.0f}" for limit in ("decode", "copy"))
         print_row([f"`{layout}`", "limits: decoding, copying", limits, "", "", ""])

@@ -23,7 +23,9 @@ random = np.random.default_rng(0)
 
 
 def crops(series: Any, count: int, **sizes: int) -> list[Any]:
-    starts = [{name: random.integers(series.sizes[name] - size + 1) for name, size in sizes.items()} for _ in range(count)]
+    starts = [
+        {name: random.integers(series.sizes[name] - size + 1) for name, size in sizes.items()} for _ in range(count)
+    ]
     return [series.isel({name: slice(at, at + sizes[name]) for name, at in start.items()}) for start in starts]
 
 
@@ -107,7 +109,9 @@ def deepsensor_step(way: str, folder: Path) -> dict[str, float]:
     rows, columns = np.nonzero(np.isfinite(day := lake[0, 0]))
     chosen = np.tile(np.arange(len(rows)), 2) if way == "all" else random.choice(len(rows), 1000, replace=False)
     rows, columns = rows[chosen], columns[chosen]
-    task = recipe.make_task(recipe.places(lake.y[rows], lake.x[columns])[None], day[None, None, rows, columns], len(rows) // 2)
+    task = recipe.make_task(
+        recipe.places(lake.y[rows], lake.x[columns])[None], day[None, None, rows, columns], len(rows) // 2
+    )
     model = recipe.make_model()
     optimiser = torch.optim.Adam(model.model.parameters())
     before = common.peak_mib()

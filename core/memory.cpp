@@ -19,6 +19,7 @@ constexpr Index kMapFrom = 32 * kKiB;
 constexpr Index kPage = 4 * kKiB;
 constexpr Index kCacheLine = 64;
 constexpr Index kHugePage = 2 * kMiB;
+constexpr Index kTrimAfter = 16 * kMiB;
 
 [[noreturn]] void fail_to_allocate(Index size_bytes) {
   fail(ErrorCode::memory, "the system refused {} of memory; lower memory.host (--memory)", format_bytes(size_bytes));
@@ -49,10 +50,10 @@ Buffer::Buffer(Index size_bytes) : size_(size_bytes) {
   }
 }
 
-std::vector<Buffer> Buffer::several(Index size_bytes, Index most_bytes) {
-  std::vector<Buffer> buffers(size_bytes < kMapFrom ? 1 : std::max<Index>(most_bytes / footprint(size_bytes), 1));
-  if (buffers.size() == 1) {
-    buffers[0] = Buffer{size_bytes};
+std::vector<Buffer> Buffer::several(Index size_bytes, Index count) {
+  std::vector<Buffer> buffers(count);
+  if (size_bytes < kMapFrom) {
+    for (Buffer& buffer : buffers) buffer = Buffer{size_bytes};
     return buffers;
   }
   std::byte* pages = map_pages(std::ssize(buffers) * footprint(size_bytes));
@@ -73,6 +74,9 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 Buffer::~Buffer() {
   if (size_ < kMapFrom) {
     std::free(data_);
+    // malloc keeps what is freed for the thread that allocated it, which may never ask again.
+    static std::atomic<Index> freed = 0;
+    if (size_ > 0 && (freed += size_) > kTrimAfter && freed.exchange(0) > kTrimAfter) release_free_heap();
   } else {
     ::munmap(data_, size_);
   }

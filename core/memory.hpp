@@ -20,9 +20,10 @@ class Buffer {
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
 
-  /// About as many of one size as `most_bytes` allow, and at least one. They lie side by side, so that they share
-  /// huge pages: patches stride through memory, and with small pages each row would miss the TLB.
-  static std::vector<Buffer> several(Index size_bytes, Index most_bytes);
+  /// Buffers of one size that lie side by side, so that they share
+  /// huge pages: patches stride through memory, and with small pages each row would miss the TLB. Small
+  /// ones that were allocated one by one would be scattered among the holes that decompressors leave in the heap.
+  static std::vector<Buffer> several(Index size_bytes, Index count);
 
   /// The memory that a buffer of this size occupies.
   static Index footprint(Index size_bytes);

@@ -10,6 +10,7 @@ namespace {
 constexpr Index kLeastPieceBytes = 64 * kKiB;
 constexpr Index kEntryBytes = 192;
 constexpr Index kMostBytesAhead = 32 * kMiB;
+constexpr Index kMostAhead = 512;
 
 Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryBytes; }
 
@@ -112,8 +113,8 @@ bool ChunkPool::add_entry(const Key& key, Index size_bytes) {
       spare_cost_ -= cost_of(size_bytes);
     } else if (cost_ + cost_of(size_bytes) <= *budget_) {
       // Ahead of need only in step with what is in use, so that a small job stays small.
-      const Index ahead = std::min({kMostBytesAhead, cost_ + kMiB, (*budget_ - cost_) / 64 * 63});
-      for (Buffer& fresh : Buffer::several(size_bytes, ahead)) {
+      const Index ahead = std::min({kMostBytesAhead, cost_ + kMiB, *budget_ - cost_});
+      for (Buffer& fresh : Buffer::several(size_bytes, std::clamp<Index>(ahead / cost_of(size_bytes), 1, kMostAhead))) {
         spares_.emplace(size_bytes, std::move(fresh));
         spare_cost_ += cost_of(size_bytes);
         cost_ += cost_of(size_bytes);

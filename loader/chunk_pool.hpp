@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <memory_resource>
 #include "readers/chunk_reader.hpp"
 
 namespace gridstream {
@@ -46,7 +47,7 @@ class ChunkPool {
     bool ready = false;
   };
 
-  using Entries = std::list<Entry>;
+  using Entries = std::pmr::list<Entry>;
 
  public:
   struct Sizes {
@@ -133,11 +134,13 @@ class ChunkPool {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::unordered_map<Key, Entries::iterator, KeyHash> entries_;
-  Entries pinned_;
-  Entries idle_;  ///< Used longest ago first.
+  /// Taken from malloc one by one, each node would pin a hole of the size of blosc's last buffer.
+  std::pmr::unsynchronized_pool_resource nodes_;
+  std::pmr::unordered_map<Key, Entries::iterator, KeyHash> entries_{&nodes_};
+  Entries pinned_{&nodes_};
+  Entries idle_{&nodes_};  ///< Used longest ago first.
   /// Buffers of dropped pieces, by size. Reusing one spares the page faults of a new one.
-  std::multimap<Index, Buffer> spares_;
+  std::pmr::multimap<Index, Buffer> spares_{&nodes_};
   Index spare_cost_ = 0;
   Index cost_ = 0;                                   ///< Of entries and spares.
   std::vector<std::unique_ptr<Scratch>> scratches_;  ///< The free ones; null until first used.

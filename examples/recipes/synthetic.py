@@ -102,7 +102,13 @@ def lake(folder: Path, days: int = 365) -> None:
             _axis(file, "lat", np.linspace(38.87, 50.61, 838), units="degrees_north")
             _axis(file, "lon", np.linspace(-92.42, -75.88, 1181), units="degrees_east")
             sst = file.createVariable(
-                "sst", "f4", ("time", "lat", "lon"), zlib=True, complevel=1, chunksizes=(1, 838, 1181), fill_value=-99999
+                "sst",
+                "f4",
+                ("time", "lat", "lon"),
+                zlib=True,
+                complevel=1,
+                chunksizes=(1, 838, 1181),
+                fill_value=-99999,
             )
             sst.units = "degree_C"
             for day in range(days):

@@ -204,8 +204,10 @@ class RoleFinder {
   }
 
   [[nodiscard]] int named(const std::string& name) const {
+    if (const auto own = std::find(roles_.names.begin(), roles_.names.end(), name); own != roles_.names.end())
+      return static_cast<int>(own - roles_.names.begin());
     for (int axis = 0; axis < rank_; ++axis) {
-      if (roles_.names[axis] == name || name == fmt::format("dim_{}", axis)) return axis;
+      if (name == fmt::format("dim_{}", axis)) return axis;
     }
     fail(ErrorCode::unsupported, "it has no dimension '{}'; {}", name, suggest(name, roles_.names));
   }

@@ -4,6 +4,7 @@
 
 #include "config/values.hpp"
 #include "core/fail.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
 #include "readers/zarr/metadata.hpp"
 
@@ -13,8 +14,22 @@ namespace {
 constexpr const char* kCacheFormat = "gridstream cache";
 constexpr int kCacheVersion = 1;
 
+void add_keys(Digest& digest, const Json& node) {
+  if (!node.is_structured()) return;
+  for (const auto& entry : node.items()) add_keys(digest.add(entry.key()), entry.value());
+}
+
+/// xarray copies the marks into whatever it saves from a cache. But any other writer spells the arrays' documents
+/// differently, so a digest of their keys tells a cache from such a copy.
+std::string seal_of(const Json& root) {
+  Digest digest;
+  add_keys(digest, root.value("consolidated_metadata", Json()));
+  return digest.hex();
+}
+
 CacheMarks to_marks(const Json& saved) {
-  CacheMarks marks{.time_dimension = saved.at("time_dimension"), .folders = saved.at("folders")};
+  CacheMarks marks{
+      .time_dimension = saved.at("time_dimension"), .variables = saved.at("variables"), .folders = saved.at("folders")};
   const std::string id = saved.at("id");
   std::uint64_t bits = 0;
   std::from_chars(id.data(), id.data() + id.size(), bits, 16);
@@ -30,24 +45,26 @@ CacheMarks to_marks(const Json& saved) {
 
 }  // namespace
 
-Json CacheMarks::to_json() const {
+void CacheMarks::mark(Json& root) const {
   Json origins = Json::array();
   for (const Origin& source : sources)
     origins.push_back({source.path, source.stamp.size_bytes, source.stamp.modified_ns});
   constexpr std::array kDuplicates{"refuse", "first", "last"};
-  return {{"format", kCacheFormat},
-          {"version", kCacheVersion},
-          {"id", fmt::format("{:016x}", static_cast<std::uint64_t>(id))},
-          {"time_dimension", time_dimension},
-          {"folders", folders},
-          {"reading",
-           {{"time", reading.dims.time},
-            {"y", reading.dims.y},
-            {"x", reading.dims.x},
-            {"select", reading.select},
-            {"duplicates", kDuplicates[static_cast<int>(reading.duplicates)]},
-            {"time_from_name", reading.time_from_name}}},
-          {"sources", origins}};
+  root["attributes"]["gridstream"] = {{"format", kCacheFormat},
+                                      {"version", kCacheVersion},
+                                      {"id", fmt::format("{:016x}", static_cast<std::uint64_t>(id))},
+                                      {"time_dimension", time_dimension},
+                                      {"seal", seal_of(root)},
+                                      {"variables", variables},
+                                      {"folders", folders},
+                                      {"reading",
+                                       {{"time", reading.dims.time},
+                                        {"y", reading.dims.y},
+                                        {"x", reading.dims.x},
+                                        {"select", reading.select},
+                                        {"duplicates", kDuplicates[static_cast<int>(reading.duplicates)]},
+                                        {"time_from_name", reading.time_from_name}}},
+                                      {"sources", origins}};
 }
 
 std::optional<CacheMarks> read_marks(const Store& store) {
@@ -59,13 +76,7 @@ std::optional<CacheMarks> read_marks(const Store& store) {
       fail(ErrorCode::unsupported, "{}: has cache format version {}, from a newer gridstream; upgrade to read it",
            store.shown(""), version);
     }
-    // xarray copies the root's attribute into whatever it saves from a cache, but not kNameAttribute.
-
-    const auto is_ours = [](const Json& node) {
-      return node.contains(Json::json_pointer{"/attributes"} / kNameAttribute);
-    };
-    const Json nodes = root.value(Json::json_pointer{"/consolidated_metadata/metadata"}, Json::object());
-    if (root[place].at("folders").empty() && std::none_of(nodes.begin(), nodes.end(), is_ours)) return std::nullopt;
+    if (root[place].at("seal") != seal_of(root)) return std::nullopt;
     return to_marks(root[place]);
   } catch (const Json::exception& error) {
     fail(ErrorCode::bad_data, "{}: is damaged ({}); convert the files again", store.shown("zarr.json"), error.what());

@@ -9,9 +9,6 @@
 
 namespace gridstream::zarr {
 
-/// Each variable of a cache has its name in the sources here. xarray drops attributes that begin like this.
-inline constexpr const char* kNameAttribute = "_nc_gridstream_name";
-
 /// What makes a Zarr group one of our caches: the attribute "gridstream" of its root. See docs/cache.md.
 struct CacheMarks {
   struct Origin {
@@ -21,12 +18,14 @@ struct CacheMarks {
 
   Index id = 0;  ///< A digest of what it was first made from. Appending keeps it.
   std::string time_dimension;
+  std::map<std::string, std::string> variables;  ///< Each one's name in the sources -> that of its array.
   std::vector<Origin> sources;
   Field reading;  ///< Its dims, select, duplicates and time_from_name: how the sources were read.
   /// For a cache of several kinds of files: the folder, itself a cache, of each field of the job.
   std::map<std::string, std::string> folders;
 
-  [[nodiscard]] Json to_json() const;
+  /// Puts them into the document of a group, which must be complete otherwise.
+  void mark(Json& root) const;
 };
 
 /// Empty for any other store. Throws for a cache of a later format version.

@@ -132,8 +132,9 @@ class ZarrContainer final : public Container {
       for (const auto& node : root.at("consolidated_metadata").at("metadata").items()) {
         if (node.value().at("node_type") != "array") continue;
         Array& array = found_.emplace_back(zarr::array_from_v3(node.key() + "/", node.value()));
-        if (auto name = array.attributes.text(zarr::kNameAttribute); !name.empty())
-          array.layout.array = std::move(name);
+        for (const auto& [name, folder] : marks_->variables) {
+          if (folder == node.key()) array.layout.array = name;
+        }
       }
     });
   }

@@ -287,7 +287,7 @@ Array array_from_v3(const std::string& folder, const Json& document) {
 
   add_codecs(array, document.at("codecs"));
   if (const auto fill = from_base64(array.attributes.text("_fillvalue")))
-    array.attributes.set("_FillValue", {.numbers = {*fill}});
+    array.attributes.set("_fillvalue", {.numbers = {*fill}});
   finish_array(array, document.at("fill_value"));
   return array;
 }

@@ -1,12 +1,13 @@
 # Only the parsers and what they call, so that the fuzzers build in a minute.
 set(sources
   core/dates.cpp core/error.cpp core/text.cpp core/types.cpp readers/bytes.cpp readers/cf/packing_rules.cpp
-  readers/cf/time_units.cpp readers/classic/header.cpp readers/codecs.cpp readers/container.cpp)
+  readers/cf/time_units.cpp readers/classic/header.cpp readers/codecs.cpp readers/container.cpp readers/layout.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gridstream_parsers OBJECT ${sources})
 gridstream_settings(gridstream_parsers)
-target_include_directories(gridstream_parsers PUBLIC ${PROJECT_SOURCE_DIR}/core/include)
-target_link_libraries(gridstream_parsers PRIVATE hwy::hwy PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc)
+target_include_directories(gridstream_parsers PUBLIC ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/config/include)
+target_link_libraries(gridstream_parsers PRIVATE hwy::hwy PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc
+                      PkgConfig::isal)
 
 add_custom_target(fuzzers)
 foreach(parser classic_header time_units chunk)

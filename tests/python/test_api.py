@@ -105,14 +105,16 @@ def test_a_state_resumes_exactly(source):
 def test_statistics_and_the_inverse(source):
     data = gridstream.open("a.nc", vars="sst", patch="full", batch=6, normalise=True, shuffle="none", dtype="bfloat16")
     (channel,) = data.statistics()
-    assert (channel.mean, channel.std) == pytest.approx((source.sst.mean(), source.sst.std()))
+    assert (channel.mean, channel.std) == pytest.approx((float(source.sst.mean()), float(source.sst.std())))
     (batch,) = data.stream()
     np.testing.assert_allclose(data.invert(batch, "data", batch["data"])[:, 0, 0], source.sst, atol=0.1)
     with pytest.raises(ValueError, match="shape"):
         data.invert(batch, "data", np.zeros((6, 1, 1, 36, 19)))
 
 
-@pytest.mark.parametrize("index", [np.s_[:], -1, np.s_[1:4, 2], np.s_[..., 3], np.s_[::-2, :, 17:2:-3, ::5], np.s_[2:2]])
+@pytest.mark.parametrize(
+    "index", [np.s_[:], -1, np.s_[1:4, 2], np.s_[..., 3], np.s_[::-2, :, 17:2:-3, ::5], np.s_[2:2]]
+)
 def test_a_reader_indexes_as_numpy_does(source, index):
     np.testing.assert_array_equal(gridstream.open("a.nc").reader()[index], channels(source)[index], strict=True)
 
@@ -173,9 +175,6 @@ except KeyboardInterrupt:
         assert child.stdout.readline() == b"waiting\n"
         child.send_signal(signal.SIGINT)
         assert child.wait() == 7
-
-
-
 
 
 @pytest.mark.parametrize("order", ["gridstream, h5py, netCDF4", "netCDF4, h5py, gridstream"])

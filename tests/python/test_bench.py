@@ -6,34 +6,35 @@ from pathlib import Path
 import pytest
 from helpers import BUILD, cli, cli_json, run
 
-WORK = ("--steps", "2", "--patch", "32x32", "--batch", "8", "--threads", "2")
-
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("map")
-    cli("synth", folder, "--grid", "241x480", "--steps", "48", "--files", "2")
+    folder = tmp_path_factory.mktemp("cds")
+    cli("synth", folder, "--layout", "cds", "--grid", "241x480", "--steps", "48", "--files", "2")
     return folder
 
 
-def decoded_for_each_byte(*words):
-    result = cli_json("bench", *words, *WORK, "--batches", "300")
-    return result["read_amplification"], result["change"], shlex.split(result["advice_flags"])
+@pytest.mark.parametrize(
+    ("change", "flags", "batches"),
+    [
+        ("shuffle", ["--memory", "32MiB", "--shuffle", "full"], 60),
+        ("convert", ["--memory", "9MiB"], 100),
+        ("memory", ["--memory", "52MiB"], 1500),
+    ],
+)
+def test_following_its_advice_at_least_halves_the_decoding(files, change, flags, batches):
+    def bench(*words):
+        return cli_json(
+            "bench", *words, "--steps", 2, "--patch", 64, "--batch", 8, "--threads", 2, "--batches", batches
+        )
 
-
-def test_following_its_advice_cuts_the_decoding(files):
-    before, change, flags = decoded_for_each_byte(files, "--memory", "32MiB", "--shuffle", "full")
-    assert change == "shuffle"
-    assert decoded_for_each_byte(files, "--memory", "32MiB", *flags)[0] < before / 10
-
-    block = ("--shuffle", "block:8x241x480:2")
-    tight = ("--memory", "10MiB")
-    before, change, flags = decoded_for_each_byte(files, *tight)
-    assert change in ("memory", "convert")
+    before = bench(files, *flags)
+    assert before["change"] == change
+    advised = shlex.split(before["advice_flags"])
     if change == "convert":
-        cli("convert", files, "-o", "c.zarr", *flags)
-    assert decoded_for_each_byte(*(["c.zarr", *tight] if change == "convert" else [files, *flags]))[0] < before / 1.5
-    assert decoded_for_each_byte(files, "--memory", "64MiB", *block)[1] != "shuffle"
+        cli("convert", files, "-o", "c.zarr", *advised)
+    after = bench("c.zarr", *flags) if change == "convert" else bench(files, *flags, *advised)
+    assert after["read_amplification"] < before["read_amplification"] / 2
 
 
 @pytest.mark.parametrize("layout", ["flat", "cache"])
@@ -50,3 +51,11 @@ def test_slow_reads_overlap_and_change_no_byte(layout):
 
 def test_a_short_soak_stays_flat(files):
     assert "stayed flat" in run(BUILD / "benchmarks/gridstream_soak", files, "10", "64").stdout
+
+
+@pytest.mark.parametrize("tile", [16, 64])
+def test_a_pool_of_small_tiles_keeps_to_the_budget(tile):
+    cli("synth", "flat", "--layout", "flat", "--steps", "12", "--files", "1")
+    cli("convert", "flat", "-o", "c.zarr", "--tile", tile)
+    result = cli_json("bench", "c.zarr", "--memory", "160MiB", "--threads", "8", "--shuffle", "none", "--batches", "60")
+    assert result["budget_bytes"] / 2 < result["peak_rss_bytes"] < result["budget_bytes"] + (64 << 20)

@@ -108,8 +108,8 @@ def test_two_ranks_killed_within_an_epoch_resume_to_the_same_weights(job):
 def test_the_libtorch_example_learns(job):
     run("cmake", "--install", BUILD, "--prefix", "prefix")
     prefixes = f"{Path.cwd()}/prefix;{torch.utils.cmake_prefix_path};{sys.prefix}"
-    # conda's LibTorch needs the newer C++ runtime that lies beside it.
-    linking = f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib"
+    # conda's LibTorch needs the newer C++ runtime beside it, and there the linker also finds a curl that is not HDF5's.
+    linking = f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib,--allow-shlib-undefined"
     run("cmake", "-S", ROOT / "examples/libtorch", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefixes}", linking)
     run("cmake", "--build", "out")
     first, last = (float(line.split()[-1]) for line in run("out/train_network", job).stdout.splitlines())

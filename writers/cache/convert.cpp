@@ -274,7 +274,8 @@ class Conversion {
     if (appends_) {
       workshop.finish();
     } else {
-      const Json outer{{"zarr_format", 3}, {"node_type", "group"}, {"attributes", {{"gridstream", marks_.to_json()}}}};
+      Json outer{{"zarr_format", 3}, {"node_type", "group"}};
+      marks_.mark(outer);
       if (folders_.size() > 1) StoreWriter{path, workshop.scratch()}.put_documents(outer);
       workshop.publish(check_target());
     }

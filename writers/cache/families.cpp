@@ -68,10 +68,7 @@ Existing::Existing(const std::filesystem::path& path) : folder(absolute(path)) {
   if (!found) fail(ErrorCode::not_found, "{}: is not a gridstream cache; name one that convert wrote", path.string());
   marks = *found;
   root = zarr::read_document(*zarr::open_folder(path, path), "zarr.json").value();
-  for (const auto& array : root["consolidated_metadata"]["metadata"].items()) {
-    const Json name = array.value().value(Json::json_pointer{"/attributes"} / zarr::kNameAttribute, Json());
-    if (name.is_string()) arrays[name] = array.key();
-  }
+
   const JobOrigin nowhere;
   Reporter quiet{{.note = [](std::string_view /*said when it is opened for use*/) {}}};
   series = Catalogue{nowhere, quiet}.open(own_field());
@@ -79,7 +76,7 @@ Existing::Existing(const std::filesystem::path& path) : folder(absolute(path)) {
 
 Field Existing::own_field() const {
   Field field{.name = "cache", .files = {folder}};
-  for (const auto& entry : arrays) field.vars.push_back({entry.first});
+  for (const auto& entry : marks.variables) field.vars.push_back({entry.first});
   return field;
 }
 

@@ -34,8 +34,8 @@ struct Existing {
   std::string folder;
   zarr::CacheMarks marks;
   Json root;
-  std::map<std::string, std::string> arrays;  ///< Each variable's name in the sources -> its name here.
-  Series series;                              ///< Of own_field().
+
+  Series series;  ///< Of own_field().
 };
 
 /// Where the cache's cells lie in the sources' grid. Throws if the two cannot be of one series.

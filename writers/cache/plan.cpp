@@ -133,7 +133,7 @@ void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
   }
   plan.digest = digest.value();
   if (plan.kept_steps == 0) marks.id = plan.digest;
-  plan.root["attributes"]["gridstream"] = marks.to_json();
+  marks.mark(plan.root);
 }
 
 void require_same_settings(const Existing& cache, const Json& document, const Layout& layout,
@@ -210,6 +210,7 @@ FolderPlan plan_new(const Job& job, const Field& family, bool alone, const Conve
   if (timeline.kind == TimeAxis::Kind::steps && plan.steps[0] > 0) request.timeline.kind = TimeAxis::Kind::numbers;
   Schema schema = make_schema(request);
 
+  zarr::CacheMarks marks{.time_dimension = schema.time_dimension, .reading = family};
   Json documents = Json::object();
   for (const OutCoordinate& coordinate : schema.coordinates)
     documents[coordinate.name] = coordinate_document(coordinate);
@@ -218,7 +219,7 @@ FolderPlan plan_new(const Job& job, const Field& family, bool alone, const Conve
     for (int i = 0; i < 2; ++i)
       tile[maps.rank() - 2 + i] =
           std::min(options.tile ? (*options.tile)[i] : kDefaultTile, maps.shape[maps.rank() - 2 + i]);
-    if (!maps.is_coordinate) maps.attributes.set(zarr::kNameAttribute, {.text = maps.source().description->name});
+    if (!maps.is_coordinate) marks.variables[maps.source().description->name] = maps.name;
     const Json& document = documents[maps.name] =
         array_document(maps, tile, choose_shard(maps, tile), options.codec.value_or(Codec::lz4));
     plan.arrays.push_back(plan_array(std::move(maps), document, 0));
@@ -226,7 +227,7 @@ FolderPlan plan_new(const Job& job, const Field& family, bool alone, const Conve
   plan.root = group_document(schema.attributes, documents);
   plan.coordinates = std::move(schema.coordinates);
   plan.grid_coordinates = std::move(schema.grid_coordinates);
-  zarr::CacheMarks marks{.time_dimension = schema.time_dimension, .reading = family};
+
   add_sources(plan, marks);
   return plan;
 }
@@ -237,7 +238,7 @@ FolderPlan plan_append(const Job& job, const Field& family, const Existing& cach
     const auto is_it = [&](const auto& entry) {
       return ("/" + entry.first).ends_with(wanted.stored.starts_with('/') ? wanted.stored : "/" + wanted.stored);
     };
-    if (std::none_of(cache.arrays.begin(), cache.arrays.end(), is_it))
+    if (std::none_of(cache.marks.variables.begin(), cache.marks.variables.end(), is_it))
       fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",
            cache.folder, wanted.stored);
   }
@@ -277,7 +278,7 @@ FolderPlan plan_append(const Job& job, const Field& family, const Existing& cach
            "--overwrite --unpack, after which any can be appended",
            cache.folder, variable.name);
     }
-    const std::string& name = cache.arrays.at(variable.name);
+    const std::string& name = cache.marks.variables.at(variable.name);
     require_same_settings(cache, documents[name], *old.layout, options);
     documents[name]["shape"][0] = timeline.steps();
     OutMaps maps{{.name = name, .shape = documents[name]["shape"], .type = old.packing.type},

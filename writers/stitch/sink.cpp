@@ -12,7 +12,7 @@
 namespace gridstream {
 namespace {
 
-constexpr const char* kOutputMark = "_nc_gridstream_output";
+constexpr const char* kOutputMark = "gridstream_output";
 
 bool is_zarr(const std::filesystem::path& path) { return lower(path.extension().string()) == ".zarr"; }
 

@@ -84,7 +84,9 @@ class Array:
         return self._batch.capsule(self._tensor, self._is_mask, max_version is not None and max_version[0] >= 1)
 
     def __repr__(self) -> str:
-        return f"<gridstream.{type(self).__name__} '{self._tensor.name}': {self.dtype}{list(self.shape)} on {self.device}>"
+        return (
+            f"<gridstream.{type(self).__name__} '{self._tensor.name}': {self.dtype}{list(self.shape)} on {self.device}>"
+        )
 
 
 class Field(Array):
