@@ -100,9 +100,9 @@ def first_batch(name: str, way: str, folder: Path) -> dict[str, float]:
 
 def deepsensor_step(way: str, folder: Path) -> dict[str, float]:
     """On one day of the whole lake: 500 points of context and 500 targets, or every valid cell as both."""
-    import deepsensor_lake as recipe
     import torch
 
+    import deepsensor_lake as recipe
     import gridstream
 
     lake = gridstream.open(folder / "job.toml", device="cpu").reader("map")

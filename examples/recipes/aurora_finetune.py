@@ -5,11 +5,11 @@ The small model starts from random weights here. Call model.load_checkpoint() fo
 
 import itertools
 
-import common
-import synthetic
 import torch
 
+import common
 import gridstream
+import synthetic
 from gridstream.torch import Loader, Tensors
 
 LEVELS = tuple(sorted(synthetic.LEVELS))

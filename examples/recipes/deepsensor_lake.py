@@ -4,17 +4,17 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import common
 import deepsensor.torch  # noqa: F401  # Chooses the back end.
 import numpy as np
-import synthetic
 import torch
 from deepsensor.data.task import Task
 from deepsensor.model import ConvNP
 from deepsensor.train import set_gpu_default_device
 from numpy.typing import NDArray
 
+import common
 import gridstream
+import synthetic
 
 CONTEXT = 500
 Floats = NDArray[Any]

@@ -6,13 +6,13 @@ By default the model is small, and sees 4 of the 18 frames on 128 x 128 cells. -
 from collections.abc import Iterator
 from typing import Any
 
-import common
 import pytorch_lightning as lightning
-import synthetic
 import torch
 from dgmr import DGMR
 
+import common
 import gridstream
+import synthetic
 from gridstream.torch import Loader
 
 SMALL = {

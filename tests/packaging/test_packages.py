@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from helpers import BUILD, ROOT, cli, run, weather
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-# These builds show that the packaging works. The wheel is the one that is optimised.
-QUICK = ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0", "-DGRIDSTREAM_CUDA=OFF"]
+# With the flags of the main build, so that a compiler cache has their objects. The wheel is the one with CUDA.
+QUICK = ["-DGRIDSTREAM_CUDA=OFF", f"-DGRIDSTREAM_WERROR={os.environ.get('GRIDSTREAM_WERROR', 'OFF')}"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,11 @@ def test_find_package():
 
 def test_fetch_content(repository):
     declare = f"FetchContent_Declare(gridstream GIT_REPOSITORY {repository} GIT_TAG main)"
-    build_consumer(f"include(FetchContent)\n{declare}\nFetchContent_MakeAvailable(gridstream)", *QUICK)
+    build_consumer(
+        f"include(FetchContent)\n{declare}\nFetchContent_MakeAvailable(gridstream)",
+        "-DCMAKE_BUILD_TYPE=Release",
+        *QUICK,
+    )
 
 
 def install_and_use(*requirement):
@@ -95,5 +100,5 @@ def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
 
 
 def test_pip_installs_from_a_git_url(repository):
-    settings = [f"--config-settings=cmake.args={';'.join(QUICK[1:])}", "--config-settings=cmake.build-type=Debug"]
-    assert any("site-packages/gridstream/_core" in path for path in install_and_use(f"git+{repository}", *settings))
+    loaded = install_and_use(f"git+{repository}", f"--config-settings=cmake.args={';'.join(QUICK)}")
+    assert any("site-packages/gridstream/_core" in path for path in loaded)

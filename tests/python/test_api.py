@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import channels, cli, faulty, run, weather
 
 import gridstream
+from helpers import channels, cli, faulty, run, weather
 
 
 @pytest.fixture

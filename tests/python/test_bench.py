@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+
 from helpers import BUILD, cli, cli_json, run
 
 
@@ -15,14 +16,14 @@ def files(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("change", "flags", "batches"),
+    ("change", "flags", "batches", "gain"),
     [
-        ("shuffle", ["--memory", "32MiB", "--shuffle", "full"], 60),
-        ("convert", ["--memory", "9MiB"], 100),
-        ("memory", ["--memory", "52MiB"], 1500),
+        ("shuffle", ["--memory", "32MiB", "--shuffle", "full"], 60, 5),
+        ("convert", ["--memory", "9MiB"], 100, 2),
+        ("memory", ["--memory", "52MiB"], 1500, 1.25),  # It advises the smallest budget that gains this much.
     ],
 )
-def test_following_its_advice_at_least_halves_the_decoding(files, change, flags, batches):
+def test_following_its_advice_cuts_the_decoding(files, change, flags, batches, gain):
     def bench(*words):
         return cli_json(
             "bench", *words, "--steps", 2, "--patch", 64, "--batch", 8, "--threads", 2, "--batches", batches
@@ -34,7 +35,7 @@ def test_following_its_advice_at_least_halves_the_decoding(files, change, flags,
     if change == "convert":
         cli("convert", files, "-o", "c.zarr", *advised)
     after = bench("c.zarr", *flags) if change == "convert" else bench(files, *flags, *advised)
-    assert after["read_amplification"] < before["read_amplification"] / 2
+    assert after["read_amplification"] < before["read_amplification"] / gain
 
 
 @pytest.mark.parametrize("layout", ["flat", "cache"])

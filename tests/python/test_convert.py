@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
-from helpers import GRIDSTREAM, channels, cli, cli_json, faulty, run, tree, weather
 
 import gridstream
+from helpers import GRIDSTREAM, channels, cli, cli_json, faulty, run, tree, weather
 
 CONVERT = ("convert", "a.nc", "b.nc", "--tile", "2x3", "--threads", "1")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import xarray
+
 from helpers import GRIDSTREAM, ROOT, run, tree
 
 REFERENCE = Path(os.environ.get("GRIDSTREAM_REFERENCE_DATA", ROOT.parent / "shared"))

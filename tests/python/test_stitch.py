@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
-from helpers import weather
 
 import gridstream
+from helpers import weather
 
 
 def stitch(path, blend=False, model=lambda field: field, **options):

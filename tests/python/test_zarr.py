@@ -10,10 +10,10 @@ import pytest
 import tensorstore
 import xarray
 import zarr
-from helpers import channels, cli, cli_json, weather
 from zarr import codecs
 
 import gridstream
+from helpers import channels, cli, cli_json, weather
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PACKED = {"dtype": "i2", "scale_factor": 0.01, "add_offset": 280.0, "_FillValue": -32000}

@@ -12,11 +12,11 @@ import psutil
 import pytest
 import torch
 import xarray
-from helpers import BUILD, ROOT, cli, run, weather
 from torch.utils.data import DataLoader
 
 import gridstream
 from gridstream.torch import Loader
+from helpers import BUILD, ROOT, cli, run, weather
 
 
 @pytest.fixture

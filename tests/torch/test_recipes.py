@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import xarray
+
 from helpers import BUILD, ROOT, run
 
 RECIPES = ROOT / "examples/recipes"

@@ -95,7 +95,7 @@ class Conversion {
         const Existing cache{zarr::folder_of_field(target_, family.field.name)};
         folder = existing->folders.empty() ? "" : existing->folders.at(family.field.name) + "/";
         const Timeline& timeline = cache.series.timeline;
-        if (families.size() > 1 && timeline.steps() == 1) continue;  // Static.
+        if (families.size() > 1 && timeline.steps() == 1 && !timeline.has_dates()) continue;  // Static.
         if (!timeline.has_dates())
           fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use --overwrite", cache.folder);
         folders_.push_back(plan_append(job_, family.field, cache, options_, hooks_));

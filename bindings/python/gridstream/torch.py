@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from ._batch import Batch
 from ._dataset import Dataset, open
@@ -31,7 +32,7 @@ def _to_tensors(batch: Batch, copy: bool) -> Tensors:
     for name, field in batch.items():
         for key, array in ((name, field), (f"{name}.mask", field.mask)):
             if array is not None:
-                tensors[key] = torch.from_dlpack(array).clone() if copy else torch.from_dlpack(array)
+                tensors[key] = from_dlpack(array).clone() if copy else from_dlpack(array)
         tensors[f"{name}.times"] = torch.from_numpy(field.times)
         tensors[f"{name}.y"] = torch.from_numpy(field.y)
         tensors[f"{name}.x"] = torch.from_numpy(field.x)
