@@ -58,7 +58,12 @@ TEST_F(BackEnd, ADroppedStreamNeedsItsWaitForQueuedWork) {
   const Job job = small_gpu_job(4);
   for (const std::string ignored : {"", "the host drains a stream"}) {
     stand_in::reset({.ignored_wait = ignored});
-    Dataset{job}.stream().next();
+    {
+      Stream stream = Dataset{job}.stream();
+      stream.next();
+      // Once the first of the four slots is filled again, there is queued work that nothing else waits for.
+      while (stand_in::report().calls_of["launch"] < 5) std::this_thread::yield();
+    }
     EXPECT_EQ(stand_in::report().violations == 0, ignored.empty());
   }
 }
