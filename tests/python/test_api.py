@@ -162,7 +162,8 @@ def test_other_threads_run_during_a_wait_and_ctrl_c_ends_it():
     cli("synth", "data", "--layout", "flat", "--files", "1", "--steps", "8")
     cli("inspect", "data")
     script = """
-import os, threading, gridstream
+import os, signal, threading, gridstream
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start with it ignored.
 stream = gridstream.open("data", patch="full", batch=8, threads=1).stream()
 threading.Timer(0.2, lambda: print("waiting", flush=True)).start()
 try:
@@ -172,9 +173,12 @@ except KeyboardInterrupt:
 """
     stuck = faulty(READ_US=10**9, READS_FROM_BYTES=64 * 1024)  # Metadata is read in smaller pieces.
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, env=stuck) as child:
-        assert child.stdout.readline() == b"waiting\n"
-        child.send_signal(signal.SIGINT)
-        assert child.wait() == 7
+        try:
+            assert child.stdout.readline() == b"waiting\n"
+            child.send_signal(signal.SIGINT)
+            assert child.wait() == 7
+        finally:
+            child.kill()
 
 
 @pytest.mark.parametrize("order", ["gridstream, h5py, netCDF4", "netCDF4, h5py, gridstream"])
