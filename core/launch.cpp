@@ -51,7 +51,7 @@ void apply_group(const std::string& mount, const std::string& group, Cores& core
   // Slurm may give each task a group with only its own cores, below the step's.
   if (group.find("/task_") != std::string::npos) return;
   for (const std::string& path :
-       {mount + group + "/cpuset.cpus.effective", mount + "/cpuset" + group + "/cpuset.effective_cpus"}) {
+       {mount + group + "/cpuset.cpus.effective", fmt::format("{}/cpuset{}/cpuset.effective_cpus", mount, group)}) {
     if (const auto list = first_words(path); !list.empty()) cores.node = std::min(cores.node, count_cpus(list[0]));
   }
 }

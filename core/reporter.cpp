@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdio>
 
 #include "core/fail.hpp"
@@ -37,7 +38,7 @@ class ProgressBar {
   [[nodiscard]] std::string pace(Index done, Index total) const {
     if (done <= first_.first) return {};
     const double rate = static_cast<double>(done - first_.first) / first_.second.seconds();
-    const auto left = static_cast<Index>(static_cast<double>(total - done) / rate + 0.5);
+    const auto left = std::llround(static_cast<double>(total - done) / rate);
     return fmt::format(", {:.{}f}/s, {}:{:02}:{:02} left", rate, rate < 10 ? 1 : 0, left / 3600, left / 60 % 60,
                        left % 60);
   }

@@ -18,8 +18,9 @@ def tidy(source: Path) -> bool:
     command = ["clang-tidy", "--quiet", str(source), *(f"--extra-arg={flag}" for flag in FLAGS), "-p", "build"]
     if "libtorch" in source.parts:  # A project of its own.
         ours = [f"-I{folder}" for folder in Path.cwd().glob("*/include")]
-        theirs = [f"-isystem{folder}" for folder in Path(".envs/torch/lib").glob("python*/site-packages/torch/include")]
-        command[-2:] = ["--", "-std=c++20", *ours, *theirs]
+        theirs = [f"-isystem{folder.parent}" for folder in Path(".envs/torch").glob("**/include/ATen")]
+        # LibTorch declares a Tensor that it does not define, which that check takes for a misplaced one of ours.
+        command[-2:] = ["--checks=-bugprone-forward-declaration-namespace", "--", "-std=c++20", *ours, *theirs]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode != 0:
         print(done.stdout, flush=True)

@@ -107,7 +107,7 @@ class SchemaBuilder {
   std::string add_axis(const std::string& wanted, const std::vector<double>& values, bool has_coordinates, int axis) {
     const auto [known, is_new] = axes_.emplace(std::pair{wanted, values}, "");
     if (!is_new && axis != roles_.x) return known->second;
-    const std::string name = known->second = claim(wanted);
+    std::string name = known->second = claim(wanted);
     Index place = 0;
     if (!has_coordinates &&
         std::all_of(values.begin(), values.end(), [&](double value) { return value == static_cast<double>(place++); }))

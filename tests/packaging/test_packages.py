@@ -10,8 +10,8 @@ import pytest
 from helpers import BUILD, ROOT, cli, run, weather
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-# With the flags of the main build, so that a compiler cache has their objects. The wheel is the one with CUDA.
-QUICK = ["-DGRIDSTREAM_CUDA=OFF", f"-DGRIDSTREAM_WERROR={os.environ.get('GRIDSTREAM_WERROR', 'OFF')}"]
+# For the builds from a git URL. The wheel is the one that is optimised, and has CUDA.
+QUICK = ["-DGRIDSTREAM_CUDA=OFF", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]
 
 
 @pytest.fixture(scope="module")

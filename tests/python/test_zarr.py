@@ -30,7 +30,7 @@ def test_xarray_and_tensorstore_read_a_cache_before_and_after_an_append(codec):
         whole.isel(time=steps).to_netcdf(name, encoding={"sst": PACKED})
     for files, mode in [(["a.nc"], "--overwrite"), (["a.nc", "b.nc"], "--append")]:
         cli("convert", *files, "--vars", "t,sst,height", "-o", "c.zarr", "--codec", codec, "--tile", "8x16", mode)
-        expected = xarray.open_mfdataset(files, data_vars="minimal").load()
+        expected = xarray.open_mfdataset(files, data_vars="minimal", compat="no_conflicts").load()
         for consolidated in (True, False):
             cache = xarray.open_zarr("c.zarr", consolidated=consolidated)
             xarray.testing.assert_equal(cache, expected)

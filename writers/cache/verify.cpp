@@ -95,7 +95,7 @@ void verify_folder(const Existing& cache, const Job& job, const Field& files, co
 }  // namespace
 }  // namespace cache
 
-VerifyReport verify_cache(const std::filesystem::path& cache, Job job, Hooks hooks) {
+VerifyReport verify_cache(const std::filesystem::path& cache, Job job, const Hooks& hooks) {
   const std::filesystem::path root = expand_home(cache);
   VerifyReport report;
   if (!job.fields.empty()) {

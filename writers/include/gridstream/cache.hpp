@@ -50,6 +50,6 @@ struct VerifyReport {
 
 /// Compares each cell of a cache with the job's files; if the job has no fields, with the files that the cache was
 /// made from. Throws ErrorCode::bad_data at the first difference.
-VerifyReport verify_cache(const std::filesystem::path& cache, Job job = {}, Hooks hooks = {});
+VerifyReport verify_cache(const std::filesystem::path& cache, Job job = {}, const Hooks& hooks = {});
 
 }  // namespace gridstream
