@@ -58,14 +58,17 @@ class Bench:
         unfinished = path.with_name(f"unfinished-{path.name}")
         if layout.startswith("cache"):
             codec, tile = layout.split("-")[1:] or ("lz4", "64")
-            call(BUILD / "gridstream", "convert", self.source("map"), "-o", path, "--codec", codec, "--tile", tile)
-            return path
-        if is_store:
+            flags: list[object] = ["--codec", codec, "--tile", tile, "--overwrite"]
+            call(BUILD / "gridstream", "convert", self.source("map"), "-o", unfinished, *flags)
+        elif is_store:
             write_zarr(sorted(self.source("flat").glob("*.nc")), unfinished, layout == "zarr-lz4")
         else:
             flags = ["--layout", layout, "--files", files, "--steps", 48 if layout == "packed" else 24]
             call(BUILD / "gridstream", "synth", unfinished, *flags, "--overwrite")
-        return unfinished.rename(path)
+        unfinished.rename(path)
+        os.sync()  # Neither the write-back nor the pass for statistics belongs in a measurement.
+        self.ours(path, "--batches", 1)
+        return path
 
     def ours(self, source: Path, *flags: object, **environment: object) -> Result:
         work = ["--steps", 2, "--normalise", "--memory", "256MiB", "--device", "cpu", "--seconds", self.seconds]

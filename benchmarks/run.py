@@ -101,16 +101,18 @@ def scaling(bench: Bench) -> None:
 
 
 def serial(bench: Bench) -> None:
-    def times(source: Path, batches: int) -> list[int]:
+    parts = ("locked", "caller", "total")
+
+    def times(source: Path, batches: int) -> Result:
         log, clock = bench.folder / "locks", BUILD / "benchmarks/libgridstream_lock_clock.so"
         bench.ours(source, "--threads", 1, "--batches", batches, "--seconds", 100, LD_PRELOAD=clock, LOCK_CLOCK=log)
-        return [int(word) for word in log.read_text().split()]
+        return dict(zip(parts, map(int, log.read_text().split()), strict=True))
 
     print_head("Serial share of CPU time.", "Source", "Under any lock", "On the caller's thread", "Projected cores")
     for layout in (*FILES, "cache"):
         # The difference of two runs leaves out opening.
-        short, long = (times(bench.source(layout), batches) for batches in (60, 360))
-        locked, caller, total = (max(after - before, 0) for before, after in zip(short, long, strict=True))
+        short, long = bench.interleave({n: partial(times, bench.source(layout), n) for n in (20, 420)}).values()
+        locked, caller, total = (median(long, part) - median(short, part) for part in parts)
         print_row([f"`{layout}`", f"{locked / total:.2%}", f"{caller / total:.2%}", round(total / (locked + caller))])
 
 
