@@ -1,10 +1,13 @@
-// A library to preload. At exit it writes to $LOCK_CLOCK how long any mutex was held, summed over threads, and how
-// much CPU time the main thread and the whole process took. Reading the clock lengthens each hold, so it errs high.
+// A library to preload. At exit it writes to $LOCK_CLOCK how long the busiest mutex was held, how long any was, and
+// how much CPU time the main thread and the whole process took. Reading the clock lengthens each hold, so it errs high.
 
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
@@ -19,24 +22,33 @@ long nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
 
 struct Totals {
   std::atomic<long> held_ns = 0;
+  std::array<std::atomic<long>, 4093> by_mutex{};  ///< By a hash of its address. A collision errs high too.
 
   ~Totals() {
     const char* path = std::getenv("LOCK_CLOCK");  // NOLINT(concurrency-mt-unsafe): nobody sets any
-    std::ofstream{path != nullptr ? path : ""} << held_ns << ' ' << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' '
+    const long busiest = *std::max_element(by_mutex.begin(), by_mutex.end());
+    std::ofstream{path != nullptr ? path : ""} << busiest << ' ' << held_ns << ' '
+                                               << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' '
                                                << nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
   }
 } totals;
 
 thread_local int depth = 0;
 thread_local long since = 0;
+thread_local std::uintptr_t outermost = 0;
 
-int taken(int status) {
-  if (depth++ == 0) since = nanoseconds();
+int taken(const pthread_mutex_t* mutex, int status) {
+  if (depth++ > 0) return status;
+  outermost = reinterpret_cast<std::uintptr_t>(mutex);
+  since = nanoseconds();
   return status;
 }
 
 void let_go() {
-  if (depth > 0 && --depth == 0) totals.held_ns += nanoseconds() - since;
+  if (depth == 0 || --depth > 0) return;
+  const long held = nanoseconds() - since;
+  totals.held_ns += held;
+  totals.by_mutex[outermost % totals.by_mutex.size()] += held;
 }
 
 template <class Function>
@@ -51,7 +63,7 @@ extern "C" {
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   static auto* const real = original(pthread_mutex_lock, "pthread_mutex_lock");
-  return taken(real(mutex));
+  return taken(mutex, real(mutex));
 }
 
 int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
@@ -63,13 +75,13 @@ int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
 int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
   static auto* const real = original(pthread_cond_wait, "pthread_cond_wait");
   let_go();
-  return taken(real(condition, mutex));
+  return taken(mutex, real(condition, mutex));
 }
 
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* until) {
   static auto* const real = original(pthread_cond_clockwait, "pthread_cond_clockwait");
   let_go();
-  return taken(real(condition, mutex, clock, until));
+  return taken(mutex, real(condition, mutex, clock, until));
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -101,19 +101,20 @@ def scaling(bench: Bench) -> None:
 
 
 def serial(bench: Bench) -> None:
-    parts = ("locked", "caller", "total")
+    parts = ("busiest", "locked", "caller", "total")
 
     def times(source: Path, batches: int) -> Result:
         log, clock = bench.folder / "locks", BUILD / "benchmarks/libgridstream_lock_clock.so"
         bench.ours(source, "--threads", 1, "--batches", batches, "--seconds", 100, LD_PRELOAD=clock, LOCK_CLOCK=log)
         return dict(zip(parts, map(int, log.read_text().split()), strict=True))
 
-    print_head("Serial share of CPU time.", "Source", "Under any lock", "On the caller's thread", "Projected cores")
+    print_head("Serial share of CPU time.", "Source", "Busiest lock", "Any lock", "Caller's thread", "Projected cores")
     for layout in (*FILES, "cache"):
         # The difference of two runs leaves out opening.
         short, long = bench.interleave({n: partial(times, bench.source(layout), n) for n in (20, 420)}).values()
-        locked, caller, total = (median(long, part) - median(short, part) for part in parts)
-        print_row([f"`{layout}`", f"{locked / total:.2%}", f"{caller / total:.2%}", round(total / (locked + caller))])
+        busiest, locked, caller, total = (median(long, part) - median(short, part) for part in parts)
+        shares = (f"{part / total:.1%}" for part in (busiest, locked, caller))
+        print_row([f"`{layout}`", *shares, round(total / (busiest + caller))])
 
 
 def convert(bench: Bench) -> None:

@@ -28,16 +28,11 @@ PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size
 
 Index PieceShape::cost_bytes() const { return cost_of(size_bytes); }
 
-std::size_t ChunkPool::KeyHash::operator()(const Key& key) const noexcept {
-  constexpr std::size_t kOdd = 0x9e3779b97f4a7c15;
-  return (reinterpret_cast<std::size_t>(key.file) * kOdd + reinterpret_cast<std::size_t>(key.layout)) * kOdd +
-         key.piece;
-}
-
 ChunkPool::Pin::~Pin() {
-  if (pool_ == nullptr) return;
+  if (pool_ == nullptr || !PieceTable::unpin(*entry_) || !pool_->starved_) return;
   const std::scoped_lock lock{pool_->mutex_};
-  pool_->unpin(entry_);
+  pool_->starved_ = false;
+  pool_->changed_.notify_all();
 }
 
 ChunkPool::ChunkPool(Unreserved budget, const Sizes& sizes)
@@ -74,28 +69,23 @@ void ChunkPool::wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters
   counters.stalled_ns += stalled.nanoseconds();
 }
 
-void ChunkPool::unpin(Entries::iterator entry) {
-  if (--entry->pins > 0) return;
-  idle_.splice(idle_.end(), pinned_, entry);
-  changed_.notify_all();
-}
-
-void ChunkPool::retire(Entries::iterator entry, Entries& from) {
-  const Index size = entry->buffer.size_bytes();
+void ChunkPool::keep_spare(Buffer buffer) {
+  const Index size = buffer.size_bytes();
   spare_cost_ += cost_of(size);
-  spares_.emplace(size, std::move(entry->buffer));
-  entries_.erase(entry->key);
-  from.erase(entry);
+  spares_.emplace(size, std::move(buffer));
 }
 
 /// One step towards more room: a piece becomes a spare, or, once there are enough of those, a spare is freed.
 bool ChunkPool::free_something() {
   constexpr Index kSpareShare = 32;
-  if (!idle_.empty() && spare_cost_ <= *budget_ / kSpareShare) {
-    retire(idle_.begin(), idle_);
-    return true;
+  if (spare_cost_ <= *budget_ / kSpareShare) {
+    if (Buffer oldest = table_.take_oldest(); oldest.data() != nullptr) {
+      keep_spare(std::move(oldest));
+      return true;
+    }
   }
-  if (spares_.empty()) return false;
+  // A pin that went just before the flag was raised tells nobody, so look once more after raising it.
+  if (spares_.empty()) return !starved_.exchange(true);
   const auto largest = std::prev(spares_.end());
   spare_cost_ -= cost_of(largest->first);
   cost_ -= cost_of(largest->first);
@@ -103,8 +93,8 @@ bool ChunkPool::free_something() {
   return true;
 }
 
-/// Adds a pinned entry that is not ready. False if pinned pieces leave no room.
-bool ChunkPool::add_entry(const Key& key, Index size_bytes) {
+/// Null if pinned pieces leave no room.
+ChunkPool::Entry* ChunkPool::add_entry(const Key& key, Index size_bytes) {
   Buffer buffer;
   while (buffer.data() == nullptr) {
     if (const auto spare = spares_.find(size_bytes); spare != spares_.end()) {
@@ -115,20 +105,18 @@ bool ChunkPool::add_entry(const Key& key, Index size_bytes) {
       // Ahead of need only in step with what is in use, so that a small job stays small.
       const Index ahead = std::min({kMostBytesAhead, cost_ + kMiB, *budget_ - cost_});
       for (Buffer& fresh : Buffer::several(size_bytes, std::clamp<Index>(ahead / cost_of(size_bytes), 1, kMostAhead))) {
-        spares_.emplace(size_bytes, std::move(fresh));
-        spare_cost_ += cost_of(size_bytes);
+        keep_spare(std::move(fresh));
         cost_ += cost_of(size_bytes);
       }
     } else if (!free_something()) {
-      return false;
+      return nullptr;
     }
   }
-  entries_.emplace(key, pinned_.insert(pinned_.end(), Entry{key, std::move(buffer)}));
-  return true;
+  return &table_.add(key, std::move(buffer));
 }
 
-/// Fills the new entry of `key`, and those of the chunk's other pieces that are wanted and fit.
-void ChunkPool::load(const Request& request, const Key& key, std::unique_lock<std::mutex>& lock,
+/// Fills a new entry, and those of the chunk's other pieces that are wanted and fit.
+void ChunkPool::load(const Request& request, Entry& wanted, std::unique_lock<std::mutex>& lock,
                      ReadCounters& counters) {
   const Layout& layout = *request.source.layout;
   const PieceShape shape{layout};
@@ -138,19 +126,21 @@ void ChunkPool::load(const Request& request, const Key& key, std::unique_lock<st
     scratch = std::move(scratches_.back());
     scratches_.pop_back();
   }
-  std::vector<Entries::iterator> loading{entries_.at(key)};
+  std::vector<Entry*> loading{&wanted};
   std::exception_ptr error;
   try {
     std::vector<Part> parts;
     for (Index piece = 0; piece < shape.count; ++piece) {
-      const Key other{key.file, key.layout, key.piece - request.piece + piece};
+      Entry* entry = &wanted;
       if (piece != request.piece) {
-        if (entries_.contains(other) || !request.also_keep(piece) || !add_entry(other, shape.size_bytes)) continue;
-        loading.push_back(entries_.at(other));
+        const Key other{wanted.key.file, &layout, wanted.key.piece - request.piece + piece};
+        if (table_.contains(other) || !request.also_keep(piece)) continue;
+        entry = add_entry(other, shape.size_bytes);
+        if (entry == nullptr) continue;
+        loading.push_back(entry);
       }
       const Index offset = piece * shape.size_bytes;
-      parts.push_back(
-          {offset, entries_.at(other)->buffer.span().first(std::min(shape.size_bytes, layout.chunk_bytes() - offset))});
+      parts.push_back({offset, entry->buffer.span().first(std::min(shape.size_bytes, layout.chunk_bytes() - offset))});
     }
     lock.unlock();
     const TraceRange range{"gridstream read and decode"};
@@ -161,12 +151,12 @@ void ChunkPool::load(const Request& request, const Key& key, std::unique_lock<st
   }
   if (!lock.owns_lock()) lock.lock();
   if (needs_scratch) scratches_.push_back(std::move(scratch));
-  for (const auto entry : loading) {
-    entry->ready = true;
+  for (Entry* entry : loading) {
     if (error) {
-      retire(entry, pinned_);  // Whoever waits for it tries again, and gets the error first-hand.
-    } else if (entry != loading.front()) {
-      unpin(entry);
+      keep_spare(table_.abandon(*entry));  // Whoever waits for it tries again, and gets the error first-hand.
+    } else {
+      table_.publish(*entry);
+      if (entry != &wanted) PieceTable::unpin(*entry);
     }
   }
   changed_.notify_all();
@@ -177,17 +167,16 @@ ChunkPool::Pin ChunkPool::acquire(const Request& request, bool wait, ReadCounter
   const Layout& layout = *request.source.layout;
   const PieceShape shape{layout};
   const Key key{request.source.file.get(), &layout, layout.chunk_number(request.chunk) * shape.count + request.piece};
+  if (Entry* entry = table_.pin(key)) return {*this, *entry};
   std::unique_lock lock{mutex_};
   while (true) {
-    if (const auto found = entries_.find(key); found != entries_.end()) {
-      const auto entry = found->second;
-      if (entry->ready) {
-        if (entry->pins++ == 0) pinned_.splice(pinned_.end(), idle_, entry);
-        return {*this, entry};
+    if (table_.contains(key)) {
+      if (Entry* entry = table_.pin(key)) return {*this, *entry};
+    } else if (!scratches_.empty() || Scratch::bytes_for(layout) == 0) {
+      if (Entry* entry = add_entry(key, shape.size_bytes)) {
+        load(request, *entry, lock, counters);
+        return {*this, *entry};
       }
-    } else if ((!scratches_.empty() || Scratch::bytes_for(layout) == 0) && add_entry(key, shape.size_bytes)) {
-      load(request, key, lock, counters);
-      return {*this, entries_.at(key)};
     }
     if (!wait) return {};
     wait_for_change(lock, counters);

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <condition_variable>
-#include <list>
 #include <map>
-#include <mutex>
-#include <unordered_map>
-
 #include <memory_resource>
-#include "readers/chunk_reader.hpp"
+#include <mutex>
+
+#include "loader/piece_table.hpp"
 
 namespace gridstream {
 
@@ -32,22 +30,8 @@ struct PieceShape {
 /// It cannot deadlock: a thread pins one piece at a time and never waits while it does, and a thread that is
 /// loading waits for nothing but its file.
 class ChunkPool {
-  struct Key {
-    const SourceFile* file;
-    const Layout* layout;
-    Index piece;
-
-    friend bool operator==(const Key&, const Key&) = default;
-  };
-
-  struct Entry {
-    Key key;
-    Buffer buffer;
-    Index pins = 1;
-    bool ready = false;
-  };
-
-  using Entries = std::pmr::list<Entry>;
+  using Key = PieceTable::Key;
+  using Entry = PieceTable::Entry;
 
  public:
   struct Sizes {
@@ -68,7 +52,7 @@ class ChunkPool {
   class Pin {
    public:
     Pin() = default;
-    Pin(ChunkPool& pool, Entries::iterator entry) : pool_(&pool), entry_(entry) {}
+    Pin(ChunkPool& pool, Entry& entry) : pool_(&pool), entry_(&entry) {}
     Pin(const Pin&) = delete;
     Pin& operator=(const Pin&) = delete;
     ~Pin();
@@ -78,7 +62,7 @@ class ChunkPool {
 
    private:
     ChunkPool* pool_ = nullptr;
-    Entries::iterator entry_;
+    Entry* entry_ = nullptr;
   };
 
   /// Reads tiles of one source that will not be wanted again, past the pool: no lock and no copy for each, and one
@@ -116,17 +100,12 @@ class ChunkPool {
   std::optional<Reservation> reserve(Index size_bytes);
 
  private:
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const noexcept;
-  };
-
-  bool add_entry(const Key& key, Index size_bytes);
+  Entry* add_entry(const Key& key, Index size_bytes);
   bool free_something();
   void prepare(std::unique_ptr<Scratch>& scratch) const;
   void wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters& counters);
-  void retire(Entries::iterator entry, Entries& from);
-  void unpin(Entries::iterator entry);
-  void load(const Request& request, const Key& key, std::unique_lock<std::mutex>& lock, ReadCounters& counters);
+  void keep_spare(Buffer buffer);
+  void load(const Request& request, Entry& wanted, std::unique_lock<std::mutex>& lock, ReadCounters& counters);
 
   Unreserved budget_;
   Sizes sizes_;
@@ -134,11 +113,9 @@ class ChunkPool {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// Taken from malloc one by one, each node would pin a hole of the size of blosc's last buffer.
+  PieceTable table_;
+  std::atomic<bool> starved_ = false;  ///< Someone may be waiting for a pin to go.
   std::pmr::unsynchronized_pool_resource nodes_;
-  std::pmr::unordered_map<Key, Entries::iterator, KeyHash> entries_{&nodes_};
-  Entries pinned_{&nodes_};
-  Entries idle_{&nodes_};  ///< Used longest ago first.
   /// Buffers of dropped pieces, by size. Reusing one spares the page faults of a new one.
   std::pmr::multimap<Index, Buffer> spares_{&nodes_};
   Index spare_cost_ = 0;

@@ -22,6 +22,7 @@ gridstream_test_settings(gridstream_test_support)
 
 gridstream_test(gridstream_tests
   SOURCES config/job_test.cpp core/core_test.cpp gpu/kernel_test.cpp loader/choosing_test.cpp loader/fields_test.cpp
+          loader/piece_table_test.cpp
           loader/order_test.cpp loader/promises_test.cpp loader/statistics_test.cpp readers/bad_input_test.cpp
           readers/conventions_test.cpp readers/hdf5_test.cpp readers/series_test.cpp readers/storage_test.cpp
           tools/cli_test.cpp bindings/c_test.cpp core/launch_test.cpp loader/held_out_test.cpp loader/workers_test.cpp

@@ -1,0 +1,49 @@
+#include "loader/piece_table.hpp"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+namespace gridstream {
+namespace {
+
+// A piece is known by its size. The model is a stamp for each, and a search for the least.
+TEST(PieceTable, GivesUpTheUnpinnedPieceThatWasUsedLongestAgo) {
+  std::mt19937 random{7};
+  PieceTable table;
+  std::map<Index, std::pair<Index, Index>> stamps;
+  std::multimap<Index, PieceTable::Entry*> pins;
+  Index clock = 0;
+  for (int turn = 0; turn < 5000; ++turn) {
+    const auto piece = static_cast<Index>(1 + random() % 40);
+    const PieceTable::Key key{nullptr, nullptr, piece};
+    if (random() % 4 == 0) {
+      Index oldest = 0;
+      for (const auto& [other, stamp] : stamps) {
+        if (!pins.contains(other) && (oldest == 0 || stamp < stamps[oldest])) oldest = other;
+      }
+      ASSERT_EQ(table.take_oldest().size_bytes(), oldest) << "turn " << turn;
+      stamps.erase(oldest);
+    } else if (PieceTable::Entry* entry = table.pin(key)) {
+      stamps.at(piece).first = clock;
+      pins.emplace(piece, entry);
+    } else {
+      ASSERT_FALSE(stamps.contains(piece));
+      PieceTable::Entry& added = table.add(key, Buffer{piece});
+      ASSERT_TRUE(table.contains(key) && table.pin(key) == nullptr);
+      table.publish(added);
+      ++clock;
+      stamps[piece] = {clock, clock};
+      pins.emplace(piece, &added);
+    }
+    if (pins.size() > 5) {
+      const auto gone = std::next(pins.begin(), static_cast<Index>(random() % pins.size()));
+      ASSERT_EQ(PieceTable::unpin(*gone->second), pins.count(gone->first) == 1);
+      pins.erase(gone);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gridstream
