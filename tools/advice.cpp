@@ -22,10 +22,17 @@ Hooks quiet_hooks() {
 
 class Forecast {
  public:
-  Forecast(std::string split, const Json& plan, const Metrics& metrics)
+  Forecast(std::string split, const Json& plan, const Metrics& metrics, double seconds)
       : split_(std::move(split)),
         metrics_(metrics),
-        decoded_(named(plan["splits"], split_)["decoded_bytes_per_sample"]) {}
+        decoded_(named(plan["splits"], split_)["decoded_bytes_per_sample"]) {
+    // On slow storage many threads wait side by side, and their times add up to far more than the run lost.
+    const double waited = metrics.read_seconds + metrics.stalled_seconds;
+    const double spare = plan["threads"].get<double>() * seconds - metrics.decode_seconds - metrics.gather_seconds;
+    const double scale = waited > 0 ? std::clamp(spare / waited, 0.0, 1.0) : 1;
+    metrics_.read_seconds *= scale;
+    metrics_.stalled_seconds *= scale;
+  }
 
   /// How many times faster another job would be.
   [[nodiscard]] double gain_of(Job job) const {
@@ -38,7 +45,11 @@ class Forecast {
 
   [[nodiscard]] double gain_of_tiles(const Json& patch, Index tile) const {
     const double waste = (1 + ratio(tile, patch[0])) * (1 + ratio(tile, patch[1]));
-    return decoded_ > 0 ? gain(waste * static_cast<double>(metrics_.gathered_bytes) / kTileBytesPerSecond) : 1;
+    if (decoded_ == 0 || metrics_.decoded_bytes == 0) return 1;
+    const double bytes = waste * static_cast<double>(metrics_.gathered_bytes);
+    // Tiles come from the same storage, and no faster.
+    const double waited = metrics_.read_seconds + metrics_.stalled_seconds;
+    return gain(std::max(bytes / kTileBytesPerSecond, waited * bytes / static_cast<double>(metrics_.decoded_bytes)));
   }
 
  private:
@@ -63,11 +74,11 @@ bool reads_only_caches(const Job& job) {
 }  // namespace
 
 Advice advise(const Job& job, const std::string& split, const Json& plan, const std::string& bottleneck,
-              const Metrics& metrics) {
+              const Metrics& metrics, double seconds) {
   if (bottleneck == "step") return {"none", "nothing: the loader keeps up with the step"};
   if (bottleneck == "copy" || bottleneck == "kernel")
     return {"subsample", "send less to the GPU: subsample, or use a smaller patch"};
-  const Forecast forecast{split, plan, metrics};
+  const Forecast forecast{split, plan, metrics, seconds};
   const auto times = [](double gain) { return fmt::format("perhaps {:.{}f} times as fast", gain, gain < 10 ? 1 : 0); };
 
   // This one comes first, since it costs neither memory nor disk.

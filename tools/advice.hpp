@@ -15,6 +15,6 @@ struct Advice {
 
 /// Plans the job again with each change, and scales the measured times by what it would then decode.
 Advice advise(const Job& job, const std::string& split, const Json& plan, const std::string& bottleneck,
-              const Metrics& metrics);
+              const Metrics& metrics, double seconds);
 
 }  // namespace gridstream::cli

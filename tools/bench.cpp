@@ -163,7 +163,7 @@ void run_bench(const Arguments& arguments) {
   const Json plan = Json::parse(data.describe());
   Json result = summarise(measured, plan, split, step_milliseconds);
   result["open_seconds"] = open_seconds;
-  const Advice advice = advise(job, split, plan, result["bottleneck"], measured.metrics);
+  const Advice advice = advise(job, split, plan, result["bottleneck"], measured.metrics, measured.seconds);
   result["change"] = advice.change;
   result["advice"] = advice.text;
   result["advice_flags"] = advice.flags;

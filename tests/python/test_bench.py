@@ -38,6 +38,14 @@ def test_following_its_advice_cuts_the_decoding(files, change, flags, batches, g
     assert after["read_amplification"] < before["read_amplification"] / gain
 
 
+def test_it_does_not_advise_tiles_where_they_would_read_more_from_slow_storage():
+    cli("synth", "map", "--grid", "241x480", "--steps", "48", "--files", "2")
+    slow = {"READ_US": 20000, "READS_FROM_BYTES": 64 * 1024}
+    result = cli_json("bench", "map", "--memory", "24MiB", "--threads", 2, "--batches", 20, **slow)
+    assert result["read_amplification"] < 2.25  # What tiles of 64 read for patches of 128.
+    assert result["change"] != "convert"
+
+
 @pytest.mark.parametrize("layout", ["flat", "cache"])
 def test_slow_reads_overlap_and_change_no_byte(layout):
     cli("synth", "flat", "--layout", "flat", "--grid", "361x720", "--steps", "12", "--files", "1")
