@@ -166,7 +166,7 @@ TABLES = {table.__name__: table for table in (speed, storage, scaling, serial, c
 if __name__ == "__main__":
     flags = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     flags.add_argument("tables", nargs="*", default=["speed"], help=f"all, or some of: {', '.join(TABLES)}")
-    flags.add_argument("--folder", type=Path, default=Path("data/bench"), help="for the data: 5 GB, or 15 for all")
+    flags.add_argument("--folder", type=Path, default=Path("data/bench"), help="for the data: 5 GB, or 10 for all")
     flags.add_argument("--rounds", type=int, default=5)
     flags.add_argument("--seconds", type=float, default=4)
     args = flags.parse_args()
