@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
+#include <numeric>
 
 namespace {
 
@@ -21,12 +22,12 @@ long nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 struct Totals {
-  std::atomic<long> held_ns = 0;
   std::array<std::atomic<long>, 4093> by_mutex{};  ///< By a hash of its address. A collision errs high too.
 
   ~Totals() {
     const char* path = std::getenv("LOCK_CLOCK");  // NOLINT(concurrency-mt-unsafe): nobody sets any
     const long busiest = *std::max_element(by_mutex.begin(), by_mutex.end());
+    const long held_ns = std::accumulate(by_mutex.begin(), by_mutex.end(), 0L);
     std::ofstream{path != nullptr ? path : ""} << busiest << ' ' << held_ns << ' '
                                                << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' '
                                                << nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
@@ -46,9 +47,7 @@ int taken(const pthread_mutex_t* mutex, int status) {
 
 void let_go() {
   if (depth == 0 || --depth > 0) return;
-  const long held = nanoseconds() - since;
-  totals.held_ns += held;
-  totals.by_mutex[outermost % totals.by_mutex.size()] += held;
+  totals.by_mutex[outermost % totals.by_mutex.size()] += nanoseconds() - since;
 }
 
 template <class Function>

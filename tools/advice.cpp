@@ -20,19 +20,19 @@ Hooks quiet_hooks() {
   return hooks;
 }
 
+/// On slow storage many threads wait side by side, and their times add up to far more than the run lost.
+double seconds_lost_waiting(const Metrics& metrics, double thread_seconds) {
+  const double spare = std::max(thread_seconds - metrics.decode_seconds - metrics.gather_seconds, 0.0);
+  return std::min(metrics.read_seconds + metrics.stalled_seconds, spare);
+}
+
 class Forecast {
  public:
   Forecast(std::string split, const Json& plan, const Metrics& metrics, double seconds)
       : split_(std::move(split)),
         metrics_(metrics),
-        decoded_(named(plan["splits"], split_)["decoded_bytes_per_sample"]) {
-    // On slow storage many threads wait side by side, and their times add up to far more than the run lost.
-    const double waited = metrics.read_seconds + metrics.stalled_seconds;
-    const double spare = plan["threads"].get<double>() * seconds - metrics.decode_seconds - metrics.gather_seconds;
-    const double scale = waited > 0 ? std::clamp(spare / waited, 0.0, 1.0) : 1;
-    metrics_.read_seconds *= scale;
-    metrics_.stalled_seconds *= scale;
-  }
+        decoded_(named(plan["splits"], split_)["decoded_bytes_per_sample"]),
+        waited_(seconds_lost_waiting(metrics, plan["threads"].get<double>() * seconds)) {}
 
   /// How many times faster another job would be.
   [[nodiscard]] double gain_of(Job job) const {
@@ -48,14 +48,11 @@ class Forecast {
     if (decoded_ == 0 || metrics_.decoded_bytes == 0) return 1;
     const double bytes = waste * static_cast<double>(metrics_.gathered_bytes);
     // Tiles come from the same storage, and no faster.
-    const double waited = metrics_.read_seconds + metrics_.stalled_seconds;
-    return gain(std::max(bytes / kTileBytesPerSecond, waited * bytes / static_cast<double>(metrics_.decoded_bytes)));
+    return gain(std::max(bytes / kTileBytesPerSecond, waited_ * bytes / static_cast<double>(metrics_.decoded_bytes)));
   }
 
  private:
-  [[nodiscard]] double fetching() const {
-    return metrics_.read_seconds + metrics_.decode_seconds + metrics_.stalled_seconds;
-  }
+  [[nodiscard]] double fetching() const { return waited_ + metrics_.decode_seconds; }
   [[nodiscard]] double gain(double new_fetching) const {
     return (fetching() + metrics_.gather_seconds) / (new_fetching + metrics_.gather_seconds);
   }
@@ -63,6 +60,7 @@ class Forecast {
   std::string split_;
   Metrics metrics_;
   double decoded_;
+  double waited_;
 };
 
 bool reads_only_caches(const Job& job) {
