@@ -38,6 +38,19 @@ def test_following_its_advice_cuts_the_decoding(files, change, flags, batches, g
     assert after["read_amplification"] < before["read_amplification"] / gain
 
 
+def test_on_maps_the_advised_shuffle_cuts_the_decoding_tenfold_and_a_good_block_is_left_alone():
+    def bench(*words):
+        work = ("--steps", "2", "--patch", "32x32", "--batch", "8", "--threads", "2", "--batches", "300")
+        return cli_json("bench", "map", *words, *work)
+
+    cli("synth", "map", "--grid", "241x480", "--steps", "48", "--files", "2")
+    before = bench("--memory", "32MiB", "--shuffle", "full")
+    assert before["change"] == "shuffle"
+    after = bench("--memory", "32MiB", *shlex.split(before["advice_flags"]))
+    assert after["read_amplification"] < before["read_amplification"] / 10
+    assert bench("--memory", "64MiB", "--shuffle", "block:8x241x480:2")["change"] != "shuffle"
+
+
 def test_it_does_not_advise_tiles_where_they_would_read_more_from_slow_storage():
     cli("synth", "map", "--grid", "241x480", "--steps", "48", "--files", "2")
     slow = {"READ_US": 20000, "READS_FROM_BYTES": 64 * 1024}
