@@ -1,12 +1,8 @@
 gridstream_component(loader
-  SOURCES anchors.cpp arena.cpp batch.cpp calibration.cpp chunk_pool.cpp climatology.cpp context.cpp dataset.cpp describe.cpp
-          epoch_order.cpp filler.cpp gather.cpp inverse.cpp memory_plan.cpp piece_table.cpp pipeline.cpp
-          plan.cpp points.cpp reader.cpp recall.cpp
-          ring.cpp sampler.cpp schedule.cpp selection.cpp shuffle_plan.cpp state.cpp statistics_store.cpp stream.cpp
-          survey.cpp sweep.cpp view.cpp weights.cpp workers.cpp
+  SOURCES dataset.cpp describe.cpp engine/arena.cpp engine/chunk_pool.cpp engine/gather.cpp engine/memory_plan.cpp engine/piece_table.cpp engine/sweep.cpp engine/workers.cpp reader.cpp sampling/anchors.cpp sampling/opened_job.cpp sampling/order/epoch_order.cpp sampling/order/schedule.cpp sampling/order/shuffle_plan.cpp sampling/plan.cpp sampling/points.cpp sampling/sampler.cpp sampling/selection.cpp sampling/view.cpp sampling/weights.cpp statistics/cache_summaries.cpp statistics/calibration.cpp statistics/climatology.cpp statistics/statistics_pass.cpp statistics/statistics_store.cpp stream.cpp stream/batch.cpp stream/batch_assembler.cpp stream/inverse.cpp stream/pipeline.cpp stream/ring.cpp stream/state.cpp
   USES config readers gpu
   LIBRARIES TBB::tbb nlohmann_json::nlohmann_json)
 
 if(GRIDSTREAM_SANITIZE MATCHES thread)
-  set_property(SOURCE arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -DGRIDSTREAM_THREAD_SANITIZER)
+  set_property(SOURCE engine/arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -DGRIDSTREAM_THREAD_SANITIZER)
 endif()

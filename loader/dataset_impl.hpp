@@ -1,9 +1,9 @@
 #pragma once
 
 #include "gridstream/dataset.hpp"
-#include "loader/calibration.hpp"
-#include "loader/gather.hpp"
-#include "loader/ring.hpp"
+#include "loader/statistics/calibration.hpp"
+#include "loader/engine/gather.hpp"
+#include "loader/stream/ring.hpp"
 
 namespace gridstream {
 

@@ -3,8 +3,8 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/memory_plan.hpp"
-#include "loader/sweep.hpp"
+#include "loader/engine/memory_plan.hpp"
+#include "loader/engine/sweep.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,7 +3,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/state.hpp"
+#include "loader/stream/state.hpp"
 
 namespace gridstream {
 

@@ -9,9 +9,3 @@ target_compile_options(gridstream_cli PRIVATE $<$<CONFIG:Release>:-O1>) # No hot
 target_link_libraries(gridstream_cli PRIVATE gridstream_static cxxopts::cxxopts nlohmann_json::nlohmann_json PNG::PNG)
 target_compile_definitions(gridstream_cli PRIVATE GRIDSTREAM_VERSION="${PROJECT_VERSION}" CXXOPTS_NO_REGEX)
 set_target_properties(gridstream_cli PROPERTIES OUTPUT_NAME gridstream RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-if(GRIDSTREAM_HAS_CUDA)
-  add_executable(gridstream_gpu_bench gpu_bench.cpp)
-  gridstream_settings(gridstream_gpu_bench)
-  target_link_libraries(gridstream_gpu_bench PRIVATE gridstream_static CUDA::cudart_static)
-endif()

@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "gridstream/reader.hpp"
-#include "readers/paths.hpp"
+#include "readers/catalogue/paths.hpp"
 #include "tools/report.hpp"
 
 namespace gridstream::cli {

@@ -1,4 +1,4 @@
-#include "writers/synth.hpp"
+#include "writers/synth/synth.hpp"
 
 #include "config/values.hpp"
 #include "tools/report.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "gridstream/job.hpp"
-#include "readers/file_info.hpp"
-#include "readers/source.hpp"
+#include "readers/cf/file_info.hpp"
+#include "readers/formats/source.hpp"
 
 namespace gridstream {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/packing.hpp"
-#include "readers/container.hpp"
+#include "readers/formats/container.hpp"
 
 namespace gridstream {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gridstream/job.hpp"
-#include "readers/container.hpp"
+#include "readers/formats/container.hpp"
 
 namespace gridstream {
 

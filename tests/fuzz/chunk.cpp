@@ -1,5 +1,5 @@
 #include "gridstream/error.hpp"
-#include "readers/codecs.hpp"
+#include "readers/codecs/codecs.hpp"
 
 /// Six bytes choose a type, a size and a pipeline; the rest is the stored chunk.
 extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t size) {

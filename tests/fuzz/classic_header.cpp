@@ -2,7 +2,7 @@
 
 #include "gridstream/error.hpp"
 #include "readers/cf/packing_rules.hpp"
-#include "readers/classic/header.hpp"
+#include "readers/formats/classic/header.hpp"
 
 /// A header that is accepted places every variable inside the file.
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "loader/epoch_order.hpp"
+#include "loader/sampling/order/epoch_order.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -1,4 +1,4 @@
-#include "loader/workers.hpp"
+#include "loader/engine/workers.hpp"
 
 #include <latch>
 

@@ -33,7 +33,8 @@ def build_consumer(finding, *flags):
     Path("consumer").mkdir()
     for example in ("train.cpp", "c/mean.c", "forecast.toml"):
         shutil.copy(ROOT / "examples" / example, "consumer")
-    headers = [path.name for path in ROOT.glob("*/include/gridstream/*") if path.name != "torch.hpp"]
+    public = run("git", "ls-files", "*/include/gridstream/*", cwd=ROOT).stdout.split()
+    headers = [Path(path).name for path in public if not path.endswith("torch.hpp")]
     for header in headers:
         Path(f"consumer/{header}.cpp").write_text(f"#include <gridstream/{header}>\n")
     Path("consumer/CMakeLists.txt").write_text(

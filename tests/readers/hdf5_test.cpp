@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "core/text.hpp"
-#include "readers/hdf5/library.hpp"
+#include "readers/formats/hdf5/library.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

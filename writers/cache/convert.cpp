@@ -3,9 +3,9 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "loader/memory_plan.hpp"
+#include "loader/engine/memory_plan.hpp"
 #include "writers/cache/shard_writer.hpp"
-#include "writers/workshop.hpp"
+#include "writers/output/staging_folder.hpp"
 
 namespace gridstream {
 namespace cache {

@@ -2,8 +2,8 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/zarr/metadata.hpp"
-#include "readers/zarr/shard.hpp"
+#include "readers/formats/zarr/metadata.hpp"
+#include "readers/formats/zarr/shard.hpp"
 
 namespace gridstream::cache {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "writers/cache/families.hpp"
-#include "writers/zarr_output.hpp"
+#include "writers/cache/field_groups.hpp"
+#include "writers/output/zarr_output.hpp"
 
 namespace gridstream::cache {
 

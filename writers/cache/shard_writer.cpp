@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/random.hpp"
-#include "loader/survey.hpp"
-#include "readers/zarr/chunks.hpp"
+#include "loader/statistics/statistics_pass.hpp"
+#include "readers/formats/zarr/chunks.hpp"
 
 namespace gridstream::cache {
 namespace {

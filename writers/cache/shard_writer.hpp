@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/zarr/shard.hpp"
+#include "readers/formats/zarr/shard.hpp"
 #include "writers/cache/plan.hpp"
 
 namespace gridstream::cache {

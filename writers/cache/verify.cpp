@@ -2,9 +2,9 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
-#include "loader/memory_plan.hpp"
-#include "loader/sweep.hpp"
-#include "writers/cache/families.hpp"
+#include "loader/engine/memory_plan.hpp"
+#include "loader/engine/sweep.hpp"
+#include "writers/cache/field_groups.hpp"
 
 namespace gridstream {
 namespace cache {

@@ -5,9 +5,9 @@
 #include "core/text.hpp"
 #include "gpu/cell.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/ring.hpp"
-#include "writers/stitch/mosaic.hpp"
-#include "writers/stitch/sink.hpp"
+#include "loader/stream/ring.hpp"
+#include "writers/stitch/tile_file.hpp"
+#include "writers/stitch/band_output.hpp"
 
 namespace gridstream {
 

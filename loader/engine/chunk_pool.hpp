@@ -1,0 +1,126 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory_resource>
+#include <mutex>
+
+#include "loader/engine/piece_table.hpp"
+
+namespace gridstream {
+
+/// The pool keeps a chunk that spans many steps as pieces of a few steps each, so that a block of samples pays for
+/// decoding the whole chunk, but not for holding the steps that it does not use.
+struct PieceShape {
+  Index steps = 1;  ///< Along the time axis.
+  Index count = 1;  ///< In a chunk.
+  Index size_bytes = 0;
+
+  explicit PieceShape(const Layout& layout);
+
+  /// What one piece takes from the budget.
+  [[nodiscard]] Index cost_bytes() const;
+};
+
+/// Decoded chunks, shared by all threads and streams of a dataset. It fills whatever the budget has unreserved.
+///
+/// It drops the piece that was used longest ago. Under a block shuffle whose blocks fit, that piece always belongs to
+/// a finished block, so each chunk is decoded once, with no list of future uses to keep.
+///
+/// It cannot deadlock: a thread pins one piece at a time and never waits while it does, and a thread that is
+/// loading waits for nothing but its file.
+class ChunkPool {
+  using Key = PieceTable::Key;
+  using Entry = PieceTable::Entry;
+
+ public:
+  struct Sizes {
+    Index least_bytes = 0;    ///< The room below which it cannot work.
+    Index scratch_bytes = 0;  ///< For each decoder.
+    Index decoders = 1;
+    Index address_bytes = 0;
+  };
+
+  struct Request {
+    const Source& source;
+    const Position& chunk;
+    Index piece;
+    FunctionRef<bool(Index piece)> also_keep;  ///< Which of the chunk's other pieces are worth keeping.
+  };
+
+  /// Keeps a piece in the pool while it lives.
+  class Pin {
+   public:
+    Pin() = default;
+    Pin(ChunkPool& pool, Entry& entry) : pool_(&pool), entry_(&entry) {}
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin();
+
+    explicit operator bool() const { return pool_ != nullptr; }
+    [[nodiscard]] const std::byte* data() const { return entry_->buffer.data(); }
+
+   private:
+    ChunkPool* pool_ = nullptr;
+    Entry* entry_ = nullptr;
+  };
+
+  /// Reads tiles of one source that will not be wanted again, past the pool: no lock and no copy for each, and one
+  /// read for a row of them. It holds a decoder's scratch while it lives.
+  class Bypass {
+   public:
+    Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters);
+    Bypass(const Bypass&) = delete;
+    Bypass& operator=(const Bypass&) = delete;
+    ~Bypass();
+
+    /// Valid until the next call. `ahead` more tiles along the last axis will follow.
+    const std::byte* read(const Position& chunk, Index ahead);
+
+   private:
+    ChunkPool& pool_;
+    const Source& source_;
+    ReadCounters& counters_;
+    std::unique_ptr<Scratch> scratch_;
+    zarr::Chunks::Cursor cursor_;
+  };
+
+  /// The caller has reserved the scratch and the addresses from `budget`.
+  ChunkPool(Unreserved budget, const Sizes& sizes);
+
+  /// Loads the piece on this thread if nobody has. Without `wait`, it returns no pin rather than wait for another.
+  Pin acquire(const Request& request, bool wait, ReadCounters& counters);
+
+  void verify(const SourceFile& file) { reader_.verify(file); }
+
+  /// How much could be reserved now.
+  [[nodiscard]] Index spare_bytes() const { return *budget_ - sizes_.least_bytes; }
+
+  /// Takes bytes from the budget, dropping pieces to make them real. Empty if the pool would be left too small.
+  std::optional<Reservation> reserve(Index size_bytes);
+
+ private:
+  Entry* add_entry(const Key& key, Index size_bytes);
+  bool free_something();
+  void prepare(std::unique_ptr<Scratch>& scratch) const;
+  void wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters& counters);
+  void keep_spare(Buffer buffer);
+  void load(const Request& request, Entry& wanted, std::unique_lock<std::mutex>& lock, ReadCounters& counters);
+
+  Unreserved budget_;
+  Sizes sizes_;
+  ChunkReader reader_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  PieceTable table_;
+  std::atomic<bool> starved_ = false;  ///< Someone may be waiting for a pin to go.
+  std::pmr::unsynchronized_pool_resource nodes_;
+  /// Buffers of dropped pieces, by size. Reusing one spares the page faults of a new one.
+  std::pmr::multimap<Index, Buffer> spares_{&nodes_};
+  Index spare_cost_ = 0;
+  Index cost_ = 0;                                   ///< Of entries and spares.
+  std::vector<std::unique_ptr<Scratch>> scratches_;  ///< The free ones; null until first used.
+};
+
+}  // namespace gridstream

@@ -1,0 +1,96 @@
+#include "loader/engine/memory_plan.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Shares of the budget, as divisors.
+constexpr Index kAddressShare = 64;
+constexpr Index kRingShare = 4;
+constexpr Index kScratchShare = 10;
+
+/// One slot in the program's hands, one on the GPU, and two being filled.
+constexpr Index kUsualSlots = 4;
+constexpr Index kLeastSlots = 2;
+constexpr Index kMostPlannedDecoders = 64;
+constexpr Index kDecoderStateBytes = 32 * kKiB;
+
+ChunkPool::Sizes least_sizes(const std::vector<const Series*>& all) {
+  ChunkPool::Sizes sizes;
+  for (const Series* series : all) {
+    for (const Variable& variable : series->variables) {
+      const Layout* previous = nullptr;
+      for (const Segment& segment : variable.segments) {
+        const Layout& layout = *segment.source.layout;
+        if (std::exchange(previous, &layout) == &layout) continue;
+        const PieceShape piece{layout};
+        const Index chunk = piece.cost_bytes() * piece.count;
+        const Index tile = std::min(kSweepTileBytes, saturating_mul(chunk, layout.chunk_count()));
+        sizes.least_bytes = std::max({sizes.least_bytes, chunk, tile});
+        sizes.scratch_bytes = std::max(sizes.scratch_bytes, Scratch::bytes_for(layout));
+      }
+    }
+  }
+  // A climatology is read through the pool too, in bands.
+  sizes.least_bytes = std::max(sizes.least_bytes, 160 * kKiB);
+  return sizes;
+}
+
+}  // namespace
+
+Index MemoryPlan::scratch_bytes(Index decoders) const {
+  return sizes.scratch_bytes == 0 ? 0 : decoders * (Buffer::footprint(sizes.scratch_bytes) + kDecoderStateBytes);
+}
+
+Index MemoryPlan::decoders_for(Index threads) const {
+  return scratch_bytes(1) == 0
+             ? threads
+             : std::clamp(threads, sizes.decoders, sizes.decoders + unplanned_bytes / scratch_bytes(1));
+}
+
+std::unique_ptr<ChunkPool> MemoryPlan::make_pool(Index threads) const {
+  ChunkPool::Sizes actual = sizes;
+  actual.decoders = decoders_for(threads);
+  // Rings reserve their share as their streams open; until then the pool may use it.
+  const Index unreserved = budget_bytes - index_bytes - sizes.address_bytes - scratch_bytes(actual.decoders);
+  return std::make_unique<ChunkPool>(std::make_shared<std::atomic<Index>>(unreserved), actual);
+}
+
+MemoryPlan plan_memory(const MemoryNeeds& needs) {
+  MemoryPlan plan{
+      .budget_bytes = needs.budget_bytes, .index_bytes = needs.index_bytes, .sizes = least_sizes(needs.series)};
+  plan.sizes.address_bytes = needs.budget_bytes / kAddressShare;
+  plan.slots = needs.slots.value_or(kLeastSlots);
+  const Index least_ring = saturating_mul(plan.slots, needs.slot_bytes);
+  const Index least = plan.index_bytes + least_ring + plan.scratch_bytes(1) + plan.sizes.least_bytes;
+  plan.least_budget_bytes = least + ceil_div(least, kAddressShare - 1);
+  Index free = needs.budget_bytes - plan.sizes.address_bytes - least;
+  if (free < 0) {
+    const std::string ring = least_ring == 0 ? "" : fmt::format("{} for batches in flight, ", format_bytes(least_ring));
+    fail(ErrorCode::memory,
+         "a memory budget of {} is too small; the least that works is {} ({}{} for chunks, {} for the index); raise "
+         "--memory (memory.host){}",
+         format_bytes(needs.budget_bytes), format_setting(plan.least_budget_bytes), ring,
+         format_bytes(plan.scratch_bytes(1) + plan.sizes.least_bytes), format_bytes(plan.index_bytes),
+         least_ring > least / 2 ? ", or lower the batch or the patch" : "");
+  }
+  while (!needs.slots && plan.slots < kUsualSlots && needs.slot_bytes <= free &&
+         (plan.slots + 1) * needs.slot_bytes <= needs.budget_bytes / kRingShare) {
+    ++plan.slots;
+    free -= needs.slot_bytes;
+  }
+  plan.ring_bytes = plan.slots * needs.slot_bytes;
+  if (const Index each = plan.scratch_bytes(1); each > 0) {
+    // A second decoder is worth more than its share. Each needs room in the pool for its chunk as well.
+    const Index wanted = std::clamp<Index>(needs.budget_bytes / kScratchShare / each, 2, kMostPlannedDecoders);
+    plan.sizes.decoders = std::min(wanted, 1 + free / (2 * each));
+    free -= (plan.sizes.decoders - 1) * each;
+  }
+  plan.pool_bytes = plan.sizes.least_bytes + free;
+  plan.unplanned_bytes = free / 2;
+  return plan;
+}
+
+}  // namespace gridstream

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "loader/engine/chunk_pool.hpp"
+#include "readers/catalogue/series.hpp"
+
+namespace gridstream {
+
+/// Passes over the data take it in tiles of about this many decoded bytes.
+inline constexpr Index kSweepTileBytes = 4 * kMiB;
+
+struct MemoryNeeds {
+  Index budget_bytes = 0;
+  Index index_bytes = 0;
+  std::vector<const Series*> series;
+  Index slot_bytes = 0;  ///< One slot of each split's ring, together.
+  std::optional<Index> slots;
+};
+
+/// How the host budget is divided. It follows from the job and the data alone, never from the threads or the device,
+/// because the shuffle plan depends on it.
+struct MemoryPlan {
+  Index budget_bytes = 0;
+  Index index_bytes = 0;
+  Index slots = 0;
+  Index ring_bytes = 0;
+  ChunkPool::Sizes sizes;
+  Index pool_bytes = 0;
+  Index least_budget_bytes = 0;
+  /// The part of the pool that no shuffle plan needs. More threads may use it as scratch.
+  Index unplanned_bytes = 0;
+
+  [[nodiscard]] Index scratch_bytes(Index decoders) const;
+
+  /// How many chunks can be read and decoded at once. More than the threads, if possible, for slow storage.
+  [[nodiscard]] Index decoders_for(Index threads) const;
+
+  [[nodiscard]] std::unique_ptr<ChunkPool> make_pool(Index threads) const;
+};
+
+/// Throws, naming the least budget that works, if this one does not.
+MemoryPlan plan_memory(const MemoryNeeds& needs);
+
+}  // namespace gridstream

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+
+#include "loader/statistics/program.hpp"
+#include "loader/sampling/selection.hpp"
+
+namespace gridstream {
+
+/// One pass over an extent, in tiles that follow its chunks, so that each is decoded once. The tiles depend only on
+/// the files, so sums that are merged in tile order come out the same for any threads and any budget.
+class Sweep {
+ public:
+  struct Tile {
+    Range steps, rows, columns;
+  };
+
+  /// Some whole rows of one map of a tile.
+  struct Strip {
+    Index step, channel;
+    Range rows, columns;
+    std::span<const float> cells;
+  };
+
+  /// Tiles begin at multiples of `alignment` rows and columns.
+  explicit Sweep(const Extent& extent, std::array<Index, 2> alignment = {1, 1});
+
+  [[nodiscard]] Index tiles() const { return windows() * (std::ssize(steps_) - 1); }
+  [[nodiscard]] Tile tile(Index number) const;
+
+  /// The tiles of the first steps: one for each part of the grid.
+  [[nodiscard]] Index windows() const { return (std::ssize(rows_) - 1) * (std::ssize(columns_) - 1); }
+
+  /// Passes all of a tile to `visit`, channel by channel.
+  void read(ChunkPool& pool, const Tile& tile, const Program& program, const Workers::Stop& stop,
+            FunctionRef<void(const Strip&)> visit) const;
+
+  /// How many threads can work at once, and the memory for their own buffers.
+  struct Crew {
+    Index threads;
+    std::optional<Reservation> memory;
+  };
+
+  /// For threads that each need `extra_bytes` beside what read() does.
+  [[nodiscard]] Crew hire(Context& context, Index extra_bytes = 0) const;
+
+ private:
+  Extent extent_;
+  std::vector<Index> steps_, rows_, columns_;  ///< Where tiles begin; last, where they end.
+  Index tile_bytes_ = 0;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,171 @@
+#include "loader/engine/workers.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include <pthread.h>
+#include "core/fail.hpp"
+#include "core/reporter.hpp"
+
+namespace gridstream {
+namespace {
+
+/// The process that first started workers.
+std::atomic<pid_t> home_process = 0;
+
+constexpr Index kMostRelief = 64;
+constexpr int kSlowFrom = 12;
+constexpr int kSlowest = 64;
+
+}  // namespace
+
+Workers::Workers(Index threads) : threads_(threads), arena_(threads) { home_process = ::getpid(); }
+
+Workers::~Workers() {
+  std::unique_lock lock{mutex_};
+  idle_.wait(lock, [&] { return tasks_ == 0; });
+  closing_ = true;
+  called_.notify_all();
+  lock.unlock();
+  for (std::thread& thread : relief_) thread.join();
+}
+
+void Workers::observe_read(Index nanoseconds, Index size_bytes) {
+  // The page cache gives over a byte a nanosecond, with no delay.
+  constexpr Index kDelayNs = 100'000;
+  const int before = slowness_.load(std::memory_order_relaxed);
+  const int after = std::clamp(before + (nanoseconds > kDelayNs + size_bytes ? 4 : -1), 0, kSlowest);
+  if (after != before) slowness_.store(after, std::memory_order_relaxed);
+}
+
+bool Workers::begin_wait() {
+  if (slowness_.load(std::memory_order_relaxed) < kSlowFrom) return false;
+  const std::scoped_lock lock{mutex_};
+  if (tasks_ - ++waiting_ >= threads_ || first_open_loop() == loops_.end()) return true;
+  if (resting_ == calls_) {
+    if (std::ssize(relief_) == kMostRelief) return true;
+    try {
+      relief_.emplace_back([this] { relieve(); });
+    } catch (const std::system_error&) {
+      return true;  // Fewer reads in flight are only slower.
+    }
+    ++resting_;
+  }
+  ++tasks_;
+  ++calls_;
+  called_.notify_one();
+  return true;
+}
+
+void Workers::relieve() {
+  ::pthread_setname_np(::pthread_self(), "gridstream-wait");
+  std::unique_lock lock{mutex_};
+  while (true) {
+    called_.wait(lock, [&] { return calls_ > 0 || closing_; });
+    if (calls_ == 0) return;
+    --calls_;
+    --resting_;
+    lock.unlock();
+    work();
+    lock.lock();
+    ++resting_;
+  }
+}
+
+Workers::Loops::iterator Workers::first_open_loop() {
+  return std::find_if(loops_.begin(), loops_.end(), [](const auto& entry) {
+    return entry.second.next < entry.second.count && entry.second.running < entry.second.width;
+  });
+}
+
+void Workers::start(Turn turn, Index count, Index width, Body body, Done done) {
+  if (count == 0) return done(nullptr);
+  Index new_tasks = 0;
+  {
+    const std::scoped_lock lock{mutex_};
+    loops_.emplace(turn, Loop{.count = count, .width = width, .body = std::move(body), .done = std::move(done)});
+    new_tasks = std::max<Index>(std::min({count, width, threads_ - tasks_ + waiting_}), 0);
+    tasks_ += new_tasks;
+  }
+  for (; new_tasks > 0; --new_tasks) arena_.enqueue([](void* self) { static_cast<Workers*>(self)->work(); }, this);
+}
+
+void Workers::work() noexcept {
+  Waiter::current = this;
+  std::unique_lock lock{mutex_};
+  while (tasks_ - waiting_ <= threads_) {
+    const auto first = first_open_loop();
+    if (first == loops_.end()) break;
+    Loop& loop = first->second;
+    run_item(loop, lock);
+    if (loop.next < loop.count || loop.running > 0) continue;
+    {
+      const auto finished = loops_.extract(first);
+      lock.unlock();
+      finished.mapped().done(std::exchange(finished.mapped().error, nullptr));
+    }
+    lock.lock();
+  }
+  Waiter::current = nullptr;
+  if (--tasks_ == 0) idle_.notify_all();
+}
+
+void Workers::run_item(Loop& loop, std::unique_lock<std::mutex>& lock) {
+  const Index item = loop.next++;
+  ++loop.running;
+  lock.unlock();
+  std::exception_ptr error;
+  try {
+    loop.body(item);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  --loop.running;
+  if (!error || item > loop.failed_item) return;
+  loop.error = std::move(error);
+  loop.failed_item = item;
+  loop.next = loop.count;
+}
+
+void Workers::run(Index count, Index width, FunctionRef<void(Index, const Stop&)> body, FunctionRef<void(Index)> poll) {
+  std::mutex mutex;
+  std::condition_variable finished;
+  std::optional<std::exception_ptr> outcome;
+  std::atomic<Index> items_done = 0;
+  Stop stop = false;
+  const auto counted = [&](Index item) {
+    if (!stop) body(item, stop);
+    ++items_done;
+  };
+  start(next_turn(), count, width, counted, [&](std::exception_ptr error) {
+    const std::scoped_lock lock{mutex};
+    outcome = std::move(error);
+    finished.notify_one();
+  });
+  std::exception_ptr interruption;
+  std::unique_lock lock{mutex};
+  while (!finished.wait_for(lock, kPollInterval, [&] { return outcome.has_value(); })) {
+    try {
+      if (!stop) poll(std::min<Index>(items_done, count - 1));
+    } catch (...) {
+      interruption = std::current_exception();
+      stop = true;
+    }
+  }
+  if (interruption) std::rethrow_exception(interruption);
+  if (*outcome) std::rethrow_exception(*outcome);
+  poll(count);
+}
+
+void require_unforked() {
+  if (home_process != 0 && home_process != ::getpid()) {
+    fail(ErrorCode::misuse,
+         "this process was forked from one that had opened a dataset, and neither threads nor CUDA survive a fork; "
+         "start it with spawn, or open datasets only after forking");
+  }
+}
+
+}  // namespace gridstream

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "gpu/format.hpp"
+#include "loader/engine/memory_plan.hpp"
+#include "loader/sampling/order/shuffle_plan.hpp"
+
+namespace gridstream {
+
+/// How one field of a split's batches is laid out.
+struct FieldLayout {
+  FieldFormat format;
+  Index row_stride = 1;  ///< Applied by the host, as it gathers.
+  Index column_stride = 1;
+  std::vector<Index> channel_offsets;  ///< Of the stored values within a frame; last, the frame's size.
+  std::vector<Index> shape;
+
+  /// The coordinates that each sample has along y and x.
+  [[nodiscard]] Index y_count() const { return format.points ? format.columns() : format.rows(); }
+  [[nodiscard]] Index x_count() const { return format.columns(); }
+};
+
+/// All that follows for one split from the job and the files' metadata.
+struct SplitPlan {
+  const Split* spec;
+  Selection selection;
+  Anchors anchors;
+  Sampler sampler;
+  std::vector<FieldLayout> fields;
+  Index slot_bytes = 0;  ///< On the host, for whichever device needs more.
+  ShufflePlan shuffle;
+
+  [[nodiscard]] std::vector<FieldFormat> formats() const;
+};
+
+struct Plan {
+  Index batch = 0;
+  std::vector<SplitPlan> splits;
+  MemoryPlan memory;
+  int device = 0;
+  Index slots = 0;  ///< Of each ring: the memory plan's, or fewer to fit memory.device.
+  Index device_bytes = 0;
+};
+
+/// Throws if the job does not fit the data, the budgets or the machine.
+Plan make_plan(Context& context);
+
+}  // namespace gridstream

@@ -1,0 +1,221 @@
+#include "loader/sampling/selection.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "config/validate.hpp"
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "loader/engine/gather.hpp"
+#include "loader/engine/memory_plan.hpp"
+#include "readers/catalogue/catalogue.hpp"
+
+namespace gridstream {
+namespace {
+
+/// For a grid with 2-D coordinates: the smallest box of rows and columns that holds the region.
+void cut_to_bounding_box(View& view, Context& context, const Region& region) {
+  const Series& lead = context.lead().series;
+  const Grid& grid = *lead.grid;
+  const Series coordinates = open_coordinates(lead);
+  const auto pool =
+      plan_memory(
+          {.budget_bytes = context.job.memory.host_bytes, .index_bytes = context.index_bytes, .series = {&coordinates}})
+          .make_pool(1);
+
+  std::array<std::vector<float>, 2> row{std::vector<float>(view.x.size()), std::vector<float>(view.x.size())};
+  Range rows{kHuge, 0};
+  Range columns{kHuge, 0};
+  for (Index y = 0; y < view.y.size(); ++y) {
+    for (Index channel = 0; channel < 2; ++channel) {
+      read_window(*pool,
+                  {&coordinates, 0, channel, Walk::over(view.y.cells, {y, y + 1}), {view.x.cells, view.x.size()}},
+                  row[channel].data());
+    }
+    const auto lat = region.lat.value_or(std::array{-90.0, 90.0});
+    for (Index x = 0; x < view.x.size(); ++x) {
+      if (!(row[0][x] >= std::min(lat[0], lat[1]) && row[0][x] <= std::max(lat[0], lat[1]))) continue;
+      if (region.lon && !within_longitudes(row[1][x], *region.lon, 0)) continue;
+      rows = {std::min(rows.begin, y), y + 1};
+      columns = {std::min(columns.begin, x), std::max(columns.end, x + 1)};
+    }
+  }
+  if (rows.end == 0)
+    fail(ErrorCode::invalid_job, "no cell of '{}' and '{}' lies in it; widen the region", grid.latitude_variable,
+         grid.longitude_variable);
+  view.y.cut(rows.begin, rows.size());
+  view.x.cut(columns.begin, columns.size());
+}
+
+GridMap match_grid(const Context& context, const View& view, const FieldData& field) {
+  const Grid& lead = *context.lead().series.grid;
+  const Grid& grid = *field.series.grid;
+  if (&grid == &lead) return {view.y.cells, view.x.cells};
+  const bool same_shape = grid.y.size() == lead.y.size() && grid.x.size() == lead.x.size();
+  const bool by_value = lead.y.has_coordinates && lead.x.has_coordinates;
+  std::string difference = fmt::format("it has {} cells, against {}", format_shape(grid), format_shape(lead));
+  if (const auto map = same_shape ? find_cells(lead, grid, difference) : std::nullopt) {
+    return {map->y.after(view.y.cells), map->x.after(view.x.cells)};
+  }
+  Grid region = lead;  // A larger or a shifted grid will do, if it holds the region.
+  region.y.values = view.y.values;
+  region.x.values = view.x.values;
+  if (const auto map = by_value ? find_cells(region, grid, difference) : std::nullopt) return *map;
+  fail(ErrorCode::bad_data,
+       "{}: field '{}' does not hold the cells of field '{}' in {}: {}; regrid it, or narrow the split's region to "
+       "what both hold",
+       field.series.files[0]->shown, field.spec->name, context.lead().spec->name, context.lead().series.files[0]->shown,
+       difference);
+}
+
+/// The first step at or after one end of a split's time range.
+Index step_at(const std::string& bound, const Timeline& timeline) {
+  if (!timeline.has_dates()) {
+    const auto step = parse_integer(bound);
+    if (!step || *step < 0)
+      fail(ErrorCode::invalid_job, "the data has no dates; give step numbers from 0 to {} in place of '{}'",
+           timeline.steps(), bound);
+    return std::min(*step, timeline.steps());
+  }
+  auto date = parse_date(bound);
+  if (!date) fail(ErrorCode::invalid_job, "'{}' is not a date; write it year first, like 2020-01-31", bound);
+  auto time = to_time(*date, timeline.calendar);
+  if (!time &&
+      to_time(*date, Calendar::proleptic_gregorian)) {  // A real day that this calendar lacks, such as the 31st.
+    time = to_time({date->year, date->month, days_in_month(date->year, date->month, timeline.calendar), kDay},
+                   timeline.calendar);
+  }
+  if (!time)
+    fail(ErrorCode::invalid_job, "the {} calendar has no day '{}'; correct it", name(timeline.calendar), bound);
+  return std::lower_bound(timeline.times.begin(), timeline.times.end(), *time) - timeline.times.begin();
+}
+
+bool matches(const DateFilter& filter, const Date& date) {
+  const auto allows = [](const std::vector<Index>& list, Index value) {
+    return list.empty() || std::find(list.begin(), list.end(), value) != list.end();
+  };
+  return allows(filter.years, date.year) && allows(filter.months, date.month) && allows(filter.days, date.day) &&
+         allows(filter.hours, date.microseconds / kHour);
+}
+
+Extent steps_of(const Context& context, const Split& split, const FieldData& field) {
+  const Timeline& timeline = field.series.timeline;
+  if (field.is_static && &field != &context.lead()) return Extent::whole(field.series);
+  Extent extent = steps_in(context, split, field.series);
+  if (extent.steps.size() > 0) return extent;
+  fail_at(
+      context.job.origin, key_of(split, "time"),
+      fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs from {} to {}",
+                  field.spec->name, split.time[0], split.time[1], extent.kept ? " that `only` and `except` allow" : "",
+                  timeline.has_dates() ? format_time(timeline.times.front(), timeline.calendar) : "0",
+                  timeline.has_dates() ? format_time(timeline.times.back(), timeline.calendar)
+                                       : std::to_string(timeline.steps() - 1)));
+}
+
+}  // namespace
+
+Extent Extent::whole(const Series& series) {
+  const Index rows = series.grid->y.size();
+  const Index columns = series.grid->x.size();
+  return {&series, {0, series.timeline.steps()}, {{0, 1, rows}, {0, 1, columns}}, rows, columns};
+}
+
+Digest Extent::digest_of_times() const {
+  std::vector<Time> times;
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    if (has(step)) times.push_back(series->timeline.times[step]);
+  }
+  return Digest{}.add(std::as_bytes(std::span{times}));
+}
+
+Series open_coordinates(const Series& series) {
+  const Grid& grid = *series.grid;
+  const auto& file = series.variables[0].segments[0].source.file;
+  const bool nameless = grid.y.name.starts_with("dim_");  // Such names count from each array's own first dimension.
+  const Field field{.files = {file->path},
+                    .vars = {{grid.latitude_variable}, {grid.longitude_variable}},
+                    .duplicates = Duplicates::first,
+                    .dims = nameless ? DimensionNames{} : DimensionNames{.y = grid.y.name, .x = grid.x.name}};
+  const JobOrigin nowhere;
+  Reporter quiet{{.note = [](std::string_view /*about what is not asked for*/) {}}};
+  return Catalogue{nowhere, quiet}.open(field);
+}
+
+View view_of(Context& context, const Split& split) {
+  const Grid& grid = *context.lead().series.grid;
+  std::string key = "patch";
+  try {
+    View view = orient(grid, context.job.patch);
+    key = key_of(split, "region");
+    if ((split.region.lat || split.region.lon) && !grid.probes.empty()) {
+      cut_to_bounding_box(view, context, split.region);
+    } else {
+      cut_to_region(view, grid, split.region);
+    }
+    return view;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_job) throw;
+    fail_at(context.job.origin, key, error.what());
+  }
+}
+
+Extent steps_in(const Context& context, const Split& split, const Series& series) {
+  const Timeline& timeline = series.timeline;
+  Extent extent = Extent::whole(series);
+  Range& steps = extent.steps;
+  try {
+    if (!split.time[0].empty()) steps.begin = step_at(split.time[0], timeline);
+    if (!split.time[1].empty()) steps.end = std::max(step_at(split.time[1], timeline), steps.begin);
+  } catch (const Error& error) {
+    fail_at(context.job.origin, key_of(split, "time"), error.what());
+  }
+  if (!split.only && !split.except) return extent;
+  if (!timeline.has_dates()) {
+    fail_at(context.job.origin, key_of(split, split.only ? "only" : "except"),
+            fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
+  }
+  std::vector<bool> kept(timeline.steps());
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    const Date date = to_date(timeline.times[step], timeline.calendar);
+    kept[step] = (!split.only || matches(*split.only, date)) && !(split.except && matches(*split.except, date));
+  }
+  while (steps.size() > 0 && !kept[steps.begin]) ++steps.begin;
+  while (steps.size() > 0 && !kept[steps.end - 1]) --steps.end;
+  extent.kept = std::make_shared<const std::vector<bool>>(std::move(kept));
+  return extent;
+}
+
+Selection select(Context& context, const Split& split) {
+  Selection selection{.view = view_of(context, split)};
+  const View& view = selection.view;
+  if (context.job.patch.lon != Patch::Longitude::stored &&
+      !std::is_sorted(view.x.values.begin(), view.x.values.end())) {
+    context.reporter.note(
+        fmt::format("split '{}' crosses the seam of the longitude convention, so its longitudes jump there; the other "
+                    "patch.lon would keep them rising",
+                    split.name));
+  }
+  for (const FieldData& field : context.fields) {
+    Extent& extent = selection.fields.emplace_back(steps_of(context, split, field));
+    extent.cells = match_grid(context, view, field);
+    extent.rows = view.y.size();
+    extent.columns = view.x.size();
+  }
+  return selection;
+}
+
+std::vector<double> row_areas(const Context& context, const View& view, const std::string& key) {
+  const Grid& grid = *context.lead().series.grid;
+  if (!grid.y.geographic && !(grid.kind() == "rotated" && grid.y.has_coordinates)) {
+    fail_at(context.job.origin, key,
+            fmt::format("weighting by area needs rows of latitude, and '{}' is not one; remove it", grid.y.name));
+  }
+  std::vector<double> areas;
+  areas.reserve(view.y.values.size());
+  for (const double latitude : view.y.values)
+    areas.push_back(std::max(std::cos(latitude * std::numbers::pi / 180), 1e-12));
+  return areas;
+}
+
+}  // namespace gridstream

@@ -1,0 +1,114 @@
+#include "loader/sampling/view.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+
+namespace gridstream {
+namespace {
+
+ViewAxis whole(const GridAxis& axis, bool flipped) {
+  ViewAxis view{{flipped ? axis.size() - 1 : 0, flipped ? -1 : 1, axis.size()}, axis.values};
+  if (flipped) std::reverse(view.values.begin(), view.values.end());
+  return view;
+}
+
+[[noreturn]] void fail_empty(const GridAxis& axis, const std::array<double, 2>& bounds) {
+  fail(ErrorCode::invalid_job, "no cell lies from {} to {}: '{}' runs from {:.7g} to {:.7g}; widen the region",
+       bounds[0], bounds[1], axis.name, axis.values.front(), axis.values.back());
+}
+
+void cut_to_bounds(ViewAxis& view, const GridAxis& axis, const std::array<double, 2>& bounds) {
+  const double slack = axis.tolerance();
+  const auto inside = [&](double value) {
+    return value >= std::min(bounds[0], bounds[1]) - slack && value <= std::max(bounds[0], bounds[1]) + slack;
+  };
+  const auto first = std::find_if(view.values.begin(), view.values.end(), inside);
+  if (first == view.values.end()) fail_empty(axis, bounds);
+  view.cut(first - view.values.begin(), std::find_if(view.values.rbegin(), view.values.rend(), inside).base() - first);
+}
+
+void cut_to_longitudes(View& view, const GridAxis& axis, const std::array<double, 2>& bounds) {
+  const double slack = axis.tolerance();
+  const Index size = view.x.size();
+  const auto inside = [&](Index i) { return within_longitudes(view.x.values[i], bounds, slack); };
+  std::vector<Index> starts;
+  Index count = 0;
+  for (Index i = 0; i < size; ++i) {
+    if (!inside(i)) continue;
+    ++count;
+    if (i == 0 ? !(view.is_global && inside(size - 1)) : !inside(i - 1)) starts.push_back(i);
+  }
+  if (count == 0) fail_empty(axis, bounds);
+  if (starts.size() > 1) {
+    fail(ErrorCode::invalid_job,
+         "going east from {} to {} takes both ends of '{}', which does not go round the globe once; give the western "
+         "bound first, or keep to one side",
+         bounds[0], bounds[1], axis.name);
+  }
+  if (count < size) view.x.cut(starts[0], count);
+}
+
+}  // namespace
+
+void ViewAxis::cut(Index first, Index count) {
+  std::rotate(values.begin(), values.begin() + first, values.end());
+  values.resize(count);
+  first_key = key(first);
+  cells.first = cells(first);
+}
+
+double wrap_longitude(double longitude, double west) {
+  return longitude - 360 * std::floor((longitude - west + 1e-9) / 360);
+}
+
+bool within_longitudes(double longitude, const std::array<double, 2>& bounds, double tolerance) {
+  const double width = bounds[1] >= bounds[0] ? bounds[1] - bounds[0] : wrap_longitude(bounds[1] - bounds[0], 0);
+  return wrap_longitude(longitude - bounds[0] + tolerance, 0) <= width + 2 * tolerance;
+}
+
+View orient(const Grid& grid, const Patch& patch) {
+  const bool turn_y = patch.lat != Patch::Latitude::stored;
+  const bool turn_x = patch.lon != Patch::Longitude::stored;
+  if (turn_y && !grid.y.has_coordinates)
+    fail(ErrorCode::invalid_job, "'{}' has no coordinates to give it a direction; remove patch.lat", grid.y.name);
+  if (turn_x && !grid.x.geographic)
+    fail(ErrorCode::invalid_job, "'{}' is not a longitude; remove patch.lon", grid.x.name);
+  const bool ascends = grid.y.values.back() >= grid.y.values.front();
+  const bool runs_west = grid.x.size() > 1 && longitude_difference(grid.x.values[0], grid.x.values[1]) < 0;
+  View view{whole(grid.y, turn_y && ascends != (patch.lat == Patch::Latitude::ascending)),
+            whole(grid.x, turn_x && runs_west), grid.is_global()};
+  if (!grid.x.geographic) return view;
+  const auto [least, most] = std::minmax_element(view.x.values.begin(), view.x.values.end());
+  view.west = *least;
+  if (*least >= -180 && *most <= 180) view.west = -180;
+  if (*least >= 0 && *most <= 360) view.west = 0;
+  if (!turn_x) return view;
+  view.west = patch.lon == Patch::Longitude::from_0_to_360 ? 0 : -180;
+  for (double& value : view.x.values) value = wrap_longitude(value, *view.west);
+  if (view.is_global) {
+    view.x.cut(std::min_element(view.x.values.begin(), view.x.values.end()) - view.x.values.begin(), view.x.size());
+    view.x.first_key = 0;
+  }
+  return view;
+}
+
+void cut_to_region(View& view, const Grid& grid, const Region& region) {
+  if ((region.lat && !grid.y.geographic) || (region.lon && !grid.x.geographic)) {
+    fail(ErrorCode::invalid_job,
+         "the grid has no latitudes and longitudes; give the region as y and x, in the units of '{}' and '{}'",
+         grid.y.name, grid.x.name);
+  }
+  if (const auto bounds = region.lat ? region.lat : region.y) cut_to_bounds(view.y, grid.y, *bounds);
+  if (const auto bounds = region.lon ? region.lon : region.x) {
+    if (grid.x.geographic) {
+      cut_to_longitudes(view, grid.x, *bounds);
+    } else {
+      cut_to_bounds(view.x, grid.x, *bounds);
+    }
+  }
+  view.is_global = view.is_global && view.x.size() == grid.x.size();
+}
+
+}  // namespace gridstream

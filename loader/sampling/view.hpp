@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "gridstream/job.hpp"
+#include "readers/cf/grid.hpp"
+
+namespace gridstream {
+
+/// One axis of a grid as a job wants to see it: turned, rotated and cut.
+struct ViewAxis {
+  AxisMap cells;               ///< From the view to the grid.
+  std::vector<double> values;  ///< The view's coordinates.
+  Index first_key = 0;         ///< The place of its first cell before the cut.
+
+  [[nodiscard]] Index size() const { return std::ssize(values); }
+
+  /// Cell i of the view, in the terms of a Key.
+  [[nodiscard]] Index key(Index i) const { return (first_key + i) % cells.length; }
+
+  /// Keeps `count` cells from `first` on, round the end if need be.
+  void cut(Index first, Index count);
+};
+
+struct View {
+  ViewAxis y, x;
+  bool is_global = false;  ///< Its columns go round the globe.
+
+  /// For longitudes: the lower end of the 360 degrees that they lie in.
+  std::optional<double> west;
+};
+
+/// The whole grid, in the direction and longitude convention that the job asks for.
+/// These functions throw ErrorCode::invalid_job with the bare cause.
+View orient(const Grid& grid, const Patch& patch);
+
+/// Cuts the view to a region of its 1-D coordinates.
+void cut_to_region(View& view, const Grid& grid, const Region& region);
+
+/// Whether a longitude lies in the bounds, which run east from the first.
+bool within_longitudes(double longitude, const std::array<double, 2>& bounds, double tolerance);
+
+/// The same longitude, in [west, west + 360).
+double wrap_longitude(double longitude, double west);
+
+}  // namespace gridstream

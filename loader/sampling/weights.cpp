@@ -1,0 +1,202 @@
+#include "loader/sampling/weights.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "config/validate.hpp"
+#include "core/fail.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kSquaresPerPatch = 8;
+constexpr Index kMostSquares = 128;
+
+bool needs_scores(const Split& split) { return split.min_valid > 0 || split.importance; }
+
+/// Sums of a score over boxes of squares, in constant time.
+class BoxSums {
+ public:
+  BoxSums(const Scores& scores, const std::vector<Score>& map, float Score::*member)
+      : rows_(scores.squares[0]), columns_(scores.squares[1]), sums_((rows_ + 1) * (columns_ + 1)) {
+    for (Index y = 0; y < rows_; ++y) {
+      double in_row = 0;
+      for (Index x = 0; x < columns_; ++x) {
+        in_row += map[y * columns_ + x].*member;
+        sums_[(y + 1) * (columns_ + 1) + x + 1] = at(y, x + 1) + in_row;
+      }
+    }
+  }
+
+  /// `columns` may run past the last square and on from the first.
+  double operator()(Range rows, Range columns) const {
+    if (rows.size() <= 0 || columns.size() <= 0) return 0;
+    const auto up_to = [&](Index x) {
+      const auto part = [&](Index end) { return at(rows.end, end) - at(rows.begin, end); };
+      const Index laps = x / columns_;
+      return static_cast<double>(laps) * part(columns_) + part(x % columns_);
+    };
+    return up_to(columns.end) - up_to(columns.begin);
+  }
+
+ private:
+  [[nodiscard]] double at(Index y, Index x) const { return sums_[y * (columns_ + 1) + x]; }
+
+  Index rows_, columns_;
+  std::vector<double> sums_;
+};
+
+/// Some squares along one axis, and how many cells they hold.
+struct Squares {
+  Range range;
+  double cells;
+};
+
+/// The squares that any patch from `origins` touches, and those that lie wholly in every such patch.
+std::pair<Squares, Squares> squares_under(Range origins, const Placing& axis, Index side) {
+  const Index per_lap = ceil_div(axis.length, side);
+  const auto down = [&](Index cell) { return cell / axis.length * per_lap + cell % axis.length / side; };
+  const auto up = [&](Index cell) { return cell / axis.length * per_lap + ceil_div(cell % axis.length, side); };
+  const auto first_cell = [&](Index square) { return square / per_lap * axis.length + square % per_lap * side; };
+  const auto counted = [&](Range range) {
+    return Squares{range, static_cast<double>(std::max<Index>(first_cell(range.end) - first_cell(range.begin), 0))};
+  };
+  return {counted({down(origins.begin), up(origins.end - 1 + axis.patch)}),
+          counted({up(origins.end - 1), down(origins.begin + axis.patch)})};
+}
+
+/// Where `share` of the total falls among running sums: the item, which never has weight 0, and the share within it.
+std::pair<Index, double> invert(std::span<const double> sums, double share) {
+  const double target = std::min(share * sums.back(), std::nextafter(sums.back(), 0.0));
+  const Index item = std::upper_bound(sums.begin(), sums.end(), target) - sums.begin();
+  const double before = item == 0 ? 0 : sums[item - 1];
+  return {item, (target - before) / (sums[item] - before)};
+}
+
+Index origin_at(Range origins, double share) {
+  return std::min(origins.begin + static_cast<Index>(share * static_cast<double>(origins.size())), origins.end - 1);
+}
+
+}  // namespace
+
+std::array<Index, 2> Weights::square_for(const Sampler& sampler) {
+  const auto side = [](const Placing& axis) {
+    return std::max(axis.patch / kSquaresPerPatch, ceil_div(axis.length, kMostSquares));
+  };
+  return {side(sampler.y()), side(sampler.x())};
+}
+
+Index Weights::table_bytes(const Split& split, const Sampler& sampler) {
+  if (!needs_scores(split)) return split.weight == Split::Weight::area ? sampler.y().length * 16 : 0;
+  const auto square = square_for(sampler);
+  return (ceil_div(sampler.y().length, square[0]) + 1) * (ceil_div(sampler.x().length, square[1]) + 1) * 40;
+}
+
+Weights::Weights(Context& context, const Split& split, const View& view, const Anchors& anchors, const Sampler& sampler,
+                 std::vector<std::shared_ptr<const Scores>> scores)
+    : context_(context), split_(split), anchors_(anchors), axes_{sampler.y(), sampler.x()}, scores_(std::move(scores)) {
+  if (split.importance)
+    importance_field_ = split.importance->field.empty() ? 0 : find_field(context.job, split.importance->field);
+  square_ = needs_scores(split) ? square_for(sampler) : std::array<Index, 2>{1, axes_[1].origins()};
+  squares_ = {ceil_div(axes_[0].origins(), square_[0]), ceil_div(axes_[1].origins(), square_[1])};
+  if (split.weight == Split::Weight::area) {
+    area_sums_ = row_areas(context, view, key_of(split, "weight"));
+    area_sums_.insert(area_sums_.begin(), 0);
+    std::partial_sum(area_sums_.begin(), area_sums_.end(), area_sums_.begin());
+  }
+  if (!needs_scores(split)) return;
+
+  anchor_sums_.resize(anchors.count());
+  Progress progress{context.reporter, "weighing patches", anchors.count()};
+  const auto weigh = [&](Index anchor, const Workers::Stop& /*stop*/) {
+    WeightTable table;
+    fill(anchor, table);
+    anchor_sums_[anchor] = table.row_sums.back();
+  };
+  context.workers->run(anchors.count(), std::min<Index>(context.threads, 16), weigh,
+                       [&](Index done) { progress.update(done); });
+  std::partial_sum(anchor_sums_.begin(), anchor_sums_.end(), anchor_sums_.begin());
+  if (!(anchor_sums_.back() > 0) || std::isinf(anchor_sums_.back())) {
+    fail_at(context.job.origin, key_of(split, split.min_valid > 0 ? "min_valid" : "importance"),
+            "no patch qualifies; lower min_valid, take a smaller patch, or give importance a floor above 0");
+  }
+}
+
+Range Weights::origins_in(Index square, int axis) const {
+  return {square * square_[axis], std::min((square + 1) * square_[axis], axes_[axis].origins())};
+}
+
+void Weights::apply_scores(Index anchor, Index field, WeightTable& table) const {
+  const Scores& scores = *scores_[field];
+  const Index times = context_.fields[field].times();
+  std::vector<Score> map(product(scores.squares));
+  for (Index time = 0; time < times; ++time) scores.add_to(map, anchors_.step(anchor, field, time));
+  const BoxSums missing{scores, map, &Score::missing};
+  const BoxSums intensity{scores, map, &Score::intensity};
+  const auto maps = static_cast<double>(times * context_.fields[field].channels());
+  const auto cells = static_cast<double>(axes_[0].patch * axes_[1].patch);
+  std::vector<std::pair<Squares, Squares>> columns;
+  for (Index x = 0; x < squares_[1]; ++x) columns.push_back(squares_under(origins_in(x, 1), axes_[1], square_[1]));
+  for (Index y = 0; y < squares_[0]; ++y) {
+    const auto [rows_touched, rows_inside] = squares_under(origins_in(y, 0), axes_[0], square_[0]);
+    for (Index x = 0; x < squares_[1]; ++x) {
+      const auto& [touched, inside] = columns[x];
+      // Two lower bounds, so that no patch from this square falls short of min_valid.
+      const double valid =
+          std::max({cells - missing(rows_touched.range, touched.range) / maps,
+                    rows_inside.cells * inside.cells - missing(rows_inside.range, inside.range) / maps, 0.0});
+      double& weight = table.weights[y * squares_[1] + x];
+      if (valid < split_.min_valid * cells - 1e-9) weight = 0;
+      if (field == importance_field_) {
+        const double mean = intensity(rows_touched.range, touched.range) / (maps * rows_touched.cells * touched.cells);
+        weight *= split_.importance->floor + std::max(mean, 0.0);
+      }
+    }
+  }
+}
+
+void Weights::fill(Index anchor, WeightTable& table) const {
+  table.anchor = -1;
+  table.weights.assign(product(squares_), 1);
+  for (Index field = 0; field < std::ssize(scores_); ++field) {
+    if (scores_[field]) apply_scores(anchor, field, table);
+  }
+  table.row_sums.resize(squares_[0]);
+  double sum = 0;
+  for (Index y = 0; y < squares_[0]; ++y) {
+    const Range rows = origins_in(y, 0);
+    const Index middle = rows.begin + rows.size() / 2;
+    const double area = area_sums_.empty() ? 1 : area_sums_[middle + axes_[0].patch] - area_sums_[middle];
+    for (Index x = 0; x < squares_[1]; ++x) {
+      sum += (table.weights[y * squares_[1] + x] *= area) * static_cast<double>(rows.size() * origins_in(x, 1).size());
+    }
+    table.row_sums[y] = sum;
+  }
+  table.anchor = anchor;
+}
+
+Index Weights::anchor_at(double share) const { return invert(anchor_sums_, share).first; }
+
+void Weights::draw(const std::array<double, 3>& point, WeightTable& table, Pick& pick) const {
+  const bool by_anchor = !anchor_sums_.empty();
+  if (by_anchor) {
+    pick.anchor = anchor_at(point[0]);
+    const Range nearby = pick.anchors_nearby;
+    pick.anchors_nearby = {anchor_at(ratio(nearby.begin, anchors_.count())),
+                           anchor_at(ratio(nearby.end, anchors_.count())) + 1};
+  }
+  if (const Index wanted = by_anchor ? pick.anchor : 0; table.anchor != wanted) fill(wanted, table);
+
+  const auto [y, within_y] = invert(table.row_sums, point[1]);
+  std::array<double, kMostSquares> column_sums{};
+  double sum = 0;
+  for (Index x = 0; x < squares_[1]; ++x)
+    column_sums[x] = sum += table.weights[y * squares_[1] + x] * static_cast<double>(origins_in(x, 1).size());
+  const auto [x, within_x] = invert(std::span{column_sums}.first(squares_[1]), point[2]);
+  pick.row = origin_at(origins_in(y, 0), within_y);
+  pick.column = origin_at(origins_in(x, 1), within_x);
+  const double total = by_anchor ? anchor_sums_.back() : table.row_sums.back() * static_cast<double>(anchors_.count());
+  pick.probability = table.weights[y * squares_[1] + x] / total;
+}
+
+}  // namespace gridstream

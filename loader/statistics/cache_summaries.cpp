@@ -1,0 +1,133 @@
+// Statistics and scores from the summaries in a cache's shards.
+
+#include "core/fail.hpp"
+#include "loader/statistics/statistics_pass.hpp"
+#include "readers/formats/zarr/shard.hpp"
+
+namespace gridstream {
+namespace {
+
+using zarr::kScoreSquare;
+
+/// The summaries of one map's part of a shard.
+struct Recalled {
+  Index step, channel;
+  const Moments& moments;
+  std::span<const Score> scores;
+  std::array<Index, 2> first_square;
+  Index squares_across;
+};
+
+class Recaller {
+ public:
+  Recaller(Context& context, const Extent& extent) : context_(context), extent_(extent) {}
+
+  /// False as soon as a shard has no summaries to give.
+  [[nodiscard]] bool visit_all(bool with_scores, FunctionRef<void(const Recalled&)> visit) const {
+    for (const Variable& variable : extent_.series->variables) {
+      for (Index step = extent_.steps.begin; step < extent_.steps.end;) {
+        const Variable::Location at = variable.locate(step);
+        const Layout& layout = *at.segment->source.layout;
+        if (!is_usable(*at.segment, with_scores)) return false;
+        const Index length = layout.time_axis == 0 ? zarr::shard_shape(layout)[0] : kHuge;
+        const Range steps{step, std::min(extent_.steps.end, step + std::min(at.remaining, length - at.index % length))};
+        if (!visit_steps(variable, steps, with_scores, visit)) return false;
+        step = steps.end;
+      }
+    }
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool is_usable(const Segment& segment, bool with_scores) const {
+    const auto as_stored = [](const AxisMap& map) { return map.first == 0 && map.step == 1; };
+    const GridMap& cells = segment.placement->cells;
+    return segment.source.file->cache_id && !segment.source.layout->zarr.shard.empty() &&
+           (!with_scores || (as_stored(cells.y.after(extent_.cells.y)) && as_stored(cells.x.after(extent_.cells.x))));
+  }
+
+  /// `steps` lie in one shard's length of time.
+  [[nodiscard]] bool visit_steps(const Variable& variable, Range steps, bool with_scores,
+                                 FunctionRef<void(const Recalled&)> visit) const {
+    const Variable::Location at = variable.locate(steps.begin);
+    const Layout& layout = *at.segment->source.layout;
+    const std::vector<Index> shape = zarr::shard_shape(layout);
+    const Position strides = strides_of(std::span{shape}.first(layout.y_axis));
+    std::map<Position, std::vector<std::pair<Index, Index>>> shards;  // Their channels, and the first map of each.
+    for (Index i = 0; i < variable.channels.size(); ++i) {
+      Position cell = at.segment->placement->channels[i];
+      if (layout.time_axis == 0) cell[0] = at.index;
+      Index map = 0;
+      for (int axis = 0; axis < layout.y_axis; ++axis)
+        map += std::exchange(cell[axis], cell[axis] / shape[axis]) % shape[axis] * strides[axis];
+      shards[cell].emplace_back(variable.channels.begin + i, map);
+    }
+    const Index across = ceil_div(extent_.columns, shape.back());
+    for (const auto& [first, channels] : shards) {
+      for (Index part = 0; part < ceil_div(extent_.rows, shape[layout.y_axis]) * across; ++part) {
+        context_.reporter.poll();
+        Position position = first;
+        position[layout.y_axis] = part / across;
+        position[layout.x_axis] = part % across;
+        const auto shard = at.segment->source.file->store->open(zarr::key_at(layout, position));
+        const auto found = shard ? zarr::read_summaries(*shard, layout, with_scores) : std::nullopt;
+        if (!found || (with_scores && found->scores.empty())) return false;
+        const std::size_t each = found->scores.size() / found->moments.size();
+        for (Index step = steps.begin; step < steps.end; ++step) {
+          for (const auto& [channel, first_map] : channels) {
+            const Index map = first_map + (layout.time_axis == 0 ? (step - steps.begin) * strides[0] : 0);
+            if (!extent_.has(step)) continue;
+            visit({step,
+                   channel,
+                   found->moments[map],
+                   std::span{found->scores}.subspan(map * each, each),
+                   {part / across * shape[layout.y_axis] / kScoreSquare, part % across * shape.back() / kScoreSquare},
+                   ceil_div(shape.back(), kScoreSquare)});
+          }
+        }
+      }
+    }
+    return true;
+  }
+
+  Context& context_;
+  const Extent& extent_;
+};
+
+}  // namespace
+
+std::optional<std::vector<ChannelStatistics>> recall_survey(Context& context, const Extent& extent,
+                                                            const ScoreOutput* scores) {
+  const Series& series = *extent.series;
+  if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return std::nullopt;
+  if (scores != nullptr && (scores->square[0] % kScoreSquare != 0 || scores->square[1] % kScoreSquare != 0))
+    return std::nullopt;
+  const Recaller recaller{context, extent};
+  std::vector<Moments> totals(series.channels.size());
+  if (!recaller.visit_all(scores != nullptr, [&](const Recalled& map) { totals[map.channel].add(map.moments); }))
+    return std::nullopt;
+  if (scores == nullptr) return to_statistics(series, totals);
+
+  const Index across = ceil_div(extent.columns, scores->square[1]);
+  std::vector<Score> sums(ceil_div(extent.rows, scores->square[0]) * across);
+  const auto bytes = std::as_writable_bytes(std::span{sums});
+  scores->file.write((extent.steps.size() - 1) * std::ssize(bytes), bytes);
+  const bool whole = recaller.visit_all(true, [&](const Recalled& map) {
+    const Index offset = (map.step - extent.steps.begin) * std::ssize(bytes);
+    scores->file.read(offset, bytes);
+    for (Index i = 0; i < std::ssize(map.scores); ++i) {
+      const Index row = (map.first_square[0] + i / map.squares_across) * kScoreSquare;
+      const Index column = (map.first_square[1] + i % map.squares_across) * kScoreSquare;
+      if (row >= extent.rows || column >= extent.columns) continue;
+      Score& sum = sums[row / scores->square[0] * across + column / scores->square[1]];
+      sum = {sum.missing + map.scores[i].missing, sum.intensity + map.scores[i].intensity};
+    }
+    scores->file.write(offset, bytes);
+  });
+  if (!whole)
+    fail(ErrorCode::bad_data, "{}: was changed while it was being read; open the dataset again",
+         series.files[0]->shown);
+  return to_statistics(series, totals);
+}
+
+}  // namespace gridstream

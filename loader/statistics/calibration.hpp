@@ -1,0 +1,47 @@
+#pragma once
+
+#include <mutex>
+
+#include "loader/sampling/plan.hpp"
+#include "loader/statistics/statistics_store.hpp"
+#include "loader/sampling/weights.hpp"
+
+namespace gridstream {
+
+/// What a split's streams need that only a pass over the values can give.
+struct Calibration {
+  std::vector<Program> programs;  ///< For each field.
+  std::optional<Weights> weights;
+};
+
+/// Makes those passes on first need, or loads their results. Thread-safe.
+class Calibrator {
+ public:
+  Calibrator(Context& context, const Plan& plan) : context_(context), plan_(plan), store_(context) {}
+
+  /// Valid as long as this object.
+  const Calibration& of_split(Index split);
+
+  std::vector<ChannelStatistics> training_statistics(Index field);
+
+ private:
+  const Program& program(Index field, Index length);
+  std::vector<Op> normalising_ops(Index field, const Normalise& normalise);
+  std::vector<ChannelStatistics> statistics(Index field, Index split, Index length, Split::Weight weight);
+  std::shared_ptr<const Scores> scores(Index field, Index split);
+  std::shared_ptr<const Climatology> climatology(Index field, Index length, Anomaly::Period period,
+                                                 std::string& digest);
+  Recipe recipe(std::string kind, Index field, const Extent& extent, Index length);
+  PassResult survey_once(Index field, Index split, Index length, Split::Weight weight, bool with_scores);
+  void check_climatology(Index field, Index split);
+  void check_float16(Index field, Index split);
+
+  Context& context_;
+  const Plan& plan_;
+  StatisticsStore store_;
+  std::recursive_timed_mutex mutex_;
+  std::map<std::pair<Index, Index>, Program> programs_;
+  std::map<Index, std::unique_ptr<Calibration>> calibrations_;
+};
+
+}  // namespace gridstream

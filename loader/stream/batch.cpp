@@ -1,0 +1,45 @@
+#include "gridstream/batch.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "loader/stream/ring.hpp"
+
+namespace gridstream {
+
+std::int64_t Tensor::cells() const { return product(shape); }
+
+const Tensor& Batch::operator[](std::string_view field) const {
+  for (const Tensor& tensor : fields()) {
+    if (tensor.name == field) return tensor;
+  }
+  std::vector<std::string> names;
+  for (const Tensor& tensor : fields()) names.emplace_back(tensor.name);
+  fail(ErrorCode::not_found, "the batch has no field '{}'; {}", field, suggest(field, names));
+}
+
+std::span<const Tensor> Batch::fields() const { return lease_->slot().tensors; }
+std::span<const Sample> Batch::samples() const { return lease_->slot().samples; }
+
+void Batch::use_on(void* cuda_stream) const {
+  require_unforked();
+  lease_->ring->device->lend(lease_->index, cuda_stream);
+}
+
+void Batch::copy_to_host(const void* from, std::span<std::byte> to) const {
+  require_unforked();
+  const auto holds = [&](const void* start, Index size) {
+    const auto offset = reinterpret_cast<std::uintptr_t>(from) - reinterpret_cast<std::uintptr_t>(start);
+    return start != nullptr && offset <= static_cast<std::uintptr_t>(size) && to.size() <= size - offset;
+  };
+  const auto all = fields();
+  if (std::none_of(all.begin(), all.end(),
+                   [&](const Tensor& t) { return holds(t.data, t.size_bytes()) || holds(t.mask, t.cells()); })) {
+    fail(ErrorCode::misuse,
+         "copy_to_host: the {} bytes asked for do not lie in one tensor of this batch; pass its data or mask, and at "
+         "most its size",
+         to.size());
+  }
+  lease_->ring->device->copy_to_host(lease_->index, from, to);
+}
+
+}  // namespace gridstream

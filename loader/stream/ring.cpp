@@ -1,0 +1,78 @@
+#include "loader/stream/ring.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+SlotField make_field(const FieldLayout& layout, const Sampler& sampler, Index batch, Index times) {
+  SlotField field;
+  field.steps.resize(batch * times);
+  field.times.resize(batch * times);
+  field.y.resize(batch * layout.y_count());
+  field.x.resize(batch * layout.x_count());
+  field.steps_to_keep.resize(batch);
+  if (layout.format.points) {
+    field.points.resize(batch);
+    for (auto& points : field.points) points.reserve(layout.x_count());
+    field.validity.resize(batch * sampler.y().patch * sampler.x().patch);
+  }
+  return field;
+}
+
+}  // namespace
+
+Ring::Ring(Context& context, const Plan& plan, Index split_number, const Unreserved& device_budget)
+    : host_memory(context.pool->reserve(plan.slots * plan.splits[split_number].slot_bytes)),
+      split(split_number),
+      dataset_id(context.id) {
+  const SplitPlan& own = plan.splits[split];
+  if (!host_memory) {
+    fail(ErrorCode::memory,
+         "the memory budget has no room for another stream, which takes {}; drop a stream and its batches, or raise "
+         "memory.host",
+         format_setting(plan.slots * own.slot_bytes));
+  }
+  const auto formats = own.formats();
+  if (plan.device == kCpu) {
+    device = make_cpu_device(formats, plan.slots);
+  } else {
+    device_memory.emplace(device_budget, plan.slots * cuda_device_slot_bytes(formats));
+    if (*device_budget < 0) {
+      fail(ErrorCode::memory,
+           "the GPU memory budget has no room for another stream, which takes {}; drop a stream and its batches, or "
+           "raise memory.device",
+           format_setting(plan.slots * cuda_device_slot_bytes(formats)));
+    }
+    device = make_cuda_device(plan.device, formats, plan.slots);
+  }
+  for (std::size_t i = 0; i < context.fields.size(); ++i) {
+    names.push_back({context.fields[i].spec->name, {}, own.fields[i].shape});
+    for (const Channel& channel : context.fields[i].series.channels) names.back().channels.push_back(channel.name);
+  }
+  for (Index index = 0; index < plan.slots; ++index) {
+    Slot& slot = slots.emplace_back();
+    slot.picks.resize(plan.batch);
+    slot.samples.resize(plan.batch);
+    slot.fields.reserve(names.size());
+    for (Index i = 0; i < std::ssize(names); ++i) {
+      const SlotField& field =
+          slot.fields.emplace_back(make_field(own.fields[i], own.sampler, plan.batch, context.fields[i].times()));
+      const FieldBuffers& buffers = device->buffers(index, i);
+      slot.tensors.push_back({names[i].name, buffers.output, buffers.mask, names[i].shape, formats[i].dtype,
+                              plan.device, names[i].channels, field.times, context.fields[i].series.timeline.calendar,
+                              field.y, field.x});
+    }
+    free.push_back(plan.slots - 1 - index);
+  }
+}
+
+Batch::Lease::~Lease() {
+  ring->device->take_back(index);
+  const std::scoped_lock lock{ring->mutex};
+  ring->free.push_back(index);
+  if (ring->on_free) ring->on_free();
+}
+
+}  // namespace gridstream

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "gpu/device.hpp"
+#include "loader/sampling/plan.hpp"
+#include "loader/sampling/weights.hpp"
+
+namespace gridstream {
+
+/// A chosen point: its cell in the patch, and its place in the output.
+struct Point {
+  Index cell;
+  Index place;
+};
+
+/// What the host keeps for one field of a slot.
+struct SlotField {
+  std::vector<Index> steps;  ///< [samples, times]
+  std::vector<Time> times;
+  std::vector<double> y, x;
+  std::vector<std::vector<Range>> steps_to_keep;  ///< For each sample.
+  std::vector<std::vector<Point>> points;         ///< For each sample, by cell.
+  std::vector<std::uint8_t> validity;             ///< For points: [samples, patch cells].
+};
+
+struct Slot {
+  std::vector<Pick> picks;
+  std::vector<Sample> samples;
+  std::vector<SlotField> fields;
+  std::vector<Tensor> tensors;
+
+  // Kept from batch to batch, since the next one mostly falls among the same blocks.
+  std::optional<EpochOrder> order;
+  std::pair<Index, Shuffle> order_of;
+  WeightTable weights;
+
+  // Guarded by the ring's mutex, except for the flag.
+  bool done = true;
+  std::exception_ptr error;
+  std::atomic<bool> cancelled = false;
+};
+
+/// The slots of one stream, allocated once. Batches keep it alive, so it refers to nothing in the dataset.
+struct Ring {
+  /// Throws if a budget has no room for it.
+  Ring(Context& context, const Plan& plan, Index split_number, const Unreserved& device_budget);
+
+  struct FieldNames {
+    std::string name;
+    std::vector<std::string> channels;
+    std::vector<Index> shape;
+  };
+
+  std::optional<Reservation> host_memory;
+  std::optional<Reservation> device_memory;
+  std::unique_ptr<Device> device;
+  std::vector<FieldNames> names;
+  std::deque<Slot> slots;
+  Index split;
+  Index dataset_id;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::vector<Index> free;
+  std::function<void()> on_free;  ///< Called under the mutex; empty once the stream is gone.
+};
+
+/// A slot in the program's hands.
+struct Batch::Lease {
+  Lease(std::shared_ptr<Ring> owner, Index slot_index) : ring(std::move(owner)), index(slot_index) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  [[nodiscard]] const Slot& slot() const { return ring->slots[index]; }
+
+  std::shared_ptr<Ring> ring;
+  Index index;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,178 @@
+#include "loader/stream/state.hpp"
+
+#include <set>
+
+#include "config/validate.hpp"
+#include "config/values.hpp"
+#include "core/fail.hpp"
+#include "core/hash.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr const char* kFormat = "gridstream stream state";
+constexpr int kVersion = 1;
+
+/// Long lists end in a digest, so that a state stays small.
+std::string brief(const std::vector<std::string>& items) {
+  constexpr Index kShown = 6;
+  return std::ssize(items) <= kShown
+             ? join(items, ", ")
+             : fmt::format("{} ({})", abridge(items, kShown), Digest{}.add(join(items, "\n")).hex());
+}
+
+/// By contents, not by path or date, so that data may be moved or copied between runs.
+std::string describe_data(const Extent& extent) {
+  const Series& series = *extent.series;
+  Digest digest = extent.digest_of_times();
+  std::set<const SourceFile*> files;
+  for (const Variable& variable : series.variables) {
+    for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
+      const SourceFile* file = variable.locate(step).segment->source.file.get();
+      files.insert(file);
+      digest.add(file->probe);
+    }
+  }
+  const auto time = [&](Index step) {
+    return series.timeline.has_dates() ? format_time(series.timeline.times[step], series.timeline.calendar)
+                                       : std::to_string(step);
+  };
+  return fmt::format("{} from {} to {} in {}, contents {}", count_of(extent.steps.size(), "step"),
+                     time(extent.steps.begin), time(extent.steps.end - 1), count_of(std::ssize(files), "file"),
+                     digest.hex());
+}
+
+void add_field(Identity& identity, const FieldData& field, const Extent& extent) {
+  const Field& spec = *field.spec;
+  std::vector<std::string> channels;
+  for (const Channel& channel : field.series.channels) channels.push_back(channel.name);
+  std::vector<std::string> times;
+  for (const TimeOffset& offset : field.offsets) {
+    const auto* steps = std::get_if<Index>(&offset);
+    times.push_back(steps != nullptr ? std::to_string(*steps)
+                                     : format_duration(std::get<std::chrono::microseconds>(offset).count()));
+  }
+  std::vector<std::string> stages{"subsample " + format_subsample(spec.subsample)};
+  for (const Transform& transform : spec.transform) {
+    const std::string text = format_transform(transform);
+    stages.push_back(text.size() <= 60 ? text : fmt::format("{}... {}", text.substr(0, 40), Digest{}.add(text).hex()));
+  }
+  identity.emplace_back(key_of(spec, "data"), describe_data(extent));
+  identity.emplace_back(key_of(spec, "channels"), brief(channels));
+  identity.emplace_back(key_of(spec, "times"),
+                        fmt::format("{} within {}", brief(times), format_duration(spec.tolerance.count())));
+  identity.emplace_back(key_of(spec, "transform"), fmt::format("{} as {}", join(stages, ", "), name(spec.dtype)));
+}
+
+std::string describe_choosing(const Split& split, const Sampler& sampler) {
+  if (sampler.is_tiled()) return fmt::format("tiles with halo {}", split.halo);
+  std::string text = fmt::format("{} per step", sampler.y().parts * sampler.x().parts);
+  if (split.min_valid > 0) text += fmt::format(", min_valid {}", split.min_valid);
+  if (split.weight == Split::Weight::area) text += ", by area";
+  if (split.importance)
+    text += fmt::format(", by importance of '{}' over {}", split.importance->field, split.importance->floor);
+  return text;
+}
+
+void require_same(const Json& saved, const Identity& identity) {
+  std::vector<std::string> differences;
+  for (const auto& [key, value] : identity) {
+    const std::string now = printable(value);
+    if (saved.value(key, "absent") != now)
+      differences.push_back(fmt::format("{} was [{}] and is [{}]", key, saved.value(key, "absent"), now));
+  }
+  for (const auto& entry : saved.items()) {
+    if (std::none_of(identity.begin(), identity.end(), [&](const auto& own) { return own.first == entry.key(); }))
+      differences.push_back(entry.key() + " is gone");
+  }
+  if (differences.empty()) return;
+  fail(ErrorCode::invalid_job,
+       "the saved state is from another job or other data: {}; put that back, or start from a fresh epoch without the "
+       "state",
+       abridge(differences, 4));
+}
+
+Index whole_number(const Json& value, Index least, Index most) {
+  if (!value.is_number_integer() || value.get<Index>() < least || value.get<Index>() > most) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is damaged: it holds the impossible number {}; use another checkpoint", value.dump());
+  }
+  return value;
+}
+
+Cursor read_cursor(const Json& saved, const Shuffle& wanted, Index world) {
+  Cursor cursor{.epoch = whole_number(saved.at("epoch"), 0, kHuge),
+                .shuffle = parse_shuffle(saved.at("shuffle").get<std::string>())};
+  for (const Index size : cursor.shuffle.block) whole_number(size, 1, kHuge);
+  whole_number(cursor.shuffle.mix, 1, 1 << 14);
+  if (cursor.shuffle.method == Shuffle::Method::automatic ||
+      (wanted.method != Shuffle::Method::automatic && wanted != cursor.shuffle)) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is from another job: shuffle was [{}] and is [{}]; set it back, or to auto",
+         format_shuffle(cursor.shuffle), format_shuffle(wanted));
+  }
+  for (const Json& leg : saved.at("taken"))
+    cursor.earlier.push_back({whole_number(leg.at("world"), 1, 1 << 24), whole_number(leg.at("batches"), 0, kHuge)});
+  std::erase_if(cursor.earlier, [](const Leg& leg) { return leg.batches == 0; });
+  if (!cursor.earlier.empty() && cursor.earlier.back().world == world) {
+    cursor.batch = cursor.earlier.back().batches;
+    cursor.earlier.pop_back();
+  }
+  return cursor;
+}
+
+}  // namespace
+
+Identity identity_of(const Context& context, const Plan& plan, const SplitPlan& split) {
+  const Sampler& sampler = split.sampler;
+  const View& view = split.selection.view;
+  Identity identity{
+      {"split", split.spec->name},
+      {"seed", std::to_string(context.job.seed)},
+      {"batch", std::to_string(plan.batch)},
+      {"patch", fmt::format("{}x{}{}{}", sampler.y().patch, sampler.x().patch, sampler.x().wraps ? ", wrapping" : "",
+                            sampler.bundle() > 1 ? ", shared" : "")},
+      {"region", fmt::format("{}x{} cells, y {:.7g} to {:.7g}, x {:.7g} to {:.7g}", view.y.size(), view.x.size(),
+                             view.y.values.front(), view.y.values.back(), view.x.values.front(), view.x.values.back())},
+      {"sampling", describe_choosing(*split.spec, sampler)}};
+  for (std::size_t i = 0; i < context.fields.size(); ++i)
+    add_field(identity, context.fields[i], split.selection.fields[i]);
+  const StatisticsOptions& statistics = context.job.statistics;
+  if (statistics.weight == Split::Weight::area) identity.emplace_back("statistics.weight", "area");
+  if (!statistics.split.empty()) identity.emplace_back("statistics.split", statistics.split);
+  return identity;
+}
+
+std::string write_state(const Identity& identity, const Cursor& cursor, Index world) {
+  Json state{{"format", kFormat},
+             {"version", kVersion},
+             {"epoch", cursor.epoch},
+             {"taken", Json::array()},
+             {"shuffle", format_shuffle(cursor.shuffle)}};
+  for (const Leg& leg : cursor.earlier) state["taken"].push_back({{"world", leg.world}, {"batches", leg.batches}});
+  state["taken"].push_back({{"world", world}, {"batches", cursor.batch}});
+  for (const auto& [key, value] : identity) state["job"][key] = printable(value);
+  return to_text(state, -1);
+}
+
+Cursor read_state(std::string_view text, const Identity& identity, const Shuffle& wanted, Index world) {
+  try {
+    const Json saved = Json::parse(text);
+    if (saved.at("format") != kFormat)
+      fail(ErrorCode::invalid_job, "this is not a stream state; pass the text that state() returned");
+    if (const Index version = whole_number(saved.at("version"), 1, kHuge); version > kVersion) {
+      fail(ErrorCode::unsupported, "the saved state has format version {}, from a newer gridstream; upgrade to read it",
+           version);
+    }
+    require_same(saved.at("job"), identity);
+    return read_cursor(saved, wanted, world);
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is damaged or not a stream state ({}); pass the whole text that state() returned",
+         error.what());
+  }
+}
+
+}  // namespace gridstream

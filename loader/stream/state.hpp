@@ -1,0 +1,18 @@
+#pragma once
+
+#include "loader/stream/pipeline.hpp"
+
+namespace gridstream {
+
+/// All that decides what a split's batches hold, as named texts. A state is good for a stream if these agree.
+using Identity = std::vector<std::pair<std::string, std::string>>;
+
+Identity identity_of(const Context& context, const Plan& plan, const SplitPlan& split);
+
+std::string write_state(const Identity& identity, const Cursor& cursor, Index world);
+
+/// The cursor for `world` ranks. `wanted` is the job's shuffle: `automatic` accepts the saved plan, whatever the
+/// budget is now. Throws with the differences if the state does not fit.
+Cursor read_state(std::string_view text, const Identity& identity, const Shuffle& wanted, Index world);
+
+}  // namespace gridstream

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "readers/catalogue/timeline.hpp"
+
+namespace gridstream {
+
+/// A variable under its name in the job, and the files that hold it.
+struct ChosenVariable {
+  std::string name;
+  std::vector<Occurrence> occurrences;
+};
+
+/// Puts the variables on one time axis and one grid. Throws, naming both files, where two disagree.
+Series build_series(std::vector<ChosenVariable> chosen, const Field& field, const JobOrigin& origin,
+                    Reporter& reporter);
+
+}  // namespace gridstream

@@ -1,0 +1,109 @@
+#include "readers/cf/grid.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gridstream {
+namespace {
+
+std::optional<AxisMap> find_along(const GridAxis& wanted, const GridAxis& axis, bool longitude) {
+  if (wanted.has_coordinates != axis.has_coordinates || wanted.size() > axis.size()) return std::nullopt;
+  const double tolerance = std::max(axis.tolerance(), wanted.size() > 1 ? wanted.tolerance() : 0);
+  const auto same = [&](Index i, Index j) {
+    const double a = wanted.values[i];
+    const double b = axis.values[j];
+    return std::abs(longitude ? longitude_difference(a, b) : b - a) <= tolerance || (std::isnan(a) && std::isnan(b));
+  };
+  for (Index first = 0; first < axis.size(); ++first) {
+    for (const Index step : {1, -1}) {
+      const AxisMap map{first, step, axis.size()};
+      Index matched = 0;
+      while (matched < wanted.size() && same(matched, map(matched))) ++matched;
+      if (matched == wanted.size()) return map;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string describe(const GridAxis& axis) {
+  if (!axis.has_coordinates) return fmt::format("{} cells without coordinates", axis.size());
+  return fmt::format("{} cells from {:.7g} to {:.7g}", axis.size(), axis.values.front(), axis.values.back());
+}
+
+std::string compare_projections(const Grid& wanted, const Grid& grid) {
+  for (const auto& [name, value] : wanted.projection) {
+    const auto other = grid.projection.find(name);
+    if (other != grid.projection.end() && std::abs(other->second - value) > 1e-5 * std::max(1.0, std::abs(value))) {
+      return fmt::format("its projection has {} = {:.7g}, not {:.7g}", name, other->second, value);
+    }
+  }
+  return {};
+}
+
+std::string compare_probes(const Grid& wanted, const Grid& grid) {
+  constexpr double kDegrees = 1e-3;
+  for (std::size_t i = 0; i < std::min(wanted.probes.size(), grid.probes.size()); ++i) {
+    if (std::abs(longitude_difference(wanted.probes[i], grid.probes[i])) > kDegrees) {
+      return fmt::format("its 2-D coordinate '{}' has {:.7g} in place of {:.7g}",
+                         i % 2 == 0 ? grid.latitude_variable : grid.longitude_variable, grid.probes[i],
+                         wanted.probes[i]);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+double GridAxis::tolerance() const {
+  double spacing = std::numeric_limits<double>::infinity();
+  double largest = 0;
+  for (Index i = 0; i < size(); ++i) {
+    largest = std::max(largest, std::abs(values[i]));
+    if (i > 0) spacing = std::min(spacing, std::abs(values[i] - values[i - 1]));
+  }
+  // Coordinates are saved as float32, or printed with few digits. Neither comes near a real shift of the grid.
+  const double rounding = largest * 0x1p-22;
+  return std::isinf(spacing) ? std::max(rounding, 1e-6) : std::min(0.02 * spacing + rounding, 0.25 * spacing);
+}
+
+bool Grid::is_global() const {
+  if (!x.geographic || x.size() < 2) return false;
+  const double spacing = longitude_difference(x.values[0], x.values[1]);
+  const double tolerance = 2 * x.tolerance();
+  for (Index i = 0; i < x.size(); ++i) {
+    if (!(std::abs(longitude_difference(x.values[i] + spacing, x.values[(i + 1) % x.size()])) <= tolerance))
+      return false;
+  }
+  return true;
+}
+
+std::string_view Grid::kind() const {
+  if (y.geographic && x.geographic) return "latitude-longitude";
+  if (projection.contains("grid_north_pole_latitude")) return "rotated";
+  if (y.has_coordinates && x.has_coordinates && (probes.empty() || !projection.empty())) return "projected";
+  return probes.empty() ? "cells by index" : "curvilinear";
+}
+
+double longitude_difference(double a, double b) { return std::remainder(b - a, 360.0); }
+
+std::optional<GridMap> find_cells(const Grid& wanted, const Grid& grid, std::string& difference) {
+  const auto y = find_along(wanted.y, grid.y, false);
+  const auto x = find_along(wanted.x, grid.x, wanted.x.geographic && grid.x.geographic);
+  if (!y || !x) {
+    const GridAxis& found = y ? grid.x : grid.y;
+    difference =
+        fmt::format("its '{}' has {}, against {}", found.name, describe(found), describe(y ? wanted.x : wanted.y));
+    return std::nullopt;
+  }
+  difference = compare_projections(wanted, grid);
+  const bool same_cells =
+      wanted.y.size() == grid.y.size() && wanted.x.size() == grid.x.size() && y->first == 0 && x->first == 0;
+  if (difference.empty() && same_cells) difference = compare_probes(wanted, grid);
+  return difference.empty() ? std::optional{GridMap{*y, *x}} : std::nullopt;
+}
+
+std::string format_shape(const Grid& grid) { return fmt::format("{} x {}", grid.y.size(), grid.x.size()); }
+
+}  // namespace gridstream

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <gridstream/job.hpp>
+#include "core/file.hpp"
+#include "readers/formats/layout.hpp"
+#include "readers/formats/source.hpp"
+
+namespace gridstream {
+
+/// Holds every int64, uint64 and double exactly.
+using Number = long double;
+
+struct Attribute {
+  std::string text;
+  std::vector<Number> numbers;
+  DType type = DType::float64;  ///< Of the numbers.
+  std::string name;             ///< As the file spells it.
+};
+
+class Attributes {
+ public:
+  /// Names match whatever their letter case; of two that differ only in case, the lower-case one wins.
+  void set(const std::string& name, Attribute value);
+
+  /// `name` is in lower case.
+  [[nodiscard]] const Attribute* find(std::string_view name) const;
+  [[nodiscard]] std::string text(std::string_view name) const;
+
+  /// Numbers that were saved as text count too.
+  [[nodiscard]] std::vector<Number> numbers(std::string_view name) const;
+  [[nodiscard]] std::optional<double> number(std::string_view name) const;
+
+  void erase(const std::string& lower_case_name) { values_.erase(lower_case_name); }
+  [[nodiscard]] const auto& all() const { return values_; }
+
+ private:
+  std::map<std::string, Attribute, std::less<>> values_;
+};
+
+/// An array as its file format presents it, before any convention gives it meaning.
+struct Array {
+  enum class Kind { numbers, characters, strings, other };
+
+  Kind kind = Kind::other;
+  std::vector<std::string> dimensions;  ///< Paths, like array names. Empty for a dimension without a name.
+  Attributes attributes;
+  Layout layout;        ///< Without axis roles, and without a chunk shape if the file has none.
+  Index offset = -1;    ///< ReadPath::bands: where the bytes begin; -1 if they were never written.
+  std::string problem;  ///< Why it cannot be read, with the way out.
+
+  [[nodiscard]] const std::string& name() const { return layout.array; }
+  [[nodiscard]] int rank() const { return layout.rank(); }
+  [[nodiscard]] Index cells() const { return product(layout.shape); }
+};
+
+/// "a/b/c" -> "c", and "a/b/".
+std::string_view base_name(std::string_view path);
+std::string_view group_of(std::string_view path);
+
+/// A file, opened for its metadata and its small arrays. Each format has one implementation.
+class Container {
+ public:
+  virtual ~Container() = default;
+
+  [[nodiscard]] const std::vector<Array>& arrays() const { return arrays_; }
+  [[nodiscard]] const std::string& format() const { return format_; }
+
+  /// Whether NetCDF's default fill values apply.
+  [[nodiscard]] bool is_netcdf() const { return netcdf_; }
+
+  [[nodiscard]] const Array* find(std::string_view path) const;
+
+  /// The array that `name` means when an attribute of `from` says it: in its group, or in the nearest one above.
+  [[nodiscard]] const Array* resolve(std::string_view name, const Array& from) const;
+
+  /// Empty if there is no such group.
+  [[nodiscard]] virtual Attributes group_attributes(const std::string& group) const = 0;
+
+  /// `count` stored values along the last axis, from `start` on.
+  [[nodiscard]] virtual std::vector<Number> read_numbers(const Array& array, const Position& start,
+                                                         Index count) const = 0;
+
+  /// One string for each string, or for each row of characters.
+  [[nodiscard]] virtual std::vector<std::string> read_text(const Array& array) const = 0;
+
+  /// Whether some of the array was never written.
+  [[nodiscard]] virtual bool has_holes(const Array& array) const = 0;
+
+  /// For a file whose writer has said which dimensions are time, y and x, beyond doubt.
+  [[nodiscard]] virtual std::optional<DimensionNames> known_dimensions(const Array& /*array*/) const {
+    return std::nullopt;
+  }
+
+ protected:
+  void set_contents(std::string format, bool netcdf, std::vector<Array> arrays);
+
+ private:
+  std::string format_;
+  bool netcdf_ = true;
+  std::vector<Array> arrays_;
+  std::map<std::string_view, const Array*> by_name_;
+};
+
+struct OpenedSource {
+  std::unique_ptr<File> file;  ///< What the container reads from, unless it is a store.
+  std::unique_ptr<Container> container;
+  Index probe = 0;  ///< See SourceFile.
+};
+
+/// Throws, saying what the file is instead, unless it is NetCDF, HDF5 or Zarr. `source` must outlive the result.
+OpenedSource open_source(const SourceFile& source);
+OpenedSource open_zarr(const SourceFile& file);
+std::unique_ptr<Container> open_classic(const File& file);
+std::unique_ptr<Container> open_hdf5(const std::string& path);
+
+/// The name that NetCDF shows, where it differs from the dataset's.
+std::string variable_name(const Array& array);
+
+/// Cuts a block of fixed-width text into trimmed strings, each ending at its first NUL.
+std::vector<std::string> text_rows(std::string_view block, Index width);
+
+}  // namespace gridstream

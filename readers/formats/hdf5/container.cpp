@@ -1,0 +1,204 @@
+// NetCDF-4 and plain HDF5, both through HDF5 itself. netCDF-C would insist on file locks, crashes on some HDF5 files
+// that are not NetCDF, and pads short variables wrongly; the little that it adds, the dimensions, is resolved here.
+
+#include "readers/formats/container.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/formats/hdf5/storage.hpp"
+#include "readers/formats/hdf5/values.hpp"
+
+namespace gridstream {
+namespace {
+
+using hdf5::Checker;
+using hdf5::Handle;
+
+/// netCDF-C puts this before the name of a variable that shares a dimension's name without being its coordinate.
+constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
+/// HDF5 keeps a few KiB for each chunk that one read touches.
+constexpr Index kChunksPerRead = 256;
+
+/// A dataset, with what is needed to find its dimensions once all are known.
+struct Found {
+  Array array;
+  hobj_ref_t reference = 0;
+  std::vector<hobj_ref_t> scales;
+  std::vector<hsize_t> most;
+
+  [[nodiscard]] bool is_scale() const { return array.attributes.text("class") == "DIMENSION_SCALE"; }
+  [[nodiscard]] bool is_bare_dimension() const {
+    return is_scale() && array.attributes.text("name").starts_with("This is a netCDF dimension but not");
+  }
+};
+
+void name_dimensions(std::vector<Found>& all) {
+  std::map<hobj_ref_t, std::string> by_reference;
+  std::map<Number, std::string> by_id;
+  for (const Found& found : all) {
+    by_reference.emplace(found.reference, found.array.name());
+    const auto id = found.array.attributes.numbers("_netcdf4dimid");
+    if (found.is_scale() && !id.empty()) by_id.emplace(id.front(), found.array.name());
+  }
+  for (Found& found : all) {
+    Array& array = found.array;
+    const auto ids = array.attributes.numbers("_netcdf4coordinates");
+    const auto listed = split(array.attributes.text("dimensionnames"), ",");
+    array.dimensions.resize(array.rank());
+    for (int axis = 0; axis < array.rank(); ++axis) {
+      std::string& name = array.dimensions[axis];
+      if (!found.scales.empty() && found.scales[axis] != 0) name = by_reference[found.scales[axis]];
+      if (name.empty() && axis == 0 && found.is_scale()) name = array.name();
+      if (name.empty() && std::ssize(ids) == array.rank()) name = by_id[ids[axis]];
+      if (name.empty() && std::ssize(listed) == array.rank()) name = std::string{group_of(array.name())} + listed[axis];
+    }
+  }
+}
+
+/// Each dataset on an unlimited dimension has its own length; the dimension is as long as the longest.
+void stretch_to_unlimited_dimensions(std::vector<Found>& all) {
+  std::map<std::string, Index> lengths;
+  for (const bool apply : {false, true}) {
+    for (Found& found : all) {
+      Layout& layout = found.array.layout;
+      for (int axis = 0; axis < layout.rank(); ++axis) {
+        if (found.most[axis] != H5S_UNLIMITED || found.array.dimensions[axis].empty()) continue;
+        Index& length = lengths[found.array.dimensions[axis]];
+        length = std::max(length, layout.extent[axis]);
+        if (apply) layout.shape[axis] = length;
+      }
+    }
+  }
+}
+
+class Hdf5Container final : public Container {
+ public:
+  explicit Hdf5Container(const std::string& path) : path_(path), check_(path), file_(hdf5::open_file(path)) {
+    std::vector<Found> all;
+    for (const std::string& link : links()) {
+      const Handle object{H5Oopen(file_, link.c_str(), H5P_DEFAULT)};
+      if (!object.is_open()) check_.throw_last_error();
+      if (H5Iget_type(object) == H5I_DATASET) all.push_back(inspect(link, object));
+    }
+    name_dimensions(all);
+    stretch_to_unlimited_dimensions(all);
+    bool netcdf = H5Aexists(file_, "_NCProperties") > 0 || H5Aexists(file_, "_nc3_strict") > 0;
+    std::vector<Array> arrays;
+    for (Found& found : all) {
+      netcdf = netcdf || found.is_scale();
+      if (!found.is_bare_dimension()) arrays.push_back(std::move(found.array));
+    }
+    set_contents(netcdf ? "NetCDF-4" : "HDF5", netcdf, std::move(arrays));
+  }
+
+  [[nodiscard]] Attributes group_attributes(const std::string& group) const override {
+    const Handle object{H5Oopen(file_, ("/" + group).c_str(), H5P_DEFAULT)};
+    return object.is_open() ? hdf5::read_attributes(object, check_) : Attributes{};
+  }
+
+  [[nodiscard]] std::vector<Number> read_numbers(const Array& array, const Position& start,
+                                                 Index count) const override {
+    const Handle dataset = open(array);
+    std::vector<Number> numbers(count, std::numeric_limits<Number>::quiet_NaN());
+    if (array.rank() == 0) {
+      check_(H5Dread(dataset, H5T_NATIVE_LDOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
+      return numbers;
+    }
+    const Layout& layout = array.layout;
+    std::vector<Index> corner(start.begin(), start.begin() + layout.rank());
+    if (!std::equal(corner.begin(), corner.end(), layout.extent.begin(), std::less{})) return numbers;
+    std::vector<Index> box(layout.rank(), 1);
+    const Index stored = std::min(count, layout.extent.back() - corner.back());
+    const Index most = layout.chunk.empty() ? count : saturating_mul(layout.chunk.back(), kChunksPerRead);
+    for (Index done = 0; done < stored; done += box.back(), corner.back() += box.back()) {
+      box.back() = std::min(most, stored - done);
+      hdf5::read_box(dataset, H5T_NATIVE_LDOUBLE, corner, box, box, numbers.data() + done, check_);
+    }
+    return numbers;
+  }
+
+  [[nodiscard]] std::vector<std::string> read_text(const Array& array) const override {
+    const Handle dataset = open(array);
+    if (array.kind == Array::Kind::strings) return hdf5::read_strings(dataset, check_);
+    std::string block(product(array.layout.extent), '\0');
+    check_(H5Dread(dataset, check_.own(H5Dget_type(dataset)), H5S_ALL, H5S_ALL, H5P_DEFAULT, block.data()));
+    return text_rows(block, array.rank() == 0 ? 1 : array.layout.extent.back());
+  }
+
+  [[nodiscard]] bool has_holes(const Array& array) const override {
+    const Layout& layout = array.layout;
+    if (layout.shape != layout.extent) return true;
+    if (layout.chunk.empty()) return layout.path == ReadPath::bands && array.offset < 0;
+    const Handle dataset = open(array);
+    hsize_t written = 0;
+    check_(H5Dget_num_chunks(dataset, check_.own(H5Dget_space(dataset)), &written));
+    return static_cast<Index>(written) < layout.chunk_count();
+  }
+
+ private:
+  /// Hard links only: the others may dangle, or lead to other files. Outer groups first, and then in order of
+  /// creation where the file keeps it.
+  [[nodiscard]] std::vector<std::string> links() const {
+    std::vector<std::string> names;
+    const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) -> herr_t {
+      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(out)->emplace_back(name);
+      return 0;
+    };
+    check_(H5Lvisit(file_, H5_INDEX_CRT_ORDER, H5_ITER_INC, collect, &names));
+    const auto depth = [](const std::string& name) { return std::count(name.begin(), name.end(), '/'); };
+    std::stable_sort(names.begin(), names.end(), [&](const auto& a, const auto& b) { return depth(a) < depth(b); });
+    return names;
+  }
+
+  [[nodiscard]] Found inspect(const std::string& link, hid_t dataset) const {
+    Found found;
+    Array& array = found.array;
+    Layout& layout = array.layout;
+    layout.array = link;
+    const Handle space = check_.own(H5Dget_space(dataset));
+    const int rank = check_(H5Sget_simple_extent_ndims(space));
+    std::vector<hsize_t> extent(rank);
+    found.most.resize(rank);
+    check_(H5Sget_simple_extent_dims(space, extent.data(), found.most.data()));
+    for (const hsize_t size : extent) layout.extent.push_back(static_cast<Index>(std::min<hsize_t>(size, kHuge)));
+    layout.shape = layout.extent;
+
+    const Handle type = check_.own(H5Dget_type(dataset));
+    if (H5Sget_simple_extent_type(space) == H5S_NULL) {
+      array.kind = Array::Kind::other;
+    } else if (const auto numeric = hdf5::numeric_type(type)) {
+      array.kind = Array::Kind::numbers;
+      layout.type = layout.stored_type = *numeric;
+    } else if (H5Tget_class(type) == H5T_STRING) {
+      array.kind = H5Tget_size(type) == 1 ? Array::Kind::characters : Array::Kind::strings;
+    }
+    array.attributes = hdf5::read_attributes(dataset, check_);
+    hdf5::describe_storage(file_, path_, dataset, array, check_);
+    found.scales = hdf5::read_scale_references(dataset, rank, check_);
+    check_(H5Rcreate(&found.reference, dataset, ".", H5R_OBJECT, -1));
+    return found;
+  }
+
+  [[nodiscard]] Handle open(const Array& array) const {
+    return check_.own(H5Dopen2(file_, array.name().c_str(), H5P_DEFAULT));
+  }
+
+  hdf5::Lock lock_;
+  std::string path_;
+  Checker check_;
+  Handle file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Container> open_hdf5(const std::string& path) { return std::make_unique<Hdf5Container>(path); }
+
+std::string variable_name(const Array& array) {
+  const std::string_view base = base_name(array.name());
+  return std::string{group_of(array.name())}.append(
+      base.substr(base.starts_with(kNonCoordinate) ? kNonCoordinate.size() : 0));
+}
+
+}  // namespace gridstream

@@ -1,0 +1,137 @@
+#include "readers/formats/zarr/cache_marks.hpp"
+
+#include <charconv>
+
+#include "config/values.hpp"
+#include "core/fail.hpp"
+#include "core/hash.hpp"
+#include "core/text.hpp"
+#include "readers/formats/zarr/metadata.hpp"
+
+namespace gridstream::zarr {
+namespace {
+
+constexpr const char* kCacheFormat = "gridstream cache";
+constexpr int kCacheVersion = 1;
+
+void add_keys(Digest& digest, const Json& node) {
+  if (!node.is_structured()) return;
+  for (const auto& entry : node.items()) add_keys(digest.add(entry.key()), entry.value());
+}
+
+/// xarray copies the marks into whatever it saves from a cache. But any other writer spells the arrays' documents
+/// differently, so a digest of their keys tells a cache from such a copy.
+std::string seal_of(const Json& root) {
+  Digest digest;
+  add_keys(digest, root.value("consolidated_metadata", Json()));
+  return digest.hex();
+}
+
+CacheMarks to_marks(const Json& saved) {
+  CacheMarks marks{
+      .time_dimension = saved.at("time_dimension"), .variables = saved.at("variables"), .folders = saved.at("folders")};
+  const std::string id = saved.at("id");
+  std::uint64_t bits = 0;
+  std::from_chars(id.data(), id.data() + id.size(), bits, 16);
+  marks.id = static_cast<Index>(bits);
+  for (const Json& source : saved.at("sources")) marks.sources.push_back({source.at(0), {source.at(1), source.at(2)}});
+  const Json& reading = saved.at("reading");
+  marks.reading.dims = {reading.at("time"), reading.at("y"), reading.at("x")};
+  marks.reading.duplicates = parse_duplicates(reading.at("duplicates").get<std::string>());
+  reading.at("select").get_to(marks.reading.select);
+  marks.reading.time_from_name = reading.at("time_from_name");
+  return marks;
+}
+
+}  // namespace
+
+void CacheMarks::mark(Json& root) const {
+  Json origins = Json::array();
+  for (const Origin& source : sources)
+    origins.push_back({source.path, source.stamp.size_bytes, source.stamp.modified_ns});
+  constexpr std::array kDuplicates{"refuse", "first", "last"};
+  root["attributes"]["gridstream"] = {{"format", kCacheFormat},
+                                      {"version", kCacheVersion},
+                                      {"id", fmt::format("{:016x}", static_cast<std::uint64_t>(id))},
+                                      {"time_dimension", time_dimension},
+                                      {"seal", seal_of(root)},
+                                      {"variables", variables},
+                                      {"folders", folders},
+                                      {"reading",
+                                       {{"time", reading.dims.time},
+                                        {"y", reading.dims.y},
+                                        {"x", reading.dims.x},
+                                        {"select", reading.select},
+                                        {"duplicates", kDuplicates[static_cast<int>(reading.duplicates)]},
+                                        {"time_from_name", reading.time_from_name}}},
+                                      {"sources", origins}};
+}
+
+std::optional<CacheMarks> read_marks(const Store& store) {
+  const Json root = read_document(store, "zarr.json").value_or(Json::object());
+  const Json::json_pointer place{"/attributes/gridstream"};
+  if (!root.contains(place / "format") || root[place / "format"] != kCacheFormat) return std::nullopt;
+  try {
+    if (const int version = root[place].at("version"); version > kCacheVersion) {
+      fail(ErrorCode::unsupported, "{}: has cache format version {}, from a newer gridstream; upgrade to read it",
+           store.shown(""), version);
+    }
+    if (root[place].at("seal") != seal_of(root)) return std::nullopt;
+    return to_marks(root[place]);
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::bad_data, "{}: is damaged ({}); convert the files again", store.shown("zarr.json"), error.what());
+  }
+}
+
+std::optional<FileStamp> stamp_of_source(const std::string& path) {
+  try {
+    const std::string key = root_key(path);
+    return stamp_of(key.empty() ? path : path + "/" + key);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string folder_of_field(const std::string& path, const std::string& field) {
+  const auto marks = root_key(path).empty() ? std::nullopt : read_marks(*open_folder(path, path));
+  if (!marks || marks->folders.empty()) return path;
+  const auto inside = [&](const std::string& folder) { return (std::filesystem::path{path} / folder).string(); };
+  if (const auto found = marks->folders.find(field); found != marks->folders.end()) return inside(found->second);
+  std::set<std::string> choices;
+  for (const auto& entry : marks->folders) choices.insert(inside(entry.second));
+  fail(ErrorCode::not_found, "{}: holds the fields of a job, and none is called '{}'; name one of {}", path, field,
+       abridge(std::vector(choices.begin(), choices.end())));
+}
+
+void open_store(SourceFile& file, Reporter& reporter) {
+  file.root_key = root_key(file.path);
+  file.stamp = stamp_of(file.path + "/" + file.root_key);
+  file.accepted_ns = file.stamp.modified_ns;
+  file.store = open_folder(file.path, file.shown);
+  const auto marks = read_marks(*file.store);
+  if (!marks) return;
+  file.cache_id = marks->id;
+  std::vector<std::string> changed;
+  for (const CacheMarks::Origin& source : marks->sources) {
+    if (stamp_of_source(source.path).value_or(source.stamp) != source.stamp) changed.push_back(source.path);
+  }
+  if (changed.empty()) return;
+  reporter.note(
+      fmt::format("{}: may be out of date, since {} changed after it was made; compare them with gridstream "
+                  "convert --verify, or convert again with --overwrite",
+                  file.shown, abridge(changed, 2)));
+}
+
+void require_same_store(const SourceFile& file) {
+  const auto root = file.store->open(file.root_key);
+  if (root && root->stamp().modified_ns == file.accepted_ns) return;
+  if (const auto marks = root && file.cache_id ? read_marks(*file.store) : std::nullopt;
+      marks && marks->id == file.cache_id) {
+    file.accepted_ns = root->stamp().modified_ns;
+    return;
+  }
+  fail(ErrorCode::bad_data, "{}: was {} while it was being read; open the dataset again", file.shown,
+       root ? "changed or replaced" : "deleted");
+}
+
+}  // namespace gridstream::zarr

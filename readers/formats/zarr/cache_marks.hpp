@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gridstream/job.hpp>
+
+#include "core/json.hpp"
+#include "core/reporter.hpp"
+#include "readers/formats/source.hpp"
+#include "readers/formats/zarr/store.hpp"
+
+namespace gridstream::zarr {
+
+/// What makes a Zarr group one of our caches: the attribute "gridstream" of its root. See docs/cache.md.
+struct CacheMarks {
+  struct Origin {
+    std::string path;
+    FileStamp stamp;
+  };
+
+  Index id = 0;  ///< A digest of what it was first made from. Appending keeps it.
+  std::string time_dimension;
+  std::map<std::string, std::string> variables;  ///< Each one's name in the sources -> that of its array.
+  std::vector<Origin> sources;
+  Field reading;  ///< Its dims, select, duplicates and time_from_name: how the sources were read.
+  /// For a cache of several kinds of files: the folder, itself a cache, of each field of the job.
+  std::map<std::string, std::string> folders;
+
+  /// Puts them into the document of a group, which must be complete otherwise.
+  void mark(Json& root) const;
+};
+
+/// Empty for any other store. Throws for a cache of a later format version.
+std::optional<CacheMarks> read_marks(const Store& store);
+
+/// Of a data file, or of a store's root. Empty if it is gone.
+std::optional<FileStamp> stamp_of_source(const std::string& path);
+
+/// Where a field is found in a store: the store itself, or its folder in a cache of several.
+std::string folder_of_field(const std::string& path, const std::string& field);
+
+/// Completes a SourceFile whose paths name a store. Warns if it is a cache whose sources have changed.
+void open_store(SourceFile& file, Reporter& reporter);
+
+/// Throws if the store is no longer the one that was opened. A cache may have grown.
+void require_same_store(const SourceFile& file);
+
+}  // namespace gridstream::zarr

@@ -1,0 +1,126 @@
+#include "writers/cache/field_groups.hpp"
+
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "readers/catalogue/catalogue.hpp"
+#include "readers/cf/units.hpp"
+#include "readers/formats/zarr/metadata.hpp"
+
+namespace gridstream::cache {
+namespace {
+
+bool read_alike(const Field& a, const Field& b) {
+  const auto how = [](const Field& f) {
+    return std::tuple{f.files, f.dims.time, f.dims.y, f.dims.x, f.duplicates, f.time_from_name, f.vars.empty()};
+  };
+  return how(a) == how(b);
+}
+
+void merge(Field& into, const Field& other) {
+  for (const VariableName& name : other.vars) {
+    const auto same = [&](const VariableName& known) { return known.stored == name.stored; };
+    if (std::none_of(into.vars.begin(), into.vars.end(), same)) into.vars.push_back({name.stored});
+  }
+  std::erase_if(into.select, [&](const auto& entry) { return !other.select.contains(entry.first); });
+  for (auto& [dimension, values] : into.select) {
+    for (const double value : other.select.at(dimension)) {
+      if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Family> families_of(const Job& job) {
+  std::vector<Family> families;
+  for (const Field& field : job.fields) {
+    auto family =
+        std::find_if(families.begin(), families.end(), [&](const Family& f) { return read_alike(f.field, field); });
+    if (family == families.end()) {
+      family = families.insert(families.end(), {{.name = field.name,
+                                                 .files = field.files,
+                                                 .select = field.select,
+                                                 .duplicates = field.duplicates,
+                                                 .time_from_name = field.time_from_name,
+                                                 .dims = field.dims}});
+    }
+    merge(family->field, field);
+    family->members.push_back(field.name);
+  }
+  return families;
+}
+
+Job job_over(const Job& job, std::vector<Field> fields) {
+  Job narrow{.threads = job.threads, .memory = job.memory, .fields = std::move(fields), .origin = job.origin};
+  for (const Split& split : job.splits)
+    narrow.splits.push_back(
+        {.name = split.name, .time = split.time, .region = split.region, .only = split.only, .except = split.except});
+  return narrow;
+}
+
+std::optional<zarr::CacheMarks> marks_at(const std::filesystem::path& path) {
+  if (zarr::root_key(path).empty()) return std::nullopt;
+  return zarr::read_marks(*zarr::open_folder(path, path));
+}
+
+Existing::Existing(const std::filesystem::path& path) : folder(absolute(path)) {
+  const auto found = marks_at(path);
+  if (!found) fail(ErrorCode::not_found, "{}: is not a gridstream cache; name one that convert wrote", path.string());
+  marks = *found;
+  root = zarr::read_document(*zarr::open_folder(path, path), "zarr.json").value();
+
+  const JobOrigin nowhere;
+  Reporter quiet{{.note = [](std::string_view /*said when it is opened for use*/) {}}};
+  series = Catalogue{nowhere, quiet}.open(own_field());
+}
+
+Field Existing::own_field() const {
+  Field field{.name = "cache", .files = {folder}};
+  for (const auto& entry : marks.variables) field.vars.push_back({entry.first});
+  return field;
+}
+
+Field Existing::source_field(Field files, bool with_static) const {
+  files.vars.clear();
+  files.select.clear();
+  for (const Variable& variable : series.variables) {
+    if (variable.is_static && !with_static) continue;
+    files.vars.push_back({variable.name});
+    for (const ChannelAxis& axis : variable.description->channel_axes) {
+      // A lone level may have no dimension in other files, and repeated values cannot be chosen by value.
+      const bool distinct = std::set(axis.values.begin(), axis.values.end()).size() == axis.values.size();
+      if (distinct && (axis.values.size() > 1 || marks.reading.select.contains(axis.name)))
+        files.select[axis.name] = axis.values;
+    }
+  }
+  return files;
+}
+
+GridMap match_sources(const Series& cached, const Series& sources) {
+  const auto refuse = [&](const std::string& difference) {
+    fail(ErrorCode::bad_data,
+         "{}: does not fit the cache {}: {}; name the cache's own kind of files, or convert to another",
+         sources.files[0]->shown, cached.files[0]->shown, difference);
+  };
+  if (cached.timeline.has_dates() &&
+      (!sources.timeline.has_dates() || !same_timeline(cached.timeline.calendar, sources.timeline.calendar)))
+    refuse(fmt::format("it has no dates of the {} calendar", name(cached.timeline.calendar)));
+  for (const Variable& source : sources.variables) {
+    const auto own = std::find_if(cached.variables.begin(), cached.variables.end(),
+                                  [&](const Variable& v) { return v.name == source.name; });
+    const std::string& units = own->description->units;
+    if (!units.empty() && !same_units(units, source.description->units))
+      refuse(fmt::format("'{}' is in '{}', not '{}'", source.name, source.description->units, units));
+    if (own->channels.size() != source.channels.size() || own->is_static != source.is_static)
+      refuse(fmt::format("'{}' has other dimensions", source.name));
+  }
+  Grid wanted = *cached.grid;  // A region of numbered cells has its numbers as coordinates.
+  wanted.y.has_coordinates = wanted.y.has_coordinates && sources.grid->y.has_coordinates;
+  wanted.x.has_coordinates = wanted.x.has_coordinates && sources.grid->x.has_coordinates;
+  std::string difference;
+  const auto cells = find_cells(wanted, *sources.grid, difference);
+  if (!cells) refuse(difference);
+  return *cells;
+}
+
+}  // namespace gridstream::cache

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <gridstream/job.hpp>
+
+#include "core/json.hpp"
+#include "loader/sampling/opened_job.hpp"
+#include "readers/formats/zarr/cache_marks.hpp"
+
+// How the fields of a job meet the folders of a cache.
+
+namespace gridstream::cache {
+
+/// Fields that read the same files, as one field that has all their variables and levels.
+struct Family {
+  Field field;
+  std::vector<std::string> members;
+};
+
+std::vector<Family> families_of(const Job& job);
+
+/// The job, reading just these fields, as they are stored.
+Job job_over(const Job& job, std::vector<Field> fields);
+
+/// One folder of a cache that exists.
+struct Existing {
+  /// Throws unless `path` is one.
+  explicit Existing(const std::filesystem::path& path);
+
+  /// Reads all of its variables.
+  [[nodiscard]] Field own_field() const;
+  /// Reads the same variables and levels from other files.
+  [[nodiscard]] Field source_field(Field files, bool with_static) const;
+
+  std::string folder;
+  zarr::CacheMarks marks;
+  Json root;
+
+  Series series;  ///< Of own_field().
+};
+
+/// Where the cache's cells lie in the sources' grid. Throws if the two cannot be of one series.
+GridMap match_sources(const Series& cached, const Series& sources);
+
+/// The marks of a cache; empty for anything else.
+std::optional<zarr::CacheMarks> marks_at(const std::filesystem::path& path);
+
+}  // namespace gridstream::cache

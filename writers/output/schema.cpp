@@ -1,0 +1,295 @@
+#include "writers/output/schema.hpp"
+
+#include <cstring>
+
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/roles.hpp"
+#include "readers/catalogue/channels.hpp"
+
+namespace gridstream {
+namespace {
+
+template <class T>
+std::vector<std::byte> bytes_of(const std::vector<T>& values) {
+  const auto bytes = std::as_bytes(std::span{values});
+  return {bytes.begin(), bytes.end()};
+}
+
+/// Without what told how the source stored its values, or pointed at arrays that are not carried over.
+Attributes meaning_of(const Attributes& stored) {
+  Attributes kept;
+  for (const auto& [key, attribute] : stored.all()) {
+    const bool dropped =
+        key.empty() || key.starts_with('_') || (attribute.text.empty() && attribute.numbers.empty()) ||
+        is_one_of(key, {"missing_value", "scale_factor", "add_offset", "valid_range", "valid_min", "valid_max",
+                        "bounds", "climatology", "coordinates", "grid_mapping", "dtype"}) ||
+        is_one_of(attribute.name, {"CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"});
+    if (!dropped) kept.set(attribute.name, attribute);
+  }
+  return kept;
+}
+
+/// Whether two packings of one type give the same value for each stored one that both call valid.
+bool scales_alike(const Packing& a, const Packing& b) {
+  return a.type == b.type && a.scale == b.scale && a.offset == b.offset && !a.has_zero_code && !b.has_zero_code;
+}
+
+class SchemaBuilder {
+ public:
+  explicit SchemaBuilder(const SchemaRequest& request)
+      : request_(request), series_(request.field.series), grid_(*series_.grid) {}
+
+  Schema build() {
+    const Variable& lead =
+        *std::min_element(series_.variables.begin(), series_.variables.end(),
+                          [](const Variable& a, const Variable& b) { return !a.is_static && b.is_static; });
+    look_at(lead);
+    schema_.attributes = meaning_of(opened_.container->group_attributes(""));
+    add_time();
+    look_at(series_.variables[0]);
+    y_ = add_grid_axis(grid_.y, request_.y, roles_.y, "latitude", "degrees_north");
+    x_ = add_grid_axis(grid_.x, request_.x, roles_.x, "longitude", "degrees_east");
+    add_grid_mapping();
+    add_grid_coordinates();
+    for (Index variable = 0; variable < std::ssize(series_.variables); ++variable) add_variable(variable);
+    return std::move(schema_);
+  }
+
+ private:
+  /// Opens the variable's first file.
+  void look_at(const Variable& variable) {
+    const Source& source = variable.segments[0].source;
+    if (std::exchange(file_, source.file.get()) != source.file.get()) {
+      opened_.container.reset();
+      opened_ = open_source(*source.file);
+    }
+    const Container& file = *opened_.container;
+    array_ = file.find(source.layout->array);
+    if (array_ == nullptr)
+      fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
+    roles_ = find_roles(file, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
+  }
+
+  /// A name that nothing else has, and that is safe in NetCDF and as a folder.
+  std::string claim(const std::string& wanted) {
+    std::string plain = printable(wanted).substr(0, 200);
+    std::replace_if(
+        plain.begin(), plain.end(), [](char c) { return c == '/' || c == '\\' || c == ' '; }, '_');
+    if (plain.empty() || plain == "zarr.json" || plain.starts_with("__") ||
+        (std::ispunct(static_cast<unsigned char>(plain[0])) != 0 && plain[0] != '_'))
+      plain.insert(0, "v");
+    std::string name = plain;
+    for (Index count = 2; !names_.insert(name).second; ++count) name = fmt::format("{}_{}", plain, count);
+    return name;
+  }
+
+  void add_time() {
+    const Timeline& timeline = request_.timeline;
+    if (timeline.kind == TimeAxis::Kind::none) return;
+    schema_.time_dimension = claim(roles_.time >= 0 ? roles_.names[roles_.time] : "time");
+    if (timeline.kind != TimeAxis::Kind::steps)
+      schema_.coordinates.push_back(time_coordinate(schema_.time_dimension, timeline));
+    if (request_.valid_times.empty()) return;
+    lead_ = claim("lead");
+    OutCoordinate valid =
+        time_coordinate(claim("valid_time"), {timeline.kind, timeline.calendar, request_.valid_times});
+    valid.dimensions = {schema_.time_dimension, lead_};
+    valid.shape = {timeline.steps(), request_.field.times()};
+    valid.attributes.erase("axis");
+    auxiliaries_.push_back(valid.name);
+    schema_.coordinates.push_back(std::move(valid));
+  }
+
+  /// Cells that are only numbered get a coordinate once their numbers are no longer their places.
+  std::string add_axis(const std::string& wanted, const std::vector<double>& values, bool has_coordinates, int axis) {
+    const auto [known, is_new] = axes_.emplace(std::pair{wanted, values}, "");
+    if (!is_new && axis != roles_.x) return known->second;
+    std::string name = known->second = claim(wanted);
+    Index place = 0;
+    if (!has_coordinates &&
+        std::all_of(values.begin(), values.end(), [&](double value) { return value == static_cast<double>(place++); }))
+      return name;
+    OutCoordinate coordinate{{name, {name}, {std::ssize(values)}}, bytes_of(values)};
+    if (has_coordinates && roles_.coordinates[axis] != nullptr)
+      coordinate.attributes = meaning_of(roles_.coordinates[axis]->attributes);
+    coordinate.attributes.erase("actual_range");
+    schema_.coordinates.push_back(std::move(coordinate));
+    return name;
+  }
+
+  std::string add_grid_axis(const GridAxis& axis, const std::vector<double>& values, int place,
+                            const char* standard_name, const char* units) {
+    std::string name = add_axis(axis.name, values, axis.has_coordinates, place);
+    if (!axis.geographic) return name;
+    schema_.coordinates.back().attributes.set("standard_name", {.text = standard_name});
+    schema_.coordinates.back().attributes.set("units", {.text = units});
+    return name;
+  }
+
+  void add_grid_mapping() {
+    const auto names = split(array_->attributes.text("grid_mapping"), " :");
+    const Array* mapping = names.empty() ? nullptr : opened_.container->resolve(names[0], *array_);
+    if (mapping == nullptr && grid_.projection.empty()) return;
+    mapping_ = claim(mapping != nullptr ? std::string{base_name(mapping->name())} : "projection");
+    OutCoordinate scalar{{.name = mapping_, .type = DType::int32}, std::vector<std::byte>(4)};
+    if (mapping != nullptr) scalar.attributes = meaning_of(mapping->attributes);
+    for (const auto& [name, value] : grid_.projection) {
+      if (mapping == nullptr) scalar.attributes.set(name, {.numbers = {value}});
+    }
+    schema_.coordinates.push_back(std::move(scalar));
+  }
+
+  void add_grid_coordinates() {
+    if (grid_.probes.empty()) return;
+    schema_.grid_coordinates = std::make_unique<const Series>(open_coordinates(series_));
+    for (Index i = 0; i < 2; ++i) {
+      const Variable& variable = schema_.grid_coordinates->variables[i];
+      const Packing& stored = variable.segments[0].source.packing;
+      const bool precise = stored.type == DType::float64 && !stored.scaled;
+      OutMaps maps{{claim(std::string{base_name(variable.name)}),
+                    {y_, x_},
+                    {std::ssize(request_.y), std::ssize(request_.x)},
+                    precise ? DType::float64 : DType::float32},
+                   schema_.grid_coordinates.get(),
+                   i,
+                   request_.cells,
+                   false,
+                   true,
+                   precise ? stored : to_packing({}),
+                   precise};
+      if (const Array* array = i == 0 ? roles_.latitude : roles_.longitude)
+        maps.attributes = meaning_of(array->attributes);
+      maps.attributes.set("standard_name", {.text = i == 0 ? "latitude" : "longitude"});
+      auxiliaries_.push_back(maps.name);
+      schema_.maps.push_back(std::move(maps));
+    }
+  }
+
+  void choose_storage(OutMaps& maps) const {
+    const Packing& stored = maps.source().segments[0].source.packing;
+    maps.keeps_stored = !request_.predicted && !request_.unpack && packs_like(maps.source().segments, stored);
+    maps.packing = maps.keeps_stored ? stored : to_packing({});
+    maps.type = maps.packing.type;
+    if (!maps.keeps_stored) return;
+    if (stored.scaled) {
+      maps.attributes.set("scale_factor", {.numbers = {stored.scale}});
+      maps.attributes.set("add_offset", {.numbers = {stored.offset}});
+    }
+    if (!maps.missing()) return;
+    const Number fill =
+        visit_stored(maps.type, [&]<class T>(T /*tag*/) { return static_cast<Number>(from_word<T>(*maps.missing())); });
+    maps.attributes.set("_FillValue", {.numbers = {fill}, .type = maps.type});
+  }
+
+  void add_variable(Index index) {
+    const Variable& variable = series_.variables[index];
+    const Description& description = *variable.description;
+    const auto is_it = [&](const Variable& other) { return other.description->name == description.name; };
+    if (std::any_of(series_.variables.begin(), series_.variables.begin() + index, is_it) && !request_.predicted) return;
+    look_at(variable);
+    OutMaps maps{{.attributes = meaning_of(array_->attributes)},
+                 &series_,
+                 index,
+                 request_.cells,
+                 !schema_.time_dimension.empty() && (request_.predicted || !variable.is_static)};
+    const auto add_dimension = [&](const std::string& name, Index length) {
+      maps.dimensions.push_back(name);
+      maps.shape.push_back(length);
+    };
+    if (maps.has_steps) add_dimension(schema_.time_dimension, request_.timeline.steps());
+    if (!lead_.empty()) add_dimension(lead_, request_.field.times());
+    for (const ChannelAxis& axis : ChannelSet{description, request_.field.spec->select}.axes())
+      add_dimension(add_axis(axis.name, axis.values, axis.has_coordinates, axis.axis), std::ssize(axis.values));
+    add_dimension(y_, std::ssize(request_.y));
+    add_dimension(x_, std::ssize(request_.x));
+    if (maps.rank() > kMaxRank) {
+      fail(ErrorCode::unsupported, "{}: variable '{}' would have over {} dimensions; drop some with ncwa", file_->shown,
+           description.name, kMaxRank);
+    }
+    maps.name = claim(description.name);
+    for (const auto& [name, text] : {std::pair{"units", description.units},
+                                     {"long_name", description.long_name},
+                                     {"grid_mapping", mapping_},
+                                     {"coordinates", join(auxiliaries_, " ")}}) {
+      if (!text.empty()) maps.attributes.set(name, {.text = text});
+    }
+    if (request_.predicted) maps.attributes.erase("actual_range");
+    choose_storage(maps);
+    schema_.maps.push_back(std::move(maps));
+  }
+
+  const SchemaRequest& request_;
+  const Series& series_;
+  const Grid& grid_;
+  Schema schema_;
+
+  const SourceFile* file_ = nullptr;
+  OpenedSource opened_;
+  const Array* array_ = nullptr;
+  Roles roles_;
+
+  std::set<std::string> names_;
+  std::map<std::pair<std::string, std::vector<double>>, std::string> axes_;
+  std::string y_, x_, lead_, mapping_;
+  std::vector<std::string> auxiliaries_;
+};
+
+}  // namespace
+
+std::optional<Word> OutMaps::missing() const { return missing_word(packing); }
+
+void OutMaps::read(ChunkPool& pool, const PlaneWindow& window, std::byte* out, Index stride) const {
+  ReadCounters unused;
+  gather(pool, window, true, unused, [&](const Rect& rect) {
+    if (!keeps_stored) return convert_rect(rect, {.cells = out, .columns = stride});
+    copy_rect(rect, out, stride);
+    if (!missing()) return;
+    visit_stored(type, [&]<class T>(T /*tag*/) {
+      const Validity<T> valid{*rect.packing};
+      const T fill = from_word<T>(*missing());
+      for (Index row = rect.rows.begin; row < rect.rows.end; ++row) {
+        for (T& cell : std::span{reinterpret_cast<T*>(out) + row * stride + rect.columns.begin,
+                                 static_cast<std::size_t>(rect.columns.size())})
+          cell = (valid.is_quick() ? valid.quick(cell) : valid(cell)) ? cell : fill;
+      }
+    });
+  });
+}
+
+Schema make_schema(const SchemaRequest& request) { return SchemaBuilder{request}.build(); }
+
+bool packs_like(std::span<const Segment> segments, const Packing& packing) {
+  const std::optional<Word> fill = missing_word(packing);
+  return is_integer(packing.type) && std::all_of(segments.begin(), segments.end(), [&](const Segment& segment) {
+           const Packing& own = segment.source.packing;
+           if (!scales_alike(own, packing)) return false;
+           // The output has one value for missing cells, which must not be a valid one here.
+           if (!fill) return !missing_word(own);
+           return visit_stored(own.type, [&]<class T>(T /*tag*/) { return !Validity<T>{own}(from_word<T>(*fill)); });
+         });
+}
+
+OutCoordinate time_coordinate(const std::string& name, const Timeline& timeline) {
+  OutCoordinate coordinate{{name, {name}, {timeline.steps()}}};
+  coordinate.attributes.set("axis", {.text = "T"});
+  if (!timeline.has_dates()) {
+    std::vector<double> numbers;
+    for (const Time time : timeline.times) numbers.push_back(ratio(time, kSecond));
+    coordinate.bytes = bytes_of(numbers);
+    return coordinate;
+  }
+  std::vector<Time> times = timeline.times;
+  const bool whole = std::all_of(times.begin(), times.end(), [](Time time) { return time % kSecond == 0; });
+  for (Time& time : times) time /= whole ? kSecond : 1;
+  coordinate.type = DType::int64;
+  coordinate.bytes = bytes_of(times);
+  coordinate.attributes.set("standard_name", {.text = "time"});
+  coordinate.attributes.set("units", {.text = whole ? "seconds since 1970-01-01" : "microseconds since 1970-01-01"});
+  coordinate.attributes.set("calendar", {.text = std::string{gridstream::name(timeline.calendar)}});
+  return coordinate;
+}
+
+}  // namespace gridstream

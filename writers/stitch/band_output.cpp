@@ -1,0 +1,160 @@
+#include "writers/stitch/band_output.hpp"
+
+#include <random>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/formats/zarr/metadata.hpp"
+#include "writers/output/netcdf_writer.hpp"
+#include "writers/output/staging_folder.hpp"
+#include "writers/output/zarr_output.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr const char* kOutputMark = "gridstream_output";
+
+bool is_zarr(const std::filesystem::path& path) { return lower(path.extension().string()) == ".zarr"; }
+
+std::vector<Index> band_shape(const OutMaps& maps, Index rows) {
+  std::vector<Index> shape(maps.rank(), 1);
+  shape[maps.rank() - 2] = rows;
+  shape.back() = maps.columns();
+  return shape;
+}
+
+class NetcdfSink final : public Sink {
+ public:
+  NetcdfSink(const std::filesystem::path& path, const Schema& schema, Index band_rows)
+      : schema_(schema),
+        band_rows_(band_rows),
+        pending_(path),
+        out_(pending_.file().path(), path, NetcdfWriter::Format::netcdf4) {
+    set_attributes(NetcdfWriter::kGlobal, schema.attributes);
+    std::vector<int> coordinates;
+    coordinates.reserve(schema.coordinates.size());
+    for (const OutCoordinate& coordinate : schema.coordinates) coordinates.push_back(define(coordinate, {}));
+    for (const OutMaps& maps : schema.maps) {
+      variables_.push_back(define(maps, band_shape(maps, band_rows)));
+      out_.set_number(variables_.back(), "_FillValue", maps.type, std::numeric_limits<double>::quiet_NaN());
+    }
+    out_.end_definitions();
+    for (std::size_t i = 0; i < coordinates.size(); ++i) {
+      const OutCoordinate& coordinate = schema.coordinates[i];
+      out_.write(coordinates[i], std::vector<Index>(coordinate.rank()), coordinate.shape, coordinate.bytes.data());
+    }
+  }
+
+  [[nodiscard]] bool is_parallel() const override { return false; }
+
+  void put(Index array, const Position& first_cell, std::span<const std::byte> cells) override {
+    const OutMaps& maps = schema_.maps[array];
+    const Index rows = std::min(band_rows_, maps.rows() - first_cell[maps.rank() - 2]);
+    out_.write(variables_[array], std::span{first_cell}.first(maps.rank()), band_shape(maps, rows), cells.data());
+  }
+
+  void publish() override {
+    out_.close();
+    pending_.publish();
+  }
+
+ private:
+  int define(const OutArray& array, const std::vector<Index>& chunk) {
+    std::vector<int> dimensions;
+    for (int axis = 0; axis < array.rank(); ++axis) {
+      const std::string& name = array.dimensions[axis];
+      if (!dimensions_.contains(name)) dimensions_[name] = out_.add_dimension(name, array.shape[axis]);
+      dimensions.push_back(dimensions_[name]);
+    }
+    const int variable = out_.add_variable(array.name, array.type, dimensions, chunk);
+    set_attributes(variable, array.attributes);
+    return variable;
+  }
+
+  void set_attributes(int variable, const Attributes& attributes) {
+    for (const auto& [key, attribute] : attributes.all()) {
+      // HDF5 and Zarr allow names that NetCDF does not.
+      if (printable(key) != key || trim(key) != key || key.find('/') != std::string::npos ||
+          std::ispunct(static_cast<unsigned char>(key[0])) != 0)
+        continue;
+      if (attribute.numbers.empty()) {
+        out_.set_text(variable, attribute.name, attribute.text);
+      } else {
+        out_.set_numbers(variable, attribute.name, attribute.type,
+                         std::vector<double>(attribute.numbers.begin(), attribute.numbers.end()));
+      }
+    }
+  }
+
+  const Schema& schema_;
+  Index band_rows_;
+  PendingFile pending_;
+  NetcdfWriter out_;
+  std::map<std::string, int> dimensions_;
+  std::vector<int> variables_;
+};
+
+class ZarrSink final : public Sink {
+ public:
+  ZarrSink(const std::filesystem::path& path, const Schema& schema, Index band_rows, const Reporter& reporter)
+      : path_(path), schema_(schema), band_rows_(band_rows), workshop_(path, 0, 1, reporter) {
+    workshop_.finish();  // Nothing in it will be of use later.
+    workshop_.enter(std::random_device{}());
+  }
+
+  [[nodiscard]] bool is_parallel() const override { return true; }
+
+  void put(Index array, const Position& first_cell, std::span<const std::byte> cells) override {
+    const OutMaps& maps = schema_.maps[array];
+    std::string key = maps.name + "/c";
+    for (int axis = 0; axis < maps.rank(); ++axis)
+      key += fmt::format("/{}", first_cell[axis] / (axis == maps.rank() - 2 ? band_rows_ : 1));
+    std::vector<std::byte> encoded(ChunkEncoder::room_for(std::ssize(cells)));
+    store().put(key, std::span{encoded}.first(ChunkEncoder{Codec::lz4, size_bytes(maps.type)}(cells, encoded)));
+  }
+
+  void publish() override {
+    Json documents;
+    for (const OutCoordinate& coordinate : schema_.coordinates) {
+      store().put_coordinate(coordinate);
+      documents[coordinate.name] = coordinate_document(coordinate);
+    }
+    for (const OutMaps& maps : schema_.maps)
+      documents[maps.name] = array_document(maps, band_shape(maps, band_rows_), {}, Codec::lz4);
+    Json group = group_document(schema_.attributes, documents);
+    group["attributes"][kOutputMark] = 1;
+    store().put_documents(group);
+    check_output(path_);
+    workshop_.publish(!zarr::root_key(path_).empty());
+  }
+
+ private:
+  [[nodiscard]] StoreWriter store() const { return {workshop_.store(), workshop_.scratch()}; }
+
+  std::filesystem::path path_;
+  const Schema& schema_;
+  Index band_rows_;
+  Workshop workshop_;
+};
+
+}  // namespace
+
+void check_output(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!is_zarr(path) || !is_directory(path.parent_path(), ignored)) {
+    const PendingFile trial{path};
+  } else if (exists(path, ignored) && !(is_directory(path, ignored) && std::filesystem::is_empty(path, ignored))) {
+    const auto root =
+        zarr::root_key(path).empty() ? std::nullopt : zarr::read_document(*zarr::open_folder(path, path), "zarr.json");
+    if (!root || !root->contains(Json::json_pointer{"/attributes"} / kOutputMark))
+      fail(ErrorCode::io, "{}: exists and is not an earlier output, so it is left alone; name another", path.string());
+  }
+}
+
+std::unique_ptr<Sink> make_sink(const std::filesystem::path& path, const Schema& schema, Index band_rows,
+                                const Reporter& reporter) {
+  if (is_zarr(path)) return std::make_unique<ZarrSink>(path, schema, band_rows, reporter);
+  return std::make_unique<NetcdfSink>(path, schema, band_rows);
+}
+
+}  // namespace gridstream
