@@ -25,9 +25,9 @@ double rate(Index threads, double seconds, Work work) {
   std::atomic<Index> done = 0;
   const Stopwatch clock;
   {
-    std::vector<std::jthread> crew;
+    std::vector<std::jthread> running;
     for (Index i = 0; i < threads; ++i)
-      crew.emplace_back([&, i] { done += work(Seed{0} / i, [&] { return clock.seconds() < seconds; }); });
+      running.emplace_back([&, i] { done += work(Seed{0} / i, [&] { return clock.seconds() < seconds; }); });
   }
   return static_cast<double>(done) / clock.seconds();
 }

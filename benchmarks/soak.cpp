@@ -65,15 +65,15 @@ Index churn(const Dataset& data, Seed seed) {
   std::optional<Batch> held;
   std::string state;
   Index samples = 0;
-  for (Index leg = 0; leg < 2; ++leg) {
-    Stream stream = data.stream({}, {.rank = leg, .world = 2});
+  for (Index segment = 0; segment < 2; ++segment) {
+    Stream stream = data.stream({}, {.rank = segment, .world = 2});
     stream.epoch(seed.below(1000));
-    if (leg > 0) stream.restore(state);
+    if (segment > 0) stream.restore(state);
     held.reset();
-    for (Index left = 1 + (seed / leg).below(40); left > 0 && (held = stream.next()); --left)
+    for (Index left = 1 + (seed / segment).below(40); left > 0 && (held = stream.next()); --left)
       samples += std::ssize(held->samples());
     state = stream.state();
-    if (leg == 0) held.reset();
+    if (segment == 0) held.reset();
   }
   return samples;
 }

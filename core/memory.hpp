@@ -38,14 +38,12 @@ class Buffer {
 };
 
 /// The bytes of a memory budget that nobody has reserved. Shared, since a batch may outlive its dataset.
-using Unreserved = std::shared_ptr<std::atomic<Index>>;
+using Budget = std::shared_ptr<std::atomic<Index>>;
 
 /// Bytes taken from a budget until this is destroyed.
 class Reservation {
  public:
-  Reservation(Unreserved budget, Index size_bytes) : budget_(std::move(budget)), size_(size_bytes) {
-    *budget_ -= size_;
-  }
+  Reservation(Budget budget, Index size_bytes) : budget_(std::move(budget)), size_(size_bytes) { *budget_ -= size_; }
   Reservation(Reservation&&) noexcept = default;
   Reservation& operator=(Reservation&&) = delete;
   ~Reservation() {
@@ -53,7 +51,7 @@ class Reservation {
   }
 
  private:
-  Unreserved budget_;
+  Budget budget_;
   Index size_;
 };
 

@@ -14,15 +14,15 @@ Index FieldFormat::output_bytes() const { return product({planes, rows(), column
 Index FieldFormat::mask_bytes() const { return mask ? product({planes, rows(), columns()}) : 0; }
 
 Index cuda_pinned_slot_bytes(std::span<const FieldFormat> formats) {
-  Carver carver;
-  for (const FieldFormat& format : formats) carver.take(format.staged_bytes());
-  return carver.used_bytes();
+  SlotLayout layout;
+  for (const FieldFormat& format : formats) layout.take(format.staged_bytes());
+  return layout.used_bytes();
 }
 
 Index cuda_device_slot_bytes(std::span<const FieldFormat> formats) {
-  Carver carver;
-  for (const FieldFormat& format : formats) carver.take(format, format.staged_bytes());
-  return carver.used_bytes();
+  SlotLayout layout;
+  for (const FieldFormat& format : formats) layout.take(format, format.staged_bytes());
+  return layout.used_bytes();
 }
 
 }  // namespace gridstream

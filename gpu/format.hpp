@@ -23,7 +23,7 @@ struct FieldFormat {
   Index channels = 0;
   Index staged_rows = 0;
   Index staged_columns = 0;
-  Index window = 1;         ///< Squares of this side are averaged.
+  Index mean_side = 1;      ///< Squares of this side are averaged.
   Index column_stride = 1;  ///< Every so many staged columns make one of the output.
   Index op_count = 0;
   Index cell_block_bytes = 0;  ///< The stored values of all planes.
@@ -32,9 +32,9 @@ struct FieldFormat {
   bool mask = false;
   bool baseline = false;
 
-  [[nodiscard]] GRIDSTREAM_SHARED Index rows() const { return (staged_rows + window - 1) / window; }
+  [[nodiscard]] GRIDSTREAM_SHARED Index rows() const { return (staged_rows + mean_side - 1) / mean_side; }
   [[nodiscard]] GRIDSTREAM_SHARED Index columns() const {
-    return (staged_columns + window * column_stride - 1) / (window * column_stride);
+    return (staged_columns + mean_side * column_stride - 1) / (mean_side * column_stride);
   }
   [[nodiscard]] GRIDSTREAM_SHARED Index cells() const { return rows() * columns(); }
 
@@ -51,7 +51,7 @@ struct FieldFormat {
   [[nodiscard]] Index mask_bytes() const;
 
   /// Whether each output cell comes from one stored cell alone, so that the CPU needs no staged copy.
-  [[nodiscard]] bool is_cell_by_cell() const { return window == 1 && !points && !baseline; }
+  [[nodiscard]] bool is_cell_by_cell() const { return mean_side == 1 && !points && !baseline; }
 
   /// Rounds up to the width of the widest load.
   GRIDSTREAM_SHARED static Index aligned(Index bytes) { return (bytes + 15) / 16 * 16; }

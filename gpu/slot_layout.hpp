@@ -5,12 +5,12 @@
 namespace gridstream {
 
 /// Hands out consecutive pieces of one allocation. Without a base it only adds up their sizes.
-class Carver {
+class SlotLayout {
  public:
   /// What cudaMalloc gives, and what frameworks expect of a tensor.
   static constexpr Index kAlignment = 256;
 
-  explicit Carver(std::byte* base = nullptr) : base_(base) {}
+  explicit SlotLayout(std::byte* base = nullptr) : base_(base) {}
 
   std::byte* take(Index size_bytes) {
     std::byte* piece = base_ != nullptr && size_bytes > 0 ? base_ + used_ : nullptr;

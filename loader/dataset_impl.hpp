@@ -1,8 +1,8 @@
 #pragma once
 
 #include "gridstream/dataset.hpp"
-#include "loader/statistics/calibration.hpp"
 #include "loader/engine/gather.hpp"
+#include "loader/statistics/calibration.hpp"
 #include "loader/stream/ring.hpp"
 
 namespace gridstream {
@@ -14,7 +14,7 @@ class Dataset::Impl {
   Context context;
   const Plan plan;
   Calibrator calibrator;
-  Unreserved device_budget;
+  Budget device_budget;
 };
 
 Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options);
@@ -22,7 +22,7 @@ Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const St
 std::string describe_plan(const Context& context, const Plan& plan);
 
 /// The cells under one plane of a slot, at the field's stride.
-PlaneWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane);
+MapWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane);
 
 /// Inverts one plane, whose values are `step` apart.
 void invert_plane(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,

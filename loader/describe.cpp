@@ -78,7 +78,7 @@ Json describe_series(const FieldData& field) {
       {"name", field.spec->name}, {"files", series.files.size()}, {"bytes", bytes}, {"formats", series.formats}};
   report["grid"] = {
       {"kind", grid.kind()}, {"global", grid.is_global()}, {"y", describe_axis(grid.y)}, {"x", describe_axis(grid.x)}};
-  if (!grid.probes.empty())
+  if (!grid.coordinate_samples.empty())
     report["grid"]["coordinates"] = Json::array({grid.latitude_variable, grid.longitude_variable});
   report["time"] = describe_time(series.timeline);
   for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));

@@ -104,7 +104,7 @@ void Reader::scan(const std::function<void(const Shape&, const Shape&, std::span
   Extent every_step = extent;
   every_step.kept = nullptr;
   const Sweep sweep{every_step};
-  const Sweep::Crew crew = sweep.hire(context);
+  const Sweep::ThreadLease lease = sweep.lease_threads(context);
   const auto scan_tile = [&](Index tile, const Workers::Stop& stop) {
     sweep.read(*context.pool, sweep.tile(tile), {}, stop, [&](const Sweep::Strip& strip) {
       visit({strip.step - extent.steps.begin, strip.channel, strip.rows.begin, strip.columns.begin},
@@ -112,7 +112,7 @@ void Reader::scan(const std::function<void(const Shape&, const Shape&, std::span
     });
   };
   Progress progress{context.reporter, "reading", sweep.tiles()};
-  context.workers->run(sweep.tiles(), crew.threads, scan_tile, [&](Index done) { progress.update(done); });
+  context.workers->run(sweep.tiles(), lease.threads, scan_tile, [&](Index done) { progress.update(done); });
 }
 
 }  // namespace gridstream

@@ -155,22 +155,22 @@ void convert_rect(const Rect& rect, const Target& target) {
   }
 }
 
-/// Sums of the valid cells in the windows of some adjacent output cells.
+/// Sums of the valid cells in the squares of some adjacent output cells.
 struct WindowSums {
   Block<double> values{}, baselines{}, counts{};
 
-  /// Adds `count` cells of a staged row; the first of them is cell `skipped` of window 0.
-  void add(const float* cells, const float* baseline, Index count, Index window, Index skipped) {
-    for (Index phase = 0; phase < std::min(window, count); ++phase) {
-      const Index first = (skipped + phase) / window;
-      const Index windows = (count - phase + window - 1) / window;
-      for (Index i = 0; i < windows; ++i) {
-        const float cell = cells[phase + i * window];
+  /// Adds `count` cells of a staged row; the first of them is cell `skipped` of square 0.
+  void add(const float* cells, const float* baseline, Index count, Index side, Index skipped) {
+    for (Index phase = 0; phase < std::min(side, count); ++phase) {
+      const Index first = (skipped + phase) / side;
+      const Index squares = (count - phase + side - 1) / side;
+      for (Index i = 0; i < squares; ++i) {
+        const float cell = cells[phase + i * side];
         values[first + i] += is_missing(cell) ? 0.0 : cell;
         counts[first + i] += is_missing(cell) ? 0.0 : 1.0;
       }
-      for (Index i = 0; baseline != nullptr && i < windows; ++i) {
-        baselines[first + i] += is_missing(cells[phase + i * window]) ? 0.0 : baseline[phase + i * window];
+      for (Index i = 0; baseline != nullptr && i < squares; ++i) {
+        baselines[first + i] += is_missing(cells[phase + i * side]) ? 0.0 : baseline[phase + i * side];
       }
     }
   }
@@ -182,18 +182,18 @@ void average(const FieldBuffers& buffers, Index index, Index row, Range columns,
   const Plane& plane = buffers.plane(index);
   const UnpackRow unpack = unpacker_for(plane.packing);
   const float* baseline = buffers.baseline(index);
-  const Index window = format.window;
-  const Range staged{columns.begin * window, std::min(columns.end * window, format.staged_columns)};
-  const Index most = window <= kBlock ? kBlock / window * window : kBlock;  // Each sum must see its cells in order.
+  const Index side = format.mean_side;
+  const Range staged{columns.begin * side, std::min(columns.end * side, format.staged_columns)};
+  const Index most = side <= kBlock ? kBlock / side * side : kBlock;  // Each sum must see its cells in order.
   WindowSums sums;
   alignas(64) Block<float> cells;
-  for (Index y = row * window; y < std::min((row + 1) * window, format.staged_rows); ++y) {
+  for (Index y = row * side; y < std::min((row + 1) * side, format.staged_rows); ++y) {
     for (Index x = staged.begin; x < staged.end; x += most) {
       const Index count = std::min(most, staged.end - x);
       const Index first = y * format.staged_columns + x;
       unpack(buffers.staged + plane.offset + first * size_bytes(plane.packing.type), count, plane.packing, Op{},
              cells.data());
-      sums.add(cells.data(), baseline != nullptr ? baseline + first : nullptr, count, window, x - staged.begin);
+      sums.add(cells.data(), baseline != nullptr ? baseline + first : nullptr, count, side, x - staged.begin);
     }
   }
   for (Index i = 0; i < columns.size(); ++i) means[i] = mean_of(sums.values[i], sums.counts[i]);
@@ -226,13 +226,13 @@ void convert_plane(const FieldBuffers& buffers, Index index) {
                       {buffers.ops(index), static_cast<std::size_t>(format.op_count)}};
   const Index step = format.points ? format.channels : 1;
   const Index origin = index / step * step * format.cells() + index % step;
-  const Index most = format.window <= kBlock ? kBlock : 1;
+  const Index most = format.mean_side <= kBlock ? kBlock : 1;
   alignas(64) Block<float> cells;
   alignas(64) Block<float> baselines;
   for (Index row = 0; row < format.rows(); ++row) {
     for (Index begin = 0; begin < target.columns; begin += most) {
       const Range columns{begin, std::min(begin + most, target.columns)};
-      (format.window > 1 ? average : pick)(buffers, index, row, columns, cells.data(), baselines.data());
+      (format.mean_side > 1 ? average : pick)(buffers, index, row, columns, cells.data(), baselines.data());
       finish(cells.data(), columns.size(), format.baseline ? baselines.data() : nullptr, target,
              origin + (row * target.columns + begin) * step, step);
     }

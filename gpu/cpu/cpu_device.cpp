@@ -16,10 +16,10 @@ Index staged_bytes(const FieldFormat& format) {
 class CpuDevice final : public Device {
  public:
   CpuDevice(std::span<const FieldFormat> formats, Index slots)
-      : memory_(slots * cpu_slot_bytes(formats) + Carver::kAlignment), fields_(std::ssize(formats)) {
-    Carver carver{memory_.data() + (-reinterpret_cast<std::uintptr_t>(memory_.data()) % Carver::kAlignment)};
+      : memory_(slots * cpu_slot_bytes(formats) + SlotLayout::kAlignment), fields_(std::ssize(formats)) {
+    SlotLayout layout{memory_.data() + (-reinterpret_cast<std::uintptr_t>(memory_.data()) % SlotLayout::kAlignment)};
     for (Index slot = 0; slot < slots; ++slot) {
-      for (const FieldFormat& format : formats) buffers_.push_back(carver.take(format, staged_bytes(format)));
+      for (const FieldFormat& format : formats) buffers_.push_back(layout.take(format, staged_bytes(format)));
     }
   }
 
@@ -47,9 +47,9 @@ class CpuDevice final : public Device {
 }  // namespace
 
 Index cpu_slot_bytes(std::span<const FieldFormat> formats) {
-  Carver carver;
-  for (const FieldFormat& format : formats) carver.take(format, staged_bytes(format));
-  return carver.used_bytes();
+  SlotLayout layout;
+  for (const FieldFormat& format : formats) layout.take(format, staged_bytes(format));
+  return layout.used_bytes();
 }
 
 std::unique_ptr<Device> make_cpu_device(std::span<const FieldFormat> formats, Index slots) {

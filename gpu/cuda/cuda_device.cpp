@@ -52,8 +52,8 @@ class CudaDevice final : public Device {
     made->pinned = cuda::allocate_pinned(slots, cuda_pinned_slot_bytes(formats));
     made->memory = cuda::allocate_on_device(slots, cuda_device_slot_bytes(formats));
     made->slots.resize(slots);
-    Carver pinned{made->pinned.get()};
-    Carver memory{made->memory.get()};
+    SlotLayout pinned{made->pinned.get()};
+    SlotLayout memory{made->memory.get()};
     for (Slot& slot : made->slots) {
       slot.released.push_back(cuda::make_event(false));
       slot.borrowers.reserve(1);

@@ -27,7 +27,7 @@ struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
 
 /// Whether planes are flat runs of whole quads, both staged and in the output.
 GRIDSTREAM_SHARED bool is_wide(const FieldFormat& format) {
-  return format.window == 1 && format.column_stride == 1 && !format.points && format.cells() % 4 == 0;
+  return format.mean_side == 1 && format.column_stride == 1 && !format.points && format.cells() % 4 == 0;
 }
 
 inline Geometry geometry_for(const FieldFormat& format) {
@@ -75,7 +75,7 @@ GRIDSTREAM_SHARED void finish_quad(const FieldBuffers& buffers, const Op* ops, Q
 template <class T>
 GRIDSTREAM_SHARED Cell load_cell(const FieldFormat& format, const Plane& plane, const Unpacker<T>& unpack,
                                  const T* stored, const float* baseline, Index row, Index column) {
-  if (format.window == 1) {
+  if (format.mean_side == 1) {
     const Index at = row * format.staged_columns + column * format.column_stride;
     return {format.points && at >= plane.valid_cells ? missing_cell() : unpack(stored[at]),
             baseline != nullptr ? baseline[at] : 0};
@@ -83,9 +83,9 @@ GRIDSTREAM_SHARED Cell load_cell(const FieldFormat& format, const Plane& plane, 
   double sum = 0;
   double baseline_sum = 0;
   double count = 0;
-  for (Index y = row * format.window; y < (row + 1) * format.window && y < format.staged_rows; ++y) {
+  for (Index y = row * format.mean_side; y < (row + 1) * format.mean_side && y < format.staged_rows; ++y) {
     GRIDSTREAM_ROLLED
-    for (Index x = column * format.window; x < (column + 1) * format.window && x < format.staged_columns; ++x) {
+    for (Index x = column * format.mean_side; x < (column + 1) * format.mean_side && x < format.staged_columns; ++x) {
       const float value = unpack(stored[y * format.staged_columns + x]);
       if (is_missing(value)) continue;
       sum += value;

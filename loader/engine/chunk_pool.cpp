@@ -35,7 +35,7 @@ ChunkPool::Pin::~Pin() {
   pool_->changed_.notify_all();
 }
 
-ChunkPool::ChunkPool(Unreserved budget, const Sizes& sizes)
+ChunkPool::ChunkPool(Budget budget, const Sizes& sizes)
     : budget_(std::move(budget)), sizes_(sizes), reader_(sizes.address_bytes), scratches_(sizes.decoders) {}
 
 ChunkPool::Bypass::Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters)

@@ -86,7 +86,7 @@ class ChunkPool {
   };
 
   /// The caller has reserved the scratch and the addresses from `budget`.
-  ChunkPool(Unreserved budget, const Sizes& sizes);
+  ChunkPool(Budget budget, const Sizes& sizes);
 
   /// Loads the piece on this thread if nobody has. Without `wait`, it returns no pin rather than wait for another.
   Pin acquire(const Request& request, bool wait, ReadCounters& counters);
@@ -107,7 +107,7 @@ class ChunkPool {
   void keep_spare(Buffer buffer);
   void load(const Request& request, Entry& wanted, std::unique_lock<std::mutex>& lock, ReadCounters& counters);
 
-  Unreserved budget_;
+  Budget budget_;
   Sizes sizes_;
   ChunkReader reader_;
 

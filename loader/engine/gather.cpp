@@ -9,7 +9,7 @@ Index Walk::run_length(Index i, Index chunk_length) const {
   return std::min(room / std::abs(cells.step) + 1, count - i);
 }
 
-bool gather(ChunkPool& pool, const PlaneWindow& window, bool wait, ReadCounters& counters,
+bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
             FunctionRef<void(const Rect&)> visit) {
   const Variable& variable = window.variable();
   const Variable::Location at = variable.locate(window.step);
@@ -75,7 +75,7 @@ bool gather(ChunkPool& pool, const PlaneWindow& window, bool wait, ReadCounters&
   return true;
 }
 
-void read_window(ChunkPool& pool, const PlaneWindow& window, float* out) {
+void read_window(ChunkPool& pool, const MapWindow& window, float* out) {
   ReadCounters unused;
   gather(pool, window, true, unused,
          [&](const Rect& rect) { convert_rect(rect, {.cells = out, .columns = window.columns.count}); });

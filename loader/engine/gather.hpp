@@ -21,7 +21,7 @@ struct Walk {
 };
 
 /// A part of one map of a series.
-struct PlaneWindow {
+struct MapWindow {
   const Series* series = nullptr;
   Index step = 0;
   Index channel = 0;
@@ -36,11 +36,11 @@ struct PlaneWindow {
 /// Passes the window's stored cells to `visit`, one rectangle for each chunk. Flips, rotations and the order of the
 /// dimensions end here: they are only steps of the rectangles.
 /// Without `wait`, it returns false at the first chunk that another thread is still loading.
-bool gather(ChunkPool& pool, const PlaneWindow& window, bool wait, ReadCounters& counters,
+bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
             FunctionRef<void(const Rect&)> visit);
 
 /// The window's physical values, row after row.
-void read_window(ChunkPool& pool, const PlaneWindow& window, float* out);
+void read_window(ChunkPool& pool, const MapWindow& window, float* out);
 
 /// How many chunks of a segment a walk along y or x touches.
 Index chunks_touched(const Segment& segment, const Walk& walk, bool along_y);

@@ -3,7 +3,7 @@
 namespace gridstream {
 namespace {
 
-constexpr int kShardBits = 7;
+constexpr int kStripeBits = 7;
 
 }  // namespace
 
@@ -14,16 +14,16 @@ std::size_t PieceTable::KeyHash::operator()(const Key& key) const noexcept {
 }
 
 PieceTable::PieceTable() {
-  for (int i = 0; i < 1 << kShardBits; ++i) shards_.emplace_back(&nodes_);
+  for (int i = 0; i < 1 << kStripeBits; ++i) stripes_.emplace_back(&nodes_);
 }
 
-PieceTable::Shard& PieceTable::shard_of(const Key& key) { return shards_[KeyHash{}(key) >> (64 - kShardBits)]; }
+PieceTable::Stripe& PieceTable::stripe_of(const Key& key) { return stripes_[KeyHash{}(key) >> (64 - kStripeBits)]; }
 
 PieceTable::Entry* PieceTable::pin(const Key& key) {
-  Shard& shard = shard_of(key);
-  const std::scoped_lock lock{shard.mutex};
-  const auto found = shard.entries.find(key);
-  if (found == shard.entries.end() || found->second.used == 0) return nullptr;
+  Stripe& stripe = stripe_of(key);
+  const std::scoped_lock lock{stripe.mutex};
+  const auto found = stripe.entries.find(key);
+  if (found == stripe.entries.end() || found->second.used == 0) return nullptr;
   Entry& entry = found->second;
   ++entry.pins;
   entry.used = clock_.load(std::memory_order_relaxed);
@@ -31,9 +31,9 @@ PieceTable::Entry* PieceTable::pin(const Key& key) {
 }
 
 PieceTable::Entry& PieceTable::add(const Key& key, Buffer buffer) {
-  Shard& shard = shard_of(key);
-  const std::scoped_lock lock{shard.mutex};
-  Entry& entry = shard.entries[key];
+  Stripe& stripe = stripe_of(key);
+  const std::scoped_lock lock{stripe.mutex};
+  Entry& entry = stripe.entries[key];
   entry.key = key;
   entry.buffer = std::move(buffer);
   return entry;
@@ -42,20 +42,20 @@ PieceTable::Entry& PieceTable::add(const Key& key, Buffer buffer) {
 void PieceTable::publish(Entry& entry) {
   const Index now = ++clock_;
   ages_.push({now, now, &entry});
-  const std::scoped_lock lock{shard_of(entry.key).mutex};
+  const std::scoped_lock lock{stripe_of(entry.key).mutex};
   entry.used = now;
 }
 
-Buffer PieceTable::remove(Shard& shard, Entry& entry) {
+Buffer PieceTable::remove(Stripe& stripe, Entry& entry) {
   Buffer buffer = std::move(entry.buffer);
-  shard.entries.erase(Key{entry.key});
+  stripe.entries.erase(Key{entry.key});
   return buffer;
 }
 
 Buffer PieceTable::abandon(Entry& entry) {
-  Shard& shard = shard_of(entry.key);
-  const std::scoped_lock lock{shard.mutex};
-  return remove(shard, entry);
+  Stripe& stripe = stripe_of(entry.key);
+  const std::scoped_lock lock{stripe.mutex};
+  return remove(stripe, entry);
 }
 
 Buffer PieceTable::take_oldest() {
@@ -64,14 +64,14 @@ Buffer PieceTable::take_oldest() {
   while (!ages_.empty() && buffer.data() == nullptr) {
     const Age age = ages_.top();
     ages_.pop();
-    Shard& shard = shard_of(age.entry->key);
-    const std::scoped_lock lock{shard.mutex};
+    Stripe& stripe = stripe_of(age.entry->key);
+    const std::scoped_lock lock{stripe.mutex};
     if (age.entry->used != age.used) {
       ages_.push({age.entry->used, age.published, age.entry});
     } else if (age.entry->pins > 0) {
       pinned.push_back(age);
     } else {
-      buffer = remove(shard, *age.entry);
+      buffer = remove(stripe, *age.entry);
     }
   }
   for (const Age& age : pinned) ages_.push(age);

@@ -14,7 +14,7 @@ namespace gridstream {
 /// Finds the pool's pieces, and knows which was used longest ago.
 ///
 /// A sample looks up dozens of pieces and loads few, so `pin` and `unpin` may be called from any thread and share no
-/// lock but one of many shards'. The owner makes all other calls under a lock of its own.
+/// lock but one of many stripes'. The owner makes all other calls under a lock of its own.
 class PieceTable {
  public:
   struct Key {
@@ -39,7 +39,7 @@ class PieceTable {
   /// True if that was the last pin. The entry may be gone by the time it returns.
   static bool unpin(Entry& entry) { return --entry.pins == 0; }
 
-  [[nodiscard]] bool contains(const Key& key) { return shard_of(key).entries.contains(key); }
+  [[nodiscard]] bool contains(const Key& key) { return stripe_of(key).entries.contains(key); }
   /// Pinned once. It must later be either published or abandoned.
   Entry& add(const Key& key, Buffer buffer);
   void publish(Entry& entry);
@@ -54,8 +54,8 @@ class PieceTable {
   };
 
   /// Adding and removing take both the owner's lock and this one, so looking needs either.
-  struct alignas(64) Shard {
-    explicit Shard(std::pmr::memory_resource* nodes) : entries(nodes) {}
+  struct alignas(64) Stripe {
+    explicit Stripe(std::pmr::memory_resource* nodes) : entries(nodes) {}
 
     std::mutex mutex;
     std::pmr::unordered_map<Key, Entry, KeyHash> entries;
@@ -71,12 +71,12 @@ class PieceTable {
     }
   };
 
-  Shard& shard_of(const Key& key);
-  static Buffer remove(Shard& shard, Entry& entry);
+  Stripe& stripe_of(const Key& key);
+  static Buffer remove(Stripe& stripe, Entry& entry);
 
   /// Taken from malloc one by one, each node would pin a hole of the size of blosc's last buffer.
   std::pmr::unsynchronized_pool_resource nodes_;
-  std::deque<Shard> shards_;
+  std::deque<Stripe> stripes_;
   std::priority_queue<Age, std::vector<Age>, std::greater<>> ages_;
   std::atomic<Index> clock_ = 0;  ///< Counts publications.
 };

@@ -75,12 +75,12 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Program& program, cons
         if (stop) return;
         const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
         const std::span strip = std::span{cells}.first(rows.size() * tile.columns.size());
-        const PlaneWindow window{extent_.series,
-                                 step,
-                                 channel,
-                                 Walk::over(extent_.cells.y, rows),
-                                 Walk::over(extent_.cells.x, tile.columns),
-                                 {&tile.steps, 1}};
+        const MapWindow window{extent_.series,
+                               step,
+                               channel,
+                               Walk::over(extent_.cells.y, rows),
+                               Walk::over(extent_.cells.x, tile.columns),
+                               {&tile.steps, 1}};
         read_transformed(pool, window, program, strip, baseline.data());
         visit({step, channel, rows, tile.columns, strip});
       }
@@ -88,7 +88,7 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Program& program, cons
   }
 }
 
-Sweep::Crew Sweep::hire(Context& context, Index extra_bytes) const {
+Sweep::ThreadLease Sweep::lease_threads(Context& context, Index extra_bytes) const {
   constexpr Index kStripBytes = 2 * kStripCells * sizeof(float);
   // The pool's least size is the first thread's tile. Each further thread needs room for one more, and some slack.
   const Index spare = std::max<Index>(context.pool->spare_bytes() - extra_bytes, 0);

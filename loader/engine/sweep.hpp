@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "loader/statistics/program.hpp"
 #include "loader/sampling/selection.hpp"
+#include "loader/statistics/program.hpp"
 
 namespace gridstream {
 
@@ -36,13 +36,13 @@ class Sweep {
             FunctionRef<void(const Strip&)> visit) const;
 
   /// How many threads can work at once, and the memory for their own buffers.
-  struct Crew {
+  struct ThreadLease {
     Index threads;
     std::optional<Reservation> memory;
   };
 
   /// For threads that each need `extra_bytes` beside what read() does.
-  [[nodiscard]] Crew hire(Context& context, Index extra_bytes = 0) const;
+  [[nodiscard]] ThreadLease lease_threads(Context& context, Index extra_bytes = 0) const;
 
  private:
   Extent extent_;

@@ -15,7 +15,7 @@ namespace {
 /// The process that first started workers.
 std::atomic<pid_t> home_process = 0;
 
-constexpr Index kMostRelief = 64;
+constexpr Index kMostStandby = 64;
 constexpr int kSlowFrom = 12;
 constexpr int kSlowest = 64;
 
@@ -29,7 +29,7 @@ Workers::~Workers() {
   closing_ = true;
   called_.notify_all();
   lock.unlock();
-  for (std::thread& thread : relief_) thread.join();
+  for (std::thread& thread : standby_) thread.join();
 }
 
 void Workers::observe_read(Index nanoseconds, Index size_bytes) {
@@ -45,9 +45,9 @@ bool Workers::begin_wait() {
   const std::scoped_lock lock{mutex_};
   if (tasks_ - ++waiting_ >= threads_ || first_open_loop() == loops_.end()) return true;
   if (resting_ == calls_) {
-    if (std::ssize(relief_) == kMostRelief) return true;
+    if (std::ssize(standby_) == kMostStandby) return true;
     try {
-      relief_.emplace_back([this] { relieve(); });
+      standby_.emplace_back([this] { stand_by(); });
     } catch (const std::system_error&) {
       return true;  // Fewer reads in flight are only slower.
     }
@@ -59,7 +59,7 @@ bool Workers::begin_wait() {
   return true;
 }
 
-void Workers::relieve() {
+void Workers::stand_by() {
   ::pthread_setname_np(::pthread_self(), "gridstream-wait");
   std::unique_lock lock{mutex_};
   while (true) {

@@ -23,8 +23,8 @@ namespace gridstream {
 /// oneTBB's own queue is only roughly first in, first out, and that is not enough: a batch that fell behind one of the
 /// next group of blocks would find its chunks gone from the pool, and have them all decoded again.
 ///
-/// Once storage proves slow, a thread that waits for it is relieved by another, so that reads pile up until the cores
-/// are busy. The relief are plain threads: oneTBB's would spin while idle.
+/// Once storage proves slow, a thread that waits for it is replaced by a standby thread, so that reads pile up until
+/// the cores are busy. Those are plain threads: oneTBB's would spin while idle.
 class Workers : private Waiter {
  public:
   using Stop = std::atomic<bool>;
@@ -64,7 +64,7 @@ class Workers : private Waiter {
   void end_wait() override { --waiting_; }
 
   Loops::iterator first_open_loop();
-  void relieve();
+  void stand_by();
   void work() noexcept;
   static void run_item(Loop& loop, std::unique_lock<std::mutex>& lock);
 
@@ -77,10 +77,10 @@ class Workers : private Waiter {
 
   std::atomic<int> slowness_ = 0;   ///< Rises with each slow read, and falls with each quick one.
   std::atomic<Index> waiting_ = 0;  ///< Tasks in a StorageWait.
-  std::vector<std::thread> relief_;
+  std::vector<std::thread> standby_;
   std::condition_variable called_;
-  Index calls_ = 0;    ///< Tasks that no relief thread has taken yet.
-  Index resting_ = 0;  ///< Relief threads without a task.
+  Index calls_ = 0;    ///< Tasks that no standby thread has taken yet.
+  Index resting_ = 0;  ///< Standby threads without a task.
   bool closing_ = false;
   Arena arena_;
 };

@@ -27,7 +27,7 @@ std::optional<Index> nearest_step(const Timeline& timeline, Time time, Index tol
 
 void check_clock(const Context& context, const FieldData& field) {
   const Timeline& own = field.series.timeline;
-  const Timeline& lead = context.lead().series.timeline;
+  const Timeline& lead = context.anchor_field().series.timeline;
   const JobOrigin& origin = context.job.origin;
   const std::string& file = field.series.files[0]->shown;
   for (const TimeOffset& offset : field.offsets) {
@@ -45,8 +45,8 @@ void check_clock(const Context& context, const FieldData& field) {
   };
   fail(ErrorCode::bad_data,
        "{} and {}: fields '{}' and '{}' cannot be matched in time, having {} and {}; give them the same time axis",
-       context.lead().series.files[0]->shown, file, context.lead().spec->name, field.spec->name, clock(lead),
-       clock(own));
+       context.anchor_field().series.files[0]->shown, file, context.anchor_field().spec->name, field.spec->name,
+       clock(lead), clock(own));
 }
 
 }  // namespace
@@ -55,15 +55,15 @@ Anchors::Anchors(const Context& context, const Split& split, const Selection& se
   const auto& fields = context.fields;
   for (const FieldData& field : fields) {
     check_clock(context, field);
-    families_.push_back(std::find_if(fields.begin(), fields.end(),
-                                     [&](const FieldData& other) {
-                                       return other.series.files == field.series.files &&
-                                              other.series.timeline.times == field.series.timeline.times;
-                                     }) -
-                        fields.begin());
+    series_groups_.push_back(std::find_if(fields.begin(), fields.end(),
+                                          [&](const FieldData& other) {
+                                            return other.series.files == field.series.files &&
+                                                   other.series.timeline.times == field.series.timeline.times;
+                                          }) -
+                             fields.begin());
   }
   std::vector<Index> misses(fields.size());
-  const Range candidates = selection.fields[context.lead_field].steps;
+  const Range candidates = selection.fields[context.anchor_field_number].steps;
   for (Index lead = candidates.begin; lead < candidates.end; ++lead) {
     bool complete = true;
     for (Index field = 0; field < std::ssize(fields); ++field) {
@@ -75,9 +75,9 @@ Anchors::Anchors(const Context& context, const Split& split, const Selection& se
         break;
       }
     }
-    if (complete) lead_steps_.push_back(static_cast<std::int32_t>(lead));
+    if (complete) anchor_steps_.push_back(static_cast<std::int32_t>(lead));
   }
-  lead_steps_.shrink_to_fit();
+  anchor_steps_.shrink_to_fit();
   if (count() > 0) return;
   const FieldData& worst = fields[std::max_element(misses.begin(), misses.end()) - misses.begin()];
   const Timeline& timeline = worst.series.timeline;
@@ -91,16 +91,16 @@ Anchors::Anchors(const Context& context, const Split& split, const Selection& se
                       split.name, worst.series.files[0]->shown, count_of(timeline.steps(), "step"), spacing));
 }
 
-std::optional<Index> Anchors::find_step(Index lead_step, Index field, Index time) const {
+std::optional<Index> Anchors::find_step(Index anchor_step, Index field, Index time) const {
   const FieldData& data = context_->fields[field];
   if (data.is_static) return 0;
   const Timeline& timeline = data.series.timeline;
-  const Time anchor = context_->lead().series.timeline.times[lead_step];
+  const Time anchor = context_->anchor_field().series.timeline.times[anchor_step];
   const Index tolerance = data.spec->tolerance.count();
   if (const auto* duration = std::get_if<std::chrono::microseconds>(&data.offsets[time])) {
     return nearest_step(timeline, anchor + duration->count(), tolerance);
   }
-  const auto base = field == context_->lead_field ? lead_step : nearest_step(timeline, anchor, tolerance);
+  const auto base = field == context_->anchor_field_number ? anchor_step : nearest_step(timeline, anchor, tolerance);
   if (!base) return std::nullopt;
   const Index step = *base + std::get<Index>(data.offsets[time]);
   if (step < 0 || step >= timeline.steps() || timeline.has_gap_between(*base, step)) return std::nullopt;
@@ -109,8 +109,9 @@ std::optional<Index> Anchors::find_step(Index lead_step, Index field, Index time
 
 void Anchors::steps_in_use(Range anchors, Index field, std::vector<Range>& out) const {
   out.clear();
-  for (Index other = 0; other < std::ssize(families_); ++other) {
-    for (Index time = 0; families_[other] == families_[field] && time < context_->fields[other].times(); ++time) {
+  for (Index other = 0; other < std::ssize(series_groups_); ++other) {
+    for (Index time = 0; series_groups_[other] == series_groups_[field] && time < context_->fields[other].times();
+         ++time) {
       out.push_back({step(anchors.begin, other, time), step(anchors.end - 1, other, time) + 1});
     }
   }

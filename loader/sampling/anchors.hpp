@@ -10,28 +10,28 @@ class Anchors {
   /// Throws if there is none.
   Anchors(const Context& context, const Split& split, const Selection& selection);
 
-  [[nodiscard]] Index count() const { return std::ssize(lead_steps_); }
+  [[nodiscard]] Index count() const { return std::ssize(anchor_steps_); }
 
-  /// On the lead field's time axis.
-  [[nodiscard]] Index lead_step(Index anchor) const { return lead_steps_[anchor]; }
+  /// On the anchor field's time axis.
+  [[nodiscard]] Index anchor_step(Index anchor) const { return anchor_steps_[anchor]; }
 
   /// The step of a field for one of its `times`.
   [[nodiscard]] Index step(Index anchor, Index field, Index time) const {
-    return *find_step(lead_steps_[anchor], field, time);
+    return *find_step(anchor_steps_[anchor], field, time);
   }
 
   /// The steps of a field's files that some anchors use, through any field. Sorted, and apart from each other.
   void steps_in_use(Range anchors, Index field, std::vector<Range>& out) const;
 
   /// Fields with the same number read the same files on the same time axis.
-  [[nodiscard]] Index family(Index field) const { return families_[field]; }
+  [[nodiscard]] Index series_group(Index field) const { return series_groups_[field]; }
 
  private:
-  [[nodiscard]] std::optional<Index> find_step(Index lead_step, Index field, Index time) const;
+  [[nodiscard]] std::optional<Index> find_step(Index anchor_step, Index field, Index time) const;
 
   const Context* context_;
-  std::vector<Index> families_;
-  std::vector<std::int32_t> lead_steps_;
+  std::vector<Index> series_groups_;
+  std::vector<std::int32_t> anchor_steps_;
 };
 
 }  // namespace gridstream

@@ -34,11 +34,12 @@ Context::Context(Job unchecked, Hooks hooks)
     const Timeline& timeline = field.series.timeline;
     return (timeline.steps() > 1 ? 1 : 0) + (timeline.kind != TimeAxis::Kind::none ? 1 : 0);
   };
-  lead_field = std::max_element(fields.begin(), fields.end(),
-                                [&](const auto& a, const auto& b) { return motion(a) < motion(b); }) -
-               fields.begin();
+  anchor_field_number = std::max_element(fields.begin(), fields.end(),
+                                         [&](const auto& a, const auto& b) { return motion(a) < motion(b); }) -
+                        fields.begin();
   for (FieldData& field : fields) {
-    field.is_static = motion(field) == 0 || (motion(field) == 1 && &field != &lead() && field.spec->times.empty());
+    field.is_static =
+        motion(field) == 0 || (motion(field) == 1 && &field != &anchor_field() && field.spec->times.empty());
   }
 }
 

@@ -30,13 +30,13 @@ struct Context {
   void start(const MemoryPlan& plan);
 
   /// The field whose steps are the anchors, and whose grid the others are matched to.
-  [[nodiscard]] const FieldData& lead() const { return fields[lead_field]; }
+  [[nodiscard]] const FieldData& anchor_field() const { return fields[anchor_field_number]; }
 
   const Index id;  ///< Unique in the process.
   const Job job;
   Reporter reporter;
   std::vector<FieldData> fields;
-  Index lead_field = 0;
+  Index anchor_field_number = 0;
   Index index_bytes = 0;
   Index threads = 0;
   std::unique_ptr<ChunkPool> pool;

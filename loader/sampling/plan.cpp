@@ -23,7 +23,7 @@ FieldLayout lay_out(const FieldData& field, const Sampler& sampler, Index batch)
   FieldFormat& format =
       layout.format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
                        .channels = field.channels(),
-                       .window = method == Subsample::Method::mean ? size : 1,
+                       .mean_side = method == Subsample::Method::mean ? size : 1,
                        .op_count = std::ssize(spec.transform),
                        .dtype = spec.dtype,
                        .points = method == Subsample::Method::points,

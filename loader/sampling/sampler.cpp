@@ -23,20 +23,20 @@ Index patch_length(const Patch& patch, int axis, Index length) {
 
 }  // namespace
 
-Index Placing::origin(Index part, Index draw) const {
+Index PatchAxis::origin(Index part, Index draw) const {
   if (core == 0) return mul_add_div(part, origins(), draw, parts);
   return wraps ? part * core - halo : std::clamp<Index>(part * core - halo, 0, length - patch);
 }
 
-Range Placing::reach(Range some_parts) const {
+Range PatchAxis::reach(Range some_parts) const {
   const Index begin = origin(some_parts.begin, 0);
   return {begin, std::min(origin(some_parts.end - 1, origins() - 1) + patch, begin + length)};
 }
 
-Index Placing::parts_in(Index cells) const {
+Index PatchAxis::parts_in(Index cells) const {
   return std::clamp<Index>(mul_add_div(cells, parts, length - 1, length), 1, parts);
 }
-Index Placing::cells_in(Index some_parts) const {
+Index PatchAxis::cells_in(Index some_parts) const {
   return std::max<Index>(mul_add_div(some_parts, length, 0, parts), 1);
 }
 
@@ -45,7 +45,7 @@ Sampler::Sampler(const Context& context, const Split& split, const View& view, I
   const Job& job = context.job;
   y_ = {view.y.size(), patch_length(job.patch, 0, view.y.size())};
   x_ = {view.x.size(), patch_length(job.patch, 1, view.x.size())};
-  const Series& series = context.lead().series;
+  const Series& series = context.anchor_field().series;
   if (y_.patch > y_.length || x_.patch > x_.length) {
     const bool whole = y_.length == series.grid->y.size() && x_.length == series.grid->x.size();
     fail_at(job.origin, "patch.size",
@@ -70,7 +70,7 @@ Sampler::Sampler(const Context& context, const Split& split, const View& view, I
 }
 
 void Sampler::place_tiles(const Context& context, const Split& split) {
-  for (Placing* axis : {&y_, &x_}) {
+  for (PatchAxis* axis : {&y_, &x_}) {
     axis->halo = axis->patch == axis->length ? 0 : split.halo;
     axis->core = axis->patch - 2 * axis->halo;
     if (axis->core < 1) {

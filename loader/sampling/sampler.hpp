@@ -10,7 +10,7 @@ class Weights;
 struct WeightTable;
 
 /// How patches are placed along one axis of a view.
-struct Placing {
+struct PatchAxis {
   Index length = 0;
   Index patch = 0;
   bool wraps = false;
@@ -54,8 +54,8 @@ class Sampler {
   /// Makes each point of the lattice a whole batch of anchors at one window. Throws if there are too few anchors.
   void share_window(Index batch);
 
-  [[nodiscard]] const Placing& y() const { return y_; }
-  [[nodiscard]] const Placing& x() const { return x_; }
+  [[nodiscard]] const PatchAxis& y() const { return y_; }
+  [[nodiscard]] const PatchAxis& x() const { return x_; }
   [[nodiscard]] bool is_tiled() const { return y_.core > 0; }
 
   /// Anchors for each point of the lattice.
@@ -73,7 +73,7 @@ class Sampler {
   void place_tiles(const Context& context, const Split& split);
   void place_strata(const Split& split);
 
-  Placing y_, x_;
+  PatchAxis y_, x_;
   Index anchors_;
   Index bundle_ = 1;
   Seed seed_;

@@ -16,7 +16,7 @@ namespace {
 
 /// For a grid with 2-D coordinates: the smallest box of rows and columns that holds the region.
 void cut_to_bounding_box(View& view, Context& context, const Region& region) {
-  const Series& lead = context.lead().series;
+  const Series& lead = context.anchor_field().series;
   const Grid& grid = *lead.grid;
   const Series coordinates = open_coordinates(lead);
   const auto pool =
@@ -49,7 +49,7 @@ void cut_to_bounding_box(View& view, Context& context, const Region& region) {
 }
 
 GridMap match_grid(const Context& context, const View& view, const FieldData& field) {
-  const Grid& lead = *context.lead().series.grid;
+  const Grid& lead = *context.anchor_field().series.grid;
   const Grid& grid = *field.series.grid;
   if (&grid == &lead) return {view.y.cells, view.x.cells};
   const bool same_shape = grid.y.size() == lead.y.size() && grid.x.size() == lead.x.size();
@@ -65,8 +65,8 @@ GridMap match_grid(const Context& context, const View& view, const FieldData& fi
   fail(ErrorCode::bad_data,
        "{}: field '{}' does not hold the cells of field '{}' in {}: {}; regrid it, or narrow the split's region to "
        "what both hold",
-       field.series.files[0]->shown, field.spec->name, context.lead().spec->name, context.lead().series.files[0]->shown,
-       difference);
+       field.series.files[0]->shown, field.spec->name, context.anchor_field().spec->name,
+       context.anchor_field().series.files[0]->shown, difference);
 }
 
 /// The first step at or after one end of a split's time range.
@@ -101,7 +101,7 @@ bool matches(const DateFilter& filter, const Date& date) {
 
 Extent steps_of(const Context& context, const Split& split, const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
-  if (field.is_static && &field != &context.lead()) return Extent::whole(field.series);
+  if (field.is_static && &field != &context.anchor_field()) return Extent::whole(field.series);
   Extent extent = steps_in(context, split, field.series);
   if (extent.steps.size() > 0) return extent;
   fail_at(
@@ -143,12 +143,12 @@ Series open_coordinates(const Series& series) {
 }
 
 View view_of(Context& context, const Split& split) {
-  const Grid& grid = *context.lead().series.grid;
+  const Grid& grid = *context.anchor_field().series.grid;
   std::string key = "patch";
   try {
     View view = orient(grid, context.job.patch);
     key = key_of(split, "region");
-    if ((split.region.lat || split.region.lon) && !grid.probes.empty()) {
+    if ((split.region.lat || split.region.lon) && !grid.coordinate_samples.empty()) {
       cut_to_bounding_box(view, context, split.region);
     } else {
       cut_to_region(view, grid, split.region);
@@ -206,7 +206,7 @@ Selection select(Context& context, const Split& split) {
 }
 
 std::vector<double> row_areas(const Context& context, const View& view, const std::string& key) {
-  const Grid& grid = *context.lead().series.grid;
+  const Grid& grid = *context.anchor_field().series.grid;
   if (!grid.y.geographic && !(grid.kind() == "rotated" && grid.y.has_coordinates)) {
     fail_at(context.job.origin, key,
             fmt::format("weighting by area needs rows of latitude, and '{}' is not one; remove it", grid.y.name));

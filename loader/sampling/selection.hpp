@@ -32,7 +32,7 @@ struct Selection {
 /// Applies the split's times and region, and matches every field to them by its coordinates.
 Selection select(Context& context, const Split& split);
 
-/// The lead field's grid, turned as the job asks and cut to the split's region.
+/// The anchor field's grid, turned as the job asks and cut to the split's region.
 View view_of(Context& context, const Split& split);
 
 /// The whole grid, at the split's times. It may have no step.

@@ -17,7 +17,7 @@ bool needs_scores(const Split& split) { return split.min_valid > 0 || split.impo
 /// Sums of a score over boxes of squares, in constant time.
 class BoxSums {
  public:
-  BoxSums(const Scores& scores, const std::vector<Score>& map, float Score::*member)
+  BoxSums(const ScoreMaps& scores, const std::vector<Score>& map, float Score::*member)
       : rows_(scores.squares[0]), columns_(scores.squares[1]), sums_((rows_ + 1) * (columns_ + 1)) {
     for (Index y = 0; y < rows_; ++y) {
       double in_row = 0;
@@ -53,7 +53,7 @@ struct Squares {
 };
 
 /// The squares that any patch from `origins` touches, and those that lie wholly in every such patch.
-std::pair<Squares, Squares> squares_under(Range origins, const Placing& axis, Index side) {
+std::pair<Squares, Squares> squares_under(Range origins, const PatchAxis& axis, Index side) {
   const Index per_lap = ceil_div(axis.length, side);
   const auto down = [&](Index cell) { return cell / axis.length * per_lap + cell % axis.length / side; };
   const auto up = [&](Index cell) { return cell / axis.length * per_lap + ceil_div(cell % axis.length, side); };
@@ -80,7 +80,7 @@ Index origin_at(Range origins, double share) {
 }  // namespace
 
 std::array<Index, 2> Weights::square_for(const Sampler& sampler) {
-  const auto side = [](const Placing& axis) {
+  const auto side = [](const PatchAxis& axis) {
     return std::max(axis.patch / kSquaresPerPatch, ceil_div(axis.length, kMostSquares));
   };
   return {side(sampler.y()), side(sampler.x())};
@@ -93,7 +93,7 @@ Index Weights::table_bytes(const Split& split, const Sampler& sampler) {
 }
 
 Weights::Weights(Context& context, const Split& split, const View& view, const Anchors& anchors, const Sampler& sampler,
-                 std::vector<std::shared_ptr<const Scores>> scores)
+                 std::vector<std::shared_ptr<const ScoreMaps>> scores)
     : context_(context), split_(split), anchors_(anchors), axes_{sampler.y(), sampler.x()}, scores_(std::move(scores)) {
   if (split.importance)
     importance_field_ = split.importance->field.empty() ? 0 : find_field(context.job, split.importance->field);
@@ -127,7 +127,7 @@ Range Weights::origins_in(Index square, int axis) const {
 }
 
 void Weights::apply_scores(Index anchor, Index field, WeightTable& table) const {
-  const Scores& scores = *scores_[field];
+  const ScoreMaps& scores = *scores_[field];
   const Index times = context_.fields[field].times();
   std::vector<Score> map(product(scores.squares));
   for (Index time = 0; time < times; ++time) scores.add_to(map, anchors_.step(anchor, field, time));

@@ -21,7 +21,7 @@ class Weights {
  public:
   /// `scores` has an entry for each field, null where the field plays no part. Throws if every weight is 0.
   Weights(Context& context, const Split& split, const View& view, const Anchors& anchors, const Sampler& sampler,
-          std::vector<std::shared_ptr<const Scores>> scores);
+          std::vector<std::shared_ptr<const ScoreMaps>> scores);
 
   /// Sets the pick's anchor, origin and probability from a point of the unit cube.
   void draw(const std::array<double, 3>& point, WeightTable& table, Pick& pick) const;
@@ -41,8 +41,8 @@ class Weights {
   const Context& context_;
   const Split& split_;
   const Anchors& anchors_;
-  std::array<Placing, 2> axes_;
-  std::vector<std::shared_ptr<const Scores>> scores_;
+  std::array<PatchAxis, 2> axes_;
+  std::vector<std::shared_ptr<const ScoreMaps>> scores_;
   Index importance_field_ = -1;
   std::array<Index, 2> square_{};
   std::array<Index, 2> squares_{};

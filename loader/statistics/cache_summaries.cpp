@@ -10,7 +10,7 @@ namespace {
 using zarr::kScoreSquare;
 
 /// The summaries of one map's part of a shard.
-struct Recalled {
+struct MapSummary {
   Index step, channel;
   const Moments& moments;
   std::span<const Score> scores;
@@ -18,12 +18,12 @@ struct Recalled {
   Index squares_across;
 };
 
-class Recaller {
+class SummaryReader {
  public:
-  Recaller(Context& context, const Extent& extent) : context_(context), extent_(extent) {}
+  SummaryReader(Context& context, const Extent& extent) : context_(context), extent_(extent) {}
 
   /// False as soon as a shard has no summaries to give.
-  [[nodiscard]] bool visit_all(bool with_scores, FunctionRef<void(const Recalled&)> visit) const {
+  [[nodiscard]] bool visit_all(bool with_scores, FunctionRef<void(const MapSummary&)> visit) const {
     for (const Variable& variable : extent_.series->variables) {
       for (Index step = extent_.steps.begin; step < extent_.steps.end;) {
         const Variable::Location at = variable.locate(step);
@@ -48,7 +48,7 @@ class Recaller {
 
   /// `steps` lie in one shard's length of time.
   [[nodiscard]] bool visit_steps(const Variable& variable, Range steps, bool with_scores,
-                                 FunctionRef<void(const Recalled&)> visit) const {
+                                 FunctionRef<void(const MapSummary&)> visit) const {
     const Variable::Location at = variable.locate(steps.begin);
     const Layout& layout = *at.segment->source.layout;
     const std::vector<Index> shape = zarr::shard_shape(layout);
@@ -96,15 +96,15 @@ class Recaller {
 
 }  // namespace
 
-std::optional<std::vector<ChannelStatistics>> recall_survey(Context& context, const Extent& extent,
-                                                            const ScoreOutput* scores) {
+std::optional<std::vector<ChannelStatistics>> statistics_from_summaries(Context& context, const Extent& extent,
+                                                                        const ScoreOutput* scores) {
   const Series& series = *extent.series;
   if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return std::nullopt;
   if (scores != nullptr && (scores->square[0] % kScoreSquare != 0 || scores->square[1] % kScoreSquare != 0))
     return std::nullopt;
-  const Recaller recaller{context, extent};
+  const SummaryReader summaries{context, extent};
   std::vector<Moments> totals(series.channels.size());
-  if (!recaller.visit_all(scores != nullptr, [&](const Recalled& map) { totals[map.channel].add(map.moments); }))
+  if (!summaries.visit_all(scores != nullptr, [&](const MapSummary& map) { totals[map.channel].add(map.moments); }))
     return std::nullopt;
   if (scores == nullptr) return to_statistics(series, totals);
 
@@ -112,7 +112,7 @@ std::optional<std::vector<ChannelStatistics>> recall_survey(Context& context, co
   std::vector<Score> sums(ceil_div(extent.rows, scores->square[0]) * across);
   const auto bytes = std::as_writable_bytes(std::span{sums});
   scores->file.write((extent.steps.size() - 1) * std::ssize(bytes), bytes);
-  const bool whole = recaller.visit_all(true, [&](const Recalled& map) {
+  const bool whole = summaries.visit_all(true, [&](const MapSummary& map) {
     const Index offset = (map.step - extent.steps.begin) * std::ssize(bytes);
     scores->file.read(offset, bytes);
     for (Index i = 0; i < std::ssize(map.scores); ++i) {

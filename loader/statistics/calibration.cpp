@@ -53,15 +53,15 @@ Digest digest_of(const Extent& extent) {
   for (const Variable& variable : series.variables) {
     for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
       const Variable::Location at = variable.locate(step);
-      digest.add(at.segment->source.file->probe).add(at.segment->source.file->edition()).add(at.index);
+      digest.add(at.segment->source.file->fingerprint).add(at.segment->source.file->edition()).add(at.index);
     }
   }
   return digest;
 }
 
 /// Locks without keeping an interrupt waiting.
-std::unique_lock<std::recursive_timed_mutex> lock_politely(std::recursive_timed_mutex& mutex,
-                                                           const Reporter& reporter) {
+std::unique_lock<std::recursive_timed_mutex> lock_interruptibly(std::recursive_timed_mutex& mutex,
+                                                                const Reporter& reporter) {
   std::unique_lock lock{mutex, std::defer_lock};
   while (!lock.try_lock_until(std::chrono::system_clock::now() + kPollInterval)) reporter.poll();
   return lock;
@@ -69,7 +69,7 @@ std::unique_lock<std::recursive_timed_mutex> lock_politely(std::recursive_timed_
 
 }  // namespace
 
-Recipe Calibrator::recipe(std::string kind, Index field, const Extent& extent, Index length) {
+PassRequest Calibrator::pass_request(std::string kind, Index field, const Extent& extent, Index length) {
   const Field& spec = context_.job.fields[field];
   const Series& series = *extent.series;
   std::vector<std::string> channels;
@@ -89,9 +89,9 @@ Recipe Calibrator::recipe(std::string kind, Index field, const Extent& extent, I
   };
   // In a folder of the job's own, results follow the job when it moves. In the shared one, they need the full path.
   const std::string first = series.variables[0].locate(extent.steps.begin).segment->source.file->path;
-  Recipe made{.kind = std::move(kind),
-              .data_digest = digest_of(extent).add(program(field, length).digest).hex(),
-              .channels = std::ssize(channels)};
+  PassRequest made{.kind = std::move(kind),
+                   .data_digest = digest_of(extent).add(program(field, length).digest).hex(),
+                   .channels = std::ssize(channels)};
   made.describes = {
       {"first_file", context_.job.statistics.folder.empty() ? first : std::filesystem::path{first}.filename().string()},
       {"channels", join(channels, " ")},
@@ -103,11 +103,12 @@ Recipe Calibrator::recipe(std::string kind, Index field, const Extent& extent, I
   return made;
 }
 
-PassResult Calibrator::survey_once(Index field, Index split, Index length, Split::Weight weight, bool with_scores) {
+PassResult Calibrator::obtain_statistics(Index field, Index split, Index length, Split::Weight weight,
+                                         bool with_scores) {
   const SplitPlan& plan = plan_.splits[split];
   const Extent& extent = plan.selection.fields[field];
   const auto square = Weights::square_for(plan.sampler);
-  Recipe wanted = recipe("statistics", field, extent, length);
+  PassRequest wanted = pass_request("statistics", field, extent, length);
   wanted.describes.emplace_back("weight", weight == Split::Weight::area ? "area" : "uniform");
   if (with_scores) wanted.describes.emplace_back("score_square", fmt::format("{} x {}", square[0], square[1]));
   wanted.has_array = with_scores;
@@ -118,10 +119,12 @@ PassResult Calibrator::survey_once(Index field, Index split, Index length, Split
     if (array != nullptr) scores.emplace(ScoreOutput{*array, square});
     // A cache has the answer already, unless the values are transformed or weighted first.
     if (length == 0 && areas.empty()) {
-      if (auto known = recall_survey(context_, extent, scores ? &*scores : nullptr)) return std::move(*known);
+      if (auto known = statistics_from_summaries(context_, extent, scores ? &*scores : nullptr))
+        return std::move(*known);
     }
-    return survey(context_, extent, program(field, length), areas, scores ? &*scores : nullptr,
-                  fmt::format("statistics of '{}' in '{}'", context_.job.fields[field].name, plan.spec->name));
+    return compute_statistics(
+        context_, extent, program(field, length), areas, scores ? &*scores : nullptr,
+        fmt::format("statistics of '{}' in '{}'", context_.job.fields[field].name, plan.spec->name));
   });
   for (std::size_t i = 0; i < result.channels.size(); ++i) result.channels[i].name = extent.series->channels[i].name;
   return result;
@@ -131,20 +134,20 @@ std::vector<ChannelStatistics> Calibrator::statistics(Index field, Index split, 
   // If scores are due from the same values, one pass gives both.
   const bool with_scores =
       is_scored(context_.job, *plan_.splits[split].spec, field) && length == scored_length(context_.job.fields[field]);
-  return survey_once(field, split, length, weight, with_scores).channels;
+  return obtain_statistics(field, split, length, weight, with_scores).channels;
 }
 
-std::shared_ptr<const Scores> Calibrator::scores(Index field, Index split) {
+std::shared_ptr<const ScoreMaps> Calibrator::scores(Index field, Index split) {
   const SplitPlan& plan = plan_.splits[split];
   if (!is_scored(context_.job, *plan.spec, field)) return nullptr;
   const PassResult result =
-      survey_once(field, split, scored_length(context_.job.fields[field]), context_.job.statistics.weight, true);
-  return std::make_shared<const Scores>(result.array_path, plan.selection.fields[field],
-                                        Weights::square_for(plan.sampler));
+      obtain_statistics(field, split, scored_length(context_.job.fields[field]), context_.job.statistics.weight, true);
+  return std::make_shared<const ScoreMaps>(result.array_path, plan.selection.fields[field],
+                                           Weights::square_for(plan.sampler));
 }
 
 std::vector<ChannelStatistics> Calibrator::training_statistics(Index field) {
-  const auto lock = lock_politely(mutex_, context_.reporter);
+  const auto lock = lock_interruptibly(mutex_, context_.reporter);
   return statistics(field, training_split(context_.job), place_of<Normalise>(context_.job.fields[field]),
                     context_.job.statistics.weight);
 }
@@ -156,7 +159,7 @@ std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index le
   const Extent& training = plan_.splits[training_split(context_.job)].selection.fields[field];
   extent.steps = training.steps;
   extent.kept = training.kept;
-  Recipe wanted = recipe("climatology", field, extent, length);
+  PassRequest wanted = pass_request("climatology", field, extent, length);
   wanted.describes.emplace_back("period", format_transform(Anomaly{period}));
   wanted.has_array = true;
   wanted.channels = 0;
@@ -261,11 +264,11 @@ void Calibrator::check_float16(Index field, Index split) {
 }
 
 const Calibration& Calibrator::of_split(Index split) {
-  const auto lock = lock_politely(mutex_, context_.reporter);
+  const auto lock = lock_interruptibly(mutex_, context_.reporter);
   if (const auto known = calibrations_.find(split); known != calibrations_.end()) return *known->second;
   const SplitPlan& plan = plan_.splits[split];
   auto calibration = std::make_unique<Calibration>();
-  std::vector<std::shared_ptr<const Scores>> all_scores;
+  std::vector<std::shared_ptr<const ScoreMaps>> all_scores;
   for (Index field = 0; field < std::ssize(context_.fields); ++field) {
     const Field& spec = context_.job.fields[field];
     calibration->programs.push_back(program(field, std::ssize(spec.transform)));

@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "loader/sampling/plan.hpp"
-#include "loader/statistics/statistics_store.hpp"
 #include "loader/sampling/weights.hpp"
+#include "loader/statistics/statistics_store.hpp"
 
 namespace gridstream {
 
@@ -28,11 +28,11 @@ class Calibrator {
   const Program& program(Index field, Index length);
   std::vector<Op> normalising_ops(Index field, const Normalise& normalise);
   std::vector<ChannelStatistics> statistics(Index field, Index split, Index length, Split::Weight weight);
-  std::shared_ptr<const Scores> scores(Index field, Index split);
+  std::shared_ptr<const ScoreMaps> scores(Index field, Index split);
   std::shared_ptr<const Climatology> climatology(Index field, Index length, Anomaly::Period period,
                                                  std::string& digest);
-  Recipe recipe(std::string kind, Index field, const Extent& extent, Index length);
-  PassResult survey_once(Index field, Index split, Index length, Split::Weight weight, bool with_scores);
+  PassRequest pass_request(std::string kind, Index field, const Extent& extent, Index length);
+  PassResult obtain_statistics(Index field, Index split, Index length, Split::Weight weight, bool with_scores);
   void check_climatology(Index field, Index split);
   void check_float16(Index field, Index split);
 

@@ -52,7 +52,7 @@ Series series_over(const std::string& path, const Series& like, Index periods) {
 }
 
 /// The means of one window of one channel, over some steps.
-std::vector<float> average(ChunkPool& pool, PlaneWindow window, std::span<const Index> steps, const Program& program,
+std::vector<float> average(ChunkPool& pool, MapWindow window, std::span<const Index> steps, const Program& program,
                            const Workers::Stop& stop) {
   const Index size = window.rows.count * window.columns.count;
   std::vector<float> cells(size);
@@ -73,7 +73,7 @@ std::vector<float> average(ChunkPool& pool, PlaneWindow window, std::span<const 
 
 }  // namespace
 
-void read_transformed(ChunkPool& pool, const PlaneWindow& window, const Program& program, std::span<float> out,
+void read_transformed(ChunkPool& pool, const MapWindow& window, const Program& program, std::span<float> out,
                       float* baseline) {
   read_window(pool, window, out.data());
   if (program.climatology) read_window(pool, program.climatology->under(window), baseline);
@@ -106,7 +106,7 @@ void Climatology::compute(Context& context, const Extent& extent, Anomaly::Perio
     const Index place = item % std::ssize(periods);  // Fastest, since neighbouring days share chunks.
     const Index channel = item / std::ssize(periods) % channels;
     const auto& [rows, columns] = windows[item / std::ssize(periods) / channels];
-    const PlaneWindow window{
+    const MapWindow window{
         &series, 0, channel, Walk::over(extent.cells.y, rows), Walk::over(extent.cells.x, columns), {&extent.steps, 1}};
     const std::vector<float> means = average(*context.pool, window, periods[place], program, stop);
     const Index rows_at_once = columns.size() == extent.columns ? rows.size() : 1;
@@ -116,9 +116,9 @@ void Climatology::compute(Context& context, const Extent& extent, Anomaly::Perio
       out.write(cell * 4, std::as_bytes(std::span{means}.subspan(row * columns.size(), rows_at_once * columns.size())));
     }
   };
-  const Sweep::Crew crew = sweep.hire(context, largest * kBytesPerCell);
+  const Sweep::ThreadLease lease = sweep.lease_threads(context, largest * kBytesPerCell);
   Progress progress{context.reporter, task, count};
-  context.workers->run(count, crew.threads, average_one, [&](Index done) { progress.update(done); });
+  context.workers->run(count, lease.threads, average_one, [&](Index done) { progress.update(done); });
 }
 
 Climatology::Climatology(const std::string& path, const Extent& extent, Anomaly::Period period)
@@ -136,7 +136,7 @@ std::string Climatology::describe_period(Time time) const {
                                            : fmt::format("day {} of the year", period_of(time));
 }
 
-PlaneWindow Climatology::under(const PlaneWindow& window) const {
+MapWindow Climatology::under(const MapWindow& window) const {
   const Time time = window.series->timeline.times[window.step];
   if (!covers(time)) {
     fail(ErrorCode::invalid_job, "anomaly: the training split has no step in {}, which {} needs; lengthen it",

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/file.hpp"
-#include "loader/statistics/program.hpp"
 #include "loader/sampling/selection.hpp"
+#include "loader/statistics/program.hpp"
 
 namespace gridstream {
 
@@ -24,7 +24,7 @@ class Climatology {
   [[nodiscard]] std::string describe_period(Time time) const;
 
   /// The means that go with a window of the field's own series.
-  [[nodiscard]] PlaneWindow under(const PlaneWindow& window) const;
+  [[nodiscard]] MapWindow under(const MapWindow& window) const;
 
  private:
   [[nodiscard]] int period_of(Time time) const;

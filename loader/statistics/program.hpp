@@ -18,7 +18,7 @@ struct Program {
 };
 
 /// Reads a window's values through a program. `baseline` is room of the same size, used only for anomalies.
-void read_transformed(ChunkPool& pool, const PlaneWindow& window, const Program& program, std::span<float> out,
+void read_transformed(ChunkPool& pool, const MapWindow& window, const Program& program, std::span<float> out,
                       float* baseline);
 
 }  // namespace gridstream

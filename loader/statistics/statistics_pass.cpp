@@ -47,10 +47,10 @@ void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutp
 
 }  // namespace
 
-Scores::Scores(const std::string& path, const Extent& extent, std::array<Index, 2> square)
+ScoreMaps::ScoreMaps(const std::string& path, const Extent& extent, std::array<Index, 2> square)
     : file(path), first_step(extent.steps.begin), squares(squares_of(extent, square)) {}
 
-void Scores::add_to(std::vector<Score>& map, Index step) const {
+void ScoreMaps::add_to(std::vector<Score>& map, Index step) const {
   std::vector<Score> stored(map.size());
   const auto bytes = std::as_writable_bytes(std::span{stored});
   file.read((step - first_step) * std::ssize(bytes), bytes);
@@ -78,9 +78,9 @@ std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<con
   return result;
 }
 
-std::vector<ChannelStatistics> survey(Context& context, const Extent& extent, const Program& program,
-                                      std::span<const double> row_weights, const ScoreOutput* scores,
-                                      std::string_view task) {
+std::vector<ChannelStatistics> compute_statistics(Context& context, const Extent& extent, const Program& program,
+                                                  std::span<const double> row_weights, const ScoreOutput* scores,
+                                                  std::string_view task) {
   const Sweep sweep{extent, scores != nullptr ? scores->square : std::array<Index, 2>{1, 1}};
   const Index channels = std::ssize(extent.series->channels);
   if (scores != nullptr) {
@@ -88,21 +88,21 @@ std::vector<ChannelStatistics> survey(Context& context, const Extent& extent, co
     const Index count = extent.steps.size() * product(squares_of(extent, scores->square));
     scores->file.write((count - 1) * static_cast<Index>(sizeof none), std::as_bytes(std::span{&none, 1}));
   }
-  // Tiles are surveyed a round at a time, and merged in their order.
-  const Sweep::Crew crew = sweep.hire(context);
-  const Index round = std::max(crew.threads, kMiB / (channels * static_cast<Index>(sizeof(Moments))));
+  // Tiles are summarised a round at a time, and merged in their order.
+  const Sweep::ThreadLease lease = sweep.lease_threads(context);
+  const Index round = std::max(lease.threads, kMiB / (channels * static_cast<Index>(sizeof(Moments))));
   std::vector<Moments> totals(channels);
   Progress progress{context.reporter, task, sweep.tiles()};
   for (Index first = 0; first < sweep.tiles(); first += round) {
     const Index count = std::min(round, sweep.tiles() - first);
     std::vector<Moments> parts(count * channels);
-    const auto survey_tile = [&](Index i, const Workers::Stop& stop) {
+    const auto summarise_tile = [&](Index i, const Workers::Stop& stop) {
       sweep.read(*context.pool, sweep.tile(first + i), program, stop, [&](const Sweep::Strip& strip) {
         add_strip(parts[i * channels + strip.channel], strip, row_weights);
         if (scores != nullptr) add_scores(strip, extent, *scores);
       });
     };
-    context.workers->run(count, crew.threads, survey_tile, [&](Index done) { progress.update(first + done); });
+    context.workers->run(count, lease.threads, summarise_tile, [&](Index done) { progress.update(first + done); });
     for (Index i = 0; i < count * channels; ++i) totals[i % channels].add(parts[i]);
   }
   return to_statistics(*extent.series, totals);

@@ -22,7 +22,7 @@ double number_or_nan(const Json& value) {
 }
 
 /// Also sets the array's path for a stale result, so that it can be removed.
-Found load(const fs::path& path, const Recipe& recipe, PassResult& result) {
+Found load(const fs::path& path, const PassRequest& request, PassResult& result) {
   std::error_code ignored;
   if (!exists(path, ignored)) return Found::nothing;
   const File file{path};
@@ -35,10 +35,10 @@ Found load(const fs::path& path, const Recipe& recipe, PassResult& result) {
            path.string(), saved["version"].get<int>());
     }
     result = {};
-    if (recipe.has_array)
+    if (request.has_array)
       result.array_path = path.parent_path() / fs::path{saved.at("array").at("file").get<std::string>()}.filename();
-    if (saved.at("data_digest") != recipe.data_digest) return Found::stale;
-    if (recipe.has_array &&
+    if (saved.at("data_digest") != request.data_digest) return Found::stale;
+    if (request.has_array &&
         fs::file_size(result.array_path, ignored) != saved["array"].at("bytes").get<std::uintmax_t>())
       return Found::damaged;
     for (const Json& channel : saved.at("channels")) {
@@ -46,17 +46,17 @@ Found load(const fs::path& path, const Recipe& recipe, PassResult& result) {
                                  number_or_nan(channel.at("std")), number_or_nan(channel.at("min")),
                                  number_or_nan(channel.at("max"))});
     }
-    return std::ssize(result.channels) == recipe.channels ? Found::current : Found::damaged;
+    return std::ssize(result.channels) == request.channels ? Found::current : Found::damaged;
   } catch (const Json::exception&) {
     return Found::damaged;
   }
 }
 
-void save(const fs::path& path, const Recipe& recipe, const PassResult& result) {
-  Json saved{{"format", kStatisticsFormat}, {"version", kStatisticsVersion}, {"kind", recipe.kind}};
-  for (const auto& [key, value] : recipe.describes) saved["describes"][key] = value;
-  saved["data_digest"] = recipe.data_digest;
-  if (recipe.has_array)
+void save(const fs::path& path, const PassRequest& request, const PassResult& result) {
+  Json saved{{"format", kStatisticsFormat}, {"version", kStatisticsVersion}, {"kind", request.kind}};
+  for (const auto& [key, value] : request.describes) saved["describes"][key] = value;
+  saved["data_digest"] = request.data_digest;
+  if (request.has_array)
     saved["array"] = {{"file", fs::path{result.array_path}.filename()},
                       {"bytes", stamp_of(result.array_path).size_bytes}};
   saved["channels"] = Json::array();
@@ -110,14 +110,14 @@ void StatisticsStore::wait_for(const File& lock) {
   }
 }
 
-PassResult StatisticsStore::obtain(const Recipe& recipe, Pass pass) {
+PassResult StatisticsStore::obtain(const PassRequest& request, Pass pass) {
   if (folder_.empty()) fall_back("HOME is not set");
   Digest identity;
-  for (const auto& [key, value] : recipe.describes) identity.add(key).add(value);
-  const std::string stem = folder_ / fmt::format("{}-{}", recipe.kind, identity.hex());
+  for (const auto& [key, value] : request.describes) identity.add(key).add(value);
+  const std::string stem = folder_ / fmt::format("{}-{}", request.kind, identity.hex());
   const std::string path = stem + ".json";
   PassResult result;
-  if (load(path, recipe, result) == Found::current) return result;
+  if (load(path, request, result) == Found::current) return result;
 
   std::optional<File> lock;
   try {
@@ -126,10 +126,10 @@ PassResult StatisticsStore::obtain(const Recipe& recipe, Pass pass) {
   } catch (const Error& error) {
     if (temporary_) throw;
     fall_back(error.what());
-    return obtain(recipe, pass);
+    return obtain(request, pass);
   }
   wait_for(*lock);
-  const Found found = load(path, recipe, result);
+  const Found found = load(path, request, result);
   if (found == Found::current) return result;
   if (found != Found::nothing) {
     context_.reporter.note(fmt::format("{}: is {}, so it is computed again", path,
@@ -138,12 +138,12 @@ PassResult StatisticsStore::obtain(const Recipe& recipe, Pass pass) {
 
   const std::string outdated = std::exchange(result, {}).array_path;
   std::optional<PendingFile> array;
-  if (recipe.has_array) array.emplace(result.array_path = fmt::format("{}.{}.f32", stem, recipe.data_digest));
+  if (request.has_array) array.emplace(result.array_path = fmt::format("{}.{}.f32", stem, request.data_digest));
   result.channels = pass(array ? &array->file() : nullptr);
   // Where locks do not work, another process may have got there first, and be reading its array already.
-  if (PassResult theirs; load(path, recipe, theirs) == Found::current) return theirs;
+  if (PassResult theirs; load(path, request, theirs) == Found::current) return theirs;
   if (array) array->publish();
-  save(path, recipe, result);
+  save(path, request, result);
   if (std::error_code ignored; !outdated.empty() && outdated != result.array_path) fs::remove(outdated, ignored);
   return result;
 }

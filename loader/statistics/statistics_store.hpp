@@ -9,9 +9,9 @@
 namespace gridstream {
 
 /// What a pass over the data is asked for.
-struct Recipe {
+struct PassRequest {
   std::string kind;  ///< "statistics" or "climatology".
-  /// What it describes, for people. Recipes that agree in all of this share a file.
+  /// What it describes, for people. Requests that agree in all of this share a file.
   std::vector<std::pair<std::string, std::string>> describes;
   std::string data_digest;  ///< If this changes, the saved result is stale.
   Index channels = 0;       ///< How many the result has statistics for.
@@ -20,13 +20,13 @@ struct Recipe {
 
 struct PassResult {
   std::vector<ChannelStatistics> channels;
-  std::string array_path;  ///< Empty unless the recipe has an array.
+  std::string array_path;  ///< Empty unless the request has an array.
 };
 
 /// Keeps the results of passes, so that each is made once: by the first process to ask, while the others wait.
 class StatisticsStore {
  public:
-  /// Writes the recipe's array, if it has one, to the file that it is given.
+  /// Writes the request's array, if it has one, to the file that it is given.
   using Pass = FunctionRef<std::vector<ChannelStatistics>(const File* array)>;
 
   explicit StatisticsStore(Context& context);
@@ -34,7 +34,7 @@ class StatisticsStore {
   StatisticsStore& operator=(const StatisticsStore&) = delete;
   ~StatisticsStore();
 
-  PassResult obtain(const Recipe& recipe, Pass pass);
+  PassResult obtain(const PassRequest& request, Pass pass);
 
  private:
   void fall_back(std::string_view reason);

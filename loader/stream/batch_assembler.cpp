@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/hash.hpp"
-#include "loader/statistics/climatology.hpp"
 #include "loader/sampling/points.hpp"
+#include "loader/statistics/climatology.hpp"
 
 namespace gridstream {
 namespace {
@@ -31,7 +31,7 @@ void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Inde
 
 }  // namespace
 
-Filler::Filler(Context& context, const SplitPlan& plan, const Calibration& calibration, Ring& ring)
+BatchAssembler::BatchAssembler(Context& context, const SplitPlan& plan, const Calibration& calibration, Ring& ring)
     : context_(context), plan_(plan), calibration_(calibration), ring_(ring), first_items_{0} {
   for (Index field = 0; field < std::ssize(plan.fields); ++field) {
     const FieldFormat& format = plan.fields[field].format;
@@ -49,23 +49,23 @@ Filler::Filler(Context& context, const SplitPlan& plan, const Calibration& calib
   }
 }
 
-void Filler::choose(Index index, const Ticket& ticket) {
+void BatchAssembler::choose(Index index, const BatchRequest& request) {
   const TraceRange range{"gridstream choose"};
   Slot& slot = ring_.slots[index];
   const Sampler& sampler = plan_.sampler;
-  if (!slot.order || slot.order_of != std::pair{ticket.epoch, ticket.shuffle}) {
-    slot.order = sampler.order(ticket.shuffle, ticket.epoch);
-    slot.order_of = {ticket.epoch, ticket.shuffle};
+  if (!slot.order || slot.order_of != std::pair{request.epoch, request.shuffle}) {
+    slot.order = sampler.order(request.shuffle, request.epoch);
+    slot.order_of = {request.epoch, request.shuffle};
   }
   const View& view = plan_.selection.view;
   const Weights* weights = calibration_.weights ? &*calibration_.weights : nullptr;
   for (Index sample = 0; sample < std::ssize(slot.picks); ++sample) {
-    const auto position = ticket.schedule->position(ticket.rank, ticket.batch, sample);
+    const auto position = request.schedule->position(request.rank, request.batch, sample);
     Pick& pick = slot.picks[sample] =
-        sampler.pick(*slot.order, ticket.epoch, position.value_or(sampler.samples() - 1), weights, slot.weights);
+        sampler.pick(*slot.order, request.epoch, position.value_or(sampler.samples() - 1), weights, slot.weights);
     if (plan_.shuffle.all_fits) pick.anchors_nearby = {0, plan_.anchors.count()};
     const bool padding = pick.padding || !position;
-    slot.samples[sample] = {{plan_.anchors.lead_step(pick.anchor), view.y.key(pick.row), view.x.key(pick.column)},
+    slot.samples[sample] = {{plan_.anchors.anchor_step(pick.anchor), view.y.key(pick.row), view.x.key(pick.column)},
                             padding ? Window{} : pick.core,
                             pick.probability,
                             padding};
@@ -73,7 +73,7 @@ void Filler::choose(Index index, const Ticket& ticket) {
   }
 }
 
-void Filler::describe_sample(Slot& slot, Index sample, Index field) const {
+void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) const {
   const Pick& pick = slot.picks[sample];
   const FieldData& data = context_.fields[field];
   const FieldLayout& layout = plan_.fields[field];
@@ -87,17 +87,17 @@ void Filler::describe_sample(Slot& slot, Index sample, Index field) const {
     write_coordinates(pick, field, &out.y[sample * layout.y_count()], &out.x[sample * layout.x_count()]);
 }
 
-void Filler::write_coordinates(const Pick& pick, Index field, double* y, double* x) const {
+void BatchAssembler::write_coordinates(const Pick& pick, Index field, double* y, double* x) const {
   const FieldLayout& layout = plan_.fields[field];
   const View& view = plan_.selection.view;
-  const Index window = layout.format.window;
+  const Index window = layout.format.mean_side;
   centres(view.y, std::nullopt, {pick.row, pick.row + plan_.sampler.y().patch}, layout.row_stride, window,
           layout.y_count(), y);
   centres(view.x, view.west, {pick.column, pick.column + plan_.sampler.x().patch}, layout.row_stride, window,
           layout.x_count(), x);
 }
 
-PlaneWindow Filler::window_of(const Place& place) const {
+MapWindow BatchAssembler::window_of(const Place& place) const {
   const Slot& slot = ring_.slots[place.slot];
   const FieldLayout& layout = plan_.fields[place.field];
   const Extent& extent = plan_.selection.fields[place.field];
@@ -116,7 +116,7 @@ PlaneWindow Filler::window_of(const Place& place) const {
 }
 
 /// Writes the plane's entry in the table, and returns where its stored values go.
-std::byte* Filler::describe_plane(const Place& place, const PlaneWindow& window, Index valid_cells) {
+std::byte* BatchAssembler::describe_plane(const Place& place, const MapWindow& window, Index valid_cells) {
   const FieldLayout& layout = plan_.fields[place.field];
   const FieldBuffers& buffers = ring_.device->buffers(place.slot, place.field);
   const Index frame = place.plane / layout.format.channels;
@@ -126,13 +126,13 @@ std::byte* Filler::describe_plane(const Place& place, const PlaneWindow& window,
   return buffers.staged + offset;
 }
 
-bool Filler::fill_plane(const Place& place, bool wait, FillCounters& counters) {
+bool BatchAssembler::fill_plane(const Place& place, bool wait, AssemblyCounters& counters) {
   const FieldBuffers& buffers = ring_.device->buffers(place.slot, place.field);
   const FieldFormat& format = buffers.format;
-  const PlaneWindow window = window_of(place);
+  const MapWindow window = window_of(place);
   const Index cells = window.rows.count * window.columns.count;
-  const auto gather_into = [&](const PlaneWindow& from, auto sink) {
-    return gather(*context_.pool, from, wait, counters, sink);
+  const auto gather_into = [&](const MapWindow& from, auto visit) {
+    return gather(*context_.pool, from, wait, counters, visit);
   };
   if (ring_.device->is_direct(place.field)) {
     const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
@@ -154,7 +154,7 @@ bool Filler::fill_plane(const Place& place, bool wait, FillCounters& counters) {
 }
 
 /// First all that needs no waiting, so that threads which want the same chunks decode different ones.
-void Filler::fill_planes(Index slot, Index field, Range planes, FillCounters& counters) {
+void BatchAssembler::fill_planes(Index slot, Index field, Range planes, AssemblyCounters& counters) {
   std::bitset<kMostPlanesPerItem> filled;
   for (const bool wait : {false, true}) {
     for (Index i = 0; i < planes.size() && !ring_.slots[slot].cancelled; ++i) {
@@ -164,7 +164,7 @@ void Filler::fill_planes(Index slot, Index field, Range planes, FillCounters& co
 }
 
 /// Points are chosen on the host, so that only their values cross the bus.
-void Filler::fill_points(Index index, Index field, Index sample, FillCounters& counters) {
+void BatchAssembler::fill_points(Index index, Index field, Index sample, AssemblyCounters& counters) {
   Slot& slot = ring_.slots[index];
   SlotField& out = slot.fields[field];
   const Index count = plan_.fields[field].x_count();
@@ -172,14 +172,14 @@ void Filler::fill_points(Index index, Index field, Index sample, FillCounters& c
   const Index cells = plan_.sampler.y().patch * columns;
   const Range planes{sample * planes_per_item_[field], (sample + 1) * planes_per_item_[field]};
   const auto& climatology = calibration_.programs[field].climatology;
-  const auto gather_into = [&](const PlaneWindow& from, auto sink) {
-    gather(*context_.pool, from, true, counters, sink);
+  const auto gather_into = [&](const MapWindow& from, auto visit) {
+    gather(*context_.pool, from, true, counters, visit);
   };
 
   const std::span validity = std::span{out.validity}.subspan(sample * cells, cells);
   std::fill(validity.begin(), validity.end(), 1);
   for (Index plane = planes.begin; plane < planes.end && !slot.cancelled; ++plane) {
-    const PlaneWindow window = window_of({index, field, plane});
+    const MapWindow window = window_of({index, field, plane});
     const auto mark = [&](const Rect& rect) { mark_missing(rect, validity, columns); };
     gather_into(window, mark);
     if (climatology) gather_into(climatology->under(window), mark);
@@ -196,12 +196,12 @@ void Filler::fill_points(Index index, Index field, Index sample, FillCounters& c
     out.y[sample * count + point.place] = view.y.values[pick.row + point.cell / columns];
     out.x[sample * count + point.place] = view.x.values[(pick.column + point.cell % columns) % view.x.size()];
   }
-  const auto stage = [&](const PlaneWindow& from, std::byte* staged) {
+  const auto stage = [&](const MapWindow& from, std::byte* staged) {
     std::memset(staged, 0, count * size_bytes(from.packing().type));
     gather_into(from, [&](const Rect& rect) { copy_points(rect, points, columns, staged); });
   };
   for (Index plane = planes.begin; plane < planes.end && !slot.cancelled; ++plane) {
-    const PlaneWindow window = window_of({index, field, plane});
+    const MapWindow window = window_of({index, field, plane});
     stage(window, describe_plane({index, field, plane}, window, std::ssize(points)));
     if (climatology)
       stage(climatology->under(window),
@@ -210,10 +210,10 @@ void Filler::fill_points(Index index, Index field, Index sample, FillCounters& c
   }
 }
 
-void Filler::fill(Index slot, Index item) {
+void BatchAssembler::fill(Index slot, Index item) {
   const TraceRange range{"gridstream gather"};
   const Stopwatch busy;
-  FillCounters counters;
+  AssemblyCounters counters;
   const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;
   const Index nth = item - first_items_[field];
   const FieldFormat& format = plan_.fields[field].format;
@@ -235,7 +235,7 @@ void Filler::fill(Index slot, Index item) {
   totals_.decoded_bytes += counters.decoded_bytes;
 }
 
-FillCounters Filler::counters() const {
+AssemblyCounters BatchAssembler::counters() const {
   const std::scoped_lock lock{mutex_};
   return totals_;
 }

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "loader/statistics/climatology.hpp"
 #include "loader/dataset_impl.hpp"
+#include "loader/statistics/climatology.hpp"
 
 namespace gridstream {
 namespace {
@@ -11,10 +11,10 @@ std::vector<float> baseline_of(Context& context, const SplitPlan& plan, const Cl
                                const Slot& slot, Index field, Index plane) {
   const FieldFormat& format = plan.fields[field].format;
   const Index sample = plane / format.channels / context.fields[field].times();
-  const PlaneWindow window = window_under(context, plan, slot, field, plane);
+  const MapWindow window = window_under(context, plan, slot, field, plane);
   std::vector<float> cells(window.rows.count * window.columns.count);
   read_window(*context.pool, climatology.under(window), cells.data());
-  if (format.window == 1 && !format.points) return cells;
+  if (format.mean_side == 1 && !format.points) return cells;
 
   std::vector<float> result(format.cells(), missing_cell());
   if (format.points) {
@@ -26,8 +26,8 @@ std::vector<float> baseline_of(Context& context, const SplitPlan& plan, const Cl
   std::vector<std::pair<double, double>> sums(result.size());
   for (Index i = 0; i < std::ssize(cells); ++i) {
     if (is_missing(data[i])) continue;
-    auto& [sum, count] =
-        sums[i / window.columns.count / format.window * format.columns() + i % window.columns.count / format.window];
+    auto& [sum, count] = sums[i / window.columns.count / format.mean_side * format.columns() +
+                              i % window.columns.count / format.mean_side];
     sum += cells[i];
     count += 1;
   }
@@ -46,7 +46,7 @@ double undo(const Op& op, double x, float baseline) {
 
 }  // namespace
 
-PlaneWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane) {
+MapWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane) {
   const FieldLayout& layout = plan.fields[field];
   const Extent& extent = plan.selection.fields[field];
   const Index frame = plane / layout.format.channels;

@@ -11,7 +11,7 @@ Pipeline::Pipeline(Context& context, const Plan& plan, const Calibration& calibr
       split_(plan.splits[ring->split]),
       ring_(std::move(ring)),
       options_(options),
-      filler_(context, split_, calibration, *ring_),
+      assembler_(context, split_, calibration, *ring_),
       cursor_{.shuffle = split_.shuffle.shuffle},
       batches_(batches(cursor_)) {
   ring_->on_free = [this] { fill_free_slots(); };
@@ -51,7 +51,7 @@ void Pipeline::fill_free_slots() {
   while (upcoming_ && !ring_->free.empty()) {
     if (upcoming_->batch == upcoming_->schedule->batches()) {
       if (upcoming_->epoch > cursor_.epoch) return;  // One epoch ahead is guess enough.
-      upcoming_ = Ticket{upcoming_->epoch + 1, 0, options_.rank, upcoming_->shuffle, schedule_for({})};
+      upcoming_ = BatchRequest{upcoming_->epoch + 1, 0, options_.rank, upcoming_->shuffle, schedule_for({})};
     }
     queue_.emplace_back(ring_->free.back(), *upcoming_);
     ring_->free.pop_back();
@@ -64,16 +64,16 @@ void Pipeline::start(Index index) {
   Slot& slot = ring_->slots[index];
   slot.done = false;
   slot.cancelled = false;
-  const auto choose = [this, index, ticket = queue_.back().second](Index /*item*/) {
+  const auto choose = [this, index, request = queue_.back().second](Index /*item*/) {
     ring_->device->begin(index);
-    filler_.choose(index, ticket);
+    assembler_.choose(index, request);
   };
-  const auto fill = [this, index](Index item) { filler_.fill(index, item); };
+  const auto fill = [this, index](Index item) { assembler_.fill(index, item); };
   const auto submit = [this, index](std::exception_ptr error) { finish(index, std::move(error)); };
   const Workers::Turn turn = context_.workers->next_turn();
   context_.workers->start(turn, 1, 1, choose, [this, turn, fill, submit](std::exception_ptr error) {
     if (error) return submit(std::move(error));
-    context_.workers->start(turn, filler_.items(), kHuge, fill, submit);
+    context_.workers->start(turn, assembler_.items(), kHuge, fill, submit);
   });
 }
 
@@ -98,7 +98,7 @@ std::optional<Batch> Pipeline::next() {
   Lock lock{ring_->mutex};
   if (cursor_.batch == batches_) return std::nullopt;
   if (!upcoming_)
-    upcoming_ = Ticket{cursor_.epoch, cursor_.batch, options_.rank, cursor_.shuffle, schedule_for(cursor_)};
+    upcoming_ = BatchRequest{cursor_.epoch, cursor_.batch, options_.rank, cursor_.shuffle, schedule_for(cursor_)};
   fill_free_slots();
   if (queue_.empty()) {
     fail(ErrorCode::misuse,
@@ -130,7 +130,7 @@ std::optional<Batch> Pipeline::next() {
 
 Metrics Pipeline::metrics() const {
   const auto seconds = [](Index nanoseconds) { return static_cast<double>(std::max<Index>(nanoseconds, 0)) * 1e-9; };
-  const FillCounters counters = filler_.counters();
+  const AssemblyCounters counters = assembler_.counters();
   const DeviceTimes times = ring_->device->times();
   return {.batches = handed_out_,
           .wait_seconds = seconds(waited_ns_),

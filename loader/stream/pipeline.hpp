@@ -9,7 +9,7 @@ namespace gridstream {
 /// A place in a stream: the next batch to hand out.
 struct Cursor {
   Index epoch = 0;
-  std::vector<Leg> earlier;  ///< Of this epoch, with other numbers of ranks.
+  std::vector<WorldSegment> earlier;  ///< Of this epoch, with other numbers of ranks.
   Index batch = 0;
   Shuffle shuffle;
 
@@ -52,15 +52,15 @@ class Pipeline {
   const SplitPlan& split_;
   std::shared_ptr<Ring> ring_;
   StreamOptions options_;
-  Filler filler_;
+  BatchAssembler assembler_;
   Index handed_out_ = 0;
   Index waited_ns_ = 0;
 
   // Guarded by the ring's mutex; only the stream's own thread changes the cursor.
   Cursor cursor_;
   Index batches_ = 0;
-  std::optional<Ticket> upcoming_;  ///< The next batch to start. Empty while stopped.
-  std::deque<std::pair<Index, Ticket>> queue_;
+  std::optional<BatchRequest> upcoming_;  ///< The next batch to start. Empty while stopped.
+  std::deque<std::pair<Index, BatchRequest>> queue_;
 };
 
 }  // namespace gridstream

@@ -23,7 +23,7 @@ SlotField make_field(const FieldLayout& layout, const Sampler& sampler, Index ba
 
 }  // namespace
 
-Ring::Ring(Context& context, const Plan& plan, Index split_number, const Unreserved& device_budget)
+Ring::Ring(Context& context, const Plan& plan, Index split_number, const Budget& device_budget)
     : host_memory(context.pool->reserve(plan.slots * plan.splits[split_number].slot_bytes)),
       split(split_number),
       dataset_id(context.id) {

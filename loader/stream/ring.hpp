@@ -47,7 +47,7 @@ struct Slot {
 /// The slots of one stream, allocated once. Batches keep it alive, so it refers to nothing in the dataset.
 struct Ring {
   /// Throws if a budget has no room for it.
-  Ring(Context& context, const Plan& plan, Index split_number, const Unreserved& device_budget);
+  Ring(Context& context, const Plan& plan, Index split_number, const Budget& device_budget);
 
   struct FieldNames {
     std::string name;

@@ -32,7 +32,7 @@ std::string describe_data(const Extent& extent) {
     for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
       const SourceFile* file = variable.locate(step).segment->source.file.get();
       files.insert(file);
-      digest.add(file->probe);
+      digest.add(file->fingerprint);
     }
   }
   const auto time = [&](Index step) {
@@ -113,9 +113,10 @@ Cursor read_cursor(const Json& saved, const Shuffle& wanted, Index world) {
          "the saved state is from another job: shuffle was [{}] and is [{}]; set it back, or to auto",
          format_shuffle(cursor.shuffle), format_shuffle(wanted));
   }
-  for (const Json& leg : saved.at("taken"))
-    cursor.earlier.push_back({whole_number(leg.at("world"), 1, 1 << 24), whole_number(leg.at("batches"), 0, kHuge)});
-  std::erase_if(cursor.earlier, [](const Leg& leg) { return leg.batches == 0; });
+  for (const Json& segment : saved.at("taken"))
+    cursor.earlier.push_back(
+        {whole_number(segment.at("world"), 1, 1 << 24), whole_number(segment.at("batches"), 0, kHuge)});
+  std::erase_if(cursor.earlier, [](const WorldSegment& segment) { return segment.batches == 0; });
   if (!cursor.earlier.empty() && cursor.earlier.back().world == world) {
     cursor.batch = cursor.earlier.back().batches;
     cursor.earlier.pop_back();
@@ -151,7 +152,8 @@ std::string write_state(const Identity& identity, const Cursor& cursor, Index wo
              {"epoch", cursor.epoch},
              {"taken", Json::array()},
              {"shuffle", format_shuffle(cursor.shuffle)}};
-  for (const Leg& leg : cursor.earlier) state["taken"].push_back({{"world", leg.world}, {"batches", leg.batches}});
+  for (const WorldSegment& segment : cursor.earlier)
+    state["taken"].push_back({{"world", segment.world}, {"batches", segment.batches}});
   state["taken"].push_back({{"world", world}, {"batches", cursor.batch}});
   for (const auto& [key, value] : identity) state["job"][key] = printable(value);
   return to_text(state, -1);

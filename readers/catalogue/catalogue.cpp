@@ -3,9 +3,9 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/container.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/series_builder.hpp"
+#include "readers/formats/container.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream {
@@ -177,7 +177,7 @@ Catalogue::Contents Catalogue::scan(const Field& field) {
   for (Index i = 0; i < std::ssize(paths); ++i) {
     const auto file = source_file(paths[i], here);
     FileInfo info = index_.describe(*file, field.dims, pack);
-    file->probe = info.probe;
+    file->fingerprint = info.fingerprint;
     contents.formats.insert(info.format);
     const bool has_time = std::any_of(info.variables.begin(), info.variables.end(),
                                       [](const StoredVariable& v) { return v.time->kind != TimeAxis::Kind::none; });

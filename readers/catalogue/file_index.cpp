@@ -21,7 +21,7 @@ struct VariableRecord {
 
 struct FileRecord {
   std::string format;
-  Index probe = 0;
+  Index fingerprint = 0;
   std::vector<TimeAxis> times;
   std::vector<VariableRecord> variables;
 };
@@ -29,7 +29,7 @@ struct FileRecord {
 void serialize(auto& archive, VariableRecord& v) {
   archive(v.description, v.time, v.offset, cereal::binary_data(&v.packing, sizeof v.packing));
 }
-void serialize(auto& archive, FileRecord& f) { archive(f.format, f.probe, f.times, f.variables); }
+void serialize(auto& archive, FileRecord& f) { archive(f.format, f.fingerprint, f.times, f.variables); }
 
 }  // namespace
 
@@ -40,7 +40,7 @@ void serialize(auto& archive, ZarrLayout& z) {
 }
 void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic); }
 void serialize(auto& archive, Grid& g) {
-  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.probes, g.projection);
+  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.coordinate_samples, g.projection);
 }
 void serialize(auto& archive, ChannelAxis& a) { archive(a.name, a.axis, a.values, a.has_coordinates); }
 void serialize(auto& archive, TimeAxis& t) { archive(t.kind, t.calendar, t.times, t.units, t.note); }
@@ -86,7 +86,7 @@ class FileIndex::Codec {
   Codec(FileIndex& index, RecordPack& pack) : index_(index), pack_(pack) {}
 
   FileRecord encode(const FileInfo& info) {
-    FileRecord record{.format = info.format, .probe = info.probe};
+    FileRecord record{.format = info.format, .fingerprint = info.fingerprint};
     std::map<const Grid*, Index> grids{{nullptr, 0}};
     std::map<const TimeAxis*, Index> times;
     for (const StoredVariable& variable : info.variables) {
@@ -101,7 +101,7 @@ class FileIndex::Codec {
 
   /// Empty if a shared part is missing from the cache.
   std::optional<FileInfo> decode(FileRecord record) {
-    FileInfo info{.format = std::move(record.format), .probe = record.probe};
+    FileInfo info{.format = std::move(record.format), .fingerprint = record.fingerprint};
     std::vector<std::shared_ptr<const TimeAxis>> times;
     times.reserve(record.times.size());
     for (TimeAxis& time : record.times) times.push_back(std::make_shared<const TimeAxis>(std::move(time)));

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "gridstream/job.hpp"
-#include "readers/cf/file_info.hpp"
 #include "readers/catalogue/record_pack.hpp"
+#include "readers/cf/file_info.hpp"
 #include "readers/formats/source.hpp"
 
 namespace gridstream {

@@ -4,8 +4,8 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/cf/units.hpp"
 #include "readers/catalogue/channels.hpp"
+#include "readers/cf/units.hpp"
 
 namespace gridstream {
 namespace {

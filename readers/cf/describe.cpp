@@ -130,8 +130,8 @@ class Describer {
 }  // namespace
 
 FileInfo describe_file(const SourceFile& file, const DimensionNames& dimensions) {
-  const auto [opened, container, probe] = open_source(file);
-  FileInfo info{.format = container->format(), .probe = probe};
+  const auto [opened, container, fingerprint] = open_source(file);
+  FileInfo info{.format = container->format(), .fingerprint = fingerprint};
   Describer describer{*container, dimensions};
   for (const Array& array : container->arrays()) info.variables.push_back(describer.describe(array));
   return info;

@@ -57,7 +57,7 @@ struct StoredVariable {
 
 struct FileInfo {
   std::string format;
-  Index probe = 0;  ///< See SourceFile.
+  Index fingerprint = 0;  ///< See SourceFile.
   std::vector<StoredVariable> variables;
 };
 

@@ -42,13 +42,13 @@ std::string compare_projections(const Grid& wanted, const Grid& grid) {
   return {};
 }
 
-std::string compare_probes(const Grid& wanted, const Grid& grid) {
+std::string compare_coordinate_samples(const Grid& wanted, const Grid& grid) {
   constexpr double kDegrees = 1e-3;
-  for (std::size_t i = 0; i < std::min(wanted.probes.size(), grid.probes.size()); ++i) {
-    if (std::abs(longitude_difference(wanted.probes[i], grid.probes[i])) > kDegrees) {
+  for (std::size_t i = 0; i < std::min(wanted.coordinate_samples.size(), grid.coordinate_samples.size()); ++i) {
+    if (std::abs(longitude_difference(wanted.coordinate_samples[i], grid.coordinate_samples[i])) > kDegrees) {
       return fmt::format("its 2-D coordinate '{}' has {:.7g} in place of {:.7g}",
-                         i % 2 == 0 ? grid.latitude_variable : grid.longitude_variable, grid.probes[i],
-                         wanted.probes[i]);
+                         i % 2 == 0 ? grid.latitude_variable : grid.longitude_variable, grid.coordinate_samples[i],
+                         wanted.coordinate_samples[i]);
     }
   }
   return {};
@@ -82,8 +82,8 @@ bool Grid::is_global() const {
 std::string_view Grid::kind() const {
   if (y.geographic && x.geographic) return "latitude-longitude";
   if (projection.contains("grid_north_pole_latitude")) return "rotated";
-  if (y.has_coordinates && x.has_coordinates && (probes.empty() || !projection.empty())) return "projected";
-  return probes.empty() ? "cells by index" : "curvilinear";
+  if (y.has_coordinates && x.has_coordinates && (coordinate_samples.empty() || !projection.empty())) return "projected";
+  return coordinate_samples.empty() ? "cells by index" : "curvilinear";
 }
 
 double longitude_difference(double a, double b) { return std::remainder(b - a, 360.0); }
@@ -100,7 +100,7 @@ std::optional<GridMap> find_cells(const Grid& wanted, const Grid& grid, std::str
   difference = compare_projections(wanted, grid);
   const bool same_cells =
       wanted.y.size() == grid.y.size() && wanted.x.size() == grid.x.size() && y->first == 0 && x->first == 0;
-  if (difference.empty() && same_cells) difference = compare_probes(wanted, grid);
+  if (difference.empty() && same_cells) difference = compare_coordinate_samples(wanted, grid);
   return difference.empty() ? std::optional{GridMap{*y, *x}} : std::nullopt;
 }
 

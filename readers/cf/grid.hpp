@@ -28,7 +28,7 @@ struct Grid {
   /// Curvilinear and projected grids: the variables that hold each cell's latitude and longitude, and a few of
   /// their values in pairs, enough to tell one grid from another.
   std::string latitude_variable, longitude_variable;
-  std::vector<double> probes;
+  std::vector<double> coordinate_samples;
 
   std::map<std::string, double> projection;  ///< The numbers of the grid mapping.
 

@@ -38,10 +38,10 @@ GridAxis read_axis(const Container& file, const Array& variable, const Roles& ro
 }
 
 /// Nine cells: the corners, the middles of the edges, and the centre.
-void read_probes(const Container& file, const Roles& roles, Grid& grid) {
+void sample_coordinates(const Container& file, const Roles& roles, Grid& grid) {
   grid.latitude_variable = roles.latitude->name();
   grid.longitude_variable = roles.longitude->name();
-  grid.probes.resize(18);
+  grid.coordinate_samples.resize(18);
   for (const Array* array : {roles.latitude, roles.longitude}) {
     const Index rows = array->layout.shape[array->rank() - 2];
     const Index columns = array->layout.shape.back();
@@ -51,7 +51,7 @@ void read_probes(const Container& file, const Roles& roles, Grid& grid) {
       start[array->rank() - 2] = row;
       const auto values = read_coordinate(file, *array, start, columns);
       for (const Index column : {Index{0}, columns / 2, columns - 1}) {
-        grid.probes[next] = static_cast<double>(values[column]);
+        grid.coordinate_samples[next] = static_cast<double>(values[column]);
         next += 2;
       }
     }
@@ -63,7 +63,7 @@ void read_probes(const Container& file, const Roles& roles, Grid& grid) {
 Grid read_grid(const Container& file, const Array& variable, const Roles& roles) {
   Grid grid{.y = read_axis(file, variable, roles, roles.y), .x = read_axis(file, variable, roles, roles.x)};
   if (grid.y.geographic && grid.x.geographic) return grid;
-  if (roles.latitude != nullptr && roles.longitude != nullptr) read_probes(file, roles, grid);
+  if (roles.latitude != nullptr && roles.longitude != nullptr) sample_coordinates(file, roles, grid);
   const auto mapping_names = split(variable.attributes.text("grid_mapping"), " :");
   if (const Array* mapping = mapping_names.empty() ? nullptr : file.resolve(mapping_names[0], variable)) {
     for (const auto& [name, attribute] : mapping->attributes.all()) {

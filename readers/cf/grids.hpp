@@ -1,7 +1,7 @@
 #pragma once
 
-#include "readers/cf/roles.hpp"
 #include "readers/cf/file_info.hpp"
+#include "readers/cf/roles.hpp"
 
 namespace gridstream {
 

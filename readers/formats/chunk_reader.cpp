@@ -6,8 +6,8 @@
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
-#include "readers/codecs/bytes.hpp"
 #include "readers/cf/packing_rules.hpp"
+#include "readers/codecs/bytes.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream {

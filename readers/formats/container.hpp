@@ -110,7 +110,7 @@ class Container {
 struct OpenedSource {
   std::unique_ptr<File> file;  ///< What the container reads from, unless it is a store.
   std::unique_ptr<Container> container;
-  Index probe = 0;  ///< See SourceFile.
+  Index fingerprint = 0;  ///< See SourceFile.
 };
 
 /// Throws, saying what the file is instead, unless it is NetCDF, HDF5 or Zarr. `source` must outlive the result.

@@ -57,7 +57,7 @@ std::string_view what_it_is(std::string_view head) {
   return "is neither NetCDF nor HDF5; check what it is with the file command";
 }
 
-Index probe_contents(const File& file) {
+Index fingerprint_of(const File& file) {
   constexpr Index kBlocks = 4;
   constexpr Index kBlockBytes = 4 * kKiB;
   const Index size = file.size_bytes();
@@ -87,8 +87,8 @@ OpenedSource open_source(const SourceFile& source) {
   auto file = std::make_unique<File>(std::filesystem::absolute(source.shown, ignored) == source.path ? source.shown
                                                                                                      : source.path);
   auto container = open_container(*file);
-  const Index probe = probe_contents(*file);
-  return {std::move(file), std::move(container), probe};
+  const Index fingerprint = fingerprint_of(*file);
+  return {std::move(file), std::move(container), fingerprint};
 }
 
 }  // namespace gridstream

@@ -21,7 +21,7 @@ struct SourceFile {
   std::string path;   ///< Absolute: the program may change folder later.
   std::string shown;  ///< As the user wrote it.
   FileStamp stamp;
-  Index probe = 0;  ///< A digest of its size and of a few blocks of its bytes: the same for a copy.
+  Index fingerprint = 0;  ///< A digest of its size and of a few blocks of its bytes: the same for a copy.
   mutable std::atomic<Index> verified_ns = 0;
 
   // For a store only. Its stamp is that of the metadata at its root.

@@ -75,7 +75,7 @@ TEST(Kernel, GivesTheBitsOfTheCpuOnEveryInstructionSet) {
                        .channels = channels,
                        .staged_rows = kind == 0 ? 1 : dice.roll(1, wide_rows ? 4 : 12),
                        .staged_columns = wide_rows ? dice.roll(513, 1300) : dice.roll(1, 40),
-                       .window = kind == 1 ? dice.pick({2, 3, 7, 600}) : 1,
+                       .mean_side = kind == 1 ? dice.pick({2, 3, 7, 600}) : 1,
                        .column_stride = kind == 2 ? 2 : 1,
                        .op_count = dice.roll(0, 4),
                        .dtype = dice.pick({DType::float32, DType::float16, DType::bfloat16}),

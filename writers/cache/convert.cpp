@@ -50,7 +50,7 @@ class Conversion {
 
   ConvertReport run() {
     if (options_.parts == 1) check_target();  // Early, and before anything is made beside it.
-    Workshop workshop{target_, options_.part, options_.parts, reporter_};
+    StagingFolder staging{target_, options_.part, options_.parts, reporter_};
     const auto existing = marks_at(target_);
     appends_ = existing && options_.mode == Mode::append;
     plan(existing);
@@ -60,12 +60,12 @@ class Conversion {
                  : options_.parts > 1 && options_.mode == Mode::create && existing && existing->id == run_;
     if (done_already) return {.published = true};
     check_target();
-    workshop.enter(run_);
-    const fs::path store = appends_ ? target_ : workshop.store();
+    staging.enter(run_);
+    const fs::path store = appends_ ? target_ : staging.store();
     std::vector<std::vector<Item>> work = find_work(store);
-    check_disk(work, workshop.folder());
-    write_shards(work, store, workshop);
-    if (workshop.check_in()) publish(workshop);
+    check_disk(work, staging.folder());
+    write_shards(work, store, staging);
+    if (staging.check_in()) publish(staging);
     return report_;
   }
 
@@ -84,33 +84,33 @@ class Conversion {
   }
 
   void plan(const std::optional<zarr::CacheMarks>& existing) {
-    const std::vector<Family> families = families_of(job_);
+    const std::vector<FieldGroup> groups = group_fields(job_);
     Digest digest;
-    for (const Family& family : families) {
-      std::string folder = families.size() == 1 ? "" : family.field.name + "/";
+    for (const FieldGroup& group : groups) {
+      std::string folder = groups.size() == 1 ? "" : group.field.name + "/";
       if (appends_) {
-        if (existing->folders.empty() && families.size() > 1)
+        if (existing->folders.empty() && groups.size() > 1)
           fail(ErrorCode::invalid_job, "{}: holds one kind of files, and the job has {}; use --overwrite",
-               target_.string(), families.size());
-        const Existing cache{zarr::folder_of_field(target_, family.field.name)};
-        folder = existing->folders.empty() ? "" : existing->folders.at(family.field.name) + "/";
+               target_.string(), groups.size());
+        const ExistingCache cache{zarr::folder_of_field(target_, group.field.name)};
+        folder = existing->folders.empty() ? "" : existing->folders.at(group.field.name) + "/";
         const Timeline& timeline = cache.series.timeline;
-        if (families.size() > 1 && timeline.steps() == 1 && !timeline.has_dates()) continue;  // Static.
+        if (groups.size() > 1 && timeline.steps() == 1 && !timeline.has_dates()) continue;  // Static.
         if (!timeline.has_dates())
           fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use --overwrite", cache.folder);
-        folders_.push_back(plan_append(job_, family.field, cache, options_, hooks_));
+        folders_.push_back(plan_append(job_, group.field, cache, options_, hooks_));
       } else {
-        folders_.push_back(plan_new(job_, family.field, families.size() == 1, options_, hooks_));
+        folders_.push_back(plan_new(job_, group.field, groups.size() == 1, options_, hooks_));
       }
       FolderPlan& added = folders_.back();
       added.folder = folder;
-      for (const std::string& member : family.members) marks_.folders[member] = family.field.name;
+      for (const std::string& member : group.members) marks_.folders[member] = group.field.name;
       require_outside(added);
       digest.add(folder).add(added.digest);
       index_bytes_ += added.context->index_bytes + 64 * std::ssize(added.steps);
       report_.steps = std::max(report_.steps, std::ssize(added.steps));
     }
-    marks_.id = run_ = families.size() == 1 ? folders_[0].digest : digest.value();
+    marks_.id = run_ = groups.size() == 1 ? folders_[0].digest : digest.value();
   }
 
   void require_outside(const FolderPlan& folder) const {
@@ -220,8 +220,8 @@ class Conversion {
     return size;
   }
 
-  void write_shards(const std::vector<std::vector<Item>>& work, const fs::path& path, const Workshop& workshop) {
-    const StoreWriter store{path, workshop.scratch()};
+  void write_shards(const std::vector<std::vector<Item>>& work, const fs::path& path, const StagingFolder& staging) {
+    const StoreWriter store{path, staging.scratch()};
     const Index total = ceil_div(report_.cell_bytes, kMiB);
     Progress progress{reporter_, "converting, in MiB", total};
     std::atomic<Index> stored_bytes = 0;
@@ -256,28 +256,28 @@ class Conversion {
     sync_folders(path);
   }
 
-  void publish(Workshop& workshop) {
-    const fs::path path = appends_ ? target_ : workshop.store();
+  void publish(StagingFolder& staging) {
+    const fs::path path = appends_ ? target_ : staging.store();
     const auto store = zarr::open_folder(path, path);
     for (const FolderPlan& folder : folders_) {
       for (std::int32_t array = 0; array < std::ssize(folder.arrays); ++array) {
         for (Index number = 0; number < folder.arrays[array].shard_count(); ++number) {
           if (is_finished(*store, folder, {array, number})) continue;
-          workshop.reopen();
+          staging.reopen();
           fail(ErrorCode::io, "{}: a finished shard has gone from {}; run all parts again", target_.string(),
-               workshop.folder().string());
+               staging.folder().string());
         }
       }
     }
-    make_folder(workshop.scratch());
-    for (const FolderPlan& folder : folders_) folder.commit(path, workshop.scratch());
+    make_folder(staging.scratch());
+    for (const FolderPlan& folder : folders_) folder.commit(path, staging.scratch());
     if (appends_) {
-      workshop.finish();
+      staging.finish();
     } else {
       Json outer{{"zarr_format", 3}, {"node_type", "group"}};
       marks_.mark(outer);
-      if (folders_.size() > 1) StoreWriter{path, workshop.scratch()}.put_documents(outer);
-      workshop.publish(check_target());
+      if (folders_.size() > 1) StoreWriter{path, staging.scratch()}.put_documents(outer);
+      staging.publish(check_target());
     }
     report_.published = true;
   }

@@ -31,23 +31,23 @@ void merge(Field& into, const Field& other) {
 
 }  // namespace
 
-std::vector<Family> families_of(const Job& job) {
-  std::vector<Family> families;
+std::vector<FieldGroup> group_fields(const Job& job) {
+  std::vector<FieldGroup> groups;
   for (const Field& field : job.fields) {
-    auto family =
-        std::find_if(families.begin(), families.end(), [&](const Family& f) { return read_alike(f.field, field); });
-    if (family == families.end()) {
-      family = families.insert(families.end(), {{.name = field.name,
-                                                 .files = field.files,
-                                                 .select = field.select,
-                                                 .duplicates = field.duplicates,
-                                                 .time_from_name = field.time_from_name,
-                                                 .dims = field.dims}});
+    auto group =
+        std::find_if(groups.begin(), groups.end(), [&](const FieldGroup& f) { return read_alike(f.field, field); });
+    if (group == groups.end()) {
+      group = groups.insert(groups.end(), {{.name = field.name,
+                                            .files = field.files,
+                                            .select = field.select,
+                                            .duplicates = field.duplicates,
+                                            .time_from_name = field.time_from_name,
+                                            .dims = field.dims}});
     }
-    merge(family->field, field);
-    family->members.push_back(field.name);
+    merge(group->field, field);
+    group->members.push_back(field.name);
   }
-  return families;
+  return groups;
 }
 
 Job job_over(const Job& job, std::vector<Field> fields) {
@@ -63,7 +63,7 @@ std::optional<zarr::CacheMarks> marks_at(const std::filesystem::path& path) {
   return zarr::read_marks(*zarr::open_folder(path, path));
 }
 
-Existing::Existing(const std::filesystem::path& path) : folder(absolute(path)) {
+ExistingCache::ExistingCache(const std::filesystem::path& path) : folder(absolute(path)) {
   const auto found = marks_at(path);
   if (!found) fail(ErrorCode::not_found, "{}: is not a gridstream cache; name one that convert wrote", path.string());
   marks = *found;
@@ -74,13 +74,13 @@ Existing::Existing(const std::filesystem::path& path) : folder(absolute(path)) {
   series = Catalogue{nowhere, quiet}.open(own_field());
 }
 
-Field Existing::own_field() const {
+Field ExistingCache::own_field() const {
   Field field{.name = "cache", .files = {folder}};
   for (const auto& entry : marks.variables) field.vars.push_back({entry.first});
   return field;
 }
 
-Field Existing::source_field(Field files, bool with_static) const {
+Field ExistingCache::source_field(Field files, bool with_static) const {
   files.vars.clear();
   files.select.clear();
   for (const Variable& variable : series.variables) {

@@ -11,20 +11,20 @@
 namespace gridstream::cache {
 
 /// Fields that read the same files, as one field that has all their variables and levels.
-struct Family {
+struct FieldGroup {
   Field field;
   std::vector<std::string> members;
 };
 
-std::vector<Family> families_of(const Job& job);
+std::vector<FieldGroup> group_fields(const Job& job);
 
 /// The job, reading just these fields, as they are stored.
 Job job_over(const Job& job, std::vector<Field> fields);
 
 /// One folder of a cache that exists.
-struct Existing {
+struct ExistingCache {
   /// Throws unless `path` is one.
-  explicit Existing(const std::filesystem::path& path);
+  explicit ExistingCache(const std::filesystem::path& path);
 
   /// Reads all of its variables.
   [[nodiscard]] Field own_field() const;

@@ -125,7 +125,7 @@ void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
   for (const auto& source : marks.sources) known.insert(source.path);
   for (const auto& file : series.files) {
     if (!used.contains(file.get())) continue;
-    digest.add(file->probe).add(file->edition());
+    digest.add(file->fingerprint).add(file->edition());
     const std::string path = std::filesystem::path{file->path}.lexically_normal();
     // A file that has grown is recorded as it is now.
     if (known.contains(path)) std::erase_if(marks.sources, [&](const auto& source) { return source.path == path; });
@@ -136,7 +136,7 @@ void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
   marks.mark(plan.root);
 }
 
-void require_same_settings(const Existing& cache, const Json& document, const Layout& layout,
+void require_same_settings(const ExistingCache& cache, const Json& document, const Layout& layout,
                            const ConvertOptions& options) {
   const auto same_tile = [&](int i) {
     const int axis = layout.rank() - 2 + i;
@@ -151,7 +151,7 @@ void require_same_settings(const Existing& cache, const Json& document, const La
 }
 
 /// Leaves the steps that are later than the cache's last.
-void keep_later_steps(FolderPlan& plan, const Existing& cache) {
+void keep_later_steps(FolderPlan& plan, const ExistingCache& cache) {
   const std::vector<Time>& old = cache.series.timeline.times;
   const Timeline& timeline = plan.context->fields[0].series.timeline;
   const Index early = std::count_if(plan.steps.begin(), plan.steps.end(), [&](Index step) {
@@ -195,9 +195,8 @@ void FolderPlan::commit(const std::filesystem::path& cache, const std::filesyste
   store.put_documents(root);
 }
 
-FolderPlan plan_new(const Job& job, const Field& family, bool alone, const ConvertOptions& options,
-                    const Hooks& hooks) {
-  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {family}), hooks)};
+FolderPlan plan_new(const Job& job, const Field& group, bool alone, const ConvertOptions& options, const Hooks& hooks) {
+  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {group}), hooks)};
   const FieldData& field = plan.context->fields[0];
   const Timeline& timeline = field.series.timeline;
   const bool is_static = timeline.kind == TimeAxis::Kind::none || (!alone && timeline.steps() == 1);
@@ -210,7 +209,7 @@ FolderPlan plan_new(const Job& job, const Field& family, bool alone, const Conve
   if (timeline.kind == TimeAxis::Kind::steps && plan.steps[0] > 0) request.timeline.kind = TimeAxis::Kind::numbers;
   Schema schema = make_schema(request);
 
-  zarr::CacheMarks marks{.time_dimension = schema.time_dimension, .reading = family};
+  zarr::CacheMarks marks{.time_dimension = schema.time_dimension, .reading = group};
   Json documents = Json::object();
   for (const OutCoordinate& coordinate : schema.coordinates)
     documents[coordinate.name] = coordinate_document(coordinate);
@@ -232,9 +231,9 @@ FolderPlan plan_new(const Job& job, const Field& family, bool alone, const Conve
   return plan;
 }
 
-FolderPlan plan_append(const Job& job, const Field& family, const Existing& cache, const ConvertOptions& options,
+FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& cache, const ConvertOptions& options,
                        const Hooks& hooks) {
-  for (const VariableName& wanted : family.vars) {
+  for (const VariableName& wanted : group.vars) {
     const auto is_it = [&](const auto& entry) {
       return ("/" + entry.first).ends_with(wanted.stored.starts_with('/') ? wanted.stored : "/" + wanted.stored);
     };
@@ -242,7 +241,7 @@ FolderPlan plan_append(const Job& job, const Field& family, const Existing& cach
       fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",
            cache.folder, wanted.stored);
   }
-  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {cache.source_field(family, false)}), hooks),
+  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {cache.source_field(group, false)}), hooks),
                   .kept_steps = cache.series.timeline.steps(),
                   .root = cache.root};
   const Series& series = plan.context->fields[0].series;

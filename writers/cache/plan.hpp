@@ -20,7 +20,7 @@ struct ArrayPlan {
   [[nodiscard]] Index cell_bytes_of(const Position& shard) const;
 };
 
-/// All that a conversion writes for one family. It follows from the job and the files' metadata, never from the
+/// All that a conversion writes for one group. It follows from the job and the files' metadata, never from the
 /// budget or the threads, so that every part and every rerun comes to the same.
 struct FolderPlan {
   std::string folder;  ///< In the cache: empty, or ending in "/".
@@ -37,9 +37,9 @@ struct FolderPlan {
   void commit(const std::filesystem::path& cache, const std::filesystem::path& scratch) const;
 };
 
-/// `alone` is false for one family of several.
-FolderPlan plan_new(const Job& job, const Field& family, bool alone, const ConvertOptions& options, const Hooks& hooks);
-FolderPlan plan_append(const Job& job, const Field& family, const Existing& cache, const ConvertOptions& options,
+/// `alone` is false for one group of several.
+FolderPlan plan_new(const Job& job, const Field& group, bool alone, const ConvertOptions& options, const Hooks& hooks);
+FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& cache, const ConvertOptions& options,
                        const Hooks& hooks);
 
 }  // namespace gridstream::cache

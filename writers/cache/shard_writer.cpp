@@ -129,7 +129,7 @@ class ShardWriter::Work {
     const Index cell_bytes = size_bytes(maps_.type);
     const Index stride = writer_.slab_tiles_ * writer_.tile_columns_;
 
-    const PlaneWindow first = writer_.window({box[0].begin * (maps_.has_steps ? 1 : 0)}, rows, columns);
+    const MapWindow first = writer_.window({box[0].begin * (maps_.has_steps ? 1 : 0)}, rows, columns);
     const Range steps{first.step,
                       writer_.window({(box[0].end - 1) * (maps_.has_steps ? 1 : 0)}, rows, columns).step + 1};
     const Segment& segment = *maps_.source().locate(first.step).segment;
@@ -139,8 +139,8 @@ class ShardWriter::Work {
     for (std::size_t i = 1; i < down.size(); ++i) {
       for (std::size_t j = 1; j < across.size() && !task_.stop; ++j) {
         for_each_map([&](const Position& map, std::byte* plane) {
-          PlaneWindow part = writer_.window(map, {rows.begin + down[i - 1], rows.begin + down[i]},
-                                            {columns.begin + across[j - 1], columns.begin + across[j]});
+          MapWindow part = writer_.window(map, {rows.begin + down[i - 1], rows.begin + down[i]},
+                                          {columns.begin + across[j - 1], columns.begin + across[j]});
           part.steps_to_keep = {&steps, 1};
           maps_.read(*writer_.folder_.context->pool, part, plane + (down[i - 1] * stride + across[j - 1]) * cell_bytes,
                      stride);
@@ -249,7 +249,7 @@ Index ShardWriter::pool_bytes() const {
                   ceil_div(slab_steps_, piece.steps), piece.cost_bytes()});
 }
 
-PlaneWindow ShardWriter::window(const Position& map, Range rows, Range columns) const {
+MapWindow ShardWriter::window(const Position& map, Range rows, Range columns) const {
   const OutMaps& maps = plan_.maps;
   Index channel = 0;
   for (int axis = maps.has_steps ? 1 : 0; axis < y_; ++axis) channel = channel * maps.shape[axis] + map[axis];

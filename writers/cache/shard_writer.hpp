@@ -39,7 +39,7 @@ class ShardWriter {
  private:
   class Work;
 
-  [[nodiscard]] PlaneWindow window(const Position& map, Range rows, Range columns) const;
+  [[nodiscard]] MapWindow window(const Position& map, Range rows, Range columns) const;
 
   const FolderPlan& folder_;
   const ArrayPlan& plan_;

@@ -12,10 +12,10 @@ namespace {
 
 void sweep_over(Context& context, const Extent& extent, FunctionRef<void(const Sweep::Strip&)> visit) {
   const Sweep sweep{extent};
-  const Sweep::Crew crew = sweep.hire(context, 256 * kKiB);
+  const Sweep::ThreadLease lease = sweep.lease_threads(context, 256 * kKiB);
   Progress progress{context.reporter, "verifying", sweep.tiles()};
   context.workers->run(
-      sweep.tiles(), crew.threads,
+      sweep.tiles(), lease.threads,
       [&](Index tile, const Workers::Stop& stop) { sweep.read(*context.pool, sweep.tile(tile), {}, stop, visit); },
       [&](Index done) { progress.update(done); });
 }
@@ -40,7 +40,7 @@ void compare(ChunkPool& pool, const Series& sources, const Sweep::Strip& strip, 
        strip.cells[i]);
 }
 
-Field recorded_sources(const Existing& cache) {
+Field recorded_sources(const ExistingCache& cache) {
   Field field = cache.marks.reading;
   for (const auto& source : cache.marks.sources) {
     if (zarr::stamp_of_source(source.path)) field.files.push_back(source.path);
@@ -53,7 +53,7 @@ Field recorded_sources(const Existing& cache) {
   return field;
 }
 
-void verify_folder(const Existing& cache, const Job& job, const Field& files, const Hooks& hooks,
+void verify_folder(const ExistingCache& cache, const Job& job, const Field& files, const Hooks& hooks,
                    VerifyReport& report) {
   Field own = cache.own_field();
   own.name = files.name + "_cache";
@@ -100,8 +100,8 @@ VerifyReport verify_cache(const std::filesystem::path& cache, Job job, const Hoo
   VerifyReport report;
   if (!job.fields.empty()) {
     job = validated(std::move(job));
-    for (const cache::Family& family : cache::families_of(job))
-      cache::verify_folder(cache::Existing{zarr::folder_of_field(root, family.field.name)}, job, family.field, hooks,
+    for (const cache::FieldGroup& group : cache::group_fields(job))
+      cache::verify_folder(cache::ExistingCache{zarr::folder_of_field(root, group.field.name)}, job, group.field, hooks,
                            report);
     return report;
   }
@@ -109,7 +109,7 @@ VerifyReport verify_cache(const std::filesystem::path& cache, Job job, const Hoo
   for (const auto& entry : cache::marks_at(root).value_or(zarr::CacheMarks{}).folders)
     folders.insert(root / entry.second);
   for (const auto& folder : folders.empty() ? std::set{root} : folders) {
-    const cache::Existing existing{folder};
+    const cache::ExistingCache existing{folder};
     cache::verify_folder(existing, job, cache::recorded_sources(existing), hooks, report);
   }
   return report;

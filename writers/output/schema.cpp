@@ -5,9 +5,9 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/catalogue/channels.hpp"
 #include "readers/cf/packing_rules.hpp"
 #include "readers/cf/roles.hpp"
-#include "readers/catalogue/channels.hpp"
 
 namespace gridstream {
 namespace {
@@ -143,7 +143,7 @@ class SchemaBuilder {
   }
 
   void add_grid_coordinates() {
-    if (grid_.probes.empty()) return;
+    if (grid_.coordinate_samples.empty()) return;
     schema_.grid_coordinates = std::make_unique<const Series>(open_coordinates(series_));
     for (Index i = 0; i < 2; ++i) {
       const Variable& variable = schema_.grid_coordinates->variables[i];
@@ -241,7 +241,7 @@ class SchemaBuilder {
 
 std::optional<Word> OutMaps::missing() const { return missing_word(packing); }
 
-void OutMaps::read(ChunkPool& pool, const PlaneWindow& window, std::byte* out, Index stride) const {
+void OutMaps::read(ChunkPool& pool, const MapWindow& window, std::byte* out, Index stride) const {
   ReadCounters unused;
   gather(pool, window, true, unused, [&](const Rect& rect) {
     if (!keeps_stored) return convert_rect(rect, {.cells = out, .columns = stride});

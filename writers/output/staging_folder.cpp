@@ -29,7 +29,7 @@ void move_folder(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-Workshop::Workshop(fs::path target, Index part, Index parts, const Reporter& reporter)
+StagingFolder::StagingFolder(fs::path target, Index part, Index parts, const Reporter& reporter)
     : target_(std::move(target)),
       folder_(target_.parent_path() / ("." + target_.filename().string() + ".partial")),
       part_(part),
@@ -38,7 +38,7 @@ Workshop::Workshop(fs::path target, Index part, Index parts, const Reporter& rep
   if (alone_) complete_swap();
 }
 
-Workshop::~Workshop() {
+StagingFolder::~StagingFolder() {
   std::error_code ignored;
   if (finished_) {
     fs::remove_all(folder_, ignored);
@@ -48,7 +48,7 @@ Workshop::~Workshop() {
   }
 }
 
-void Workshop::take_lock(const Reporter& reporter) {
+void StagingFolder::take_lock(const Reporter& reporter) {
   // A part holds it exclusively too, but only until it has its plan and has tidied up.
   constexpr double kPatienceSeconds = 600;
   for (const Stopwatch waited;; std::this_thread::sleep_for(kPollInterval)) {
@@ -63,13 +63,13 @@ void Workshop::take_lock(const Reporter& reporter) {
 }
 
 /// Where folders cannot be exchanged, a kill may have come between the two renames.
-void Workshop::complete_swap() const {
+void StagingFolder::complete_swap() const {
   std::error_code ignored;
   if (exists(folder_ / kSwap / "old", ignored) && !exists(target_, ignored))
     move_folder(folder_ / kSwap / "store", target_);
 }
 
-void Workshop::enter(Index run) {
+void StagingFolder::enter(Index run) {
   own_ = folder_ / fmt::format("{:016x}", static_cast<std::uint64_t>(run));
   std::error_code ignored;
   // Locks may reach only one machine, so a part removes nothing that another part of this run could be using.
@@ -86,7 +86,7 @@ void Workshop::enter(Index run) {
   if (parts_ > 1 && !lock_->try_lock(File::Hold::shared)) fail_busy(target_);
 }
 
-bool Workshop::check_in() {
+bool StagingFolder::check_in() {
   const auto mark = [&](Index part) { return own_ / fmt::format("{}-of-{}", part, parts_); };
   std::error_code error;
   if (parts_ > 1) {
@@ -105,13 +105,13 @@ bool Workshop::check_in() {
   return true;
 }
 
-void Workshop::reopen() {
+void StagingFolder::reopen() {
   std::error_code ignored;
   for (Index part = 0; part < parts_; ++part) fs::remove(own_ / fmt::format("{}-of-{}", part, parts_), ignored);
   fs::rename(own_, fs::path{own_}.replace_extension(), ignored);
 }
 
-void Workshop::publish(bool may_replace) {
+void StagingFolder::publish(bool may_replace) {
   if (!may_replace) {
     move_folder(store(), target_);  // The system refuses unless the place is free, or an empty folder.
   } else {

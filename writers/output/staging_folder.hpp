@@ -13,14 +13,14 @@ namespace gridstream {
 ///   .NAME.partial/RUN/I-of-N      part I has finished
 ///
 /// Whoever renames RUN publishes, so that holds even where locks do not work.
-class Workshop {
+class StagingFolder {
  public:
   /// Throws if another conversion is at work on the same target.
-  Workshop(std::filesystem::path target, Index part, Index parts, const Reporter& reporter);
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
+  StagingFolder(std::filesystem::path target, Index part, Index parts, const Reporter& reporter);
+  StagingFolder(const StagingFolder&) = delete;
+  StagingFolder& operator=(const StagingFolder&) = delete;
   /// Removes the folder if the work is finished, or if there is none in it.
-  ~Workshop();
+  ~StagingFolder();
 
   /// Takes up what an earlier try of this run left, and drops what other runs did.
   void enter(Index run);

@@ -23,9 +23,9 @@ std::vector<Index> band_shape(const OutMaps& maps, Index rows) {
   return shape;
 }
 
-class NetcdfSink final : public Sink {
+class NetcdfBandOutput final : public BandOutput {
  public:
-  NetcdfSink(const std::filesystem::path& path, const Schema& schema, Index band_rows)
+  NetcdfBandOutput(const std::filesystem::path& path, const Schema& schema, Index band_rows)
       : schema_(schema),
         band_rows_(band_rows),
         pending_(path),
@@ -94,12 +94,12 @@ class NetcdfSink final : public Sink {
   std::vector<int> variables_;
 };
 
-class ZarrSink final : public Sink {
+class ZarrBandOutput final : public BandOutput {
  public:
-  ZarrSink(const std::filesystem::path& path, const Schema& schema, Index band_rows, const Reporter& reporter)
-      : path_(path), schema_(schema), band_rows_(band_rows), workshop_(path, 0, 1, reporter) {
-    workshop_.finish();  // Nothing in it will be of use later.
-    workshop_.enter(std::random_device{}());
+  ZarrBandOutput(const std::filesystem::path& path, const Schema& schema, Index band_rows, const Reporter& reporter)
+      : path_(path), schema_(schema), band_rows_(band_rows), staging_(path, 0, 1, reporter) {
+    staging_.finish();  // Nothing in it will be of use later.
+    staging_.enter(std::random_device{}());
   }
 
   [[nodiscard]] bool is_parallel() const override { return true; }
@@ -125,16 +125,16 @@ class ZarrSink final : public Sink {
     group["attributes"][kOutputMark] = 1;
     store().put_documents(group);
     check_output(path_);
-    workshop_.publish(!zarr::root_key(path_).empty());
+    staging_.publish(!zarr::root_key(path_).empty());
   }
 
  private:
-  [[nodiscard]] StoreWriter store() const { return {workshop_.store(), workshop_.scratch()}; }
+  [[nodiscard]] StoreWriter store() const { return {staging_.store(), staging_.scratch()}; }
 
   std::filesystem::path path_;
   const Schema& schema_;
   Index band_rows_;
-  Workshop workshop_;
+  StagingFolder staging_;
 };
 
 }  // namespace
@@ -151,10 +151,10 @@ void check_output(const std::filesystem::path& path) {
   }
 }
 
-std::unique_ptr<Sink> make_sink(const std::filesystem::path& path, const Schema& schema, Index band_rows,
-                                const Reporter& reporter) {
-  if (is_zarr(path)) return std::make_unique<ZarrSink>(path, schema, band_rows, reporter);
-  return std::make_unique<NetcdfSink>(path, schema, band_rows);
+std::unique_ptr<BandOutput> make_band_output(const std::filesystem::path& path, const Schema& schema, Index band_rows,
+                                             const Reporter& reporter) {
+  if (is_zarr(path)) return std::make_unique<ZarrBandOutput>(path, schema, band_rows, reporter);
+  return std::make_unique<NetcdfBandOutput>(path, schema, band_rows);
 }
 
 }  // namespace gridstream

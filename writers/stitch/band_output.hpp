@@ -6,9 +6,9 @@
 namespace gridstream {
 
 /// An output being written in bands: some whole rows of one map. Dropped unpublished, it leaves nothing.
-class Sink {
+class BandOutput {
  public:
-  virtual ~Sink() = default;
+  virtual ~BandOutput() = default;
   /// Whether several threads may call put().
   [[nodiscard]] virtual bool is_parallel() const = 0;
   /// `cells` has room for a whole band, even the last.
@@ -16,11 +16,11 @@ class Sink {
   virtual void publish() = 0;
 };
 
-/// Throws unless an output may be put at `path`: a Zarr store replaces only one that a Sink wrote.
+/// Throws unless an output may be put at `path`: a Zarr store replaces only one that a BandOutput wrote.
 void check_output(const std::filesystem::path& path);
 
 /// Zarr or NetCDF-4, by the path's ending. `schema` must outlive it.
-std::unique_ptr<Sink> make_sink(const std::filesystem::path& path, const Schema& schema, Index band_rows,
-                                const Reporter& reporter);
+std::unique_ptr<BandOutput> make_band_output(const std::filesystem::path& path, const Schema& schema, Index band_rows,
+                                             const Reporter& reporter);
 
 }  // namespace gridstream

@@ -7,7 +7,7 @@ namespace {
 
 /// The cells of one tile that count along one axis. They may lie past the ends of an axis that wraps.
 struct Share {
-  Share(const Placing& axis, Index part, bool blend) : origin(axis.origin(part, 0)), fade(blend ? axis.halo : 0) {
+  Share(const PatchAxis& axis, Index part, bool blend) : origin(axis.origin(part, 0)), fade(blend ? axis.halo : 0) {
     ramp = {part * axis.core - fade, std::min((part + 1) * axis.core, axis.length) + fade};
     cells = {std::max(ramp.begin, origin), std::min(ramp.end, origin + axis.patch)};
   }
@@ -24,7 +24,7 @@ struct Share {
 
 }  // namespace
 
-Mosaic::Mosaic(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend)
+TileFile::TileFile(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend)
     : file_(output.string() + ".tiles"),
       y_(sampler.y()),
       x_(sampler.x()),
@@ -35,27 +35,27 @@ Mosaic::Mosaic(const std::filesystem::path& output, const Sampler& sampler, Inde
   std::filesystem::remove(file_.file().path(), ignored);  // So that not even a kill leaves it behind.
 }
 
-Index Mosaic::number_of(const Pick& pick) const {
+Index TileFile::number_of(const Pick& pick) const {
   const Index row = (pick.row + pick.core.row) / y_.core;
   const Index column = floor_mod(pick.column + pick.core.column, x_.length) / x_.core;
   return (pick.anchor * y_.parts + row) * x_.parts + column;
 }
 
-Index Mosaic::offset_of(Index tile, Index plane) const { return (tile * planes_ + plane) * y_.patch * x_.patch * 4; }
+Index TileFile::offset_of(Index tile, Index plane) const { return (tile * planes_ + plane) * y_.patch * x_.patch * 4; }
 
-void Mosaic::put(const Pick& pick, Index plane, std::span<const float> cells) const {
+void TileFile::put(const Pick& pick, Index plane, std::span<const float> cells) const {
   file_.file().write(offset_of(number_of(pick), plane), std::as_bytes(cells));
 }
 
-void Mosaic::mark(const Pick& pick) { present_[number_of(pick)] = true; }
+void TileFile::mark(const Pick& pick) { present_[number_of(pick)] = true; }
 
-Index Mosaic::tiles_missing() const { return std::count(present_.begin(), present_.end(), false); }
+Index TileFile::tiles_missing() const { return std::count(present_.begin(), present_.end(), false); }
 
-Index Mosaic::first_anchor_missing() const {
+Index TileFile::first_anchor_missing() const {
   return (std::find(present_.begin(), present_.end(), false) - present_.begin()) / (y_.parts * x_.parts);
 }
 
-void Mosaic::join(Index anchor, Index plane, Range rows, std::span<float> out) const {
+void TileFile::join(Index anchor, Index plane, Range rows, std::span<float> out) const {
   std::vector<std::pair<double, double>> sums(out.size());
   std::vector<float> cells;
   for (Index row_part = 0; row_part < y_.parts; ++row_part) {

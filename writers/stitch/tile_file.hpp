@@ -7,10 +7,10 @@ namespace gridstream {
 
 /// The tiles of an epoch, in a nameless file. They are joined only when they are read, so the result does not depend
 /// on the order in which they came.
-class Mosaic {
+class TileFile {
  public:
   /// Each tile has `planes` maps. The file lies beside `output`.
-  Mosaic(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend);
+  TileFile(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend);
 
   /// Thread-safe.
   void put(const Pick& pick, Index plane, std::span<const float> cells) const;
@@ -30,7 +30,7 @@ class Mosaic {
   [[nodiscard]] Index offset_of(Index tile, Index plane) const;
 
   PendingFile file_;
-  Placing y_, x_;
+  PatchAxis y_, x_;
   Index planes_;
   bool blend_;
   std::vector<bool> present_;

@@ -6,8 +6,8 @@
 #include "gpu/cell.hpp"
 #include "loader/dataset_impl.hpp"
 #include "loader/stream/ring.hpp"
-#include "writers/stitch/tile_file.hpp"
 #include "writers/stitch/band_output.hpp"
+#include "writers/stitch/tile_file.hpp"
 
 namespace gridstream {
 
@@ -44,7 +44,7 @@ class Writer::Impl {
     }
     const Program& program = dataset_->calibrator.of_split(ring.split).programs[field_];
     const Index cells = split_->fields[field_].format.cells();
-    const Crew crew = hire(3 * cells * 4, context_.threads);
+    const ThreadLease lease = lease_threads(3 * cells * 4, context_.threads);
     const auto write_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
       const Index sample = plane / planes();
       if (slot.samples[sample].padding) return;
@@ -55,54 +55,54 @@ class Writer::Impl {
         read_window(*context_.pool, window_under(context_, *split_, slot, field_, plane), source.data());
         for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
       }
-      mosaic_->put(slot.picks[sample], plane % planes(), physical);
+      tiles_->put(slot.picks[sample], plane % planes(), physical);
     };
-    context_.workers->run(tensor.shape[0] * planes(), crew.threads, write_plane,
+    context_.workers->run(tensor.shape[0] * planes(), lease.threads, write_plane,
                           [&](Index /*done*/) { context_.reporter.poll(); });
     for (std::size_t sample = 0; sample < slot.picks.size(); ++sample) {
-      if (!slot.samples[sample].padding) mosaic_->mark(slot.picks[sample]);
+      if (!slot.samples[sample].padding) tiles_->mark(slot.picks[sample]);
     }
   }
 
   void publish() {
     require_open();
-    if (!mosaic_)
+    if (!tiles_)
       fail(ErrorCode::misuse, "{}: is not published, since no tile was written; write every batch of an epoch",
            path_.string());
-    if (const Index missing = mosaic_->tiles_missing(); missing > 0) {
+    if (const Index missing = tiles_->tiles_missing(); missing > 0) {
       fail(ErrorCode::misuse,
            "{}: is not published, since {} of {} are missing, the first at step {}; write every batch of an epoch, "
            "from a stream with world 1",
-           path_.string(), missing, count_of(mosaic_->tiles(), "tile"),
-           split_->anchors.lead_step(mosaic_->first_anchor_missing()));
+           path_.string(), missing, count_of(tiles_->tiles(), "tile"),
+           split_->anchors.anchor_step(tiles_->first_anchor_missing()));
     }
     constexpr Index kBandCells = 64 * kKiB;
     const Schema schema = make_schema(describe());
     const View& view = split_->selection.view;
     band_rows_ = ceil_div(view.y.size(), ceil_div(view.y.size() * view.x.size(), kBandCells));
-    const auto sink = make_sink(path_, schema, band_rows_, context_.reporter);
+    const auto output = make_band_output(path_, schema, band_rows_, context_.reporter);
     for (Index array = 0; array < std::ssize(schema.maps); ++array) {
       if (schema.maps[array].is_coordinate) {
-        copy_coordinate(schema.maps[array], array, *sink);
+        copy_coordinate(schema.maps[array], array, *output);
       } else {
-        join_tiles(schema.maps[array], array, *sink);
+        join_tiles(schema.maps[array], array, *output);
       }
     }
-    sink->publish();
-    mosaic_.reset();
+    output->publish();
+    tiles_.reset();
     bitmap_.reset();
     published_ = true;
   }
 
  private:
-  struct Crew {
+  struct ThreadLease {
     Index threads;
     Reservation memory;
   };
 
   [[nodiscard]] Index planes() const { return data_.times() * data_.channels(); }
 
-  [[nodiscard]] Crew hire(Index bytes_each, Index most) const {
+  [[nodiscard]] ThreadLease lease_threads(Index bytes_each, Index most) const {
     const Index threads = std::clamp<Index>(context_.pool->spare_bytes() / 2 / bytes_each, 1, most);
     auto memory = context_.pool->reserve(threads * bytes_each);
     if (!memory)
@@ -128,9 +128,9 @@ class Writer::Impl {
     if (split_ != nullptr && split_ != &split)
       fail(ErrorCode::misuse, "{}: holds split '{}', and the batch is from '{}'; give each its own writer",
            path_.string(), split_->spec->name, split.spec->name);
-    if (!mosaic_) {
-      bitmap_.emplace(hire(split.sampler.samples() / 8 + 1, 1).memory);
-      mosaic_.emplace(path_, split.sampler, split.anchors.count(), planes(), options_.blend);
+    if (!tiles_) {
+      bitmap_.emplace(lease_threads(split.sampler.samples() / 8 + 1, 1).memory);
+      tiles_.emplace(path_, split.sampler, split.anchors.count(), planes(), options_.blend);
     }
     split_ = &split;
     return field_;
@@ -139,7 +139,7 @@ class Writer::Impl {
   /// One step is stamped with its own time. Several, or one that anchors share, go under the anchor's.
   [[nodiscard]] SchemaRequest describe() const {
     const Anchors& anchors = split_->anchors;
-    const Timeline& lead = context_.lead().series.timeline;
+    const Timeline& lead = context_.anchor_field().series.timeline;
     SchemaRequest request{.field = data_,
                           .cells = split_->selection.fields[field_].cells,
                           .y = split_->selection.view.y.values,
@@ -148,7 +148,7 @@ class Writer::Impl {
                           .predicted = true};
     std::vector<Time> own;
     for (Index anchor = 0; anchor < anchors.count(); ++anchor) {
-      request.timeline.times.push_back(lead.times[anchors.lead_step(anchor)]);
+      request.timeline.times.push_back(lead.times[anchors.anchor_step(anchor)]);
       for (Index time = 0; time < data_.times(); ++time)
         own.push_back(data_.series.timeline.times[anchors.step(anchor, field_, time)]);
     }
@@ -161,36 +161,36 @@ class Writer::Impl {
     return request;
   }
 
-  void join_tiles(const OutMaps& maps, Index array, Sink& sink) {
+  void join_tiles(const OutMaps& maps, Index array, BandOutput& output) {
     const Index bands = ceil_div(maps.rows(), band_rows_);
     const Range channels = maps.source().channels;
     const Index count = split_->anchors.count() * data_.times() * channels.size() * bands;
     // Beside the band, its compressed copy and what the compressor needs.
-    const Crew crew =
-        hire(band_rows_ * maps.columns() * (Mosaic::kBytesPerCell + 12), sink.is_parallel() ? context_.threads : 1);
+    const ThreadLease lease = lease_threads(band_rows_ * maps.columns() * (TileFile::kBytesPerCell + 12),
+                                            output.is_parallel() ? context_.threads : 1);
     const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
       const Index frame = item / bands / channels.size();
       const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
       std::vector<float> cells(band_rows_ * maps.columns());
-      mosaic_->join(frame / data_.times(),
-                    frame % data_.times() * data_.channels() + channels.begin + item / bands % channels.size(), rows,
-                    std::span{cells}.first(rows.size() * maps.columns()));
+      tiles_->join(frame / data_.times(),
+                   frame % data_.times() * data_.channels() + channels.begin + item / bands % channels.size(), rows,
+                   std::span{cells}.first(rows.size() * maps.columns()));
       Position first{};
       first[maps.rank() - 2] = rows.begin;
       for (Index axis = maps.rank() - 3, map = item / bands; axis >= 0; map /= maps.shape[axis--])
         first[axis] = map % maps.shape[axis];
-      sink.put(array, first, std::as_bytes(std::span{cells}));
+      output.put(array, first, std::as_bytes(std::span{cells}));
     };
     Progress progress{context_.reporter, fmt::format("writing '{}'", maps.name), count};
-    context_.workers->run(count, crew.threads, join_band, [&](Index done) { progress.update(done); });
+    context_.workers->run(count, lease.threads, join_band, [&](Index done) { progress.update(done); });
   }
 
   /// Through a pool of their own, since the dataset's was not planned for their chunks.
-  void copy_coordinate(const OutMaps& maps, Index array, Sink& sink) {
+  void copy_coordinate(const OutMaps& maps, Index array, BandOutput& output) {
     MemoryNeeds needs{.budget_bytes = kHuge / 2, .series = {maps.series}};
     needs.budget_bytes = plan_memory(needs).least_budget_bytes;
     const Index band_bytes = band_rows_ * maps.columns() * size_bytes(maps.type);
-    const Crew crew = hire(needs.budget_bytes + 2 * band_bytes, 1);
+    const ThreadLease lease = lease_threads(needs.budget_bytes + 2 * band_bytes, 1);
     const auto pool = plan_memory(needs).make_pool(1);
     std::vector<std::byte> cells(band_bytes);
     for (Index row = 0; row < maps.rows(); row += band_rows_) {
@@ -201,7 +201,7 @@ class Writer::Impl {
                  Walk::over(maps.cells.y, {row, std::min(row + band_rows_, maps.rows())}),
                  {maps.cells.x, maps.columns()}},
                 cells.data(), maps.columns());
-      sink.put(array, {row}, cells);
+      output.put(array, {row}, cells);
     }
   }
 
@@ -214,7 +214,7 @@ class Writer::Impl {
 
   const SplitPlan* split_ = nullptr;
   std::optional<Reservation> bitmap_;
-  std::optional<Mosaic> mosaic_;
+  std::optional<TileFile> tiles_;
   Index band_rows_ = 0;
   bool published_ = false;
 };

@@ -4,18 +4,19 @@
 
 namespace gridstream {
 
-Schedule::Schedule(Index samples, Index batch, bool pad, const std::vector<Leg>& earlier, Index world) : batch_(batch) {
+Schedule::Schedule(Index samples, Index batch, bool pad, const std::vector<WorldSegment>& earlier, Index world)
+    : batch_(batch) {
   const auto share = [&](Index ranks) {
     return (pad ? ceil_div(samples, ranks * batch) : samples / (ranks * batch)) * batch;
   };
-  for (const Leg& leg : earlier) {
-    const Stage stage{samples, leg.world, share(leg.world),
-                      std::min(saturating_mul(leg.batches, batch), share(leg.world))};
+  for (const WorldSegment& segment : earlier) {
+    const Stage stage{samples, segment.world, share(segment.world),
+                      std::min(saturating_mul(segment.batches, batch), share(segment.world))};
     if (stage.taken == 0) continue;
     stages_.push_back(stage);
-    const Index whole_shares = std::min(samples / stage.share, leg.world);
+    const Index whole_shares = std::min(samples / stage.share, segment.world);
     samples -=
-        whole_shares * stage.taken + (whole_shares < leg.world ? std::min(samples % stage.share, stage.taken) : 0);
+        whole_shares * stage.taken + (whole_shares < segment.world ? std::min(samples % stage.share, stage.taken) : 0);
   }
   stages_.push_back({samples, world, share(world), 0});
 }

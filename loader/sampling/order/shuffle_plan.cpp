@@ -17,18 +17,18 @@ constexpr double kTolerableWaste = 4.25;
 constexpr double kPriceOfRandomness = 1.25;
 constexpr Index kMostMixed = 256;
 /// Places at which an axis is measured.
-constexpr Index kProbes = 16;
+constexpr Index kTrials = 16;
 
 /// One array that the split reads, whichever fields name it.
-struct Stock {
+struct ArrayUse {
   Index field;
   const Variable* variable;
   const Segment* segment;  ///< A typical one.
   Index channel_chunks;
 };
 
-/// What blocks of one size touch along one axis, for each stock.
-struct Cut {
+/// What blocks of one size touch along one axis, for each array.
+struct AxisCost {
   Index size = 0;              ///< In points of the lattice.
   std::vector<double> chunks;  ///< Along y and x: chunks, over all blocks. In time: decoded bytes for each point.
   std::vector<double> held;    ///< Along y and x: chunks, in the worst block. In time: bytes to hold, likewise.
@@ -41,10 +41,10 @@ struct Candidate {
 };
 
 /// Small numbers one by one, then in strides of a quarter, and `most` itself.
-std::set<Index> ladder(Index most) {
-  std::set<Index> rungs{most};
-  for (Index rung = 1; rung < most; rung += rung < 16 ? 1 : rung / 4) rungs.insert(rung);
-  return rungs;
+std::set<Index> sizes_to_try(Index most) {
+  std::set<Index> sizes{most};
+  for (Index size = 1; size < most; size += size < 16 ? 1 : size / 4) sizes.insert(size);
+  return sizes;
 }
 
 class Planner {
@@ -61,8 +61,8 @@ class Planner {
           for (int axis = 0; axis < layout.rank(); ++axis) position[axis] /= layout.chunk[axis];
           chunks.insert(position);
         }
-        if (seen.emplace(anchors.family(field), &layout, std::vector(chunks.begin(), chunks.end())).second) {
-          stocks_.push_back({field, &variable, segment, std::ssize(chunks)});
+        if (seen.emplace(anchors.series_group(field), &layout, std::vector(chunks.begin(), chunks.end())).second) {
+          arrays_.push_back({field, &variable, segment, std::ssize(chunks)});
         }
       }
     }
@@ -71,21 +71,21 @@ class Planner {
   [[nodiscard]] double room() const { return room_; }
 
   [[nodiscard]] Candidate measure(const Triple& block) const {
-    return combine(cut_time(block[0]), cut_space(block[1], true), cut_space(block[2], false));
+    return combine(cost_in_time(block[0]), cost_in_space(block[1], true), cost_in_space(block[2], false));
   }
 
   /// The bytes that one sample decodes when nothing is reused, and those that it needs.
   [[nodiscard]] std::pair<double, double> lone_sample() const {
-    const Cut time = cut_time(1);
+    const AxisCost time = cost_in_time(1);
     double decoded = 0;
     double needed = 0;
     std::vector<Range> steps;
-    for (std::size_t i = 0; i < stocks_.size(); ++i) {
-      const Stock& stock = stocks_[i];
-      decoded += time.chunks[i] * patch_chunks(stock, true) * patch_chunks(stock, false);
-      anchors_.steps_in_use({0, 1}, stock.field, steps);
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      const ArrayUse& array = arrays_[i];
+      decoded += time.chunks[i] * patch_chunks(array, true) * patch_chunks(array, false);
+      anchors_.steps_in_use({0, 1}, array.field, steps);
       const Index map_bytes = product(
-          {sampler_.y().patch, sampler_.x().patch, stock.variable->channels.size(), stock.variable->cell_bytes});
+          {sampler_.y().patch, sampler_.x().patch, array.variable->channels.size(), array.variable->cell_bytes});
       for (const Range range : steps) needed += static_cast<double>(range.size()) * static_cast<double>(map_bytes);
     }
     return {decoded / static_cast<double>(sampler_.bundle()), needed};
@@ -94,23 +94,23 @@ class Planner {
   /// Every block shape that fits the pool.
   [[nodiscard]] std::vector<Candidate> candidates() const {
     const Triple lattice = sampler_.lattice();
-    std::array<std::vector<Cut>, 2> space;
+    std::array<std::vector<AxisCost>, 2> space;
     for (const bool along_y : {true, false}) {
-      const Placing& axis = along_y ? sampler_.y() : sampler_.x();
+      const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
       std::set<Index> sizes;
-      for (const Index pieces : ladder(axis.parts))
+      for (const Index pieces : sizes_to_try(axis.parts))
         sizes.insert(axis.parts_in(axis.cells_in(ceil_div(axis.parts, pieces))));
-      for (const Index size : sizes) space[along_y ? 0 : 1].push_back(cut_space(size, along_y));
+      for (const Index size : sizes) space[along_y ? 0 : 1].push_back(cost_in_space(size, along_y));
     }
-    std::set<Index> lengths = ladder(lattice[0]);
-    for (const Index chunks : ladder(8))
-      lengths.insert(std::min(lattice[0], chunks * stocks_[0].segment->source.layout->chunk_steps()));
+    std::set<Index> lengths = sizes_to_try(lattice[0]);
+    for (const Index chunks : sizes_to_try(8))
+      lengths.insert(std::min(lattice[0], chunks * arrays_[0].segment->source.layout->chunk_steps()));
     std::vector<Candidate> found;
     for (const Index length : lengths) {
-      const Cut time = cut_time(length);
+      const AxisCost time = cost_in_time(length);
       if (combine(time, space[0].front(), space[1].front()).held > 2 * room_) break;
-      for (const Cut& y : space[0]) {
-        for (const Cut& x : space[1]) {
+      for (const AxisCost& y : space[0]) {
+        for (const AxisCost& x : space[1]) {
           if (const Candidate candidate = combine(time, y, x); candidate.held <= room_) found.push_back(candidate);
         }
       }
@@ -119,57 +119,57 @@ class Planner {
   }
 
  private:
-  [[nodiscard]] Index touched(const Stock& stock, Range cells, bool along_y) const {
-    const GridMap& map = selection_.fields[stock.field].cells;
-    return chunks_touched(*stock.segment, Walk::over(along_y ? map.y : map.x, cells), along_y);
+  [[nodiscard]] Index touched(const ArrayUse& array, Range cells, bool along_y) const {
+    const GridMap& map = selection_.fields[array.field].cells;
+    return chunks_touched(*array.segment, Walk::over(along_y ? map.y : map.x, cells), along_y);
   }
 
-  [[nodiscard]] double patch_chunks(const Stock& stock, bool along_y) const {
-    const Placing& axis = along_y ? sampler_.y() : sampler_.x();
+  [[nodiscard]] double patch_chunks(const ArrayUse& array, bool along_y) const {
+    const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
     Index sum = 0;
-    for (Index probe = 0; probe < kProbes; ++probe) {
-      const Index origin = Seed{static_cast<std::uint64_t>(probe)}.below(axis.origins());
-      sum += touched(stock, {origin, origin + axis.patch}, along_y);
+    for (Index trial = 0; trial < kTrials; ++trial) {
+      const Index origin = Seed{static_cast<std::uint64_t>(trial)}.below(axis.origins());
+      sum += touched(array, {origin, origin + axis.patch}, along_y);
     }
-    return ratio(sum, kProbes);
+    return ratio(sum, kTrials);
   }
 
-  [[nodiscard]] Cut cut_space(Index size, bool along_y) const {
-    const Placing& axis = along_y ? sampler_.y() : sampler_.x();
+  [[nodiscard]] AxisCost cost_in_space(Index size, bool along_y) const {
+    const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
     const Index blocks = ceil_div(axis.parts, size);
-    const Index probes = std::min(blocks, kProbes);
-    Cut cut{size};
-    for (const Stock& stock : stocks_) {
+    const Index trials = std::min(blocks, kTrials);
+    AxisCost cost{size};
+    for (const ArrayUse& array : arrays_) {
       Index sum = 0;
       Index most = 0;
-      for (Index probe = 0; probe < probes; ++probe) {
-        const Index first = probe * blocks / probes * size;
-        const Index chunks = touched(stock, axis.reach({first, std::min(first + size, axis.parts)}), along_y);
+      for (Index trial = 0; trial < trials; ++trial) {
+        const Index first = trial * blocks / trials * size;
+        const Index chunks = touched(array, axis.reach({first, std::min(first + size, axis.parts)}), along_y);
         sum += chunks;
         most = std::max(most, chunks);
       }
-      cut.chunks.push_back(ratio(sum * blocks, probes));
-      cut.held.push_back(static_cast<double>(most));
+      cost.chunks.push_back(ratio(sum * blocks, trials));
+      cost.held.push_back(static_cast<double>(most));
     }
-    return cut;
+    return cost;
   }
 
   /// The bytes to decode and to hold, at one place of the grid, for some anchors.
-  [[nodiscard]] std::pair<double, double> time_footprint(const Stock& stock, Range anchors) const {
+  [[nodiscard]] std::pair<double, double> time_footprint(const ArrayUse& array, Range anchors) const {
     std::vector<Range> steps;
-    anchors_.steps_in_use(anchors, stock.field, steps);
+    anchors_.steps_in_use(anchors, array.field, steps);
     double decoded = 0;
     double held = 0;
     std::pair<const Segment*, Index> last_chunk{};
     for (const Range range : steps) {
       for (Index step = range.begin; step < range.end;) {
-        const Variable::Location at = stock.variable->locate(step);
+        const Variable::Location at = array.variable->locate(step);
         const Layout& layout = *at.segment->source.layout;
         const PieceShape piece{layout};
         const Index length = layout.chunk_steps();
         const Index first = at.index % length;
         const Index count =
-            stock.variable->is_static ? range.size() : std::min({range.end - step, at.remaining, length - first});
+            array.variable->is_static ? range.size() : std::min({range.end - step, at.remaining, length - first});
         const std::pair chunk{at.segment, at.index / length};
         const bool is_new = std::exchange(last_chunk, chunk) != chunk;
         if (is_new) decoded += static_cast<double>(layout.chunk_bytes());
@@ -178,37 +178,37 @@ class Planner {
         step += count;
       }
     }
-    return {decoded * static_cast<double>(stock.channel_chunks), held * static_cast<double>(stock.channel_chunks)};
+    return {decoded * static_cast<double>(array.channel_chunks), held * static_cast<double>(array.channel_chunks)};
   }
 
-  [[nodiscard]] Cut cut_time(Index size) const {
+  [[nodiscard]] AxisCost cost_in_time(Index size) const {
     // The anchors of a shared window are scattered, so they have nothing in common.
     const bool scattered = sampler_.bundle() > 1 && !sampler_.is_tiled();
     const Index length = scattered ? 1 : size * sampler_.bundle();
     const Index blocks = ceil_div(anchors_.count(), length);
-    const Index probes = std::min(blocks, kProbes);
-    Cut cut{size};
-    for (const Stock& stock : stocks_) {
+    const Index trials = std::min(blocks, kTrials);
+    AxisCost cost{size};
+    for (const ArrayUse& array : arrays_) {
       double decoded = 0;
       double most = 0;
       Index covered = 0;
-      for (Index probe = 0; probe < probes; ++probe) {
-        const Index first = probe * blocks / probes * length;
+      for (Index trial = 0; trial < trials; ++trial) {
+        const Index first = trial * blocks / trials * length;
         const Range anchors{first, std::min(first + length, anchors_.count())};
-        const auto [bytes, held] = time_footprint(stock, anchors);
+        const auto [bytes, held] = time_footprint(array, anchors);
         decoded += bytes;
         most = std::max(most, held);
         covered += anchors.size();
       }
-      cut.chunks.push_back(decoded * ratio(sampler_.bundle(), covered));
-      cut.held.push_back(scattered ? most * static_cast<double>(size * sampler_.bundle()) : most);
+      cost.chunks.push_back(decoded * ratio(sampler_.bundle(), covered));
+      cost.held.push_back(scattered ? most * static_cast<double>(size * sampler_.bundle()) : most);
     }
-    return cut;
+    return cost;
   }
 
-  [[nodiscard]] Candidate combine(const Cut& time, const Cut& y, const Cut& x) const {
+  [[nodiscard]] Candidate combine(const AxisCost& time, const AxisCost& y, const AxisCost& x) const {
     Candidate candidate{{time.size, y.size, x.size}, 0, 0};
-    for (std::size_t i = 0; i < stocks_.size(); ++i) {
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
       candidate.cost += time.chunks[i] * y.chunks[i] * x.chunks[i];
       candidate.held += time.held[i] * y.held[i] * x.held[i];
     }
@@ -220,7 +220,7 @@ class Planner {
   const Anchors& anchors_;
   const Sampler& sampler_;
   double room_;
-  std::vector<Stock> stocks_;
+  std::vector<ArrayUse> arrays_;
 };
 
 Index to_bytes(double bytes) { return static_cast<Index>(std::min(bytes, static_cast<double>(kHuge))); }

@@ -75,7 +75,7 @@ class ZarrContainer final : public Container {
   }
 
   /// The metadata, and the start of each array's first chunk.
-  [[nodiscard]] Index probe() const {
+  [[nodiscard]] Index fingerprint() const {
     if (marks_) return marks_->id;
     Digest digest = documents_;
     for (const Array& array : arrays()) {
@@ -195,8 +195,8 @@ class ZarrContainer final : public Container {
 
 OpenedSource open_zarr(const SourceFile& file) {
   auto container = std::make_unique<ZarrContainer>(file);
-  const Index probe = container->probe();
-  return {nullptr, std::move(container), probe};
+  const Index fingerprint = container->fingerprint();
+  return {nullptr, std::move(container), fingerprint};
 }
 
 }  // namespace gridstream
