@@ -7,11 +7,18 @@ set(GRIDSTREAM_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,
 option(GRIDSTREAM_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRIDSTREAM_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(GRIDSTREAM_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
-option(GRIDSTREAM_UNITY "Compile sources in batches: quicker from scratch, slower after one edit" ON)
+option(GRIDSTREAM_UNITY "Compile sources in batches: quicker from scratch, slower after an edit" OFF)
+set(GRIDSTREAM_UNITY_BATCH 24 CACHE STRING "How many sources make a batch")
 option(GRIDSTREAM_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+find_program(GRIDSTREAM_CCACHE ccache)
+if(GRIDSTREAM_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${GRIDSTREAM_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${GRIDSTREAM_CCACHE})
 endif()
 
 include(GNUInstallDirs)

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/random.hpp"
+#include "loader/engine/engine.hpp"
 #include "loader/sampling/opened_job.hpp"
 
 namespace gridstream {
@@ -32,10 +33,10 @@ double rate(Index threads, double seconds, Work work) {
   return static_cast<double>(done) / clock.seconds();
 }
 
-double decoded_cells_per_second(const Context& context, double seconds) {
+double decoded_cells_per_second(const OpenedJob& opened, double seconds) {
   ChunkReader reader{16 * kMiB};
-  const auto& variables = context.fields[0].series.variables;
-  return rate(context.threads, seconds, [&](Seed seed, auto in_time) {
+  const auto& variables = opened.fields()[0].series.variables;
+  return rate(threads_for(opened.job()), seconds, [&](Seed seed, auto in_time) {
     const Layout& layout = variables[0].description->layout;
     Scratch scratch{Buffer{Scratch::bytes_for(layout)}};
     const Buffer cells{layout.chunk_bytes()};
@@ -53,14 +54,14 @@ double decoded_cells_per_second(const Context& context, double seconds) {
   });
 }
 
-double copied_planes_per_second(const Context& context, double seconds) {
+double copied_planes_per_second(const OpenedJob& opened, double seconds) {
   constexpr Index kMaps = 48;
   constexpr Index kPlanesInBatch = 16 * kPlanes;
-  const Index rows = context.fields[0].series.grid->y.size();
-  const Index columns = context.fields[0].series.grid->x.size();
+  const Index rows = opened.fields()[0].series.grid->y.size();
+  const Index columns = opened.fields()[0].series.grid->x.size();
   const Buffer maps{kMaps * rows * columns * 4};
   std::memset(maps.data(), 1, maps.size_bytes());
-  return rate(context.threads, seconds, [&](Seed seed, auto in_time) {
+  return rate(threads_for(opened.job()), seconds, [&](Seed seed, auto in_time) {
     const Buffer batch{kPlanesInBatch * kPatch * kPatch * 4};
     Index planes = 0;
     for (; in_time(); ++planes, seed = seed / 0) {
@@ -81,11 +82,12 @@ int main(int argc, char** argv) {
   using namespace gridstream;
   try {
     if (argc != 3) throw std::invalid_argument{"Usage: gridstream_limits FILES SECONDS"};
-    const Context context{{.fields = {{.files = {argv[1]}}}}, {}};
+    Reporter reporter{{}};
+    const OpenedJob opened{{.fields = {{.files = {argv[1]}}}}, reporter};
     const double seconds = std::stod(argv[2]);
     fmt::print("{{\"decode\": {}, \"copy\": {}}}\n",
-               decoded_cells_per_second(context, seconds) / (kPlanes * kPatch * kPatch),
-               copied_planes_per_second(context, seconds) / kPlanes);
+               decoded_cells_per_second(opened, seconds) / (kPlanes * kPatch * kPatch),
+               copied_planes_per_second(opened, seconds) / kPlanes);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -7,10 +7,10 @@
 #include <sys/resource.h>
 
 #include <fstream>
-#include <gridstream/gridstream.hpp>
 
 #include "core/random.hpp"
 #include "core/stopwatch.hpp"
+#include "gridstream/gridstream.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,2 +1,3 @@
-gridstream_component(bindings SOURCES c/gridstream.cpp USES loader writers)
+gridstream_component(SOURCES c/gridstream.cpp USES writers/cache writers/stitch)
 target_compile_definitions(gridstream_bindings PRIVATE GRIDSTREAM_VERSION="${PROJECT_VERSION}")
+set_target_properties(gridstream_bindings PROPERTIES CXX_VISIBILITY_PRESET default) # All that is not C is local.

@@ -1,8 +1,7 @@
 # Compiler settings for everything in this project.
 function(gridstream_settings target)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
-                        UNITY_BUILD ${GRIDSTREAM_UNITY} UNITY_BUILD_BATCH_SIZE 16)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+                        UNITY_BUILD ${GRIDSTREAM_UNITY} UNITY_BUILD_BATCH_SIZE ${GRIDSTREAM_UNITY_BATCH})
   target_link_libraries(${target} PRIVATE fmt::fmt)
   # Fusing a multiply with an add changes the last bit, and the CPU and the GPU must agree on it.
   set(flags -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
@@ -22,25 +21,54 @@ function(gridstream_settings target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
-# Sources that loop over cells. The sanitizer builds optimise only these, which is quickest to build and to test.
+# Sources that loop over cells. Debug builds optimise only these, which is quickest to build and to test.
 function(gridstream_hot_sources)
   set_property(SOURCE ${ARGN} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON) # Highway includes a file once for each target.
-  if(GRIDSTREAM_SANITIZE)
-    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O1)
-  endif()
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
 endfunction()
 
-# One folder of the library: the target gridstream_<name>. USES names the folders that it may call.
-function(gridstream_component name)
+# This folder of the library, as a target: loader/engine is gridstream_loader_engine. It has all sources under the
+# folder but those of folders that are targets themselves, or else the given SOURCES. USES names the folders that it
+# may include from, and with them come those that they use.
+#
+# Sources include by the path from the project's root, but the root is not on their include path. Each folder gets a
+# root of its own in the build tree, which holds a link to that folder alone. So a wrong include fails the build.
+function(gridstream_component)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES;LIBRARIES" ${ARGN})
-  add_library(gridstream_${name} OBJECT ${ARG_SOURCES})
-  gridstream_settings(gridstream_${name})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REPLACE / _ target gridstream_${folder})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+    get_directory_property(inner_targets SUBDIRECTORIES)
+    foreach(inner IN LISTS inner_targets)
+      cmake_path(GET inner FILENAME name)
+      list(FILTER ARG_SOURCES EXCLUDE REGEX "^${name}/")
+    endforeach()
+  endif()
+  add_library(${target} OBJECT ${ARG_SOURCES})
+  gridstream_settings(${target})
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+  set(root ${PROJECT_BINARY_DIR}/roots/${target})
+  cmake_path(GET folder PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${root})
+
+  list(TRANSFORM ARG_USES REPLACE / _)
   list(TRANSFORM ARG_USES PREPEND gridstream_)
-  target_link_libraries(gridstream_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
-  file(GLOB includes include */include)
-  target_include_directories(gridstream_${name} PUBLIC ${includes})
-  set_property(GLOBAL APPEND PROPERTY GRIDSTREAM_INCLUDES ${includes})
-  set_property(GLOBAL APPEND PROPERTY GRIDSTREAM_COMPONENTS gridstream_${name})
+  target_link_libraries(${target} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(${target} PUBLIC include)
+    set_property(GLOBAL APPEND PROPERTY GRIDSTREAM_INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  endif()
+  set_property(GLOBAL APPEND PROPERTY GRIDSTREAM_COMPONENTS ${target})
+endfunction()
+
+# Compiler settings for a program or a test of ours, which may include from every folder.
+function(gridstream_program target)
+  gridstream_settings(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
 endfunction()
 
 # The whole library: every component, and the given targets as its CUDA runtime.

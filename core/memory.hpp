@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 #include <utility>
-
 #include <vector>
+
 #include "core/numbers.hpp"
 
 namespace gridstream {

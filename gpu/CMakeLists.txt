@@ -1,5 +1,5 @@
 if(GRIDSTREAM_HAS_CUDA)
-  gridstream_component(gpu
+  gridstream_component(
     SOURCES cpu/convert.cpp cpu/cpu_device.cpp cuda/cuda_device.cpp cuda/runtime.cpp cuda/trace.cpp format.cpp
     USES core
     LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
@@ -27,7 +27,7 @@ if(GRIDSTREAM_HAS_CUDA)
   endif()
   set(GRIDSTREAM_DEVICE_RUNTIME gridstream_kernel PARENT_SCOPE)
 else()
-  gridstream_component(gpu
+  gridstream_component(
     SOURCES cpu/convert.cpp cpu/cpu_device.cpp format.cpp no_cuda.cpp
     USES core
     LIBRARIES hwy::hwy)

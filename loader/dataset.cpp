@@ -1,15 +1,21 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "loader/dataset_impl.hpp"
+#include "loader/describe.hpp"
+#include "loader/stream/open_stream.hpp"
 
 namespace gridstream {
 
 Dataset::Impl::Impl(Job job, Hooks hooks)
-    : context(std::move(job), std::move(hooks)),
-      plan(make_plan(context)),
-      calibrator(context, plan),
-      device_budget(std::make_shared<std::atomic<Index>>(context.job.memory.device_bytes.value_or(kHuge))) {
-  context.start(plan.memory);
+    : reporter_(std::move(hooks)),
+      opened_(std::move(job), reporter_),
+      plan_(make_plan(opened_, reporter_)),
+      engine_(plan_.memory, threads_for(opened_.job()), reporter_),
+      calibrator_(opened_, plan_, engine_),
+      device_budget_(std::make_shared<std::atomic<Index>>(opened_.job().memory.device_bytes.value_or(kHuge))) {}
+
+Inverse Dataset::Impl::inverse(Index split, Index field) {
+  return {engine_, plan_.splits[split], field, calibrator_.of_split(split).programs[field]};
 }
 
 Dataset::Dataset(Job job, Hooks hooks)
@@ -17,28 +23,28 @@ Dataset::Dataset(Job job, Hooks hooks)
 
 Stream Dataset::stream(std::string_view split, const StreamOptions& options) const {
   require_unforked();
-  return open_stream(impl_, split.empty() ? 0 : find_split(impl_->context.job, split), options);
+  const StreamSources sources{impl_,          impl_->opened_,     impl_->plan_,
+                              impl_->engine_, impl_->calibrator_, impl_->device_budget_};
+  return open_stream(sources, split.empty() ? 0 : find_split(impl_->opened_.job(), split), options);
 }
 
 std::vector<ChannelStatistics> Dataset::statistics(std::string_view field) const {
   require_unforked();
-  return impl_->calibrator.training_statistics(field.empty() ? 0 : find_field(impl_->context.job, field));
+  return impl_->calibrator_.training_statistics(field.empty() ? 0 : find_field(impl_->opened_.job(), field));
 }
 
 void Dataset::invert(const Batch& batch, std::string_view field, std::span<float> values) const {
   require_unforked();
-  const Ring& ring = *batch.lease_->ring;
-  if (ring.dataset_id != impl_->context.id)
+  const PickedSamples samples{batch};
+  if (samples.dataset_id != impl_->opened_.id())
     fail(ErrorCode::misuse, "invert: the batch is from another dataset; call invert on that one");
   if (std::ssize(values) != batch[field].cells()) {
     fail(ErrorCode::misuse, "invert: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
          values.size(), batch[field].cells(), field);
   }
-  const Index index = find_field(impl_->context.job, field);
-  invert_field(impl_->context, impl_->plan.splits[ring.split], impl_->calibrator.of_split(ring.split).programs[index],
-               batch.lease_->slot(), index, values);
+  impl_->inverse(samples.split, find_field(impl_->opened_.job(), field)).invert(samples, values);
 }
 
-std::string Dataset::describe() const { return describe_plan(impl_->context, impl_->plan); }
+std::string Dataset::describe() const { return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_); }
 
 }  // namespace gridstream

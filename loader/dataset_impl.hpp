@@ -1,35 +1,32 @@
 #pragma once
 
 #include "gridstream/dataset.hpp"
-#include "loader/engine/gather.hpp"
 #include "loader/statistics/calibration.hpp"
-#include "loader/stream/ring.hpp"
+#include "loader/stream/inverse.hpp"
 
 namespace gridstream {
 
+/// A dataset's parts, each of which is built from those before it. Thread-safe.
 class Dataset::Impl {
  public:
   Impl(Job job, Hooks hooks);
 
-  Context context;
-  const Plan plan;
-  Calibrator calibrator;
-  Budget device_budget;
+  [[nodiscard]] const OpenedJob& opened() const { return opened_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] Engine& engine() { return engine_; }
+
+  /// Computes or loads the statistics that it needs.
+  [[nodiscard]] Inverse inverse(Index split, Index field);
+
+ private:
+  friend class Dataset;
+
+  Reporter reporter_;
+  const OpenedJob opened_;
+  const Plan plan_;
+  Engine engine_;
+  Calibrator calibrator_;
+  Budget device_budget_;
 };
-
-Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options);
-
-std::string describe_plan(const Context& context, const Plan& plan);
-
-/// The cells under one plane of a slot, at the field's stride.
-MapWindow window_under(const Context& context, const SplitPlan& plan, const Slot& slot, Index field, Index plane);
-
-/// Inverts one plane, whose values are `step` apart.
-void invert_plane(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
-                  Index plane, float* values, Index step);
-
-/// See Dataset::invert.
-void invert_field(Context& context, const SplitPlan& plan, const Program& program, const Slot& slot, Index field,
-                  std::span<float> values);
 
 }  // namespace gridstream

@@ -1,11 +1,12 @@
 // The reports behind `inspect` and `check`. Their keys are public: add to them, but never rename or remove one.
 
+#include "loader/describe.hpp"
+
 #include "config/values.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 #include "gpu/device.hpp"
 #include "gridstream/reader.hpp"
-#include "loader/dataset_impl.hpp"
 
 namespace gridstream {
 namespace {
@@ -91,7 +92,7 @@ Json describe_series(const FieldData& field) {
   return report;
 }
 
-Json describe_split(const Context& context, const Plan& plan, const SplitPlan& split) {
+Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& split) {
   const Sampler& sampler = split.sampler;
   const Index batches = sampler.is_tiled() ? ceil_div(sampler.samples(), plan.batch) : sampler.samples() / plan.batch;
   Json report{{"name", split.spec->name},
@@ -106,8 +107,8 @@ Json describe_split(const Context& context, const Plan& plan, const SplitPlan& s
               {"fits_in_memory", split.shuffle.all_fits},
               {"decoded_bytes_per_sample", split.shuffle.decoded_bytes},
               {"slot_bytes", split.slot_bytes}};
-  for (std::size_t i = 0; i < context.fields.size(); ++i) {
-    const FieldData& field = context.fields[i];
+  for (std::size_t i = 0; i < opened.fields().size(); ++i) {
+    const FieldData& field = opened.fields()[i];
     Json entry{{"name", field.spec->name},
                {"shape", split.fields[i].shape},
                {"dtype", name(field.spec->dtype)},
@@ -122,20 +123,21 @@ Json describe_split(const Context& context, const Plan& plan, const SplitPlan& s
 }  // namespace
 
 std::string inspect(Job job, Hooks hooks) {
-  const Context context{std::move(job), std::move(hooks)};
+  Reporter reporter{std::move(hooks)};
+  const OpenedJob opened{std::move(job), reporter};
   Json report;
-  for (const FieldData& field : context.fields) report["fields"].push_back(describe_series(field));
-  report["warnings"] = context.reporter.notes();
+  for (const FieldData& field : opened.fields()) report["fields"].push_back(describe_series(field));
+  report["warnings"] = reporter.notes();
   return to_text(report);
 }
 
-std::string describe_plan(const Context& context, const Plan& plan) {
+std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine) {
   const MemoryPlan& memory = plan.memory;
-  const Index decoders = memory.decoders_for(context.threads);
+  const Index decoders = memory.decoders_for(engine.threads());
   const Index index = memory.index_bytes + memory.sizes.address_bytes;
   const Index rings = memory.ring_bytes / memory.slots * plan.slots;
   Json report{{"device", plan.device == kCpu ? "cpu" : "cuda:" + std::to_string(plan.device)},
-              {"threads", context.threads},
+              {"threads", engine.threads()},
               {"batch", plan.batch}};
   report["memory"] = {{"budget_bytes", memory.budget_bytes},
                       {"least_budget_bytes", memory.least_budget_bytes},
@@ -146,8 +148,8 @@ std::string describe_plan(const Context& context, const Plan& plan) {
                       {"scratch_bytes", memory.scratch_bytes(decoders)},
                       {"pool_bytes", memory.budget_bytes - index - rings - memory.scratch_bytes(decoders)},
                       {"device_bytes", plan.device_bytes}};
-  for (const SplitPlan& split : plan.splits) report["splits"].push_back(describe_split(context, plan, split));
-  report["warnings"] = context.reporter.notes();
+  for (const SplitPlan& split : plan.splits) report["splits"].push_back(describe_split(opened, plan, split));
+  report["warnings"] = engine.reporter().notes();
   return to_text(report);
 }
 

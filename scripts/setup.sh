@@ -1,9 +1,17 @@
 # shellcheck shell=bash
 # How ./dev gets system packages, and the two Python environments under .envs/.
 
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libnetcdf-dev libhdf5-dev libtbb-dev libcxxopts-dev libfmt-dev
+BUILD_PACKAGES=(g++ ccache cmake ninja-build pkg-config libnetcdf-dev libhdf5-dev libtbb-dev libcxxopts-dev libfmt-dev
   libtomlplusplus-dev nlohmann-json3-dev libcereal-dev libhwy-dev libdeflate-dev libzstd-dev libblosc-dev
   libisal-dev libxxhash-dev libpng-dev libgtest-dev)
+
+# quietly COMMAND...: shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  echo "$output" >&2
+  return 1
+}
 
 install() {
   (($#)) || set -- "${BUILD_PACKAGES[@]}"
@@ -19,8 +27,8 @@ install() {
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  quietly "${as_root[@]}" apt-get update -qq
+  quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # add_group ENVIRONMENT GROUP: installs a dependency group of pyproject.toml, unless that is done.

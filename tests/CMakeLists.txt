@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 function(gridstream_test_settings target)
-  gridstream_settings(${target})
+  gridstream_program(${target})
   get_property(includes GLOBAL PROPERTY GRIDSTREAM_INCLUDES)
   target_include_directories(${target} PRIVATE ${includes})
   target_link_libraries(${target} PRIVATE GTest::gtest netCDF::netcdf HDF5::HDF5 nlohmann_json::nlohmann_json)
@@ -20,13 +20,9 @@ endfunction()
 add_library(gridstream_test_support OBJECT support/files.cpp support/loading.cpp support/random_job.cpp)
 gridstream_test_settings(gridstream_test_support)
 
-gridstream_test(gridstream_tests
-  SOURCES config/job_test.cpp core/core_test.cpp gpu/kernel_test.cpp loader/choosing_test.cpp loader/fields_test.cpp
-          loader/piece_table_test.cpp
-          loader/order_test.cpp loader/promises_test.cpp loader/statistics_test.cpp readers/bad_input_test.cpp
-          readers/conventions_test.cpp readers/hdf5_test.cpp readers/series_test.cpp readers/storage_test.cpp
-          tools/cli_test.cpp bindings/c_test.cpp core/launch_test.cpp loader/held_out_test.cpp loader/workers_test.cpp
-          writers/cache_test.cpp writers/stitch_test.cpp
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp config/*.cpp core/*.cpp loader/*.cpp readers/*.cpp storage/*.cpp
+     tools/*.cpp writers/*.cpp)
+gridstream_test(gridstream_tests SOURCES ${sources} gpu/kernel_test.cpp
   LIBRARIES gridstream_static hwy::hwy PkgConfig::zstd PkgConfig::blosc)
 target_compile_definitions(gridstream_tests PRIVATE
   GRIDSTREAM_CLI="$<TARGET_FILE:gridstream_cli>" GRIDSTREAM_TRAIN="$<TARGET_FILE:gridstream_train>"
@@ -36,7 +32,7 @@ add_dependencies(gridstream_tests gridstream_cli gridstream_train)
 
 if(NOT GRIDSTREAM_SANITIZE)
   add_library(gridstream_faults MODULE support/faults.cpp)
-  gridstream_settings(gridstream_faults)
+  gridstream_program(gridstream_faults)
   target_link_libraries(gridstream_faults PRIVATE ${CMAKE_DL_LIBS})
 endif()
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <gridstream/gridstream.hpp>
-
 #include "core/json.hpp"
+#include "gridstream/gridstream.hpp"
 
 namespace gridstream::cli {
 

@@ -1,9 +1,8 @@
-#include <gridstream/cache.hpp>
-
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/launch.hpp"
 #include "core/stopwatch.hpp"
+#include "gridstream/cache.hpp"
 #include "tools/command.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"

@@ -1,8 +1,9 @@
-#include <gridstream/gridstream.h>
+#include "gridstream/gridstream.h"
 
 #include <algorithm>
 #include <cstring>
-#include <gridstream/gridstream.hpp>
+
+#include "gridstream/gridstream.hpp"
 
 struct gridstream_dataset {
   gridstream::Dataset value;

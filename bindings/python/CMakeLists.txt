@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_STATIC NB_DOMAIN gridstream NB_SUPPRESS_WARNINGS dlpack.cpp module.cpp)
-gridstream_settings(_core)
+gridstream_program(_core)
 target_link_libraries(_core PRIVATE gridstream_static)
 target_compile_definitions(_core PRIVATE GRIDSTREAM_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL) # Other modules bring CUDA runtimes of their own.

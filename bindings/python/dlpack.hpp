@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include <gridstream/batch.hpp>
+#include "gridstream/batch.hpp"
 
 namespace gridstream::python {
 

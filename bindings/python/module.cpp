@@ -9,13 +9,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <gridstream/gridstream.hpp>
-
 #include <bit>
 #include <mutex>
+
 #include "bindings/python/dlpack.hpp"
 #include "config/values.hpp"
 #include "core/stopwatch.hpp"
+#include "gridstream/gridstream.hpp"
 
 namespace gridstream::python {
 namespace {

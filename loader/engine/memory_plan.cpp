@@ -15,7 +15,10 @@ constexpr Index kScratchShare = 10;
 constexpr Index kUsualSlots = 4;
 constexpr Index kLeastSlots = 2;
 constexpr Index kMostPlannedDecoders = 64;
+/// What libdeflate keeps between chunks.
 constexpr Index kDecoderStateBytes = 32 * kKiB;
+/// A climatology is read through the pool too. This holds one of its bands, with the bookkeeping.
+constexpr Index kClimatologyBandBytes = 160 * kKiB;
 
 ChunkPool::Sizes least_sizes(const std::vector<const Series*>& all) {
   ChunkPool::Sizes sizes;
@@ -33,8 +36,8 @@ ChunkPool::Sizes least_sizes(const std::vector<const Series*>& all) {
       }
     }
   }
-  // A climatology is read through the pool too, in bands.
-  sizes.least_bytes = std::max(sizes.least_bytes, 160 * kKiB);
+
+  sizes.least_bytes = std::max(sizes.least_bytes, kClimatologyBandBytes);
   return sizes;
 }
 

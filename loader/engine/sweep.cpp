@@ -26,12 +26,12 @@ Sweep::Sweep(const Extent& extent, std::array<Index, 2> alignment) : extent_(ext
   const auto layout_at_start = [&](const Variable& variable) -> const Layout& {
     return *variable.locate(extent.steps.begin).segment->source.layout;
   };
-  const Variable& lead = *std::max_element(extent.series->variables.begin(), extent.series->variables.end(),
-                                           [&](const Variable& a, const Variable& b) {
-                                             return std::pair{!a.is_static, layout_at_start(a).chunk_bytes()} <
-                                                    std::pair{!b.is_static, layout_at_start(b).chunk_bytes()};
-                                           });
-  const Segment& segment = *lead.locate(extent.steps.begin).segment;
+  const Variable& largest = *std::max_element(extent.series->variables.begin(), extent.series->variables.end(),
+                                              [&](const Variable& a, const Variable& b) {
+                                                return std::pair{!a.is_static, layout_at_start(a).chunk_bytes()} <
+                                                       std::pair{!b.is_static, layout_at_start(b).chunk_bytes()};
+                                              });
+  const Segment& segment = *largest.locate(extent.steps.begin).segment;
   const Layout& layout = *segment.source.layout;
   const Index chunk_bytes = PieceShape{layout}.cost_bytes() * PieceShape{layout}.count;
   tile_bytes_ = std::max(chunk_bytes, kSweepTileBytes);
@@ -50,7 +50,7 @@ Sweep::Sweep(const Extent& extent, std::array<Index, 2> alignment) : extent_(ext
   Index taken = 0;
   for (Index step = extent.steps.begin; step < extent.steps.end;) {
     if (taken++ % std::max<Index>(along_time, 1) == 0) steps_.push_back(step);
-    const Variable::Location at = lead.locate(step);
+    const Variable::Location at = largest.locate(step);
     const Index length = at.segment->source.layout->chunk_steps();
     step += std::min(at.remaining, length - at.index % length);
   }
@@ -64,11 +64,11 @@ Sweep::Tile Sweep::tile(Index number) const {
           range(columns_, number % across)};
 }
 
-void Sweep::read(ChunkPool& pool, const Tile& tile, const Program& program, const Workers::Stop& stop,
+void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
                  FunctionRef<void(const Strip&)> visit) const {
   const Index strip_rows = std::clamp<Index>(kStripCells / tile.columns.size(), 1, tile.rows.size());
   std::vector<float> cells(strip_rows * tile.columns.size());
-  std::vector<float> baseline(program.climatology ? cells.size() : 0);
+
   for (Index channel = 0; channel < std::ssize(extent_.series->channels); ++channel) {
     for (Index step = tile.steps.begin; step < tile.steps.end; ++step) {
       for (Index row = tile.rows.begin; extent_.has(step) && row < tile.rows.end; row += strip_rows) {
@@ -81,20 +81,20 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Program& program, cons
                                Walk::over(extent_.cells.y, rows),
                                Walk::over(extent_.cells.x, tile.columns),
                                {&tile.steps, 1}};
-        read_transformed(pool, window, program, strip, baseline.data());
-        visit({step, channel, rows, tile.columns, strip});
+        read_window(pool, window, strip.data());
+        visit({step, channel, rows, tile.columns, window, strip});
       }
     }
   }
 }
 
-Sweep::ThreadLease Sweep::lease_threads(Context& context, Index extra_bytes) const {
+ThreadLease Sweep::lease_threads(Engine& engine, Index extra_bytes) const {
   constexpr Index kStripBytes = 2 * kStripCells * sizeof(float);
   // The pool's least size is the first thread's tile. Each further thread needs room for one more, and some slack.
-  const Index spare = std::max<Index>(context.pool->spare_bytes() - extra_bytes, 0);
+  const Index spare = std::max<Index>(engine.pool().spare_bytes() - extra_bytes, 0);
   const Index threads =
-      std::min(context.threads, 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + kStripBytes + extra_bytes));
-  return {threads, context.pool->reserve((threads - 1) * kStripBytes + threads * extra_bytes)};
+      std::min(engine.threads(), 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + kStripBytes + extra_bytes));
+  return {threads, engine.pool().reserve((threads - 1) * kStripBytes + threads * extra_bytes)};
 }
 
 }  // namespace gridstream

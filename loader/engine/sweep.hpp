@@ -2,8 +2,9 @@
 
 #include <array>
 
-#include "loader/sampling/selection.hpp"
-#include "loader/statistics/program.hpp"
+#include "loader/engine/engine.hpp"
+#include "loader/engine/extent.hpp"
+#include "loader/engine/gather.hpp"
 
 namespace gridstream {
 
@@ -19,7 +20,8 @@ class Sweep {
   struct Strip {
     Index step, channel;
     Range rows, columns;
-    std::span<const float> cells;
+    MapWindow window;
+    std::span<float> cells;  ///< Physical values. The visitor may change them.
   };
 
   /// Tiles begin at multiples of `alignment` rows and columns.
@@ -32,17 +34,10 @@ class Sweep {
   [[nodiscard]] Index windows() const { return (std::ssize(rows_) - 1) * (std::ssize(columns_) - 1); }
 
   /// Passes all of a tile to `visit`, channel by channel.
-  void read(ChunkPool& pool, const Tile& tile, const Program& program, const Workers::Stop& stop,
-            FunctionRef<void(const Strip&)> visit) const;
-
-  /// How many threads can work at once, and the memory for their own buffers.
-  struct ThreadLease {
-    Index threads;
-    std::optional<Reservation> memory;
-  };
+  void read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop, FunctionRef<void(const Strip&)> visit) const;
 
   /// For threads that each need `extra_bytes` beside what read() does.
-  [[nodiscard]] ThreadLease lease_threads(Context& context, Index extra_bytes = 0) const;
+  [[nodiscard]] ThreadLease lease_threads(Engine& engine, Index extra_bytes = 0) const;
 
  private:
   Extent extent_;

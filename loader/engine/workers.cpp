@@ -1,11 +1,12 @@
 #include "loader/engine/workers.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <optional>
 #include <thread>
 #include <utility>
 
-#include <pthread.h>
 #include "core/fail.hpp"
 #include "core/reporter.hpp"
 

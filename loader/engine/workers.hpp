@@ -9,9 +9,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
-
 #include <thread>
 #include <vector>
+
 #include "core/function_ref.hpp"
 #include "core/waiting.hpp"
 #include "loader/engine/arena.hpp"

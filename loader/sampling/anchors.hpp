@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loader/sampling/selection.hpp"
+#include "loader/sampling/footprint.hpp"
 
 namespace gridstream {
 
@@ -8,7 +8,7 @@ namespace gridstream {
 class Anchors {
  public:
   /// Throws if there is none.
-  Anchors(const Context& context, const Split& split, const Selection& selection);
+  Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints);
 
   [[nodiscard]] Index count() const { return std::ssize(anchor_steps_); }
 
@@ -17,7 +17,7 @@ class Anchors {
 
   /// The step of a field for one of its `times`.
   [[nodiscard]] Index step(Index anchor, Index field, Index time) const {
-    return *find_step(anchor_steps_[anchor], field, time);
+    return footprints_[field].step(anchor_steps_[anchor], time);
   }
 
   /// The steps of a field's files that some anchors use, through any field. Sorted, and apart from each other.
@@ -27,9 +27,7 @@ class Anchors {
   [[nodiscard]] Index series_group(Index field) const { return series_groups_[field]; }
 
  private:
-  [[nodiscard]] std::optional<Index> find_step(Index anchor_step, Index field, Index time) const;
-
-  const Context* context_;
+  std::vector<Footprint> footprints_;
   std::vector<Index> series_groups_;
   std::vector<std::int32_t> anchor_steps_;
 };

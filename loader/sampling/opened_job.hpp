@@ -2,13 +2,9 @@
 
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
-#include "loader/engine/chunk_pool.hpp"
-#include "loader/engine/workers.hpp"
 #include "readers/catalogue/series.hpp"
 
 namespace gridstream {
-
-struct MemoryPlan;
 
 /// A field of the job, with its data.
 struct FieldData {
@@ -21,26 +17,32 @@ struct FieldData {
   [[nodiscard]] Index times() const { return std::ssize(offsets); }
 };
 
-/// What everything that reads a job's data shares.
-struct Context {
-  /// Validates the job and opens its fields.
-  Context(Job unchecked, Hooks hooks);
+/// A valid job, with the files of each field joined into a series. Immutable.
+class OpenedJob {
+ public:
+  /// Reads metadata only.
+  OpenedJob(Job unchecked, Reporter& reporter);
+  OpenedJob(const OpenedJob&) = delete;  // The fields point into the job.
+  OpenedJob& operator=(const OpenedJob&) = delete;
 
-  /// Makes the pool and the workers.
-  void start(const MemoryPlan& plan);
+  /// Unique in the process.
+  [[nodiscard]] Index id() const { return id_; }
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const std::vector<FieldData>& fields() const { return fields_; }
 
   /// The field whose steps are the anchors, and whose grid the others are matched to.
-  [[nodiscard]] const FieldData& anchor_field() const { return fields[anchor_field_number]; }
+  [[nodiscard]] const FieldData& anchor_field() const { return fields_[anchor_field_number_]; }
+  [[nodiscard]] Index anchor_field_number() const { return anchor_field_number_; }
 
-  const Index id;  ///< Unique in the process.
-  const Job job;
-  Reporter reporter;
-  std::vector<FieldData> fields;
-  Index anchor_field_number = 0;
-  Index index_bytes = 0;
-  Index threads = 0;
-  std::unique_ptr<ChunkPool> pool;
-  std::unique_ptr<Workers> workers;
+  /// The memory that the series take.
+  [[nodiscard]] Index index_bytes() const { return index_bytes_; }
+
+ private:
+  Index id_;
+  Job job_;
+  std::vector<FieldData> fields_;
+  Index anchor_field_number_ = 0;
+  Index index_bytes_ = 0;
 };
 
 }  // namespace gridstream

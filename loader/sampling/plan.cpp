@@ -6,7 +6,7 @@
 #include "core/launch.hpp"
 #include "core/text.hpp"
 #include "gpu/device.hpp"
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/points.hpp"
 
 namespace gridstream {
 namespace {
@@ -16,27 +16,41 @@ constexpr Index kDefaultBatch = 16;
 constexpr Index kDefaultSlotBytes = 128 * kMiB;
 constexpr Index kMostPlanes = Index{1} << 40;
 
-FieldLayout lay_out(const FieldData& field, const Sampler& sampler, Index batch) {
+/// What the host keeps for each field of a sample: the heads of two short lists, with malloc's overhead.
+constexpr Index kListBytes = 64;
+/// And for each of its times: the step, its date, and a range of steps to keep.
+constexpr Index kBytesPerTime = sizeof(Index) + sizeof(Time) + sizeof(Range);
+/// An anchor's step, and its running weight.
+constexpr Index kBytesPerAnchor = sizeof(std::int32_t) + sizeof(double);
+constexpr Index kCoordinateBytes = sizeof(double);
+constexpr Index kPointBytes = sizeof(Point);
+
+FieldLayout lay_out(const Footprint& footprint, Index batch) {
+  const FieldData& field = footprint.field();
   const Field& spec = *field.spec;
   const auto [method, size] = spec.subsample;
   FieldLayout layout;
-  FieldFormat& format =
-      layout.format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
-                       .channels = field.channels(),
-                       .mean_side = method == Subsample::Method::mean ? size : 1,
-                       .op_count = std::ssize(spec.transform),
-                       .dtype = spec.dtype,
-                       .points = method == Subsample::Method::points,
-                       .mask = spec.mask,
-                       .baseline = std::any_of(spec.transform.begin(), spec.transform.end(),
-                                               [](const Transform& t) { return std::holds_alternative<Anomaly>(t); })};
+  FieldFormat& format = layout.format;
+  format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
+            .channels = field.channels(),
+            .mean_side = method == Subsample::Method::mean ? size : 1,
+            .op_count = std::ssize(spec.transform),
+            .dtype = spec.dtype,
+            .points = method == Subsample::Method::points,
+            .mask = spec.mask,
+            .baseline = std::any_of(spec.transform.begin(), spec.transform.end(),
+                                    [](const Transform& t) { return std::holds_alternative<Anomaly>(t); })};
   if (method == Subsample::Method::stride) {
     // Skipping rows costs the host nothing. For every second column, a plain copy beats picking them out.
-    layout.row_stride = size;
-    (size == 2 ? format.column_stride : layout.column_stride) = size;
+    layout.strides.rows = size;
+    if (size == 2) {
+      format.column_stride = size;
+    } else {
+      layout.strides.columns = size;
+    }
   }
-  format.staged_rows = format.points ? 1 : ceil_div(sampler.y().patch, layout.row_stride);
-  format.staged_columns = format.points ? size : ceil_div(sampler.x().patch, layout.column_stride);
+  format.staged_rows = format.points ? 1 : ceil_div(footprint.rows(), layout.strides.rows);
+  format.staged_columns = format.points ? size : ceil_div(footprint.columns(), layout.strides.columns);
   layout.channel_offsets = {0};
   for (const Channel& channel : field.series.channels) {
     const Index bytes =
@@ -50,42 +64,45 @@ FieldLayout lay_out(const FieldData& field, const Sampler& sampler, Index batch)
   return layout;
 }
 
-void lay_out(SplitPlan& split, const Context& context, Index batch) {
+void lay_out(SplitPlan& split, Index batch) {
   split.fields.clear();
   Index per_sample = sizeof(Sample) + sizeof(Pick);
-  for (const FieldData& field : context.fields) {
-    const FieldLayout& layout = split.fields.emplace_back(lay_out(field, split.sampler, batch));
-    per_sample += 64 + 32 * field.times() + 8 * (layout.y_count() + layout.x_count());
-    if (layout.format.points) per_sample += split.sampler.y().patch * split.sampler.x().patch + 16 * layout.x_count();
+  for (const Footprint& footprint : split.footprints) {
+    const FieldLayout& layout = split.fields.emplace_back(lay_out(footprint, batch));
+    per_sample += kListBytes + kBytesPerTime * footprint.field().times();
+    per_sample += kCoordinateBytes * (layout.y_count() + layout.x_count());
+    if (layout.format.points) per_sample += footprint.cells() + kPointBytes * layout.x_count();
   }
   const auto formats = split.formats();
   split.slot_bytes =
       std::min(kHuge, std::max(cpu_slot_bytes(formats), cuda_pinned_slot_bytes(formats)) +
-                          saturating_mul(per_sample, batch) + Weights::table_bytes(*split.spec, split.sampler));
+                          saturating_mul(per_sample, batch) + Weights::table_bytes(*split.spec, split.sampler.axes()));
 }
 
-Index default_batch(std::vector<SplitPlan>& splits, const Context& context) {
+Index default_batch(std::vector<SplitPlan>& splits, const OpenedJob& opened) {
   Index batch = kDefaultBatch;
   for (SplitPlan& split : splits) {
     if (!split.sampler.is_tiled() || splits.size() == 1)
-      batch = std::min(batch, context.job.patch.shared ? split.anchors.count() : split.sampler.samples());
-    for (lay_out(split, context, batch); batch > 1 && split.slot_bytes > kDefaultSlotBytes;
-         lay_out(split, context, batch))
+      batch = std::min(batch, opened.job().patch.shared ? split.anchors.count() : split.sampler.samples());
+    lay_out(split, batch);
+    while (batch > 1 && split.slot_bytes > kDefaultSlotBytes) {
       batch /= 2;
+      lay_out(split, batch);
+    }
   }
   return batch;
 }
 
-int choose_device(Context& context) {
-  const std::optional<int> wanted = parse_device(context.job.device);
+int choose_device(const Job& job, Reporter& reporter) {
+  const std::optional<int> wanted = parse_device(job.device);
   if (wanted == kCpu) return kCpu;
   // Without a number, each rank of a node takes its own GPU, unless its launcher shows it only one.
   const auto own = static_cast<int>(read_launch(environment).local_rank);
-  if (context.job.device.find(':') == std::string::npos && own > 0 && cuda_obstacle(own).empty()) return own;
+  if (job.device.find(':') == std::string::npos && own > 0 && cuda_obstacle(own).empty()) return own;
   const std::string obstacle = cuda_obstacle(wanted.value_or(0));
   if (obstacle.empty()) return wanted.value_or(0);
-  if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use --device cpu", context.job.device, obstacle);
-  context.reporter.note("using the CPU, because " + obstacle.substr(0, obstacle.find(';')));
+  if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use --device cpu", job.device, obstacle);
+  reporter.note("using the CPU, because " + obstacle.substr(0, obstacle.find(';')));
   return kCpu;
 }
 
@@ -105,32 +122,46 @@ void fit_device_budget(Plan& plan, const Memory& memory) {
 }
 
 /// What can be told wrong about a field's transforms without reading its values.
-void check_transforms(const Context& context, const FieldData& field) {
+void check_transforms(const OpenedJob& opened, const FieldData& field) {
   const std::string key = key_of(*field.spec, "transform");
   for (const Transform& transform : field.spec->transform) {
     if (std::holds_alternative<Anomaly>(transform) && (field.is_static || !field.series.timeline.has_dates())) {
       fail_at(
-          context.job.origin, key,
+          opened.job().origin, key,
           fmt::format("anomaly needs dates, and {} has none, or only one; remove it", field.series.files[0]->shown));
     }
     const auto* normalise = std::get_if<Normalise>(&transform);
     if (normalise == nullptr) continue;
     for (const Index count : {std::ssize(normalise->centre), std::ssize(normalise->spread)}) {
       if (count <= 1 || count == field.channels()) continue;
-      fail_at(context.job.origin, key,
+      fail_at(opened.job().origin, key,
               fmt::format("normalise has {} numbers for {}; give one, or one for each", count,
                           count_of(field.channels(), "channel")));
     }
   }
 }
 
-void plan_shuffles(Plan& plan, Context& context) {
+/// Where a split's samples can lie. Its batches and its shuffle are planned later, with those of the other splits.
+SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& reporter) {
+  Selection selection = select(opened, split, reporter);
+  const PatchShape patch = patch_shape(opened, split, selection.view);
+  std::vector<Footprint> footprints;
+  footprints.reserve(selection.fields.size());
+  for (Extent& extent : selection.fields)
+    footprints.emplace_back(opened, std::ssize(footprints), std::move(extent), patch);
+  Anchors anchors{opened, split, footprints};
+  Sampler sampler{opened, split, selection.view, patch, anchors.count()};
+  if (split.weight == Split::Weight::area) row_areas(opened, selection.view, key_of(split, "weight"));
+  return {&split, std::move(selection.view), std::move(footprints), std::move(anchors), std::move(sampler)};
+}
+
+void plan_shuffles(Plan& plan, Reporter& reporter) {
   for (SplitPlan& split : plan.splits) {
-    split.shuffle = plan_shuffle(split.spec->shuffle, split.selection, split.anchors, split.sampler, plan.batch,
+    split.shuffle = plan_shuffle(split.spec->shuffle, split.footprints, split.anchors, split.sampler, plan.batch,
                                  plan.memory.pool_bytes);
     const Index working = split.shuffle.working_bytes;
     if (working > plan.memory.pool_bytes) {
-      context.reporter.note(
+      reporter.note(
           fmt::format("split '{}': its shuffle needs {} of decoded chunks at a time, and the budget leaves {}, so "
                       "chunks will be decoded repeatedly; raise --memory, or use --shuffle auto",
                       split.spec->name, format_bytes(working), format_bytes(plan.memory.pool_bytes)));
@@ -148,38 +179,35 @@ std::vector<FieldFormat> SplitPlan::formats() const {
   return all;
 }
 
-Plan make_plan(Context& context) {
-  const Job& job = context.job;
+Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
+  const Job& job = opened.job();
   Plan plan;
   MemoryNeeds needs{
-      .budget_bytes = job.memory.host_bytes, .index_bytes = context.index_bytes, .slots = job.memory.slots};
-  for (const FieldData& field : context.fields) {
-    check_transforms(context, field);
+      .budget_bytes = job.memory.host_bytes, .index_bytes = opened.index_bytes(), .slots = job.memory.slots};
+  for (const FieldData& field : opened.fields()) {
+    check_transforms(opened, field);
     needs.series.push_back(&field.series);
   }
   for (const Split& split : job.splits) {
-    Selection selection = select(context, split);
-    Anchors anchors{context, split, selection};
-    Sampler sampler{context, split, selection.view, anchors.count()};
-    if (split.weight == Split::Weight::area) row_areas(context, selection.view, key_of(split, "weight"));
-    needs.index_bytes += 12 * anchors.count() + 8 * (selection.view.y.size() + selection.view.x.size());
-    plan.splits.push_back({&split, std::move(selection), std::move(anchors), std::move(sampler)});
+    const SplitPlan& added = plan.splits.emplace_back(place_samples(opened, split, reporter));
+    needs.index_bytes += kBytesPerAnchor * added.anchors.count();
+    needs.index_bytes += kCoordinateBytes * (added.view.y.size() + added.view.x.size());
   }
-  plan.batch = job.batch ? *job.batch : default_batch(plan.splits, context);
+  plan.batch = job.batch ? *job.batch : default_batch(plan.splits, opened);
   for (SplitPlan& split : plan.splits) {
-    if (job.patch.shared) split.sampler.share_window(plan.batch);
+    if (job.patch.shared) split.sampler = split.sampler.with_shared_window(plan.batch);
     if (!split.sampler.is_tiled() && split.sampler.samples() < plan.batch) {
       fail_at(job.origin, "batch",
               fmt::format("is {}, but an epoch of split '{}' has only {}; lower it, or raise per_step", plan.batch,
                           split.spec->name, count_of(split.sampler.samples(), "sample")));
     }
-    lay_out(split, context, plan.batch);
+    lay_out(split, plan.batch);
     needs.slot_bytes = saturating_add(needs.slot_bytes, split.slot_bytes);
   }
   plan.memory = plan_memory(needs);
-  plan_shuffles(plan, context);
+  plan_shuffles(plan, reporter);
   plan.slots = plan.memory.slots;
-  plan.device = choose_device(context);
+  plan.device = choose_device(job, reporter);
   if (plan.device != kCpu) fit_device_budget(plan, job.memory);
   return plan;
 }

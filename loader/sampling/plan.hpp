@@ -9,8 +9,7 @@ namespace gridstream {
 /// How one field of a split's batches is laid out.
 struct FieldLayout {
   FieldFormat format;
-  Index row_stride = 1;  ///< Applied by the host, as it gathers.
-  Index column_stride = 1;
+  Strides strides;                     ///< Applied by the host, as it gathers.
   std::vector<Index> channel_offsets;  ///< Of the stored values within a frame; last, the frame's size.
   std::vector<Index> shape;
 
@@ -22,7 +21,8 @@ struct FieldLayout {
 /// All that follows for one split from the job and the files' metadata.
 struct SplitPlan {
   const Split* spec;
-  Selection selection;
+  View view;
+  std::vector<Footprint> footprints;  ///< For each field.
   Anchors anchors;
   Sampler sampler;
   std::vector<FieldLayout> fields;
@@ -42,6 +42,6 @@ struct Plan {
 };
 
 /// Throws if the job does not fit the data, the budgets or the machine.
-Plan make_plan(Context& context);
+Plan make_plan(const OpenedJob& opened, Reporter& reporter);
 
 }  // namespace gridstream

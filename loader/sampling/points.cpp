@@ -1,5 +1,6 @@
 #include "loader/sampling/points.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace gridstream {

@@ -1,8 +1,17 @@
 #pragma once
 
-#include "loader/stream/ring.hpp"
+#include <vector>
+
+#include "core/random.hpp"
+#include "gpu/cpu/convert.hpp"
 
 namespace gridstream {
+
+/// A chosen point: its cell in the patch, and its place in the output.
+struct Point {
+  Index cell;
+  Index place;
+};
 
 /// Sets to 0 the entries of `validity`, a patch that is `columns` wide, where the rectangle's cells are missing.
 void mark_missing(const Rect& rect, std::span<std::uint8_t> validity, Index columns);

@@ -6,62 +6,28 @@
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
-#include "loader/sampling/weights.hpp"
 
 namespace gridstream {
 namespace {
 
-constexpr Index kDefaultPatch = 128;
-
-enum Label : Index { kOrder, kBundles, kDraws };
-enum Draw : Index { kRow, kColumn, kAnchor, kWithin };
-
-Index patch_length(const Patch& patch, int axis, Index length) {
-  if (!patch.size) return std::min(kDefaultPatch, length);
-  return (*patch.size)[axis] == Patch::kFull ? length : (*patch.size)[axis];
-}
+enum EpochSeed : Index { kOrder, kSharedAnchors, kDraws };
+enum SampleSeed : Index { kRow, kColumn, kAnchor, kWithin };
 
 }  // namespace
 
-Index PatchAxis::origin(Index part, Index draw) const {
-  if (core == 0) return mul_add_div(part, origins(), draw, parts);
-  return wraps ? part * core - halo : std::clamp<Index>(part * core - halo, 0, length - patch);
-}
-
-Range PatchAxis::reach(Range some_parts) const {
-  const Index begin = origin(some_parts.begin, 0);
-  return {begin, std::min(origin(some_parts.end - 1, origins() - 1) + patch, begin + length)};
-}
-
-Index PatchAxis::parts_in(Index cells) const {
-  return std::clamp<Index>(mul_add_div(cells, parts, length - 1, length), 1, parts);
-}
-Index PatchAxis::cells_in(Index some_parts) const {
-  return std::max<Index>(mul_add_div(some_parts, length, 0, parts), 1);
-}
-
-Sampler::Sampler(const Context& context, const Split& split, const View& view, Index anchors)
-    : anchors_(anchors), seed_(Seed{context.job.seed} / Digest{}.add(split.name).value()), split_name_(split.name) {
-  const Job& job = context.job;
-  y_ = {view.y.size(), patch_length(job.patch, 0, view.y.size())};
-  x_ = {view.x.size(), patch_length(job.patch, 1, view.x.size())};
-  const Series& series = context.anchor_field().series;
-  if (y_.patch > y_.length || x_.patch > x_.length) {
-    const bool whole = y_.length == series.grid->y.size() && x_.length == series.grid->x.size();
-    fail_at(job.origin, "patch.size",
-            fmt::format(
-                "a patch of {} x {} is larger than the {} x {} cells of {}{}; ask for at most --patch {}x{}, or full",
-                y_.patch, x_.patch, y_.length, x_.length,
-                whole ? "the grid of " : fmt::format("the region of split '{}' in ", split.name),
-                series.files[0]->shown, std::min(y_.patch, y_.length), std::min(x_.patch, x_.length)));
-  }
+Sampler::Sampler(const OpenedJob& opened, const Split& split, const View& view, PatchShape patch, Index anchors)
+    : anchors_(anchors), seed_(Seed{opened.job().seed} / Digest{}.add(split.name).value()), split_name_(split.name) {
+  const Job& job = opened.job();
+  y_ = {view.y.size(), patch.rows};
+  x_ = {view.x.size(), patch.columns};
+  const Series& series = opened.anchor_field().series;
   if (job.patch.wrap && !series.grid->is_global()) {
     fail_at(job.origin, "patch.wrap",
             fmt::format("the columns of {} do not go once round the globe; remove it", series.files[0]->shown));
   }
   x_.wraps = job.patch.wrap && view.is_global && x_.patch < x_.length;
   if (split.order == Split::Order::tiles) {
-    place_tiles(context, split);
+    place_tiles(opened, split);
   } else {
     place_strata(split);
   }
@@ -69,13 +35,13 @@ Sampler::Sampler(const Context& context, const Split& split, const View& view, I
     fail_at(job.origin, key_of(split, "per_step"), "gives more than 2^58 samples in an epoch; lower it");
 }
 
-void Sampler::place_tiles(const Context& context, const Split& split) {
+void Sampler::place_tiles(const OpenedJob& opened, const Split& split) {
   for (PatchAxis* axis : {&y_, &x_}) {
     axis->halo = axis->patch == axis->length ? 0 : split.halo;
     axis->core = axis->patch - 2 * axis->halo;
     if (axis->core < 1) {
       fail_at(
-          context.job.origin, key_of(split, "halo"),
+          opened.job().origin, key_of(split, "halo"),
           fmt::format("leaves nothing of a tile of {} cells; make it at most {}", axis->patch, (axis->patch - 1) / 2));
     }
     axis->parts = ceil_div(axis->length, axis->core);
@@ -100,22 +66,24 @@ void Sampler::place_strata(const Split& split) {
   }
 }
 
-void Sampler::share_window(Index batch) {
-  if (y_.origins() == 1 && x_.origins() == 1) return;  // There is only one window.
+Sampler Sampler::with_shared_window(Index batch) const {
+  if (y_.origins() == 1 && x_.origins() == 1) return *this;  // There is only one window.
   if (anchors_ < batch && !is_tiled()) {
     fail(ErrorCode::invalid_job,
          "patch.shared: a batch of {} at one window needs as many times, and split '{}' has {}; lower batch", batch,
          split_name_, anchors_);
   }
-  bundle_ = batch;
+  Sampler shared = *this;
+  shared.anchors_per_point_ = batch;
+  return shared;
 }
 
 Triple Sampler::lattice() const {
-  return {is_tiled() ? ceil_div(anchors_, bundle_) : anchors_ / bundle_, y_.parts, x_.parts};
+  return {is_tiled() ? ceil_div(anchors_, anchors_per_point_) : anchors_ / anchors_per_point_, y_.parts, x_.parts};
 }
 
 OrderPlan Sampler::order_plan(const Shuffle& shuffle) const {
-  const Index steps = std::clamp<Index>(shuffle.block[0] / bundle_, 1, lattice()[0]);
+  const Index steps = std::clamp<Index>(shuffle.block[0] / anchors_per_point_, 1, lattice()[0]);
   return {shuffle.method, {steps, y_.parts_in(shuffle.block[1]), x_.parts_in(shuffle.block[2])}, shuffle.mix};
 }
 
@@ -124,7 +92,7 @@ EpochOrder Sampler::order(const Shuffle& shuffle, Index epoch) const {
 }
 
 Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights* weights, WeightTable& table) const {
-  const Visit visit = order(position / bundle_);
+  const Visit visit = order(position / anchors_per_point_);
   const auto [time, row_part, column_part] = visit.at;
   // Tiles are the same in every epoch, and so are the points taken from them.
   const Seed seed = seed_ / kDraws / (is_tiled() ? 0 : epoch) / time / row_part / column_part;
@@ -135,14 +103,15 @@ Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights
             .probability = 1 / (static_cast<double>(anchors_) * static_cast<double>(y_.origins()) *
                                 static_cast<double>(x_.origins())),
             .anchors_nearby = visit.anchors_nearby,
-            .seed = seed / kWithin / (position % bundle_)};
-  if (bundle_ > 1) {
-    pick.anchor = time * bundle_ + position % bundle_;
+            .seed = seed / kWithin / (position % anchors_per_point_)};
+  if (anchors_per_point_ > 1) {
+    pick.anchor = time * anchors_per_point_ + position % anchors_per_point_;
     pick.padding = pick.anchor >= anchors_;
-    pick.anchor =
-        is_tiled() ? std::min(pick.anchor, anchors_ - 1) : Permutation{anchors_, seed_ / kBundles / epoch}(pick.anchor);
-    pick.anchors_nearby = is_tiled() ? Range{time * bundle_, std::min((time + 1) * bundle_, anchors_)}
-                                     : Range{pick.anchor, pick.anchor + 1};
+    pick.anchor = is_tiled() ? std::min(pick.anchor, anchors_ - 1)
+                             : Permutation{anchors_, seed_ / kSharedAnchors / epoch}(pick.anchor);
+    pick.anchors_nearby = is_tiled()
+                              ? Range{time * anchors_per_point_, std::min((time + 1) * anchors_per_point_, anchors_)}
+                              : Range{pick.anchor, pick.anchor + 1};
   }
   if (is_tiled()) {
     const Index row = row_part * y_.core;
@@ -153,11 +122,11 @@ Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights
     pick.probability = 1 / (static_cast<double>(anchors_) * static_cast<double>(y_.parts * x_.parts));
   }
   if (weights != nullptr) {
-    const auto spread = [&](Index part, Index parts, Draw draw) {
+    const auto within_part = [&](Index part, Index parts, SampleSeed draw) {
       return (static_cast<double>(part) + (seed / draw).unit()) / static_cast<double>(parts);
     };
-    weights->draw({spread(pick.anchor, anchors_, kAnchor), spread(row_part, y_.parts, kRow),
-                   spread(column_part, x_.parts, kColumn)},
+    weights->draw({within_part(pick.anchor, anchors_, kAnchor), within_part(row_part, y_.parts, kRow),
+                   within_part(column_part, x_.parts, kColumn)},
                   table, pick);
   }
   return pick;

@@ -7,40 +7,35 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "loader/engine/gather.hpp"
-#include "loader/engine/memory_plan.hpp"
-#include "readers/catalogue/catalogue.hpp"
+#include "loader/engine/cell_positions.hpp"
 
 namespace gridstream {
 namespace {
 
 /// For a grid with 2-D coordinates: the smallest box of rows and columns that holds the region.
-void cut_to_bounding_box(View& view, Context& context, const Region& region) {
-  const Series& lead = context.anchor_field().series;
-  const Grid& grid = *lead.grid;
-  const Series coordinates = open_coordinates(lead);
-  const auto pool =
-      plan_memory(
-          {.budget_bytes = context.job.memory.host_bytes, .index_bytes = context.index_bytes, .series = {&coordinates}})
-          .make_pool(1);
-
-  std::array<std::vector<float>, 2> row{std::vector<float>(view.x.size()), std::vector<float>(view.x.size())};
+void cut_to_bounding_box(View& view, const OpenedJob& opened, const Region& region) {
+  const Grid& grid = *opened.anchor_field().series.grid;
+  const auto lat = region.lat.value_or(std::array{-90.0, 90.0});
+  const double south = std::min(lat[0], lat[1]);
+  const double north = std::max(lat[0], lat[1]);
   Range rows{kHuge, 0};
   Range columns{kHuge, 0};
-  for (Index y = 0; y < view.y.size(); ++y) {
-    for (Index channel = 0; channel < 2; ++channel) {
-      read_window(*pool,
-                  {&coordinates, 0, channel, Walk::over(view.y.cells, {y, y + 1}), {view.x.cells, view.x.size()}},
-                  row[channel].data());
-    }
-    const auto lat = region.lat.value_or(std::array{-90.0, 90.0});
+  const auto extend_box = [&](Index y, std::span<const float> latitudes, std::span<const float> longitudes) {
     for (Index x = 0; x < view.x.size(); ++x) {
-      if (!(row[0][x] >= std::min(lat[0], lat[1]) && row[0][x] <= std::max(lat[0], lat[1]))) continue;
-      if (region.lon && !within_longitudes(row[1][x], *region.lon, 0)) continue;
+      const bool inside = latitudes[x] >= south && latitudes[x] <= north &&
+                          (!region.lon || within_longitudes(longitudes[x], *region.lon, 0));
+      if (!inside) continue;
       rows = {std::min(rows.begin, y), y + 1};
       columns = {std::min(columns.begin, x), std::max(columns.end, x + 1)};
     }
-  }
+  };
+  scan_positions(opened.anchor_field().series,
+                 {.cells = {view.y.cells, view.x.cells},
+                  .rows = view.y.size(),
+                  .columns = view.x.size(),
+                  .budget_bytes = opened.job().memory.host_bytes,
+                  .index_bytes = opened.index_bytes()},
+                 extend_box);
   if (rows.end == 0)
     fail(ErrorCode::invalid_job, "no cell of '{}' and '{}' lies in it; widen the region", grid.latitude_variable,
          grid.longitude_variable);
@@ -48,25 +43,25 @@ void cut_to_bounding_box(View& view, Context& context, const Region& region) {
   view.x.cut(columns.begin, columns.size());
 }
 
-GridMap match_grid(const Context& context, const View& view, const FieldData& field) {
-  const Grid& lead = *context.anchor_field().series.grid;
+GridMap match_grid(const OpenedJob& opened, const View& view, const FieldData& field) {
+  const Grid& anchor_grid = *opened.anchor_field().series.grid;
   const Grid& grid = *field.series.grid;
-  if (&grid == &lead) return {view.y.cells, view.x.cells};
-  const bool same_shape = grid.y.size() == lead.y.size() && grid.x.size() == lead.x.size();
-  const bool by_value = lead.y.has_coordinates && lead.x.has_coordinates;
-  std::string difference = fmt::format("it has {} cells, against {}", format_shape(grid), format_shape(lead));
-  if (const auto map = same_shape ? find_cells(lead, grid, difference) : std::nullopt) {
+  if (&grid == &anchor_grid) return {view.y.cells, view.x.cells};
+  const bool same_shape = grid.y.size() == anchor_grid.y.size() && grid.x.size() == anchor_grid.x.size();
+  const bool by_value = anchor_grid.y.has_coordinates && anchor_grid.x.has_coordinates;
+  std::string difference = fmt::format("it has {} cells, against {}", format_shape(grid), format_shape(anchor_grid));
+  if (const auto map = same_shape ? find_cells(anchor_grid, grid, difference) : std::nullopt) {
     return {map->y.after(view.y.cells), map->x.after(view.x.cells)};
   }
-  Grid region = lead;  // A larger or a shifted grid will do, if it holds the region.
+  Grid region = anchor_grid;  // A larger or a shifted grid will do, if it holds the region.
   region.y.values = view.y.values;
   region.x.values = view.x.values;
   if (const auto map = by_value ? find_cells(region, grid, difference) : std::nullopt) return *map;
   fail(ErrorCode::bad_data,
        "{}: field '{}' does not hold the cells of field '{}' in {}: {}; regrid it, or narrow the split's region to "
        "what both hold",
-       field.series.files[0]->shown, field.spec->name, context.anchor_field().spec->name,
-       context.anchor_field().series.files[0]->shown, difference);
+       field.series.files[0]->shown, field.spec->name, opened.anchor_field().spec->name,
+       opened.anchor_field().series.files[0]->shown, difference);
 }
 
 /// The first step at or after one end of a split's time range.
@@ -99,13 +94,13 @@ bool matches(const DateFilter& filter, const Date& date) {
          allows(filter.hours, date.microseconds / kHour);
 }
 
-Extent steps_of(const Context& context, const Split& split, const FieldData& field) {
+Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
-  if (field.is_static && &field != &context.anchor_field()) return Extent::whole(field.series);
-  Extent extent = steps_in(context, split, field.series);
+  if (field.is_static && &field != &opened.anchor_field()) return Extent::whole(field.series);
+  Extent extent = steps_in(opened, split, field.series);
   if (extent.steps.size() > 0) return extent;
   fail_at(
-      context.job.origin, key_of(split, "time"),
+      opened.job().origin, key_of(split, "time"),
       fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs from {} to {}",
                   field.spec->name, split.time[0], split.time[1], extent.kept ? " that `only` and `except` allow" : "",
                   timeline.has_dates() ? format_time(timeline.times.front(), timeline.calendar) : "0",
@@ -115,52 +110,25 @@ Extent steps_of(const Context& context, const Split& split, const FieldData& fie
 
 }  // namespace
 
-Extent Extent::whole(const Series& series) {
-  const Index rows = series.grid->y.size();
-  const Index columns = series.grid->x.size();
-  return {&series, {0, series.timeline.steps()}, {{0, 1, rows}, {0, 1, columns}}, rows, columns};
-}
-
-Digest Extent::digest_of_times() const {
-  std::vector<Time> times;
-  for (Index step = steps.begin; step < steps.end; ++step) {
-    if (has(step)) times.push_back(series->timeline.times[step]);
-  }
-  return Digest{}.add(std::as_bytes(std::span{times}));
-}
-
-Series open_coordinates(const Series& series) {
-  const Grid& grid = *series.grid;
-  const auto& file = series.variables[0].segments[0].source.file;
-  const bool nameless = grid.y.name.starts_with("dim_");  // Such names count from each array's own first dimension.
-  const Field field{.files = {file->path},
-                    .vars = {{grid.latitude_variable}, {grid.longitude_variable}},
-                    .duplicates = Duplicates::first,
-                    .dims = nameless ? DimensionNames{} : DimensionNames{.y = grid.y.name, .x = grid.x.name}};
-  const JobOrigin nowhere;
-  Reporter quiet{{.note = [](std::string_view /*about what is not asked for*/) {}}};
-  return Catalogue{nowhere, quiet}.open(field);
-}
-
-View view_of(Context& context, const Split& split) {
-  const Grid& grid = *context.anchor_field().series.grid;
+View view_of(const OpenedJob& opened, const Split& split) {
+  const Grid& grid = *opened.anchor_field().series.grid;
   std::string key = "patch";
   try {
-    View view = orient(grid, context.job.patch);
+    View view = orient(grid, opened.job().patch);
     key = key_of(split, "region");
     if ((split.region.lat || split.region.lon) && !grid.coordinate_samples.empty()) {
-      cut_to_bounding_box(view, context, split.region);
+      cut_to_bounding_box(view, opened, split.region);
     } else {
       cut_to_region(view, grid, split.region);
     }
     return view;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_job) throw;
-    fail_at(context.job.origin, key, error.what());
+    fail_at(opened.job().origin, key, error.what());
   }
 }
 
-Extent steps_in(const Context& context, const Split& split, const Series& series) {
+Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series) {
   const Timeline& timeline = series.timeline;
   Extent extent = Extent::whole(series);
   Range& steps = extent.steps;
@@ -168,11 +136,11 @@ Extent steps_in(const Context& context, const Split& split, const Series& series
     if (!split.time[0].empty()) steps.begin = step_at(split.time[0], timeline);
     if (!split.time[1].empty()) steps.end = std::max(step_at(split.time[1], timeline), steps.begin);
   } catch (const Error& error) {
-    fail_at(context.job.origin, key_of(split, "time"), error.what());
+    fail_at(opened.job().origin, key_of(split, "time"), error.what());
   }
   if (!split.only && !split.except) return extent;
   if (!timeline.has_dates()) {
-    fail_at(context.job.origin, key_of(split, split.only ? "only" : "except"),
+    fail_at(opened.job().origin, key_of(split, split.only ? "only" : "except"),
             fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
   }
   std::vector<bool> kept(timeline.steps());
@@ -186,29 +154,29 @@ Extent steps_in(const Context& context, const Split& split, const Series& series
   return extent;
 }
 
-Selection select(Context& context, const Split& split) {
-  Selection selection{.view = view_of(context, split)};
+Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter) {
+  Selection selection{.view = view_of(opened, split)};
   const View& view = selection.view;
-  if (context.job.patch.lon != Patch::Longitude::stored &&
+  if (opened.job().patch.lon != Patch::Longitude::stored &&
       !std::is_sorted(view.x.values.begin(), view.x.values.end())) {
-    context.reporter.note(
+    reporter.note(
         fmt::format("split '{}' crosses the seam of the longitude convention, so its longitudes jump there; the other "
                     "patch.lon would keep them rising",
                     split.name));
   }
-  for (const FieldData& field : context.fields) {
-    Extent& extent = selection.fields.emplace_back(steps_of(context, split, field));
-    extent.cells = match_grid(context, view, field);
+  for (const FieldData& field : opened.fields()) {
+    Extent& extent = selection.fields.emplace_back(steps_of(opened, split, field));
+    extent.cells = match_grid(opened, view, field);
     extent.rows = view.y.size();
     extent.columns = view.x.size();
   }
   return selection;
 }
 
-std::vector<double> row_areas(const Context& context, const View& view, const std::string& key) {
-  const Grid& grid = *context.anchor_field().series.grid;
+std::vector<double> row_areas(const OpenedJob& opened, const View& view, const std::string& key) {
+  const Grid& grid = *opened.anchor_field().series.grid;
   if (!grid.y.geographic && !(grid.kind() == "rotated" && grid.y.has_coordinates)) {
-    fail_at(context.job.origin, key,
+    fail_at(opened.job().origin, key,
             fmt::format("weighting by area needs rows of latitude, and '{}' is not one; remove it", grid.y.name));
   }
   std::vector<double> areas;

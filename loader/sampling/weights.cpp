@@ -11,6 +11,12 @@ namespace {
 
 constexpr Index kSquaresPerPatch = 8;
 constexpr Index kMostSquares = 128;
+/// Each is outside the budget while anchors are weighed, and takes up to 650 KiB.
+constexpr Index kMostTablesAtOnce = 16;
+/// A weight and a running sum.
+constexpr Index kBytesPerRow = 2 * sizeof(double);
+/// A weight, a score as it is read and as it is summed, and two tables of box sums.
+constexpr Index kBytesPerSquare = sizeof(double) + 2 * sizeof(Score) + 2 * sizeof(double);
 
 bool needs_scores(const Split& split) { return split.min_valid > 0 || split.importance; }
 
@@ -79,45 +85,44 @@ Index origin_at(Range origins, double share) {
 
 }  // namespace
 
-std::array<Index, 2> Weights::square_for(const Sampler& sampler) {
+std::array<Index, 2> Weights::square_for(const PatchAxes& axes) {
   const auto side = [](const PatchAxis& axis) {
     return std::max(axis.patch / kSquaresPerPatch, ceil_div(axis.length, kMostSquares));
   };
-  return {side(sampler.y()), side(sampler.x())};
+  return {side(axes[0]), side(axes[1])};
 }
 
-Index Weights::table_bytes(const Split& split, const Sampler& sampler) {
-  if (!needs_scores(split)) return split.weight == Split::Weight::area ? sampler.y().length * 16 : 0;
-  const auto square = square_for(sampler);
-  return (ceil_div(sampler.y().length, square[0]) + 1) * (ceil_div(sampler.x().length, square[1]) + 1) * 40;
+Index Weights::table_bytes(const Split& split, const PatchAxes& axes) {
+  if (!needs_scores(split)) return split.weight == Split::Weight::area ? axes[0].length * kBytesPerRow : 0;
+  const auto square = square_for(axes);
+  return (ceil_div(axes[0].length, square[0]) + 1) * (ceil_div(axes[1].length, square[1]) + 1) * kBytesPerSquare;
 }
 
-Weights::Weights(Context& context, const Split& split, const View& view, const Anchors& anchors, const Sampler& sampler,
-                 std::vector<std::shared_ptr<const ScoreMaps>> scores)
-    : context_(context), split_(split), anchors_(anchors), axes_{sampler.y(), sampler.x()}, scores_(std::move(scores)) {
+Weights::Weights(const OpenedJob& opened, Engine& engine, const Split& split, const View& view, const Anchors& anchors,
+                 const PatchAxes& axes, std::vector<std::shared_ptr<const ScoreMaps>> scores)
+    : opened_(opened), split_(split), anchors_(anchors), axes_(axes), scores_(std::move(scores)) {
   if (split.importance)
-    importance_field_ = split.importance->field.empty() ? 0 : find_field(context.job, split.importance->field);
-  square_ = needs_scores(split) ? square_for(sampler) : std::array<Index, 2>{1, axes_[1].origins()};
+    importance_field_ = split.importance->field.empty() ? 0 : find_field(opened.job(), split.importance->field);
+  square_ = needs_scores(split) ? square_for(axes) : std::array<Index, 2>{1, axes_[1].origins()};
   squares_ = {ceil_div(axes_[0].origins(), square_[0]), ceil_div(axes_[1].origins(), square_[1])};
   if (split.weight == Split::Weight::area) {
-    area_sums_ = row_areas(context, view, key_of(split, "weight"));
+    area_sums_ = row_areas(opened, view, key_of(split, "weight"));
     area_sums_.insert(area_sums_.begin(), 0);
     std::partial_sum(area_sums_.begin(), area_sums_.end(), area_sums_.begin());
   }
   if (!needs_scores(split)) return;
 
   anchor_sums_.resize(anchors.count());
-  Progress progress{context.reporter, "weighing patches", anchors.count()};
+
   const auto weigh = [&](Index anchor, const Workers::Stop& /*stop*/) {
     WeightTable table;
     fill(anchor, table);
     anchor_sums_[anchor] = table.row_sums.back();
   };
-  context.workers->run(anchors.count(), std::min<Index>(context.threads, 16), weigh,
-                       [&](Index done) { progress.update(done); });
+  engine.run("weighing patches", anchors.count(), std::min(engine.threads(), kMostTablesAtOnce), weigh);
   std::partial_sum(anchor_sums_.begin(), anchor_sums_.end(), anchor_sums_.begin());
   if (!(anchor_sums_.back() > 0) || std::isinf(anchor_sums_.back())) {
-    fail_at(context.job.origin, key_of(split, split.min_valid > 0 ? "min_valid" : "importance"),
+    fail_at(opened.job().origin, key_of(split, split.min_valid > 0 ? "min_valid" : "importance"),
             "no patch qualifies; lower min_valid, take a smaller patch, or give importance a floor above 0");
   }
 }
@@ -128,12 +133,12 @@ Range Weights::origins_in(Index square, int axis) const {
 
 void Weights::apply_scores(Index anchor, Index field, WeightTable& table) const {
   const ScoreMaps& scores = *scores_[field];
-  const Index times = context_.fields[field].times();
+  const Index times = opened_.fields()[field].times();
   std::vector<Score> map(product(scores.squares));
   for (Index time = 0; time < times; ++time) scores.add_to(map, anchors_.step(anchor, field, time));
   const BoxSums missing{scores, map, &Score::missing};
   const BoxSums intensity{scores, map, &Score::intensity};
-  const auto maps = static_cast<double>(times * context_.fields[field].channels());
+  const auto maps = static_cast<double>(times * opened_.fields()[field].channels());
   const auto cells = static_cast<double>(axes_[0].patch * axes_[1].patch);
   std::vector<std::pair<Squares, Squares>> columns;
   for (Index x = 0; x < squares_[1]; ++x) columns.push_back(squares_under(origins_in(x, 1), axes_[1], square_[1]));
@@ -168,7 +173,9 @@ void Weights::fill(Index anchor, WeightTable& table) const {
     const Index middle = rows.begin + rows.size() / 2;
     const double area = area_sums_.empty() ? 1 : area_sums_[middle + axes_[0].patch] - area_sums_[middle];
     for (Index x = 0; x < squares_[1]; ++x) {
-      sum += (table.weights[y * squares_[1] + x] *= area) * static_cast<double>(rows.size() * origins_in(x, 1).size());
+      double& weight = table.weights[y * squares_[1] + x];
+      weight *= area;
+      sum += weight * static_cast<double>(rows.size() * origins_in(x, 1).size());
     }
     table.row_sums[y] = sum;
   }
@@ -190,8 +197,10 @@ void Weights::draw(const std::array<double, 3>& point, WeightTable& table, Pick&
   const auto [y, within_y] = invert(table.row_sums, point[1]);
   std::array<double, kMostSquares> column_sums{};
   double sum = 0;
-  for (Index x = 0; x < squares_[1]; ++x)
-    column_sums[x] = sum += table.weights[y * squares_[1] + x] * static_cast<double>(origins_in(x, 1).size());
+  for (Index x = 0; x < squares_[1]; ++x) {
+    sum += table.weights[y * squares_[1] + x] * static_cast<double>(origins_in(x, 1).size());
+    column_sums[x] = sum;
+  }
   const auto [x, within_x] = invert(std::span{column_sums}.first(squares_[1]), point[2]);
   pick.row = origin_at(origins_in(y, 0), within_y);
   pick.column = origin_at(origins_in(x, 1), within_x);

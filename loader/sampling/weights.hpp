@@ -1,7 +1,9 @@
 #pragma once
 
-#include "loader/sampling/sampler.hpp"
-#include "loader/statistics/statistics_pass.hpp"
+#include "loader/engine/engine.hpp"
+#include "loader/sampling/anchors.hpp"
+#include "loader/sampling/patch_axis.hpp"
+#include "loader/sampling/score_maps.hpp"
 
 namespace gridstream {
 
@@ -14,23 +16,25 @@ struct WeightTable {
 
 /// Sampling in proportion to a weight, for min_valid, weight = "area" and importance.
 ///
-/// Nothing is drawn and rejected. The lattice of an epoch is bent: each coordinate of a stratified point in the unit
-/// cube goes through an inverse distribution function. That keeps the epoch's length, keeps neighbours in the lattice
-/// near each other in the files, and gives each sample's exact probability.
+/// Each point of an epoch's lattice gives three shares from 0 to 1, for time, y and x. Without weights, a share of 0.5
+/// picks the anchor halfway along. With them, it picks the anchor at which the running sum of weights reaches half the
+/// total: of four anchors that weigh 1, 0, 0 and 3, the first takes the shares below 0.25, and the last all others.
+/// Rows and columns follow in the same way. So nothing is drawn and rejected: the epoch keeps its length, neighbours in
+/// the lattice stay near each other in the files, and each sample's probability is exact.
 class Weights {
  public:
   /// `scores` has an entry for each field, null where the field plays no part. Throws if every weight is 0.
-  Weights(Context& context, const Split& split, const View& view, const Anchors& anchors, const Sampler& sampler,
-          std::vector<std::shared_ptr<const ScoreMaps>> scores);
+  Weights(const OpenedJob& opened, Engine& engine, const Split& split, const View& view, const Anchors& anchors,
+          const PatchAxes& axes, std::vector<std::shared_ptr<const ScoreMaps>> scores);
 
   /// Sets the pick's anchor, origin and probability from a point of the unit cube.
   void draw(const std::array<double, 3>& point, WeightTable& table, Pick& pick) const;
 
   /// What one WeightTable, and building it, takes.
-  static Index table_bytes(const Split& split, const Sampler& sampler);
+  static Index table_bytes(const Split& split, const PatchAxes& axes);
 
   /// The size of a score square, in rows and columns.
-  static std::array<Index, 2> square_for(const Sampler& sampler);
+  static std::array<Index, 2> square_for(const PatchAxes& axes);
 
  private:
   void fill(Index anchor, WeightTable& table) const;
@@ -38,10 +42,10 @@ class Weights {
   [[nodiscard]] Range origins_in(Index square, int axis) const;
   [[nodiscard]] Index anchor_at(double share) const;
 
-  const Context& context_;
+  const OpenedJob& opened_;
   const Split& split_;
   const Anchors& anchors_;
-  std::array<PatchAxis, 2> axes_;
+  PatchAxes axes_;
   std::vector<std::shared_ptr<const ScoreMaps>> scores_;
   Index importance_field_ = -1;
   std::array<Index, 2> square_{};

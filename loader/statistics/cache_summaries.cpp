@@ -1,7 +1,6 @@
-// Statistics and scores from the summaries in a cache's shards.
+#include "loader/statistics/cache_summaries.hpp"
 
 #include "core/fail.hpp"
-#include "loader/statistics/statistics_pass.hpp"
 #include "readers/formats/zarr/shard.hpp"
 
 namespace gridstream {
@@ -20,7 +19,7 @@ struct MapSummary {
 
 class SummaryReader {
  public:
-  SummaryReader(Context& context, const Extent& extent) : context_(context), extent_(extent) {}
+  SummaryReader(const Reporter& reporter, const Extent& extent) : reporter_(reporter), extent_(extent) {}
 
   /// False as soon as a shard has no summaries to give.
   [[nodiscard]] bool visit_all(bool with_scores, FunctionRef<void(const MapSummary&)> visit) const {
@@ -65,7 +64,7 @@ class SummaryReader {
     const Index across = ceil_div(extent_.columns, shape.back());
     for (const auto& [first, channels] : shards) {
       for (Index part = 0; part < ceil_div(extent_.rows, shape[layout.y_axis]) * across; ++part) {
-        context_.reporter.poll();
+        reporter_.poll();
         Position position = first;
         position[layout.y_axis] = part / across;
         position[layout.x_axis] = part % across;
@@ -90,19 +89,19 @@ class SummaryReader {
     return true;
   }
 
-  Context& context_;
+  const Reporter& reporter_;
   const Extent& extent_;
 };
 
 }  // namespace
 
-std::optional<std::vector<ChannelStatistics>> statistics_from_summaries(Context& context, const Extent& extent,
+std::optional<std::vector<ChannelStatistics>> statistics_from_summaries(const Reporter& reporter, const Extent& extent,
                                                                         const ScoreOutput* scores) {
   const Series& series = *extent.series;
   if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return std::nullopt;
   if (scores != nullptr && (scores->square[0] % kScoreSquare != 0 || scores->square[1] % kScoreSquare != 0))
     return std::nullopt;
-  const SummaryReader summaries{context, extent};
+  const SummaryReader summaries{reporter, extent};
   std::vector<Moments> totals(series.channels.size());
   if (!summaries.visit_all(scores != nullptr, [&](const MapSummary& map) { totals[map.channel].add(map.moments); }))
     return std::nullopt;

@@ -7,7 +7,8 @@
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
-#include "loader/statistics/climatology.hpp"
+#include "loader/statistics/cache_summaries.hpp"
+#include "loader/statistics/climatology_pass.hpp"
 
 namespace gridstream {
 namespace {
@@ -70,7 +71,7 @@ std::unique_lock<std::recursive_timed_mutex> lock_interruptibly(std::recursive_t
 }  // namespace
 
 PassRequest Calibrator::pass_request(std::string kind, Index field, const Extent& extent, Index length) {
-  const Field& spec = context_.job.fields[field];
+  const Field& spec = opened_.job().fields[field];
   const Series& series = *extent.series;
   std::vector<std::string> channels;
   for (const Channel& channel : series.channels) {
@@ -93,7 +94,8 @@ PassRequest Calibrator::pass_request(std::string kind, Index field, const Extent
                    .data_digest = digest_of(extent).add(program(field, length).digest).hex(),
                    .channels = std::ssize(channels)};
   made.describes = {
-      {"first_file", context_.job.statistics.folder.empty() ? first : std::filesystem::path{first}.filename().string()},
+      {"first_file",
+       opened_.job().statistics.folder.empty() ? first : std::filesystem::path{first}.filename().string()},
       {"channels", join(channels, " ")},
       {"time", fmt::format("{} to {}", step(extent.steps.begin), step(extent.steps.end - 1))},
       {"rows", axis(series.grid->y, extent.cells.y, extent.rows)},
@@ -106,25 +108,25 @@ PassRequest Calibrator::pass_request(std::string kind, Index field, const Extent
 PassResult Calibrator::obtain_statistics(Index field, Index split, Index length, Split::Weight weight,
                                          bool with_scores) {
   const SplitPlan& plan = plan_.splits[split];
-  const Extent& extent = plan.selection.fields[field];
-  const auto square = Weights::square_for(plan.sampler);
+  const Extent& extent = plan.footprints[field].extent();
+  const auto square = Weights::square_for(plan.sampler.axes());
   PassRequest wanted = pass_request("statistics", field, extent, length);
   wanted.describes.emplace_back("weight", weight == Split::Weight::area ? "area" : "uniform");
   if (with_scores) wanted.describes.emplace_back("score_square", fmt::format("{} x {}", square[0], square[1]));
   wanted.has_array = with_scores;
-  const auto areas = weight == Split::Weight::area ? row_areas(context_, plan.selection.view, "statistics.weight")
-                                                   : std::vector<double>{};
+  const auto areas =
+      weight == Split::Weight::area ? row_areas(opened_, plan.view, "statistics.weight") : std::vector<double>{};
   PassResult result = store_.obtain(wanted, [&](const File* array) {
     std::optional<ScoreOutput> scores;
     if (array != nullptr) scores.emplace(ScoreOutput{*array, square});
     // A cache has the answer already, unless the values are transformed or weighted first.
     if (length == 0 && areas.empty()) {
-      if (auto known = statistics_from_summaries(context_, extent, scores ? &*scores : nullptr))
+      if (auto known = statistics_from_summaries(engine_.reporter(), extent, scores ? &*scores : nullptr))
         return std::move(*known);
     }
     return compute_statistics(
-        context_, extent, program(field, length), areas, scores ? &*scores : nullptr,
-        fmt::format("statistics of '{}' in '{}'", context_.job.fields[field].name, plan.spec->name));
+        engine_, extent, program(field, length), areas, scores ? &*scores : nullptr,
+        fmt::format("statistics of '{}' in '{}'", opened_.job().fields[field].name, plan.spec->name));
   });
   for (std::size_t i = 0; i < result.channels.size(); ++i) result.channels[i].name = extent.series->channels[i].name;
   return result;
@@ -132,31 +134,31 @@ PassResult Calibrator::obtain_statistics(Index field, Index split, Index length,
 
 std::vector<ChannelStatistics> Calibrator::statistics(Index field, Index split, Index length, Split::Weight weight) {
   // If scores are due from the same values, one pass gives both.
-  const bool with_scores =
-      is_scored(context_.job, *plan_.splits[split].spec, field) && length == scored_length(context_.job.fields[field]);
+  const bool with_scores = is_scored(opened_.job(), *plan_.splits[split].spec, field) &&
+                           length == scored_length(opened_.job().fields[field]);
   return obtain_statistics(field, split, length, weight, with_scores).channels;
 }
 
 std::shared_ptr<const ScoreMaps> Calibrator::scores(Index field, Index split) {
   const SplitPlan& plan = plan_.splits[split];
-  if (!is_scored(context_.job, *plan.spec, field)) return nullptr;
-  const PassResult result =
-      obtain_statistics(field, split, scored_length(context_.job.fields[field]), context_.job.statistics.weight, true);
-  return std::make_shared<const ScoreMaps>(result.array_path, plan.selection.fields[field],
-                                           Weights::square_for(plan.sampler));
+  if (!is_scored(opened_.job(), *plan.spec, field)) return nullptr;
+  const PassResult result = obtain_statistics(field, split, scored_length(opened_.job().fields[field]),
+                                              opened_.job().statistics.weight, true);
+  return std::make_shared<const ScoreMaps>(result.array_path, plan.footprints[field].extent(),
+                                           Weights::square_for(plan.sampler.axes()));
 }
 
 std::vector<ChannelStatistics> Calibrator::training_statistics(Index field) {
-  const auto lock = lock_interruptibly(mutex_, context_.reporter);
-  return statistics(field, training_split(context_.job), place_of<Normalise>(context_.job.fields[field]),
-                    context_.job.statistics.weight);
+  const auto lock = lock_interruptibly(mutex_, engine_.reporter());
+  return statistics(field, training_split(opened_.job()), place_of<Normalise>(opened_.job().fields[field]),
+                    opened_.job().statistics.weight);
 }
 
 std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index length, Anomaly::Period period,
                                                            std::string& digest) {
-  const Series& series = context_.fields[field].series;
+  const Series& series = opened_.fields()[field].series;
   Extent extent = Extent::whole(series);
-  const Extent& training = plan_.splits[training_split(context_.job)].selection.fields[field];
+  const Extent& training = plan_.splits[training_split(opened_.job())].footprints[field].extent();
   extent.steps = training.steps;
   extent.kept = training.kept;
   PassRequest wanted = pass_request("climatology", field, extent, length);
@@ -165,8 +167,8 @@ std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index le
   wanted.channels = 0;
   digest = wanted.data_digest;
   const PassResult result = store_.obtain(wanted, [&](const File* array) {
-    Climatology::compute(context_, extent, period, program(field, length), *array,
-                         fmt::format("climatology of '{}'", context_.job.fields[field].name));
+    compute_climatology(engine_, extent, period, program(field, length), *array,
+                        fmt::format("climatology of '{}'", opened_.job().fields[field].name));
     return std::vector<ChannelStatistics>{};
   });
   return std::make_shared<const Climatology>(result.array_path, extent, period);
@@ -178,7 +180,7 @@ std::vector<Op> Calibrator::normalising_ops(Index field, const Normalise& normal
     const auto at = [](const std::vector<double>& numbers, Index channel) {
       return numbers[numbers.size() == 1 ? 0 : channel];
     };
-    for (Index channel = 0; channel < context_.fields[field].channels(); ++channel) {
+    for (Index channel = 0; channel < opened_.fields()[field].channels(); ++channel) {
       ops.push_back(
           {Op::Kind::affine, to_float(at(normalise.centre, channel)), to_float(1 / at(normalise.spread, channel))});
     }
@@ -194,20 +196,20 @@ std::vector<Op> Calibrator::normalising_ops(Index field, const Normalise& normal
     ops.push_back({Op::Kind::affine, channel.count > 0 ? to_float(centre) : 0, usable ? to_float(1 / spread) : 1});
   }
   if (!flat.empty()) {
-    context_.reporter.note(
+    engine_.reporter().note(
         fmt::format("field '{}': constant or missing throughout the training split, so shifted but not scaled: {}",
-                    context_.job.fields[field].name, abridge(flat, 6)));
+                    opened_.job().fields[field].name, abridge(flat, 6)));
   }
   return ops;
 }
 
 const Program& Calibrator::program(Index field, Index length) {
   if (const auto known = programs_.find({field, length}); known != programs_.end()) return known->second;
-  const Index channels = context_.fields[field].channels();
+  const Index channels = opened_.fields()[field].channels();
   if (length == 0) return programs_[{field, 0}] = {std::vector<std::vector<Op>>(channels)};
 
   Program longer = program(field, length - 1);
-  const Transform& transform = context_.job.fields[field].transform[length - 1];
+  const Transform& transform = opened_.job().fields[field].transform[length - 1];
   const auto* normalise = std::get_if<Normalise>(&transform);
   const std::vector<Op> ops =
       normalise != nullptr ? normalising_ops(field, *normalise) : std::vector<Op>(channels, fixed_op(transform));
@@ -220,14 +222,14 @@ const Program& Calibrator::program(Index field, Index length) {
 }
 
 void Calibrator::check_climatology(Index field, Index split) {
-  const Field& spec = context_.job.fields[field];
+  const Field& spec = opened_.job().fields[field];
   const auto& means = program(field, std::ssize(spec.transform)).climatology;
-  const Extent& extent = plan_.splits[split].selection.fields[field];
+  const Extent& extent = plan_.splits[split].footprints[field].extent();
   const Timeline& timeline = extent.series->timeline;
   for (Index step = extent.steps.begin; means && step < extent.steps.end; ++step) {
     const Time time = timeline.times[step];
     if (!extent.has(step) || means->covers(time)) continue;
-    fail_at(context_.job.origin, key_of(spec, "transform"),
+    fail_at(opened_.job().origin, key_of(spec, "transform"),
             fmt::format("anomaly: the training split has no step in {}, which split '{}' needs at {}; let training "
                         "cover a whole year",
                         means->describe_period(time), plan_.splits[split].spec->name,
@@ -237,7 +239,7 @@ void Calibrator::check_climatology(Index field, Index split) {
 
 /// Every transform but anomaly keeps or reverses the order of values, so the extremes before them give those after.
 void Calibrator::check_float16(Index field, Index split) {
-  const Field& spec = context_.job.fields[field];
+  const Field& spec = opened_.job().fields[field];
   const Index all = std::ssize(spec.transform);
   const Index anomaly = place_of<Anomaly>(spec);
   const Index logarithm = std::find_if(spec.transform.rbegin(), spec.transform.rend(),
@@ -246,7 +248,7 @@ void Calibrator::check_float16(Index field, Index split) {
                           spec.transform.begin();
   const Index length = std::max({place_of<Normalise>(spec), anomaly == all ? 0 : anomaly + 1, logarithm});
   std::vector<std::string> overflowing;
-  const auto channels = statistics(field, split, length, context_.job.statistics.weight);
+  const auto channels = statistics(field, split, length, opened_.job().statistics.weight);
   for (std::size_t channel = 0; channel < channels.size(); ++channel) {
     std::array extremes{to_float(channels[channel].min), to_float(channels[channel].max), missing_cell()};
     apply_ops(std::span{program(field, all).ops[channel]}.subspan(length), extremes, nullptr);
@@ -257,27 +259,27 @@ void Calibrator::check_float16(Index field, Index split) {
   }
   if (overflowing.empty()) return;
   fail_at(
-      context_.job.origin, key_of(spec, "dtype"),
+      opened_.job().origin, key_of(spec, "dtype"),
       fmt::format(
           "float16 overflows past 65504, and in split '{}' channel {}; normalise, scale or clip it, or use bfloat16",
           plan_.splits[split].spec->name, abridge(overflowing, 6)));
 }
 
 const Calibration& Calibrator::of_split(Index split) {
-  const auto lock = lock_interruptibly(mutex_, context_.reporter);
+  const auto lock = lock_interruptibly(mutex_, engine_.reporter());
   if (const auto known = calibrations_.find(split); known != calibrations_.end()) return *known->second;
   const SplitPlan& plan = plan_.splits[split];
   auto calibration = std::make_unique<Calibration>();
   std::vector<std::shared_ptr<const ScoreMaps>> all_scores;
-  for (Index field = 0; field < std::ssize(context_.fields); ++field) {
-    const Field& spec = context_.job.fields[field];
+  for (Index field = 0; field < std::ssize(opened_.fields()); ++field) {
+    const Field& spec = opened_.job().fields[field];
     calibration->programs.push_back(program(field, std::ssize(spec.transform)));
     check_climatology(field, split);
     if (spec.dtype == DType::float16) check_float16(field, split);
     all_scores.push_back(scores(field, split));
   }
   if (plan.spec->min_valid > 0 || plan.spec->importance || plan.spec->weight == Split::Weight::area) {
-    calibration->weights.emplace(context_, *plan.spec, plan.selection.view, plan.anchors, plan.sampler,
+    calibration->weights.emplace(opened_, engine_, *plan.spec, plan.view, plan.anchors, plan.sampler.axes(),
                                  std::move(all_scores));
   }
   return *(calibrations_[split] = std::move(calibration));

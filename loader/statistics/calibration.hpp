@@ -4,6 +4,7 @@
 
 #include "loader/sampling/plan.hpp"
 #include "loader/sampling/weights.hpp"
+#include "loader/statistics/program.hpp"
 #include "loader/statistics/statistics_store.hpp"
 
 namespace gridstream {
@@ -17,7 +18,8 @@ struct Calibration {
 /// Makes those passes on first need, or loads their results. Thread-safe.
 class Calibrator {
  public:
-  Calibrator(Context& context, const Plan& plan) : context_(context), plan_(plan), store_(context) {}
+  Calibrator(const OpenedJob& opened, const Plan& plan, Engine& engine)
+      : opened_(opened), plan_(plan), engine_(engine), store_(opened.job(), engine.reporter()) {}
 
   /// Valid as long as this object.
   const Calibration& of_split(Index split);
@@ -36,8 +38,9 @@ class Calibrator {
   void check_climatology(Index field, Index split);
   void check_float16(Index field, Index split);
 
-  Context& context_;
+  const OpenedJob& opened_;
   const Plan& plan_;
+  Engine& engine_;
   StatisticsStore store_;
   std::recursive_timed_mutex mutex_;
   std::map<std::pair<Index, Index>, Program> programs_;

@@ -1,20 +1,21 @@
 #pragma once
 
-#include "core/file.hpp"
-#include "loader/sampling/selection.hpp"
-#include "loader/statistics/program.hpp"
+#include <map>
+
+#include "gridstream/job.hpp"
+#include "loader/engine/extent.hpp"
+#include "loader/engine/gather.hpp"
 
 namespace gridstream {
+
+/// The steps of each period that has any, in the order of the periods.
+std::map<int, std::vector<Index>> group_steps(const Extent& extent, Anomaly::Period period);
 
 /// Each cell's mean for each day of the year, or month. It lies in a file, float32 [periods][channels][rows][columns]
 /// on the field's whole grid, and is read through the pool like any other series.
 class Climatology {
  public:
-  /// Averages an extent, which has all of its grid, into `out`.
-  static void compute(Context& context, const Extent& extent, Anomaly::Period period, const Program& program,
-                      const File& out, std::string_view task);
-
-  /// Opens what compute() wrote for the same arguments.
+  /// Opens what compute_climatology() wrote for the same arguments.
   Climatology(const std::string& path, const Extent& extent, Anomaly::Period period);
 
   /// Whether the steps that were averaged include the period of this time.

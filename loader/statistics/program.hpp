@@ -4,11 +4,9 @@
 #include <vector>
 
 #include "gpu/cell.hpp"
-#include "loader/engine/gather.hpp"
+#include "loader/statistics/climatology.hpp"
 
 namespace gridstream {
-
-class Climatology;
 
 /// The first transforms of a field, or all of them, with their numbers known.
 struct Program {
@@ -17,8 +15,8 @@ struct Program {
   std::string digest;  ///< Changes if any number does.
 };
 
-/// Reads a window's values through a program. `baseline` is room of the same size, used only for anomalies.
-void read_transformed(ChunkPool& pool, const MapWindow& window, const Program& program, std::span<float> out,
-                      float* baseline);
+/// Applies a program to the physical values of a window. `baseline` is working room, which grows as needed.
+void apply_program(ChunkPool& pool, const Program& program, const MapWindow& window, std::span<float> cells,
+                   std::vector<float>& baseline);
 
 }  // namespace gridstream

@@ -15,10 +15,6 @@ void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const doub
   }
 }
 
-std::array<Index, 2> squares_of(const Extent& extent, std::array<Index, 2> square) {
-  return {ceil_div(extent.rows, square[0]), ceil_div(extent.columns, square[1])};
-}
-
 /// Adds a strip to the scores in the file. Tiles begin on the edges of squares, so no two threads share one.
 void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutput& out) {
   const auto squares = squares_of(extent, out.square);
@@ -47,17 +43,6 @@ void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutp
 
 }  // namespace
 
-ScoreMaps::ScoreMaps(const std::string& path, const Extent& extent, std::array<Index, 2> square)
-    : file(path), first_step(extent.steps.begin), squares(squares_of(extent, square)) {}
-
-void ScoreMaps::add_to(std::vector<Score>& map, Index step) const {
-  std::vector<Score> stored(map.size());
-  const auto bytes = std::as_writable_bytes(std::span{stored});
-  file.read((step - first_step) * std::ssize(bytes), bytes);
-  for (std::size_t i = 0; i < map.size(); ++i)
-    map[i] = {map[i].missing + stored[i].missing, map[i].intensity + stored[i].intensity};
-}
-
 Moments moments_of(std::span<const float> cells, double weight) {
   const Summary part = summarise(cells);
   if (part.count == 0) return {};
@@ -78,7 +63,7 @@ std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<con
   return result;
 }
 
-std::vector<ChannelStatistics> compute_statistics(Context& context, const Extent& extent, const Program& program,
+std::vector<ChannelStatistics> compute_statistics(Engine& engine, const Extent& extent, const Program& program,
                                                   std::span<const double> row_weights, const ScoreOutput* scores,
                                                   std::string_view task) {
   const Sweep sweep{extent, scores != nullptr ? scores->square : std::array<Index, 2>{1, 1}};
@@ -89,20 +74,22 @@ std::vector<ChannelStatistics> compute_statistics(Context& context, const Extent
     scores->file.write((count - 1) * static_cast<Index>(sizeof none), std::as_bytes(std::span{&none, 1}));
   }
   // Tiles are summarised a round at a time, and merged in their order.
-  const Sweep::ThreadLease lease = sweep.lease_threads(context);
+  const ThreadLease lease = sweep.lease_threads(engine);
   const Index round = std::max(lease.threads, kMiB / (channels * static_cast<Index>(sizeof(Moments))));
   std::vector<Moments> totals(channels);
-  Progress progress{context.reporter, task, sweep.tiles()};
+  Progress progress{engine.reporter(), task, sweep.tiles()};
   for (Index first = 0; first < sweep.tiles(); first += round) {
     const Index count = std::min(round, sweep.tiles() - first);
     std::vector<Moments> parts(count * channels);
     const auto summarise_tile = [&](Index i, const Workers::Stop& stop) {
-      sweep.read(*context.pool, sweep.tile(first + i), program, stop, [&](const Sweep::Strip& strip) {
+      std::vector<float> baseline;
+      sweep.read(engine.pool(), sweep.tile(first + i), stop, [&](const Sweep::Strip& strip) {
+        apply_program(engine.pool(), program, strip.window, strip.cells, baseline);
         add_strip(parts[i * channels + strip.channel], strip, row_weights);
         if (scores != nullptr) add_scores(strip, extent, *scores);
       });
     };
-    context.workers->run(count, lease.threads, summarise_tile, [&](Index done) { progress.update(first + done); });
+    engine.workers().run(count, lease.threads, summarise_tile, [&](Index done) { progress.update(first + done); });
     for (Index i = 0; i < count * channels; ++i) totals[i % channels].add(parts[i]);
   }
   return to_statistics(*extent.series, totals);

@@ -71,8 +71,7 @@ void save(const fs::path& path, const PassRequest& request, const PassResult& re
 
 }  // namespace
 
-StatisticsStore::StatisticsStore(Context& context) : context_(context) {
-  const Job& job = context.job;
+StatisticsStore::StatisticsStore(const Job& job, Reporter& reporter) : reporter_(reporter) {
   if (!job.statistics.folder.empty()) {
     folder_ = absolute(job.origin.file.parent_path() / expand_home(job.statistics.folder));
   } else if (!user_cache_folder().empty()) {
@@ -95,7 +94,7 @@ void StatisticsStore::fall_back(std::string_view reason) {
          "written",
          reason);
   }
-  context_.reporter.note(fmt::format(
+  reporter_.note(fmt::format(
       "statistics will not be kept for the next run, which GRIDSTREAM_CACHE or statistics.folder can change ({})",
       reason));
   folder_ = name;
@@ -104,9 +103,8 @@ void StatisticsStore::fall_back(std::string_view reason) {
 
 void StatisticsStore::wait_for(const File& lock) {
   for (const Stopwatch waited; !lock.try_lock(); std::this_thread::sleep_for(kPollInterval)) {
-    if (waited.seconds() > 1)
-      context_.reporter.note("waiting for another process, which is computing the same statistics");
-    context_.reporter.poll();
+    if (waited.seconds() > 1) reporter_.note("waiting for another process, which is computing the same statistics");
+    reporter_.poll();
   }
 }
 
@@ -132,8 +130,8 @@ PassResult StatisticsStore::obtain(const PassRequest& request, Pass pass) {
   const Found found = load(path, request, result);
   if (found == Found::current) return result;
   if (found != Found::nothing) {
-    context_.reporter.note(fmt::format("{}: is {}, so it is computed again", path,
-                                       found == Found::stale ? "stale: the data has changed since" : "damaged"));
+    reporter_.note(fmt::format("{}: is {}, so it is computed again", path,
+                               found == Found::stale ? "stale: the data has changed since" : "damaged"));
   }
 
   const std::string outdated = std::exchange(result, {}).array_path;

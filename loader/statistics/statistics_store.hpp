@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
+#include "core/file.hpp"
 #include "core/function_ref.hpp"
-#include "gridstream/dataset.hpp"
-#include "loader/sampling/opened_job.hpp"
+#include "core/reporter.hpp"
+#include "gridstream/job.hpp"
+#include "gridstream/statistics.hpp"
 
 namespace gridstream {
 
@@ -29,7 +31,7 @@ class StatisticsStore {
   /// Writes the request's array, if it has one, to the file that it is given.
   using Pass = FunctionRef<std::vector<ChannelStatistics>(const File* array)>;
 
-  explicit StatisticsStore(Context& context);
+  StatisticsStore(const Job& job, Reporter& reporter);
   StatisticsStore(const StatisticsStore&) = delete;
   StatisticsStore& operator=(const StatisticsStore&) = delete;
   ~StatisticsStore();
@@ -40,7 +42,7 @@ class StatisticsStore {
   void fall_back(std::string_view reason);
   void wait_for(const File& lock);
 
-  Context& context_;
+  Reporter& reporter_;
   std::filesystem::path folder_;
   bool temporary_ = false;
 };

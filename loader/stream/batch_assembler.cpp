@@ -5,7 +5,6 @@
 
 #include "core/hash.hpp"
 #include "loader/sampling/points.hpp"
-#include "loader/statistics/climatology.hpp"
 
 namespace gridstream {
 namespace {
@@ -14,13 +13,13 @@ namespace {
 constexpr Index kItemCells = 64 * kKiB;
 constexpr Index kMostPlanesPerItem = 64;
 
-/// The centres of `count` output cells along one axis: every `stride`th from `origin` on, or the means of `window`.
-void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Index stride, Index window, Index count,
+/// The centres of `count` output cells along one axis: every `stride`th from `origin` on, or the means of `side` cells.
+void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Index stride, Index side, Index count,
              double* out) {
   const auto value = [&](Index cell) { return axis.values[cell < axis.size() ? cell : cell - axis.size()]; };
   for (Index i = 0; i < count; ++i) {
-    const Index first = patch.begin + i * stride * window;
-    const Index cells = std::min(window, patch.end - first);
+    const Index first = patch.begin + i * stride * side;
+    const Index cells = std::min(side, patch.end - first);
     double shift = 0;
     for (Index j = 1; j < cells; ++j)
       shift += west ? longitude_difference(value(first), value(first + j)) : value(first + j) - value(first);
@@ -31,13 +30,13 @@ void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Inde
 
 }  // namespace
 
-BatchAssembler::BatchAssembler(Context& context, const SplitPlan& plan, const Calibration& calibration, Ring& ring)
-    : context_(context), plan_(plan), calibration_(calibration), ring_(ring), first_items_{0} {
+BatchAssembler::BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Calibration& calibration, Ring& ring)
+    : pool_(pool), plan_(plan), calibration_(calibration), ring_(ring), first_items_{0} {
   for (Index field = 0; field < std::ssize(plan.fields); ++field) {
     const FieldFormat& format = plan.fields[field].format;
     planes_per_item_.push_back(
         format.points
-            ? context.fields[field].times() * format.channels
+            ? plan.footprints[field].field().times() * format.channels
             : std::clamp<Index>(kItemCells / (format.staged_rows * format.staged_columns), 1, kMostPlanesPerItem));
     first_items_.push_back(first_items_.back() + ceil_div(format.planes, planes_per_item_.back()));
     for (Index slot = 0; slot < std::ssize(ring.slots); ++slot) {
@@ -57,29 +56,30 @@ void BatchAssembler::choose(Index index, const BatchRequest& request) {
     slot.order = sampler.order(request.shuffle, request.epoch);
     slot.order_of = {request.epoch, request.shuffle};
   }
-  const View& view = plan_.selection.view;
+  const View& view = plan_.view;
   const Weights* weights = calibration_.weights ? &*calibration_.weights : nullptr;
   for (Index sample = 0; sample < std::ssize(slot.picks); ++sample) {
     const auto position = request.schedule->position(request.rank, request.batch, sample);
-    Pick& pick = slot.picks[sample] =
-        sampler.pick(*slot.order, request.epoch, position.value_or(sampler.samples() - 1), weights, slot.weights);
+    Pick& pick = slot.picks[sample];
+    pick = sampler.pick(*slot.order, request.epoch, position.value_or(sampler.samples() - 1), weights, slot.weights);
     if (plan_.shuffle.all_fits) pick.anchors_nearby = {0, plan_.anchors.count()};
-    const bool padding = pick.padding || !position;
+    if (!position) pick.padding = true;
     slot.samples[sample] = {{plan_.anchors.anchor_step(pick.anchor), view.y.key(pick.row), view.x.key(pick.column)},
-                            padding ? Window{} : pick.core,
+                            pick.padding ? Window{} : pick.core,
                             pick.probability,
-                            padding};
+                            pick.padding};
     for (Index field = 0; field < std::ssize(slot.fields); ++field) describe_sample(slot, sample, field);
   }
 }
 
 void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) const {
   const Pick& pick = slot.picks[sample];
-  const FieldData& data = context_.fields[field];
+  const FieldData& data = plan_.footprints[field].field();
   const FieldLayout& layout = plan_.fields[field];
   SlotField& out = slot.fields[field];
   for (Index time = 0; time < data.times(); ++time) {
-    const Index step = out.steps[sample * data.times() + time] = plan_.anchors.step(pick.anchor, field, time);
+    const Index step = plan_.anchors.step(pick.anchor, field, time);
+    out.steps[sample * data.times() + time] = step;
     out.times[sample * data.times() + time] = data.is_static ? kNoTime : data.series.timeline.date(step);
   }
   plan_.anchors.steps_in_use(pick.anchors_nearby, field, out.steps_to_keep[sample]);
@@ -89,30 +89,29 @@ void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) cons
 
 void BatchAssembler::write_coordinates(const Pick& pick, Index field, double* y, double* x) const {
   const FieldLayout& layout = plan_.fields[field];
-  const View& view = plan_.selection.view;
-  const Index window = layout.format.mean_side;
-  centres(view.y, std::nullopt, {pick.row, pick.row + plan_.sampler.y().patch}, layout.row_stride, window,
-          layout.y_count(), y);
-  centres(view.x, view.west, {pick.column, pick.column + plan_.sampler.x().patch}, layout.row_stride, window,
+  const View& view = plan_.view;
+  const Footprint& footprint = plan_.footprints[field];
+  const Index side = layout.format.mean_side;
+  centres(view.y, std::nullopt, {pick.row, pick.row + footprint.rows()}, layout.strides.rows, side, layout.y_count(),
+          y);
+  centres(view.x, view.west, {pick.column, pick.column + footprint.columns()}, layout.strides.rows, side,
           layout.x_count(), x);
 }
 
 MapWindow BatchAssembler::window_of(const Place& place) const {
   const Slot& slot = ring_.slots[place.slot];
   const FieldLayout& layout = plan_.fields[place.field];
-  const Extent& extent = plan_.selection.fields[place.field];
+  const Footprint& footprint = plan_.footprints[place.field];
+  const SlotField& held = slot.fields[place.field];
   const Index frame = place.plane / layout.format.channels;
-  const Index sample = frame / context_.fields[place.field].times();
-  const Pick& pick = slot.picks[sample];
-  const Index column_stride =
-      layout.column_stride * (ring_.device->is_direct(place.field) ? layout.format.column_stride : 1);
-  return {extent.series,
-          slot.fields[place.field].steps[frame],
-          place.plane % layout.format.channels,
-          Walk::over(extent.cells.y, {pick.row, pick.row + plan_.sampler.y().patch}, layout.row_stride),
-          Walk::over(extent.cells.x, {pick.column, pick.column + plan_.sampler.x().patch}, column_stride),
-          slot.fields[place.field].steps_to_keep[sample],
-          plan_.shuffle.little_reuse && !layout.format.points && !context_.fields[place.field].is_static};
+  const Index sample = frame / footprint.field().times();
+  Strides strides = layout.strides;
+  if (ring_.device->is_direct(place.field)) strides.columns *= layout.format.column_stride;
+  MapWindow window =
+      footprint.window(slot.picks[sample], held.steps[frame], place.plane % layout.format.channels, strides);
+  window.steps_to_keep = held.steps_to_keep[sample];
+  window.once = plan_.shuffle.little_reuse && !layout.format.points && !footprint.field().is_static;
+  return window;
 }
 
 /// Writes the plane's entry in the table, and returns where its stored values go.
@@ -132,7 +131,7 @@ bool BatchAssembler::fill_plane(const Place& place, bool wait, AssemblyCounters&
   const MapWindow window = window_of(place);
   const Index cells = window.rows.count * window.columns.count;
   const auto gather_into = [&](const MapWindow& from, auto visit) {
-    return gather(*context_.pool, from, wait, counters, visit);
+    return gather(pool_, from, wait, counters, visit);
   };
   if (ring_.device->is_direct(place.field)) {
     const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
@@ -168,13 +167,11 @@ void BatchAssembler::fill_points(Index index, Index field, Index sample, Assembl
   Slot& slot = ring_.slots[index];
   SlotField& out = slot.fields[field];
   const Index count = plan_.fields[field].x_count();
-  const Index columns = plan_.sampler.x().patch;
-  const Index cells = plan_.sampler.y().patch * columns;
+  const Index columns = plan_.footprints[field].columns();
+  const Index cells = plan_.footprints[field].cells();
   const Range planes{sample * planes_per_item_[field], (sample + 1) * planes_per_item_[field]};
   const auto& climatology = calibration_.programs[field].climatology;
-  const auto gather_into = [&](const MapWindow& from, auto visit) {
-    gather(*context_.pool, from, true, counters, visit);
-  };
+  const auto gather_into = [&](const MapWindow& from, auto visit) { gather(pool_, from, true, counters, visit); };
 
   const std::span validity = std::span{out.validity}.subspan(sample * cells, cells);
   std::fill(validity.begin(), validity.end(), 1);
@@ -187,9 +184,9 @@ void BatchAssembler::fill_points(Index index, Index field, Index sample, Assembl
   }
   const Pick& pick = slot.picks[sample];
   std::vector<Point>& points = out.points[sample];
-  choose_points(validity, count, pick.seed / Digest{}.add(context_.job.fields[field].name).value(), points);
+  choose_points(validity, count, pick.seed / Digest{}.add(plan_.footprints[field].field().spec->name).value(), points);
 
-  const View& view = plan_.selection.view;
+  const View& view = plan_.view;
   std::fill_n(&out.y[sample * count], count, std::numeric_limits<double>::quiet_NaN());
   std::fill_n(&out.x[sample * count], count, std::numeric_limits<double>::quiet_NaN());
   for (const Point point : points) {

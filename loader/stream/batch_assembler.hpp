@@ -23,7 +23,7 @@ struct BatchRequest {
 /// The work of filling a slot: choose() once, then fill() for each item, on any threads.
 class BatchAssembler {
  public:
-  BatchAssembler(Context& context, const SplitPlan& plan, const Calibration& calibration, Ring& ring);
+  BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Calibration& calibration, Ring& ring);
 
   /// Picks the samples, and writes all that follows from their keys.
   void choose(Index index, const BatchRequest& request);
@@ -47,7 +47,7 @@ class BatchAssembler {
   void fill_planes(Index slot, Index field, Range planes, AssemblyCounters& counters);
   void fill_points(Index index, Index field, Index sample, AssemblyCounters& counters);
 
-  Context& context_;
+  ChunkPool& pool_;
   const SplitPlan& plan_;
   const Calibration& calibration_;
   Ring& ring_;

@@ -4,14 +4,14 @@
 
 namespace gridstream {
 
-Pipeline::Pipeline(Context& context, const Plan& plan, const Calibration& calibration, std::shared_ptr<Ring> ring,
+Pipeline::Pipeline(Engine& engine, const Plan& plan, const Calibration& calibration, std::shared_ptr<Ring> ring,
                    const StreamOptions& options)
-    : context_(context),
+    : engine_(engine),
       plan_(plan),
       split_(plan.splits[ring->split]),
       ring_(std::move(ring)),
       options_(options),
-      assembler_(context, split_, calibration, *ring_),
+      assembler_(engine.pool(), split_, calibration, *ring_),
       cursor_{.shuffle = split_.shuffle.shuffle},
       batches_(batches(cursor_)) {
   ring_->on_free = [this] { fill_free_slots(); };
@@ -70,10 +70,10 @@ void Pipeline::start(Index index) {
   };
   const auto fill = [this, index](Index item) { assembler_.fill(index, item); };
   const auto submit = [this, index](std::exception_ptr error) { finish(index, std::move(error)); };
-  const Workers::Turn turn = context_.workers->next_turn();
-  context_.workers->start(turn, 1, 1, choose, [this, turn, fill, submit](std::exception_ptr error) {
+  const Workers::Turn turn = engine_.workers().next_turn();
+  engine_.workers().start(turn, 1, 1, choose, [this, turn, fill, submit](std::exception_ptr error) {
     if (error) return submit(std::move(error));
-    context_.workers->start(turn, assembler_.items(), kHuge, fill, submit);
+    engine_.workers().start(turn, assembler_.items(), kHuge, fill, submit);
   });
 }
 
@@ -92,7 +92,7 @@ void Pipeline::finish(Index index, std::exception_ptr error) {
 
 std::optional<Batch> Pipeline::next() {
   require_unforked();
-  context_.reporter.poll();
+  engine_.reporter().poll();
   const TraceRange range{"gridstream wait"};
   const Stopwatch waiting;
   Lock lock{ring_->mutex};
@@ -110,7 +110,7 @@ std::optional<Batch> Pipeline::next() {
   Slot& slot = ring_->slots[index];
   while (!ring_->changed.wait_for(lock, kPollInterval, [&] { return slot.done; })) {
     lock.unlock();  // The hook may need a lock whose holder is dropping a batch.
-    context_.reporter.poll();
+    engine_.reporter().poll();
     lock.lock();
   }
   try {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "gridstream/stream.hpp"
 #include "loader/stream/batch_assembler.hpp"
 
 namespace gridstream {
@@ -20,7 +21,7 @@ struct Cursor {
 /// them out in order.
 class Pipeline {
  public:
-  Pipeline(Context& context, const Plan& plan, const Calibration& calibration, std::shared_ptr<Ring> ring,
+  Pipeline(Engine& engine, const Plan& plan, const Calibration& calibration, std::shared_ptr<Ring> ring,
            const StreamOptions& options);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
@@ -47,7 +48,7 @@ class Pipeline {
   void finish(Index index, std::exception_ptr error);
   void abandon(Lock& lock);
 
-  Context& context_;
+  Engine& engine_;
   const Plan& plan_;
   const SplitPlan& split_;
   std::shared_ptr<Ring> ring_;

@@ -6,7 +6,8 @@
 namespace gridstream {
 namespace {
 
-SlotField make_field(const FieldLayout& layout, const Sampler& sampler, Index batch, Index times) {
+SlotField make_field(const FieldLayout& layout, const Footprint& footprint, Index batch) {
+  const Index times = footprint.field().times();
   SlotField field;
   field.steps.resize(batch * times);
   field.times.resize(batch * times);
@@ -16,17 +17,17 @@ SlotField make_field(const FieldLayout& layout, const Sampler& sampler, Index ba
   if (layout.format.points) {
     field.points.resize(batch);
     for (auto& points : field.points) points.reserve(layout.x_count());
-    field.validity.resize(batch * sampler.y().patch * sampler.x().patch);
+    field.validity.resize(batch * footprint.cells());
   }
   return field;
 }
 
 }  // namespace
 
-Ring::Ring(Context& context, const Plan& plan, Index split_number, const Budget& device_budget)
-    : host_memory(context.pool->reserve(plan.slots * plan.splits[split_number].slot_bytes)),
+Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index split_number, const Budget& device_budget)
+    : host_memory(engine.pool().reserve(plan.slots * plan.splits[split_number].slot_bytes)),
       split(split_number),
-      dataset_id(context.id) {
+      dataset_id(opened.id()) {
   const SplitPlan& own = plan.splits[split];
   if (!host_memory) {
     fail(ErrorCode::memory,
@@ -47,9 +48,9 @@ Ring::Ring(Context& context, const Plan& plan, Index split_number, const Budget&
     }
     device = make_cuda_device(plan.device, formats, plan.slots);
   }
-  for (std::size_t i = 0; i < context.fields.size(); ++i) {
-    names.push_back({context.fields[i].spec->name, {}, own.fields[i].shape});
-    for (const Channel& channel : context.fields[i].series.channels) names.back().channels.push_back(channel.name);
+  for (std::size_t i = 0; i < opened.fields().size(); ++i) {
+    names.push_back({opened.fields()[i].spec->name, {}, own.fields[i].shape});
+    for (const Channel& channel : opened.fields()[i].series.channels) names.back().channels.push_back(channel.name);
   }
   for (Index index = 0; index < plan.slots; ++index) {
     Slot& slot = slots.emplace_back();
@@ -57,11 +58,10 @@ Ring::Ring(Context& context, const Plan& plan, Index split_number, const Budget&
     slot.samples.resize(plan.batch);
     slot.fields.reserve(names.size());
     for (Index i = 0; i < std::ssize(names); ++i) {
-      const SlotField& field =
-          slot.fields.emplace_back(make_field(own.fields[i], own.sampler, plan.batch, context.fields[i].times()));
+      const SlotField& field = slot.fields.emplace_back(make_field(own.fields[i], own.footprints[i], plan.batch));
       const FieldBuffers& buffers = device->buffers(index, i);
       slot.tensors.push_back({names[i].name, buffers.output, buffers.mask, names[i].shape, formats[i].dtype,
-                              plan.device, names[i].channels, field.times, context.fields[i].series.timeline.calendar,
+                              plan.device, names[i].channels, field.times, opened.fields()[i].series.timeline.calendar,
                               field.y, field.x});
     }
     free.push_back(plan.slots - 1 - index);

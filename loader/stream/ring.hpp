@@ -6,16 +6,11 @@
 #include <mutex>
 
 #include "gpu/device.hpp"
+#include "gridstream/batch.hpp"
 #include "loader/sampling/plan.hpp"
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/points.hpp"
 
 namespace gridstream {
-
-/// A chosen point: its cell in the patch, and its place in the output.
-struct Point {
-  Index cell;
-  Index place;
-};
 
 /// What the host keeps for one field of a slot.
 struct SlotField {
@@ -47,7 +42,7 @@ struct Slot {
 /// The slots of one stream, allocated once. Batches keep it alive, so it refers to nothing in the dataset.
 struct Ring {
   /// Throws if a budget has no room for it.
-  Ring(Context& context, const Plan& plan, Index split_number, const Budget& device_budget);
+  Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index split_number, const Budget& device_budget);
 
   struct FieldNames {
     std::string name;

@@ -126,21 +126,21 @@ Cursor read_cursor(const Json& saved, const Shuffle& wanted, Index world) {
 
 }  // namespace
 
-Identity identity_of(const Context& context, const Plan& plan, const SplitPlan& split) {
+Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan& split) {
   const Sampler& sampler = split.sampler;
-  const View& view = split.selection.view;
+  const View& view = split.view;
   Identity identity{
       {"split", split.spec->name},
-      {"seed", std::to_string(context.job.seed)},
+      {"seed", std::to_string(opened.job().seed)},
       {"batch", std::to_string(plan.batch)},
       {"patch", fmt::format("{}x{}{}{}", sampler.y().patch, sampler.x().patch, sampler.x().wraps ? ", wrapping" : "",
-                            sampler.bundle() > 1 ? ", shared" : "")},
+                            sampler.anchors_per_point() > 1 ? ", shared" : "")},
       {"region", fmt::format("{}x{} cells, y {:.7g} to {:.7g}, x {:.7g} to {:.7g}", view.y.size(), view.x.size(),
                              view.y.values.front(), view.y.values.back(), view.x.values.front(), view.x.values.back())},
       {"sampling", describe_choosing(*split.spec, sampler)}};
-  for (std::size_t i = 0; i < context.fields.size(); ++i)
-    add_field(identity, context.fields[i], split.selection.fields[i]);
-  const StatisticsOptions& statistics = context.job.statistics;
+  for (std::size_t i = 0; i < opened.fields().size(); ++i)
+    add_field(identity, opened.fields()[i], split.footprints[i].extent());
+  const StatisticsOptions& statistics = opened.job().statistics;
   if (statistics.weight == Split::Weight::area) identity.emplace_back("statistics.weight", "area");
   if (!statistics.split.empty()) identity.emplace_back("statistics.split", statistics.split);
   return identity;

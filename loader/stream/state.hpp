@@ -7,7 +7,7 @@ namespace gridstream {
 /// All that decides what a split's batches hold, as named texts. A state is good for a stream if these agree.
 using Identity = std::vector<std::pair<std::string, std::string>>;
 
-Identity identity_of(const Context& context, const Plan& plan, const SplitPlan& split);
+Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan& split);
 
 std::string write_state(const Identity& identity, const Cursor& cursor, Index world);
 

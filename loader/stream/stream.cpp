@@ -2,24 +2,24 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "loader/dataset_impl.hpp"
+#include "loader/stream/open_stream.hpp"
 #include "loader/stream/state.hpp"
 
 namespace gridstream {
 
 class Stream::Impl {
  public:
-  Impl(std::shared_ptr<Dataset::Impl> owner, Index split_number, const Calibration& calibration,
-       const StreamOptions& options)
-      : dataset(std::move(owner)),
-        split(dataset->plan.splits[split_number]),
+  Impl(const StreamSources& sources, Index split_number, const Calibration& calibration, const StreamOptions& options)
+      : owner(sources.owner),
+        split(sources.plan.splits[split_number]),
         world(options.world),
-        identity(identity_of(dataset->context, dataset->plan, split)),
-        pipeline(dataset->context, dataset->plan, calibration,
-                 std::make_shared<Ring>(dataset->context, dataset->plan, split_number, dataset->device_budget),
-                 options) {}
+        identity(identity_of(sources.opened, sources.plan, split)),
+        pipeline(
+            sources.engine, sources.plan, calibration,
+            std::make_shared<Ring>(sources.opened, sources.engine, sources.plan, split_number, sources.device_budget),
+            options) {}
 
-  std::shared_ptr<Dataset::Impl> dataset;
+  std::shared_ptr<const void> owner;
   const SplitPlan& split;
   Index world;
   Identity identity;
@@ -27,20 +27,20 @@ class Stream::Impl {
   bool restored = false;  ///< And epoch() has not been called since.
 };
 
-Stream open_stream(std::shared_ptr<Dataset::Impl> dataset, Index split, const StreamOptions& options) {
+Stream open_stream(const StreamSources& sources, Index split, const StreamOptions& options) {
   if (options.world < 1 || options.world > (1 << 24) || options.rank < 0 || options.rank >= options.world) {
     fail(ErrorCode::invalid_job, "rank {} of world {} does not exist; the rank must be from 0 to world - 1",
          options.rank, options.world);
   }
-  const SplitPlan& plan = dataset->plan.splits[split];
+  const SplitPlan& plan = sources.plan.splits[split];
   const Index samples = plan.sampler.samples();
-  if (!plan.sampler.is_tiled() && samples < options.world * dataset->plan.batch) {
+  if (!plan.sampler.is_tiled() && samples < options.world * sources.plan.batch) {
     fail(ErrorCode::invalid_job,
          "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
-         plan.spec->name, count_of(samples, "sample"), count_of(options.world, "rank"), dataset->plan.batch);
+         plan.spec->name, count_of(samples, "sample"), count_of(options.world, "rank"), sources.plan.batch);
   }
-  const Calibration& calibration = dataset->calibrator.of_split(split);
-  return Stream{share_in_this_process(std::make_unique<Stream::Impl>(std::move(dataset), split, calibration, options))};
+  const Calibration& calibration = sources.calibrator.of_split(split);
+  return Stream{share_in_this_process(std::make_unique<Stream::Impl>(sources, split, calibration, options))};
 }
 
 Stream::Epoch Stream::epoch(std::int64_t number) {

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "core/hash.hpp"
+#include "readers/catalogue/rules_digest.hpp"
 #include "readers/cf/describe.hpp"
 
 namespace gridstream {
@@ -69,7 +70,7 @@ void from_bytes(const std::string& bytes, Values&... values) {
   cereal::BinaryInputArchive{stream}(values...);
 }
 
-Digest rules_digest() { return Digest{}.add(GRIDSTREAM_RULES_DIGEST); }
+Digest rules_digest() { return Digest{}.add(kRulesDigest); }
 
 /// A file written this recently may change again without a new modification time.
 bool is_settled(const FileStamp& stamp) {

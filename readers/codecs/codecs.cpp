@@ -1,12 +1,12 @@
 #include "readers/codecs/codecs.hpp"
 
 #include <blosc.h>
+#include <isa-l/crc.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
 #include <cstring>
 
-#include <isa-l/crc.h>
 #include "core/fail.hpp"
 #include "readers/codecs/bytes.hpp"
 

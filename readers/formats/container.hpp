@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <gridstream/job.hpp>
 #include "core/file.hpp"
+#include "gridstream/job.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/source.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "core/file.hpp"
 #include "core/packing.hpp"
 #include "readers/formats/layout.hpp"

@@ -1,5 +1,4 @@
-#include <gridstream/gridstream.h>
-
+#include "gridstream/gridstream.h"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -4,7 +4,7 @@ set(sources
   readers/cf/time_units.cpp readers/formats/classic/header.cpp readers/codecs/codecs.cpp readers/formats/container.cpp readers/formats/layout.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gridstream_parsers OBJECT ${sources})
-gridstream_settings(gridstream_parsers)
+gridstream_program(gridstream_parsers)
 target_include_directories(gridstream_parsers PUBLIC ${PROJECT_SOURCE_DIR}/core/include ${PROJECT_SOURCE_DIR}/config/include)
 target_link_libraries(gridstream_parsers PRIVATE hwy::hwy PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc
                       PkgConfig::isal)
@@ -12,7 +12,7 @@ target_link_libraries(gridstream_parsers PRIVATE hwy::hwy PkgConfig::deflate Pkg
 add_custom_target(fuzzers)
 foreach(parser classic_header time_units chunk)
   add_executable(fuzz_${parser} ${parser}.cpp)
-  gridstream_settings(fuzz_${parser})
+  gridstream_program(fuzz_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE gridstream_parsers)
   target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${parser})

@@ -11,7 +11,7 @@ from helpers import BUILD, ROOT, cli, run, weather
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 # For the builds from a git URL. The wheel is the one that is optimised, and has CUDA.
-QUICK = ["-DGRIDSTREAM_CUDA=OFF", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]
+QUICK = ["-DGRIDSTREAM_CUDA=OFF", "-DGRIDSTREAM_UNITY=ON", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]
 
 
 @pytest.fixture(scope="module")

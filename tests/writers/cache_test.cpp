@@ -1,4 +1,4 @@
-#include <gridstream/cache.hpp>
+#include "gridstream/cache.hpp"
 
 #include "core/json.hpp"
 #include "tests/support/loading.hpp"

@@ -1,5 +1,4 @@
-#include <gridstream/writer.hpp>
-
+#include "gridstream/writer.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -1,8 +1,7 @@
-#include <gridstream/cache.hpp>
-
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "gridstream/cache.hpp"
 #include "loader/engine/memory_plan.hpp"
 #include "writers/cache/shard_writer.hpp"
 #include "writers/output/staging_folder.hpp"
@@ -13,6 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 using Mode = ConvertOptions::Mode;
+
+/// A step's number, and its time in the plan, the schema and the encoded coordinate, with room to grow.
+constexpr Index kBytesPerStep = 64;
+/// No codec makes tiles larger than this, for each byte of cells.
+constexpr double kWorstRatio = 1.25;
+/// Indexes and summaries add to the tiles.
+constexpr double kShardOverhead = 1.02;
 
 /// One shard of one array of a folder.
 struct Item {
@@ -45,8 +51,7 @@ class Conversion {
       : job_(validated(std::move(job))),
         target_(resolve_target(target)),
         options_(options),
-        hooks_(std::move(hooks)),
-        reporter_(hooks_) {}
+        reporter_(std::move(hooks)) {}
 
   ConvertReport run() {
     if (options_.parts == 1) check_target();  // Early, and before anything is made beside it.
@@ -98,23 +103,24 @@ class Conversion {
         if (groups.size() > 1 && timeline.steps() == 1 && !timeline.has_dates()) continue;  // Static.
         if (!timeline.has_dates())
           fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use --overwrite", cache.folder);
-        folders_.push_back(plan_append(job_, group.field, cache, options_, hooks_));
+        folders_.push_back(plan_append(job_, group.field, cache, options_, reporter_));
       } else {
-        folders_.push_back(plan_new(job_, group.field, groups.size() == 1, options_, hooks_));
+        folders_.push_back(plan_new(job_, group.field, groups.size() == 1 ? Grouping::alone : Grouping::among_others,
+                                    options_, reporter_));
       }
       FolderPlan& added = folders_.back();
       added.folder = folder;
       for (const std::string& member : group.members) marks_.folders[member] = group.field.name;
       require_outside(added);
       digest.add(folder).add(added.digest);
-      index_bytes_ += added.context->index_bytes + 64 * std::ssize(added.steps);
+      index_bytes_ += added.opened->index_bytes() + kBytesPerStep * std::ssize(added.steps);
       report_.steps = std::max(report_.steps, std::ssize(added.steps));
     }
     marks_.id = run_ = groups.size() == 1 ? folders_[0].digest : digest.value();
   }
 
   void require_outside(const FolderPlan& folder) const {
-    for (const auto& file : folder.context->fields[0].series.files) {
+    for (const auto& file : folder.opened->fields()[0].series.files) {
       const std::string source = (weakly_canonical(fs::path{file->path}) / "").string();
       const std::string target = (target_ / "").string();
       if (source.starts_with(target) || target.starts_with(source))
@@ -157,40 +163,41 @@ class Conversion {
     return work;
   }
 
-  /// Gives the folder its pool. Only one folder has one at a time.
-  void start(FolderPlan& folder) {
-    for (FolderPlan& other : folders_) {
-      other.context->workers.reset();
-      other.context->pool.reset();
-    }
+  /// It takes the whole budget, so only one folder has one at a time.
+  Engine engine_for(const FolderPlan& folder) {
     MemoryNeeds needs{.budget_bytes = job_.memory.host_bytes, .index_bytes = index_bytes_, .slots = 1};
     for (const ArrayPlan& array : folder.arrays) {
       needs.series.push_back(array.maps.series);
       needs.slot_bytes = std::max(needs.slot_bytes, ShardWriter{folder, array, 0}.own_bytes());
     }
-    folder.context->start(plan_memory(needs));
+    return {plan_memory(needs), threads_for(job_), reporter_};
+  }
+
+  /// The disk that some shards of a folder will take, judged by compressing a few tiles of each array.
+  double sampled_bytes(const FolderPlan& folder, const std::vector<Item>& items) {
+    if (items.empty()) return 0;
+    const Engine engine = engine_for(folder);
+    std::map<Index, double> ratios;
+    double bytes = 0;
+    for (const Item& item : items) {
+      const ArrayPlan& array = folder.arrays[item.array];
+      if (!ratios.contains(item.array)) ratios[item.array] = ShardWriter{folder, array, 0}.sample_ratio(engine);
+      bytes += ratios[item.array] * static_cast<double>(array.cell_bytes_of(array.shard_at(item.number)));
+    }
+    return bytes;
   }
 
   void check_disk(const std::vector<std::vector<Item>>& work, const fs::path& place) {
-    const auto estimate = [&](bool sampled) {
-      double bytes = 0;
-      for (std::size_t i = 0; i < work.size(); ++i) {
-        if (sampled && !work[i].empty()) start(folders_[i]);
-        std::map<Index, double> ratios;
-        for (const Item& item : work[i]) {
-          const ArrayPlan& array = folders_[i].arrays[item.array];
-          if (!ratios.contains(item.array))
-            ratios[item.array] = sampled ? ShardWriter{folders_[i], array, 0}.sample_ratio() : 1.25;
-          bytes += 1.02 * ratios[item.array] * static_cast<double>(array.cell_bytes_of(array.shard_at(item.number)));
-        }
-      }
-      return static_cast<Index>(bytes * static_cast<double>(options_.parts));
+    const auto for_all_parts = [&](double bytes) {
+      return static_cast<Index>(kShardOverhead * bytes * static_cast<double>(options_.parts));
     };
     // The other parts may have written some of their shares already.
     std::error_code unknown;
     const auto free = static_cast<Index>(std::min<std::uintmax_t>(fs::space(place, unknown).available, kHuge));
-    if (unknown || estimate(false) <= free) return;
-    const Index needed = estimate(true);
+    if (unknown || for_all_parts(kWorstRatio * static_cast<double>(report_.cell_bytes)) <= free) return;
+    double sampled = 0;
+    for (std::size_t i = 0; i < work.size(); ++i) sampled += sampled_bytes(folders_[i], work[i]);
+    const Index needed = for_all_parts(sampled);
     if (needed / options_.parts > free) {
       fail(ErrorCode::io,
            "{}: needs about {} more of disk, and {} is free; free some space, write elsewhere, or use --codec zstd",
@@ -202,7 +209,7 @@ class Conversion {
   }
 
   Index write_shard(const FolderPlan& folder, const ShardWriter& writer, const Item& item, const StoreWriter& store,
-                    const Workers::Stop& stop) {
+                    ChunkPool& pool, const Workers::Stop& stop) {
     const ArrayPlan& array = folder.arrays[item.array];
     const Position shard = array.shard_at(item.number);
     const std::string key = folder.folder + zarr::key_at(array.layout, shard);
@@ -215,7 +222,7 @@ class Conversion {
              (target_ / key).string());
     }
     const auto out = store.start(key);
-    const Index size = writer.write({shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
+    const Index size = writer.write({pool, shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
     if (!stop) out->publish();
     return size;
   }
@@ -228,10 +235,9 @@ class Conversion {
     for (std::size_t i = 0; i < work.size(); ++i) {
       if (work[i].empty()) continue;
       FolderPlan& folder = folders_[i];
-      start(folder);
-      Context& context = *folder.context;
+      Engine engine = engine_for(folder);
       // Long slabs come first, then the pool's reuse of chunks, then threads: that is the order of what they save.
-      const Index spare = context.pool->spare_bytes();
+      const Index spare = engine.pool().spare_bytes();
       std::vector<ShardWriter> writers;
       Index own = 0;
       Index each = 0;
@@ -241,12 +247,12 @@ class Conversion {
         own = std::max(own, writers.emplace_back(folder, array, slab).own_bytes());
         each = std::max(each, writers.back().pool_bytes());
       }
-      const Index threads = std::clamp<Index>(spare / (own + each), 1, context.threads);
-      const auto memory = context.pool->reserve(threads * own);
-      context.workers->run(
+      const Index threads = std::clamp<Index>(spare / (own + each), 1, engine.threads());
+      const auto memory = engine.pool().reserve(threads * own);
+      engine.workers().run(
           std::ssize(work[i]), threads,
           [&](Index n, const Workers::Stop& stop) {
-            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, stop);
+            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pool(), stop);
           },
           [&](Index /*done*/) { progress.update(std::min(cell_bytes_done_ / kMiB, total - 1)); });
       report_.shards_written += std::ssize(work[i]);
@@ -285,7 +291,7 @@ class Conversion {
   const Job job_;
   const fs::path target_;
   const ConvertOptions options_;
-  const Hooks hooks_;
+
   Reporter reporter_;
 
   bool appends_ = false;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <gridstream/job.hpp>
-
 #include "core/json.hpp"
+#include "gridstream/job.hpp"
 #include "loader/sampling/opened_job.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 

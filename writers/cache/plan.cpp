@@ -15,6 +15,12 @@ constexpr Index kUsualTiles = 4096;
 constexpr Index kMostTiles = 4 * kUsualTiles;
 constexpr Index kMostShardBytes = 256 * kMiB;
 
+Codec wanted_codec(const ConvertOptions& options, Codec otherwise) {
+  if (!options.codec) return otherwise;
+  if (options.codec == ConvertOptions::Codec::none) return Codec::none;
+  return options.codec == ConvertOptions::Codec::lz4 ? Codec::lz4 : Codec::zstd;
+}
+
 /// Shards follow the source's chunks in time and channels, so that no two need the same chunk at length.
 std::vector<Index> choose_shard(const OutMaps& maps, const std::vector<Index>& tile) {
   const Variable& variable = maps.source();
@@ -63,13 +69,14 @@ ArrayPlan plan_array(OutMaps maps, const Json& document, Index kept_steps) {
 }
 
 /// The steps that some split has.
-std::vector<Index> steps_in_splits(const Context& context) {
-  const Series& series = context.fields[0].series;
+std::vector<Index> steps_in_splits(const OpenedJob& opened) {
+  const Series& series = opened.fields()[0].series;
   std::vector<Extent> extents;
-  for (const Split& split : context.job.splits) extents.push_back(steps_in(context, split, series));
+  for (const Split& split : opened.job().splits) extents.push_back(steps_in(opened, split, series));
   // A job file's step numbers must mean the same in the cache.
-  for (Extent& extent : extents)
-    extent.steps.begin *= series.timeline.has_dates() || !context.job.origin.file.has_filename() ? 1 : 0;
+  if (!series.timeline.has_dates() && opened.job().origin.file.has_filename()) {
+    for (Extent& extent : extents) extent.steps.begin = 0;
+  }
   std::vector<Index> steps;
   for (Index step = 0; step < series.timeline.steps(); ++step) {
     if (std::any_of(extents.begin(), extents.end(), [&](const Extent& extent) { return extent.has(step); }))
@@ -86,7 +93,11 @@ std::pair<AxisMap, std::vector<double>> covering(const GridAxis& axis, const std
   Index widest = size - 1 - last + first;
   for (Index cell = first, previous = first, end = last; wraps && cell <= end; ++cell) {
     if (!used[cell]) continue;
-    if (cell - previous - 1 > widest) std::tie(widest, first, last) = std::tuple{cell - previous - 1, cell, previous};
+    if (const Index gap = cell - previous - 1; gap > widest) {
+      widest = gap;
+      first = cell;
+      last = previous;
+    }
     previous = cell;
   }
   const AxisMap cells{first, 1, size};
@@ -95,12 +106,12 @@ std::pair<AxisMap, std::vector<double>> covering(const GridAxis& axis, const std
   return {cells, values};
 }
 
-void choose_region(Context& context, SchemaRequest& request) {
+void choose_region(const OpenedJob& opened, SchemaRequest& request) {
   const Grid& grid = *request.field.series.grid;
   std::vector<bool> rows(grid.y.size());
   std::vector<bool> columns(grid.x.size());
-  for (const Split& split : context.job.splits) {
-    const View view = view_of(context, split);
+  for (const Split& split : opened.job().splits) {
+    const View view = view_of(opened, split);
     for (Index i = 0; i < view.y.size(); ++i) rows[view.y.cells(i)] = true;
     for (Index i = 0; i < view.x.size(); ++i) columns[view.x.cells(i)] = true;
   }
@@ -111,7 +122,7 @@ void choose_region(Context& context, SchemaRequest& request) {
 /// Records the files that the new steps come from, and seals the plan.
 void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
   std::set<const SourceFile*> used;
-  const Series& series = plan.context->fields[0].series;
+  const Series& series = plan.opened->fields()[0].series;
   for (const Variable& variable : series.variables) {
     for (const Index step : plan.steps) used.insert(variable.locate(step).segment->source.file.get());
   }
@@ -142,7 +153,7 @@ void require_same_settings(const ExistingCache& cache, const Json& document, con
     const int axis = layout.rank() - 2 + i;
     return std::min((*options.tile)[i], layout.shape[axis]) == layout.chunk[axis];
   };
-  if (options.codec.value_or(codec_of(document)) != codec_of(document) ||
+  if (wanted_codec(options, codec_of(document)) != codec_of(document) ||
       (options.tile && !(same_tile(0) && same_tile(1))) || (options.unpack && is_integer(layout.type))) {
     fail(ErrorCode::invalid_job,
          "{}: was made with another --tile, --codec or --unpack; leave them out to append, or use --overwrite",
@@ -151,15 +162,15 @@ void require_same_settings(const ExistingCache& cache, const Json& document, con
 }
 
 /// Leaves the steps that are later than the cache's last.
-void keep_later_steps(FolderPlan& plan, const ExistingCache& cache) {
+void keep_later_steps(FolderPlan& plan, const ExistingCache& cache, Reporter& reporter) {
   const std::vector<Time>& old = cache.series.timeline.times;
-  const Timeline& timeline = plan.context->fields[0].series.timeline;
+  const Timeline& timeline = plan.opened->fields()[0].series.timeline;
   const Index early = std::count_if(plan.steps.begin(), plan.steps.end(), [&](Index step) {
     return timeline.times[step] < old.back() && !std::binary_search(old.begin(), old.end(), timeline.times[step]);
   });
   if (early > 0) {
-    plan.context->reporter.note(fmt::format("{}: leaving out {} before its last; only --overwrite can add those",
-                                            cache.folder, count_of(early, "step")));
+    reporter.note(fmt::format("{}: leaving out {} before its last; only --overwrite can add those", cache.folder,
+                              count_of(early, "step")));
   }
   std::erase_if(plan.steps, [&](Index step) { return timeline.times[step] <= old.back(); });
 }
@@ -168,7 +179,10 @@ void keep_later_steps(FolderPlan& plan, const ExistingCache& cache) {
 
 Position ArrayPlan::shard_at(Index number) const {
   Position position{};
-  for (int axis = layout.rank() - 1; axis >= 0; number /= shards[axis--]) position[axis] = number % shards[axis];
+  for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+    position[axis] = number % shards[axis];
+    number /= shards[axis];
+  }
   position[0] += kept_steps / zarr::shard_shape(layout)[0];
   return position;
 }
@@ -195,16 +209,19 @@ void FolderPlan::commit(const std::filesystem::path& cache, const std::filesyste
   store.put_documents(root);
 }
 
-FolderPlan plan_new(const Job& job, const Field& group, bool alone, const ConvertOptions& options, const Hooks& hooks) {
-  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {group}), hooks)};
-  const FieldData& field = plan.context->fields[0];
+FolderPlan plan_new(const Job& job, const Field& group, Grouping grouping, const ConvertOptions& options,
+                    Reporter& reporter) {
+  FolderPlan plan{.opened = std::make_unique<const OpenedJob>(job_over(job, {group}), reporter)};
+  const FieldData& field = plan.opened->fields()[0];
   const Timeline& timeline = field.series.timeline;
-  const bool is_static = timeline.kind == TimeAxis::Kind::none || (!alone && timeline.steps() == 1);
-  plan.steps = is_static ? std::vector<Index>{0} : steps_in_splits(*plan.context);
-  if (plan.steps.empty()) select(*plan.context, plan.context->job.splits[0]);  // Throws, with the times that there are.
+  const bool is_static =
+      timeline.kind == TimeAxis::Kind::none || (grouping == Grouping::among_others && timeline.steps() == 1);
+  plan.steps = is_static ? std::vector<Index>{0} : steps_in_splits(*plan.opened);
+  if (plan.steps.empty())
+    select(*plan.opened, plan.opened->job().splits[0], reporter);  // Throws, with the times that there are.
 
   SchemaRequest request{.field = field, .timeline = {timeline.kind, timeline.calendar}, .unpack = options.unpack};
-  choose_region(*plan.context, request);
+  choose_region(*plan.opened, request);
   for (const Index step : plan.steps) request.timeline.times.push_back(timeline.times[step]);
   if (timeline.kind == TimeAxis::Kind::steps && plan.steps[0] > 0) request.timeline.kind = TimeAxis::Kind::numbers;
   Schema schema = make_schema(request);
@@ -220,7 +237,7 @@ FolderPlan plan_new(const Job& job, const Field& group, bool alone, const Conver
           std::min(options.tile ? (*options.tile)[i] : kDefaultTile, maps.shape[maps.rank() - 2 + i]);
     if (!maps.is_coordinate) marks.variables[maps.source().description->name] = maps.name;
     const Json& document = documents[maps.name] =
-        array_document(maps, tile, choose_shard(maps, tile), options.codec.value_or(Codec::lz4));
+        array_document(maps, tile, choose_shard(maps, tile), wanted_codec(options, Codec::lz4));
     plan.arrays.push_back(plan_array(std::move(maps), document, 0));
   }
   plan.root = group_document(schema.attributes, documents);
@@ -232,7 +249,7 @@ FolderPlan plan_new(const Job& job, const Field& group, bool alone, const Conver
 }
 
 FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& cache, const ConvertOptions& options,
-                       const Hooks& hooks) {
+                       Reporter& reporter) {
   for (const VariableName& wanted : group.vars) {
     const auto is_it = [&](const auto& entry) {
       return ("/" + entry.first).ends_with(wanted.stored.starts_with('/') ? wanted.stored : "/" + wanted.stored);
@@ -241,13 +258,14 @@ FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& 
       fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",
            cache.folder, wanted.stored);
   }
-  FolderPlan plan{.context = std::make_unique<Context>(job_over(job, {cache.source_field(group, false)}), hooks),
-                  .kept_steps = cache.series.timeline.steps(),
-                  .root = cache.root};
-  const Series& series = plan.context->fields[0].series;
+  FolderPlan plan{
+      .opened = std::make_unique<const OpenedJob>(job_over(job, {cache.source_field(group, false)}), reporter),
+      .kept_steps = cache.series.timeline.steps(),
+      .root = cache.root};
+  const Series& series = plan.opened->fields()[0].series;
   const GridMap cells = match_sources(cache.series, series);
-  plan.steps = steps_in_splits(*plan.context);
-  keep_later_steps(plan, cache);
+  plan.steps = steps_in_splits(*plan.opened);
+  keep_later_steps(plan, cache, reporter);
   if (plan.steps.empty()) return plan;
 
   Json& documents = plan.root["consolidated_metadata"]["metadata"];
@@ -280,14 +298,13 @@ FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& 
     const std::string& name = cache.marks.variables.at(variable.name);
     require_same_settings(cache, documents[name], *old.layout, options);
     documents[name]["shape"][0] = timeline.steps();
-    OutMaps maps{{.name = name, .shape = documents[name]["shape"], .type = old.packing.type},
-                 &series,
-                 i,
-                 cells,
-                 true,
-                 false,
-                 old.packing,
-                 keeps_stored};
+    OutMaps maps{{.name = name, .shape = documents[name]["shape"], .type = old.packing.type}};
+    maps.series = &series;
+    maps.variable = i;
+    maps.cells = cells;
+    maps.has_steps = true;
+    maps.packing = old.packing;
+    maps.keeps_stored = keeps_stored;
     plan.arrays.push_back(plan_array(std::move(maps), documents[name], plan.kept_steps));
   }
   zarr::CacheMarks marks = cache.marks;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gridstream/cache.hpp"
 #include "writers/cache/field_groups.hpp"
 #include "writers/output/zarr_output.hpp"
 
@@ -24,7 +25,7 @@ struct ArrayPlan {
 /// budget or the threads, so that every part and every rerun comes to the same.
 struct FolderPlan {
   std::string folder;  ///< In the cache: empty, or ending in "/".
-  std::unique_ptr<Context> context;
+  std::unique_ptr<const OpenedJob> opened;
   std::vector<Index> steps;  ///< The source's step for each one that is added.
   Index kept_steps = 0;
   std::vector<ArrayPlan> arrays;
@@ -37,9 +38,12 @@ struct FolderPlan {
   void commit(const std::filesystem::path& cache, const std::filesystem::path& scratch) const;
 };
 
-/// `alone` is false for one group of several.
-FolderPlan plan_new(const Job& job, const Field& group, bool alone, const ConvertOptions& options, const Hooks& hooks);
+/// Whether a group has the cache to itself, or is one folder of several.
+enum class Grouping { alone, among_others };
+
+FolderPlan plan_new(const Job& job, const Field& group, Grouping grouping, const ConvertOptions& options,
+                    Reporter& reporter);
 FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& cache, const ConvertOptions& options,
-                       const Hooks& hooks);
+                       Reporter& reporter);
 
 }  // namespace gridstream::cache

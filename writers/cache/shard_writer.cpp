@@ -129,9 +129,9 @@ class ShardWriter::Work {
     const Index cell_bytes = size_bytes(maps_.type);
     const Index stride = writer_.slab_tiles_ * writer_.tile_columns_;
 
-    const MapWindow first = writer_.window({box[0].begin * (maps_.has_steps ? 1 : 0)}, rows, columns);
-    const Range steps{first.step,
-                      writer_.window({(box[0].end - 1) * (maps_.has_steps ? 1 : 0)}, rows, columns).step + 1};
+    const Range slab_steps = maps_.has_steps ? box[0] : Range{0, 1};
+    const MapWindow first = writer_.window({slab_steps.begin}, rows, columns);
+    const Range steps{first.step, writer_.window({slab_steps.end - 1}, rows, columns).step + 1};
     const Segment& segment = *maps_.source().locate(first.step).segment;
     const Layout& stored = *segment.source.layout;
     const auto down = chunk_edges(first.rows, segment.placement->cells.y, stored.chunk[stored.y_axis]);
@@ -142,8 +142,7 @@ class ShardWriter::Work {
           MapWindow part = writer_.window(map, {rows.begin + down[i - 1], rows.begin + down[i]},
                                           {columns.begin + across[j - 1], columns.begin + across[j]});
           part.steps_to_keep = {&steps, 1};
-          maps_.read(*writer_.folder_.context->pool, part, plane + (down[i - 1] * stride + across[j - 1]) * cell_bytes,
-                     stride);
+          maps_.read(task_.pool, part, plane + (down[i - 1] * stride + across[j - 1]) * cell_bytes, stride);
         });
       }
     }
@@ -174,7 +173,8 @@ class ShardWriter::Work {
     copy_rect(cells, tile_.data(), writer_.tile_columns_);
     const Index size = writer_.plan_.encoder(tile_.span(), pending_.span().subspan(used_));
     index_[number] = {written_ + used_, size};
-    if ((used_ += size) >= kWriteBytes) flush();
+    used_ += size;
+    if (used_ >= kWriteBytes) flush();
 
     convert_rect(cells, {.cells = values.data(), .columns = cells.columns.size()});
     summaries_.moments[map].add(moments_of(values));
@@ -259,20 +259,20 @@ MapWindow ShardWriter::window(const Position& map, Range rows, Range columns) co
 
 Index ShardWriter::write(const Task& task) const { return Work{*this, task}.run(); }
 
-double ShardWriter::sample_ratio() const {
+double ShardWriter::sample_ratio(const Engine& engine) const {
   constexpr Index kSamples = 16;
   const Buffer tile{tile_bytes_};
   const Buffer encoded{ChunkEncoder::room_for(tile_bytes_)};
   Index stored = 0;
   for (Index sample = 0; sample < kSamples; ++sample) {
-    folder_.context->reporter.poll();
+    engine.reporter().poll();
     const Seed seed = Seed{0} / sample;
     Position cell{};
     for (int axis = 0; axis < plan_.layout.rank(); ++axis) {
       const Index first = axis == 0 ? plan_.kept_steps : 0;
       cell[axis] = first + (seed / axis).below(plan_.layout.shape[axis] - plan_.layout.chunk[axis] + 1 - first);
     }
-    plan_.maps.read(*folder_.context->pool,
+    plan_.maps.read(engine.pool(),
                     window(cell, {cell[y_], cell[y_] + tile_rows_}, {cell[y_ + 1], cell[y_ + 1] + tile_columns_}),
                     tile.data(), tile_columns_);
     stored += plan_.encoder(tile.span(), encoded.span());

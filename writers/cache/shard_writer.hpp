@@ -1,5 +1,6 @@
 #pragma once
 
+#include "loader/engine/engine.hpp"
 #include "readers/formats/zarr/shard.hpp"
 #include "writers/cache/plan.hpp"
 
@@ -22,6 +23,7 @@ class ShardWriter {
   [[nodiscard]] Index pool_bytes() const;
 
   struct Task {
+    ChunkPool& pool;
     Position shard;
     const File& out;
     const zarr::Object* previous;  ///< The shard as it is, if it holds steps that stay.
@@ -34,7 +36,7 @@ class ShardWriter {
   [[nodiscard]] Index write(const Task& task) const;
 
   /// Stored bytes for each byte of cells, judged by a few tiles.
-  [[nodiscard]] double sample_ratio() const;
+  [[nodiscard]] double sample_ratio(const Engine& engine) const;
 
  private:
   class Work;

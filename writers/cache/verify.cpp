@@ -1,7 +1,6 @@
-#include <gridstream/cache.hpp>
-
 #include "config/validate.hpp"
 #include "core/fail.hpp"
+#include "gridstream/cache.hpp"
 #include "loader/engine/memory_plan.hpp"
 #include "loader/engine/sweep.hpp"
 #include "writers/cache/field_groups.hpp"
@@ -10,14 +9,14 @@ namespace gridstream {
 namespace cache {
 namespace {
 
-void sweep_over(Context& context, const Extent& extent, FunctionRef<void(const Sweep::Strip&)> visit) {
+/// A strip of the cache, to compare with the sources'.
+constexpr Index kComparingBytes = 256 * kKiB;
+
+void sweep_over(Engine& engine, const Extent& extent, FunctionRef<void(const Sweep::Strip&)> visit) {
   const Sweep sweep{extent};
-  const Sweep::ThreadLease lease = sweep.lease_threads(context, 256 * kKiB);
-  Progress progress{context.reporter, "verifying", sweep.tiles()};
-  context.workers->run(
-      sweep.tiles(), lease.threads,
-      [&](Index tile, const Workers::Stop& stop) { sweep.read(*context.pool, sweep.tile(tile), {}, stop, visit); },
-      [&](Index done) { progress.update(done); });
+  const ThreadLease lease = sweep.lease_threads(engine, kComparingBytes);
+  engine.run("verifying", sweep.tiles(), lease.threads,
+             [&](Index tile, const Workers::Stop& stop) { sweep.read(engine.pool(), sweep.tile(tile), stop, visit); });
 }
 
 void compare(ChunkPool& pool, const Series& sources, const Sweep::Strip& strip, const Series& cached, Index step) {
@@ -57,12 +56,15 @@ void verify_folder(const ExistingCache& cache, const Job& job, const Field& file
                    VerifyReport& report) {
   Field own = cache.own_field();
   own.name = files.name + "_cache";
-  Context context{job_over(job, {cache.source_field(files, true), own}), hooks};
-  const Series& sources = context.fields[0].series;
-  const Series& cached = context.fields[1].series;
+  Reporter reporter{hooks};
+  const OpenedJob opened{job_over(job, {cache.source_field(files, true), own}), reporter};
+  const Series& sources = opened.fields()[0].series;
+  const Series& cached = opened.fields()[1].series;
   const GridMap cells = match_sources(cached, sources);
-  context.start(plan_memory(
-      {.budget_bytes = job.memory.host_bytes, .index_bytes = context.index_bytes, .series = {&sources, &cached}}));
+  Engine engine{
+      plan_memory(
+          {.budget_bytes = job.memory.host_bytes, .index_bytes = opened.index_bytes(), .series = {&sources, &cached}}),
+      threads_for(job), reporter};
 
   const std::vector<Time>& times = cached.timeline.times;
   const auto step_in_cache = [&](Index step) {
@@ -84,10 +86,10 @@ void verify_folder(const ExistingCache& cache, const Job& job, const Field& file
   const Extent common{&sources,     {0, sources.timeline.steps()},
                       cells,        rest.rows,
                       rest.columns, std::make_shared<const std::vector<bool>>(std::move(shared))};
-  sweep_over(context, common, [&](const Sweep::Strip& strip) {
-    compare(*context.pool, sources, strip, cached, step_in_cache(strip.step));
+  sweep_over(engine, common, [&](const Sweep::Strip& strip) {
+    compare(engine.pool(), sources, strip, cached, step_in_cache(strip.step));
   });
-  sweep_over(context, rest, [](const Sweep::Strip& /*reading it has tested its checksums*/) {});
+  sweep_over(engine, rest, [](const Sweep::Strip& /*reading it has tested its checksums*/) {});
   report.steps_compared = std::max(report.steps_compared, compared);
   report.steps_without_source = std::max(report.steps_without_source, std::ssize(times) - compared);
 }

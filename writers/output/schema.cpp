@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/channels.hpp"
+#include "readers/catalogue/coordinates.hpp"
 #include "readers/cf/packing_rules.hpp"
 #include "readers/cf/roles.hpp"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <gridstream/cache.hpp>
-
 #include "core/json.hpp"
 #include "writers/output/schema.hpp"
 
@@ -9,7 +7,7 @@
 
 namespace gridstream {
 
-using Codec = ConvertOptions::Codec;
+enum class Codec { none, lz4, zstd };
 
 /// Compresses a chunk and appends its checksum.
 struct ChunkEncoder {

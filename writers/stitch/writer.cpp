@@ -1,11 +1,12 @@
-#include <gridstream/writer.hpp>
+#include "gridstream/writer.hpp"
+
+#include <climits>
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "gpu/cell.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/stream/ring.hpp"
 #include "writers/stitch/band_output.hpp"
 #include "writers/stitch/tile_file.hpp"
 
@@ -15,10 +16,11 @@ class Writer::Impl {
  public:
   Impl(std::shared_ptr<Dataset::Impl> dataset, const std::filesystem::path& path, const WriterOptions& options)
       : dataset_(std::move(dataset)),
-        context_(dataset_->context),
+        opened_(dataset_->opened()),
+        engine_(dataset_->engine()),
         options_(options),
-        field_(options.like.empty() ? 0 : find_field(context_.job, options.like)),
-        data_(context_.fields[field_]) {
+        field_(options.like.empty() ? 0 : find_field(opened_.job(), options.like)),
+        data_(opened_.fields()[field_]) {
     std::error_code ignored;
     path_ = weakly_canonical(absolute(std::filesystem::path{expand_home(path)}, ignored), ignored);
     if (!path_.has_filename()) path_ = path_.parent_path();
@@ -27,7 +29,7 @@ class Writer::Impl {
            "{}: field '{}' is subsampled, so its tiles do not cover the grid; write like a field that is not",
            path.string(), data_.spec->name);
     }
-    for (const FieldData& field : context_.fields) {
+    for (const FieldData& field : opened_.fields()) {
       for (const auto& file : field.series.files) {
         if (std::filesystem::equivalent(file->path, path_, ignored))
           fail(ErrorCode::misuse, "{}: is one of the dataset's own files; name another output", path.string());
@@ -36,31 +38,32 @@ class Writer::Impl {
     check_output(path_);
   }
 
-  void write(const Ring& ring, const Slot& slot, std::span<const float> values) {
-    const Tensor& tensor = slot.tensors[begin(ring)];
-    if (std::ssize(values) != tensor.cells()) {
+  void write(const PickedSamples& samples, std::span<const float> values) {
+    begin(samples);
+    const FieldFormat& format = split_->fields[field_].format;
+    const Index cells = format.cells();
+    if (std::ssize(values) != format.planes * cells) {
       fail(ErrorCode::misuse, "{}: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
-           path_.string(), values.size(), tensor.cells(), tensor.name);
+           path_.string(), values.size(), format.planes * cells, data_.spec->name);
     }
-    const Program& program = dataset_->calibrator.of_split(ring.split).programs[field_];
-    const Index cells = split_->fields[field_].format.cells();
-    const ThreadLease lease = lease_threads(3 * cells * 4, context_.threads);
+    const Inverse inverse = dataset_->inverse(samples.split, field_);
+    // The values, the source under them, and its climatology.
+    const ThreadLease lease = lease_threads(3 * cells * size_bytes(DType::float32), engine_.threads());
     const auto write_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
       const Index sample = plane / planes();
-      if (slot.samples[sample].padding) return;
+      if (samples.picks[sample].padding) return;
       std::vector<float> physical(&values[plane * cells], &values[plane * cells] + cells);
-      invert_plane(context_, *split_, program, slot, field_, plane, physical.data(), 1);
+      inverse.invert_plane(samples, plane, physical.data(), 1);
       if (options_.restore_missing) {
         std::vector<float> source(cells);
-        read_window(*context_.pool, window_under(context_, *split_, slot, field_, plane), source.data());
+        read_window(engine_.pool(), inverse.window_under(samples, plane), source.data());
         for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
       }
-      tiles_->put(slot.picks[sample], plane % planes(), physical);
+      tiles_->put(samples.picks[sample], plane % planes(), physical);
     };
-    context_.workers->run(tensor.shape[0] * planes(), lease.threads, write_plane,
-                          [&](Index /*done*/) { context_.reporter.poll(); });
-    for (std::size_t sample = 0; sample < slot.picks.size(); ++sample) {
-      if (!slot.samples[sample].padding) tiles_->mark(slot.picks[sample]);
+    engine_.run(format.planes, lease.threads, write_plane);
+    for (std::size_t sample = 0; sample < samples.picks.size(); ++sample) {
+      if (!samples.picks[sample].padding) tiles_->mark(samples.picks[sample]);
     }
   }
 
@@ -78,9 +81,9 @@ class Writer::Impl {
     }
     constexpr Index kBandCells = 64 * kKiB;
     const Schema schema = make_schema(describe());
-    const View& view = split_->selection.view;
+    const View& view = split_->view;
     band_rows_ = ceil_div(view.y.size(), ceil_div(view.y.size() * view.x.size(), kBandCells));
-    const auto output = make_band_output(path_, schema, band_rows_, context_.reporter);
+    const auto output = make_band_output(path_, schema, band_rows_, engine_.reporter());
     for (Index array = 0; array < std::ssize(schema.maps); ++array) {
       if (schema.maps[array].is_coordinate) {
         copy_coordinate(schema.maps[array], array, *output);
@@ -95,32 +98,27 @@ class Writer::Impl {
   }
 
  private:
-  struct ThreadLease {
-    Index threads;
-    Reservation memory;
-  };
-
   [[nodiscard]] Index planes() const { return data_.times() * data_.channels(); }
 
   [[nodiscard]] ThreadLease lease_threads(Index bytes_each, Index most) const {
-    const Index threads = std::clamp<Index>(context_.pool->spare_bytes() / 2 / bytes_each, 1, most);
-    auto memory = context_.pool->reserve(threads * bytes_each);
+    const Index threads = std::clamp<Index>(engine_.pool().spare_bytes() / 2 / bytes_each, 1, most);
+    auto memory = engine_.pool().reserve(threads * bytes_each);
     if (!memory)
       fail(ErrorCode::memory, "{}: the memory budget has no room for writing it; raise memory.host by {}",
            path_.string(), format_setting(bytes_each));
-    return {threads, std::move(*memory)};
+    return {threads, std::move(memory)};
   }
 
   void require_open() const {
     if (published_) fail(ErrorCode::misuse, "{}: is published already; make another writer", path_.string());
   }
 
-  /// The first batch tells the split. Returns the field.
-  Index begin(const Ring& ring) {
+  /// The first batch tells the split.
+  void begin(const PickedSamples& samples) {
     require_open();
-    if (ring.dataset_id != context_.id)
+    if (samples.dataset_id != opened_.id())
       fail(ErrorCode::misuse, "{}: the batch is from another dataset; make the writer from that one", path_.string());
-    const SplitPlan& split = dataset_->plan.splits[ring.split];
+    const SplitPlan& split = dataset_->plan().splits[samples.split];
     if (!split.sampler.is_tiled())
       fail(ErrorCode::misuse,
            "{}: split '{}' takes random patches, which cannot be stitched; give it order = \"tiles\"", path_.string(),
@@ -129,30 +127,29 @@ class Writer::Impl {
       fail(ErrorCode::misuse, "{}: holds split '{}', and the batch is from '{}'; give each its own writer",
            path_.string(), split_->spec->name, split.spec->name);
     if (!tiles_) {
-      bitmap_.emplace(lease_threads(split.sampler.samples() / 8 + 1, 1).memory);
+      bitmap_.emplace(*lease_threads(split.sampler.samples() / CHAR_BIT + 1, 1).memory);
       tiles_.emplace(path_, split.sampler, split.anchors.count(), planes(), options_.blend);
     }
     split_ = &split;
-    return field_;
   }
 
   /// One step is stamped with its own time. Several, or one that anchors share, go under the anchor's.
   [[nodiscard]] SchemaRequest describe() const {
     const Anchors& anchors = split_->anchors;
-    const Timeline& lead = context_.anchor_field().series.timeline;
+    const Timeline& anchor_times = opened_.anchor_field().series.timeline;
     SchemaRequest request{.field = data_,
-                          .cells = split_->selection.fields[field_].cells,
-                          .y = split_->selection.view.y.values,
-                          .x = split_->selection.view.x.values,
-                          .timeline = {lead.kind, lead.calendar},
+                          .cells = split_->footprints[field_].extent().cells,
+                          .y = split_->view.y.values,
+                          .x = split_->view.x.values,
+                          .timeline = {anchor_times.kind, anchor_times.calendar},
                           .predicted = true};
     std::vector<Time> own;
     for (Index anchor = 0; anchor < anchors.count(); ++anchor) {
-      request.timeline.times.push_back(lead.times[anchors.anchor_step(anchor)]);
+      request.timeline.times.push_back(anchor_times.times[anchors.anchor_step(anchor)]);
       for (Index time = 0; time < data_.times(); ++time)
         own.push_back(data_.series.timeline.times[anchors.step(anchor, field_, time)]);
     }
-    if (lead.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
+    if (anchor_times.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
     if (data_.times() > 1) {
       request.valid_times = std::move(own);
     } else if (!data_.is_static && std::adjacent_find(own.begin(), own.end()) == own.end()) {
@@ -166,8 +163,9 @@ class Writer::Impl {
     const Range channels = maps.source().channels;
     const Index count = split_->anchors.count() * data_.times() * channels.size() * bands;
     // Beside the band, its compressed copy and what the compressor needs.
-    const ThreadLease lease = lease_threads(band_rows_ * maps.columns() * (TileFile::kBytesPerCell + 12),
-                                            output.is_parallel() ? context_.threads : 1);
+    const ThreadLease lease =
+        lease_threads(band_rows_ * maps.columns() * (TileFile::kBytesPerCell + 3 * size_bytes(DType::float32)),
+                      output.is_parallel() ? engine_.threads() : 1);
     const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
       const Index frame = item / bands / channels.size();
       const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
@@ -177,12 +175,14 @@ class Writer::Impl {
                    std::span{cells}.first(rows.size() * maps.columns()));
       Position first{};
       first[maps.rank() - 2] = rows.begin;
-      for (Index axis = maps.rank() - 3, map = item / bands; axis >= 0; map /= maps.shape[axis--])
+      Index map = item / bands;
+      for (int axis = maps.rank() - 3; axis >= 0; --axis) {
         first[axis] = map % maps.shape[axis];
+        map /= maps.shape[axis];
+      }
       output.put(array, first, std::as_bytes(std::span{cells}));
     };
-    Progress progress{context_.reporter, fmt::format("writing '{}'", maps.name), count};
-    context_.workers->run(count, lease.threads, join_band, [&](Index done) { progress.update(done); });
+    engine_.run(fmt::format("writing '{}'", maps.name), count, lease.threads, join_band);
   }
 
   /// Through a pool of their own, since the dataset's was not planned for their chunks.
@@ -206,7 +206,8 @@ class Writer::Impl {
   }
 
   std::shared_ptr<Dataset::Impl> dataset_;
-  Context& context_;
+  const OpenedJob& opened_;
+  Engine& engine_;
   WriterOptions options_;
   Index field_;
   const FieldData& data_;
@@ -224,7 +225,7 @@ Writer::Writer(const Dataset& data, const std::filesystem::path& path, const Wri
 
 void Writer::write(const Batch& batch, std::span<const float> values) {
   require_unforked();
-  impl_->write(*batch.lease_->ring, batch.lease_->slot(), values);
+  impl_->write(PickedSamples{batch}, values);
 }
 
 void Writer::publish() {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "gridstream/dtype.hpp"
+#include "gridstream/export.hpp"
 
 // A job says what to load. Its members are the keys of the job file (docs/jobs.md), and each has a default, so
 // use designated initialisers or assignment: later versions add members at the end of these structs.
@@ -182,9 +183,9 @@ struct Job {
 };
 
 /// Reads and validates a job file. Paths in it are relative to its folder.
-[[nodiscard]] Job load_job(const std::filesystem::path& file);
+[[nodiscard]] GRIDSTREAM_API Job load_job(const std::filesystem::path& file);
 
 /// The same from TOML text, as if it stood in `file`.
-[[nodiscard]] Job parse_job(std::string_view toml, const std::filesystem::path& file = "job.toml");
+[[nodiscard]] GRIDSTREAM_API Job parse_job(std::string_view toml, const std::filesystem::path& file = "job.toml");
 
 }  // namespace gridstream

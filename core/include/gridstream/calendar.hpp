@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "gridstream/export.hpp"
+
 namespace gridstream {
 
 /// The calendars of the CF conventions. `standard` is Julian before 1582-10-15.
@@ -17,9 +19,9 @@ using Time = std::int64_t;
 inline constexpr Time kNoTime = std::numeric_limits<Time>::min();
 
 /// "2020-01-01T06:00:00", with a fraction only where the time has one.
-[[nodiscard]] std::string format_time(Time time, Calendar calendar);
+[[nodiscard]] GRIDSTREAM_API std::string format_time(Time time, Calendar calendar);
 
 /// The calendar's name in the CF conventions.
-[[nodiscard]] std::string_view name(Calendar calendar) noexcept;
+[[nodiscard]] GRIDSTREAM_API std::string_view name(Calendar calendar) noexcept;
 
 }  // namespace gridstream

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "gridstream/export.hpp"
+
 namespace gridstream {
 
 /// The type of one cell. Batches hold float32, float16 or bfloat16; files may store the others.
@@ -21,7 +23,7 @@ enum class DType : std::uint8_t {
   bfloat16,
 };
 
-[[nodiscard]] std::int64_t size_bytes(DType type) noexcept;
-[[nodiscard]] std::string_view name(DType type) noexcept;
+[[nodiscard]] GRIDSTREAM_API std::int64_t size_bytes(DType type) noexcept;
+[[nodiscard]] GRIDSTREAM_API std::string_view name(DType type) noexcept;
 
 }  // namespace gridstream

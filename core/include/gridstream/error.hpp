@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "gridstream/export.hpp"
+
 namespace gridstream {
 
 /// What kind of thing went wrong. Later versions may add codes.
@@ -19,7 +21,7 @@ enum class ErrorCode {
 };
 
 /// The one exception type. what() is one line of printable UTF-8: where, the cause, and the way out.
-class Error : public std::runtime_error {
+class GRIDSTREAM_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, std::string_view message);
 

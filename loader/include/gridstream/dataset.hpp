@@ -6,23 +6,18 @@
 #include <string_view>
 #include <vector>
 
-#include <gridstream/reader.hpp>
+#include "gridstream/export.hpp"
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
+#include "gridstream/reader.hpp"
+#include "gridstream/statistics.hpp"
 #include "gridstream/stream.hpp"
 
 namespace gridstream {
 
-/// Of the finite cells of one channel. Without any, the four numbers are NaN.
-struct ChannelStatistics {
-  std::string name;
-  std::int64_t count = 0;
-  double mean = 0, std = 0, min = 0, max = 0;
-};
-
 /// A job, opened: its files indexed, and its memory and shuffles planned. All its streams share one budget and one
 /// set of threads. Thread-safe; copies refer to the same dataset. It does not survive fork().
-class Dataset {
+class GRIDSTREAM_API Dataset {
  public:
   /// Reads metadata only. Throws if the job does not fit the data or the budget.
   explicit Dataset(Job job, Hooks hooks = {});
@@ -43,7 +38,7 @@ class Dataset {
   /// Shapes, epochs, shuffle plans, the memory plan and the notes so far, as `gridstream check --json` prints them.
   [[nodiscard]] std::string describe() const;
 
-  class Impl;
+  class GRIDSTREAM_HIDDEN Impl;
 
  private:
   friend class Writer;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gridstream/calendar.hpp"
+#include "gridstream/export.hpp"
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
 
@@ -16,7 +17,7 @@ namespace gridstream {
 /// One field over one split's times and region, as an array [steps, channels, rows, columns] of physical values:
 /// no sampling, no transforms, and no `only` or `except` between its first and last step. It keeps to the job's memory
 /// budget. Thread-safe.
-class Reader {
+class GRIDSTREAM_API Reader {
  public:
   using Shape = std::array<std::int64_t, 4>;
 
@@ -41,12 +42,12 @@ class Reader {
 
  private:
   friend class Dataset;
-  struct Impl;
+  struct GRIDSTREAM_HIDDEN Impl;
   explicit Reader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };
 
 /// The variables, grids, times and storage of each field's files, as `gridstream inspect --json` prints them.
-[[nodiscard]] std::string inspect(Job job, Hooks hooks = {});
+[[nodiscard]] GRIDSTREAM_API std::string inspect(Job job, Hooks hooks = {});
 
 }  // namespace gridstream

@@ -9,7 +9,7 @@
 namespace gridstream {
 namespace {
 
-enum Label : Index { kWhole, kPhase, kBlocks, kRound, kStrata };
+enum OrderSeed : Index { kWhole, kPhase, kBlocks, kRound, kStrata };
 
 Triple unravel(Index number, const Triple& sizes) {
   return {number / (sizes[1] * sizes[2]), number / sizes[2] % sizes[1], number % sizes[2]};
@@ -64,7 +64,11 @@ void EpochOrder::enter_group_of(Index position) {
   Range groups{0, group_count_};
   while (groups.size() > 1) {
     const Index middle = groups.begin + groups.size() / 2;
-    (points_before(first_place(middle)) <= position ? groups.begin : groups.end) = middle;
+    if (points_before(first_place(middle)) <= position) {
+      groups.begin = middle;
+    } else {
+      groups.end = middle;
+    }
   }
   group_ = groups.begin;
   group_positions_ = {points_before(first_place(group_)), points_before(first_place(group_ + 1))};

@@ -49,12 +49,12 @@ std::set<Index> sizes_to_try(Index most) {
 
 class Planner {
  public:
-  Planner(const Selection& selection, const Anchors& anchors, const Sampler& sampler, Index pool_bytes)
-      : selection_(selection), anchors_(anchors), sampler_(sampler), room_(0.97 * static_cast<double>(pool_bytes)) {
+  Planner(std::span<const Footprint> footprints, const Anchors& anchors, const Sampler& sampler, Index pool_bytes)
+      : footprints_(footprints), anchors_(anchors), sampler_(sampler), room_(0.97 * static_cast<double>(pool_bytes)) {
     std::set<std::tuple<Index, const Layout*, std::vector<Position>>> seen;
-    for (Index field = 0; field < std::ssize(selection.fields); ++field) {
-      for (const Variable& variable : selection.fields[field].series->variables) {
-        const Segment* segment = variable.locate(selection.fields[field].steps.begin).segment;
+    for (Index field = 0; field < std::ssize(footprints); ++field) {
+      for (const Variable& variable : footprints[field].extent().series->variables) {
+        const Segment* segment = variable.locate(footprints[field].extent().steps.begin).segment;
         const Layout& layout = *segment->source.layout;
         std::set<Position> chunks;
         for (Position position : segment->placement->channels) {
@@ -84,11 +84,11 @@ class Planner {
       const ArrayUse& array = arrays_[i];
       decoded += time.chunks[i] * patch_chunks(array, true) * patch_chunks(array, false);
       anchors_.steps_in_use({0, 1}, array.field, steps);
-      const Index map_bytes = product(
-          {sampler_.y().patch, sampler_.x().patch, array.variable->channels.size(), array.variable->cell_bytes});
+      const Index map_bytes =
+          product({footprints_[array.field].cells(), array.variable->channels.size(), array.variable->cell_bytes});
       for (const Range range : steps) needed += static_cast<double>(range.size()) * static_cast<double>(map_bytes);
     }
-    return {decoded / static_cast<double>(sampler_.bundle()), needed};
+    return {decoded / static_cast<double>(sampler_.anchors_per_point()), needed};
   }
 
   /// Every block shape that fits the pool.
@@ -120,8 +120,9 @@ class Planner {
 
  private:
   [[nodiscard]] Index touched(const ArrayUse& array, Range cells, bool along_y) const {
-    const GridMap& map = selection_.fields[array.field].cells;
-    return chunks_touched(*array.segment, Walk::over(along_y ? map.y : map.x, cells), along_y);
+    const Footprint& footprint = footprints_[array.field];
+    return chunks_touched(*array.segment, along_y ? footprint.rows_under(cells) : footprint.columns_under(cells),
+                          along_y);
   }
 
   [[nodiscard]] double patch_chunks(const ArrayUse& array, bool along_y) const {
@@ -183,8 +184,8 @@ class Planner {
 
   [[nodiscard]] AxisCost cost_in_time(Index size) const {
     // The anchors of a shared window are scattered, so they have nothing in common.
-    const bool scattered = sampler_.bundle() > 1 && !sampler_.is_tiled();
-    const Index length = scattered ? 1 : size * sampler_.bundle();
+    const bool scattered = sampler_.anchors_per_point() > 1 && !sampler_.is_tiled();
+    const Index length = scattered ? 1 : size * sampler_.anchors_per_point();
     const Index blocks = ceil_div(anchors_.count(), length);
     const Index trials = std::min(blocks, kTrials);
     AxisCost cost{size};
@@ -200,8 +201,8 @@ class Planner {
         most = std::max(most, held);
         covered += anchors.size();
       }
-      cost.chunks.push_back(decoded * ratio(sampler_.bundle(), covered));
-      cost.held.push_back(scattered ? most * static_cast<double>(size * sampler_.bundle()) : most);
+      cost.chunks.push_back(decoded * ratio(sampler_.anchors_per_point(), covered));
+      cost.held.push_back(scattered ? most * static_cast<double>(size * sampler_.anchors_per_point()) : most);
     }
     return cost;
   }
@@ -212,11 +213,11 @@ class Planner {
       candidate.cost += time.chunks[i] * y.chunks[i] * x.chunks[i];
       candidate.held += time.held[i] * y.held[i] * x.held[i];
     }
-    candidate.cost /= static_cast<double>(sampler_.y().parts * sampler_.x().parts * sampler_.bundle());
+    candidate.cost /= static_cast<double>(sampler_.y().parts * sampler_.x().parts * sampler_.anchors_per_point());
     return candidate;
   }
 
-  const Selection& selection_;
+  std::span<const Footprint> footprints_;
   const Anchors& anchors_;
   const Sampler& sampler_;
   double room_;
@@ -246,7 +247,7 @@ ShufflePlan most_random(const std::vector<Candidate>& candidates, double cheapes
     if (score <= best) continue;
     best = score;
     plan = {{Shuffle::Method::block,
-             {block[0] * sampler.bundle(), sampler.y().cells_in(block[1]), sampler.x().cells_in(block[2])},
+             {block[0] * sampler.anchors_per_point(), sampler.y().cells_in(block[1]), sampler.x().cells_in(block[2])},
              mix},
             to_bytes(candidate.held * static_cast<double>(mix))};
   }
@@ -254,17 +255,17 @@ ShufflePlan most_random(const std::vector<Candidate>& candidates, double cheapes
 }
 
 /// In time order, the pool holds whole maps for as long as a chunk lasts.
-Triple block_in_time_order(const Selection& selection, const Sampler& sampler) {
+Triple block_in_time_order(std::span<const Footprint> footprints, const Sampler& sampler) {
   Index chunk_steps = 1;
-  for (const Extent& field : selection.fields) {
-    for (const Variable& variable : field.series->variables)
+  for (const Footprint& footprint : footprints) {
+    for (const Variable& variable : footprint.field().series.variables)
       chunk_steps = std::max(chunk_steps, variable.description->layout.chunk_steps());
   }
   const Triple lattice = sampler.lattice();
-  return {std::min(ceil_div(chunk_steps, sampler.bundle()), lattice[0]), lattice[1], lattice[2]};
+  return {std::min(ceil_div(chunk_steps, sampler.anchors_per_point()), lattice[0]), lattice[1], lattice[2]};
 }
 
-ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, const Selection& selection,
+ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, std::span<const Footprint> footprints,
                         const Sampler& sampler, Index batch) {
   const Triple lattice = sampler.lattice();
   const double everything = planner.measure(lattice).held;
@@ -273,7 +274,7 @@ ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, const Sel
     const double held = planner.measure(sampler.order_plan(wanted).block).held * static_cast<double>(wanted.mix);
     return {wanted, to_bytes(std::min(held, everything)), all_fits};
   }
-  const double in_order = planner.measure(block_in_time_order(selection, sampler)).held;
+  const double in_order = planner.measure(block_in_time_order(footprints, sampler)).held;
   ShufflePlan unblocked{
       {Shuffle::Method::full}, all_fits ? to_bytes(everything) : 0, all_fits, everything > 2 * planner.room()};
   if (wanted.method == Shuffle::Method::none || (wanted.method == Shuffle::Method::automatic && sampler.is_tiled())) {
@@ -295,10 +296,10 @@ ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, const Sel
 
 }  // namespace
 
-ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, const Anchors& anchors,
+ShufflePlan plan_shuffle(const Shuffle& wanted, std::span<const Footprint> footprints, const Anchors& anchors,
                          const Sampler& sampler, Index batch, Index pool_bytes) {
-  const Planner planner{selection, anchors, sampler, pool_bytes};
-  ShufflePlan plan = choose_plan(wanted, planner, selection, sampler, batch);
+  const Planner planner{footprints, anchors, sampler, pool_bytes};
+  ShufflePlan plan = choose_plan(wanted, planner, footprints, sampler, batch);
   const Candidate everything = planner.measure(sampler.lattice());
   // The share of the chunks in use that the pool lacks is decoded for each sample anew.
   const bool is_full = plan.shuffle.method == Shuffle::Method::full;

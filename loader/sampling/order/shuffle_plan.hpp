@@ -14,7 +14,7 @@ struct ShufflePlan {
 };
 
 /// Resolves `automatic` to the most random plan that the chunk shapes and `pool_bytes` can feed.
-ShufflePlan plan_shuffle(const Shuffle& wanted, const Selection& selection, const Anchors& anchors,
+ShufflePlan plan_shuffle(const Shuffle& wanted, std::span<const Footprint> footprints, const Anchors& anchors,
                          const Sampler& sampler, Index batch, Index pool_bytes);
 
 }  // namespace gridstream

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <gridstream/job.hpp>
-
 #include "core/json.hpp"
 #include "core/reporter.hpp"
+#include "gridstream/job.hpp"
 #include "readers/formats/source.hpp"
 #include "readers/formats/zarr/store.hpp"
 

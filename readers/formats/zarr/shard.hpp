@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+
 #include "core/moments.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/zarr/store.hpp"

@@ -9,11 +9,13 @@
 
 #include "gridstream/calendar.hpp"
 #include "gridstream/dtype.hpp"
+#include "gridstream/export.hpp"
+#include "gridstream/sample.hpp"
 
 namespace gridstream {
 
 /// One field of a batch. It points into the batch's slot, and is valid while any copy of the Batch lives.
-struct Tensor {
+struct GRIDSTREAM_API Tensor {
   std::string_view name;
 
   /// Row-major and dense, in the memory of `device`. The holder may write to it.
@@ -38,31 +40,9 @@ struct Tensor {
   [[nodiscard]] std::int64_t size_bytes() const { return cells() * gridstream::size_bytes(dtype); }
 };
 
-/// Where a sample was taken: the anchor's step, and the patch's first row and column in the whole grid.
-struct Key {
-  std::int64_t step = 0, row = 0, column = 0;
-
-  friend auto operator<=>(const Key&, const Key&) = default;  // NOLINT(modernize-use-nullptr): a false alarm
-};
-
-/// Some cells of a patch, before subsampling.
-struct Window {
-  std::int64_t row = 0, column = 0, rows = 0, columns = 0;
-};
-
-struct Sample {
-  Key key;
-  /// The cells that count: for tiles, those that no other tile counts; otherwise all.
-  Window core;
-  /// The chance that one draw gives this key. Weighting a loss by its inverse undoes weighted sampling.
-  double probability = 0;
-  /// A repeat that only fills up a batch of tiles. Its core is empty.
-  bool padding = false;
-};
-
 /// A lent slot of a stream's ring. Copies share it; it is reused only when the last copy is gone, and the work queued
 /// by then on its CUDA streams is done. It may outlive its stream and dataset, and be dropped on any thread.
-class Batch {
+class GRIDSTREAM_API Batch {
  public:
   /// Throws ErrorCode::not_found for a name that is not a field.
   [[nodiscard]] const Tensor& operator[](std::string_view field) const;
@@ -76,12 +56,11 @@ class Batch {
   /// Waits for the batch, and copies the first `to.size()` bytes at `from`, a tensor's data or mask, to the host.
   void copy_to_host(const void* from, std::span<std::byte> to) const;
 
-  struct Lease;
+  struct GRIDSTREAM_HIDDEN Lease;
   explicit Batch(std::shared_ptr<const Lease> lease) : lease_(std::move(lease)) {}
 
  private:
-  friend class Dataset;
-  friend class Writer;
+  friend struct PickedSamples;
   std::shared_ptr<const Lease> lease_;
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "gridstream/batch.hpp"
+#include "gridstream/export.hpp"
 
 namespace gridstream {
 
@@ -40,7 +41,7 @@ struct Metrics {
 
 /// One rank's batches of one split, prepared ahead in the background. Use it from one thread at a time. Copies
 /// refer to the same stream, which stops when the last is dropped.
-class Stream {
+class GRIDSTREAM_API Stream {
  public:
   class Epoch;
 
@@ -67,7 +68,7 @@ class Stream {
 
   [[nodiscard]] Metrics metrics() const;
 
-  class Impl;
+  class GRIDSTREAM_HIDDEN Impl;
   explicit Stream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
  private:

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <gridstream/hooks.hpp>
-#include <gridstream/job.hpp>
 #include <optional>
+
+#include "gridstream/export.hpp"
+#include "gridstream/hooks.hpp"
+#include "gridstream/job.hpp"
 
 // The tiled cache: a Zarr store that serves fully random patches. docs/cache.md describes it.
 
@@ -40,8 +42,8 @@ struct ConvertReport {
 
 /// Writes the variables, levels, times and region that a job reads to a cache, within the job's memory budget. After
 /// a failure or a kill, the same call goes on from the shards that were finished.
-ConvertReport convert(Job job, const std::filesystem::path& cache, const ConvertOptions& options = {},
-                      Hooks hooks = {});
+GRIDSTREAM_API ConvertReport convert(Job job, const std::filesystem::path& cache, const ConvertOptions& options = {},
+                                     Hooks hooks = {});
 
 struct VerifyReport {
   std::int64_t steps_compared = 0;
@@ -50,6 +52,6 @@ struct VerifyReport {
 
 /// Compares each cell of a cache with the job's files; if the job has no fields, with the files that the cache was
 /// made from. Throws ErrorCode::bad_data at the first difference.
-VerifyReport verify_cache(const std::filesystem::path& cache, Job job = {}, const Hooks& hooks = {});
+GRIDSTREAM_API VerifyReport verify_cache(const std::filesystem::path& cache, Job job = {}, const Hooks& hooks = {});
 
 }  // namespace gridstream

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <gridstream/dataset.hpp>
+
+#include "gridstream/dataset.hpp"
+#include "gridstream/export.hpp"
 
 namespace gridstream {
 
@@ -15,7 +17,7 @@ struct WriterOptions {
 /// Stitches a model's values for the tiles of one epoch into one dataset in physical units: CF NetCDF-4, or Zarr if
 /// the path ends in ".zarr". It works within the dataset's budget, keeping the tiles on disk beside the output.
 /// Nothing appears unless publish() succeeds. Use it from one thread at a time.
-class Writer {
+class GRIDSTREAM_API Writer {
  public:
   Writer(const Dataset& data, const std::filesystem::path& path, const WriterOptions& options = {});
 
@@ -26,7 +28,7 @@ class Writer {
   void publish();
 
  private:
-  class Impl;
+  class GRIDSTREAM_HIDDEN Impl;
   std::shared_ptr<Impl> impl_;
 };
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/hash.hpp"
+#include "readers/catalogue/series.hpp"
+
+namespace gridstream {
+
+/// A box of one series: some steps of a window of its grid.
+struct Extent {
+  const Series* series = nullptr;
+  Range steps;
+  GridMap cells;  ///< From the window to the series' grid.
+  Index rows = 0;
+  Index columns = 0;
+
+  std::shared_ptr<const std::vector<bool>> kept;  ///< For each step of the series. Null if none is left out.
+
+  [[nodiscard]] bool has(Index step) const { return steps.contains(step) && (!kept || (*kept)[step]); }
+  /// Of the times of its steps.
+  [[nodiscard]] Digest digest_of_times() const;
+
+  static Extent whole(const Series& series);
+};
+
+}  // namespace gridstream

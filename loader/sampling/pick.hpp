@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/random.hpp"
+#include "gridstream/sample.hpp"
+
+namespace gridstream {
+
+/// A sample as the sampler picks it. Its Key says the same in terms of the whole series and grid.
+struct Pick {
+  Index anchor = 0;
+  Index row = 0;  ///< In the view.
+  Index column = 0;
+  Window core;
+  double probability = 0;
+  bool padding = false;
+  Range anchors_nearby;
+  Seed seed{0};  ///< For further choices within it.
+};
+
+}  // namespace gridstream

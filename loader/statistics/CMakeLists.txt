@@ -1,0 +1,1 @@
+gridstream_component(USES loader/sampling LIBRARIES nlohmann_json::nlohmann_json)
