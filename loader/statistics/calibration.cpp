@@ -9,42 +9,16 @@
 #include "core/text.hpp"
 #include "loader/statistics/cache_summaries.hpp"
 #include "loader/statistics/climatology_pass.hpp"
+#include "loader/statistics/transform_ops.hpp"
 
 namespace gridstream {
 namespace {
-
-template <class Kind>
-Index place_of(const Field& field) {
-  return std::find_if(field.transform.begin(), field.transform.end(),
-                      [](const Transform& t) { return std::holds_alternative<Kind>(t); }) -
-         field.transform.begin();
-}
-
-float to_float(double value) {
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  return std::abs(value) > kLargest
-             ? std::copysign(std::numeric_limits<float>::infinity(), static_cast<float>(value > 0 ? 1 : -1))
-             : static_cast<float>(value);
-}
-
-Op fixed_op(const Transform& transform) {
-  if (const auto* clip = std::get_if<Clip>(&transform))
-    return {Op::Kind::clip, to_float(clip->low), to_float(clip->high)};
-  if (const auto* fill = std::get_if<Fill>(&transform)) return {Op::Kind::fill, to_float(fill->value)};
-  if (const auto* scale = std::get_if<Scale>(&transform)) return {Op::Kind::affine, 0, to_float(scale->factor)};
-  return {std::holds_alternative<Log1p>(transform) ? Op::Kind::log1p : Op::Kind::anomaly};
-}
 
 /// Whether a split's choice of patches looks at this field's values.
 bool is_scored(const Job& job, const Split& split, Index field) {
   return split.min_valid > 0 ||
          (split.importance &&
           field == (split.importance->field.empty() ? 0 : find_field(job, split.importance->field)));
-}
-
-/// Scores see the transforms before normalise, but not past a fill, which would hide what is missing.
-Index scored_length(const Field& field) {
-  return std::min({place_of<Normalise>(field), place_of<Fill>(field), place_of<Anomaly>(field)});
 }
 
 /// Of the files and times that an extent reads. Files outside it may come and go.
@@ -174,35 +148,6 @@ std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index le
   return std::make_shared<const Climatology>(result.array_path, extent, period);
 }
 
-std::vector<Op> Calibrator::normalising_ops(Index field, const Normalise& normalise) {
-  std::vector<Op> ops;
-  if (normalise.method == Normalise::Method::given) {
-    const auto at = [](const std::vector<double>& numbers, Index channel) {
-      return numbers[numbers.size() == 1 ? 0 : channel];
-    };
-    for (Index channel = 0; channel < opened_.fields()[field].channels(); ++channel) {
-      ops.push_back(
-          {Op::Kind::affine, to_float(at(normalise.centre, channel)), to_float(1 / at(normalise.spread, channel))});
-    }
-    return ops;
-  }
-  std::vector<std::string> flat;
-  for (const ChannelStatistics& channel : training_statistics(field)) {
-    const bool by_range = normalise.method == Normalise::Method::min_max;
-    const double centre = by_range ? channel.min : channel.mean;
-    const double spread = by_range ? channel.max - channel.min : channel.std;
-    const bool usable = spread >= std::numeric_limits<float>::min();
-    if (!usable) flat.push_back(channel.name);
-    ops.push_back({Op::Kind::affine, channel.count > 0 ? to_float(centre) : 0, usable ? to_float(1 / spread) : 1});
-  }
-  if (!flat.empty()) {
-    engine_.reporter().note(
-        fmt::format("field '{}': constant or missing throughout the training split, so shifted but not scaled: {}",
-                    opened_.job().fields[field].name, abridge(flat, 6)));
-  }
-  return ops;
-}
-
 const Program& Calibrator::program(Index field, Index length) {
   if (const auto known = programs_.find({field, length}); known != programs_.end()) return known->second;
   const Index channels = opened_.fields()[field].channels();
@@ -210,9 +155,8 @@ const Program& Calibrator::program(Index field, Index length) {
 
   Program longer = program(field, length - 1);
   const Transform& transform = opened_.job().fields[field].transform[length - 1];
-  const auto* normalise = std::get_if<Normalise>(&transform);
-  const std::vector<Op> ops =
-      normalise != nullptr ? normalising_ops(field, *normalise) : std::vector<Op>(channels, fixed_op(transform));
+  const std::vector<Op> ops = ops_of(
+      opened_.fields()[field], transform, [&] { return training_statistics(field); }, engine_.reporter());
   std::string climatology_digest;
   if (const auto* anomaly = std::get_if<Anomaly>(&transform))
     longer.climatology = climatology(field, length - 1, anomaly->period, climatology_digest);
@@ -237,16 +181,10 @@ void Calibrator::check_climatology(Index field, Index split) {
   }
 }
 
-/// Every transform but anomaly keeps or reverses the order of values, so the extremes before them give those after.
 void Calibrator::check_float16(Index field, Index split) {
   const Field& spec = opened_.job().fields[field];
   const Index all = std::ssize(spec.transform);
-  const Index anomaly = place_of<Anomaly>(spec);
-  const Index logarithm = std::find_if(spec.transform.rbegin(), spec.transform.rend(),
-                                       [](const Transform& t) { return std::holds_alternative<Log1p>(t); })
-                              .base() -
-                          spec.transform.begin();
-  const Index length = std::max({place_of<Normalise>(spec), anomaly == all ? 0 : anomaly + 1, logarithm});
+  const Index length = monotonic_from(spec);
   std::vector<std::string> overflowing;
   const auto channels = statistics(field, split, length, opened_.job().statistics.weight);
   for (std::size_t channel = 0; channel < channels.size(); ++channel) {

@@ -28,7 +28,6 @@ class Calibrator {
 
  private:
   const Program& program(Index field, Index length);
-  std::vector<Op> normalising_ops(Index field, const Normalise& normalise);
   std::vector<ChannelStatistics> statistics(Index field, Index split, Index length, Split::Weight weight);
   std::shared_ptr<const ScoreMaps> scores(Index field, Index split);
   std::shared_ptr<const Climatology> climatology(Index field, Index length, Anomaly::Period period,
