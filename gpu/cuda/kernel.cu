@@ -16,10 +16,11 @@ cudaError_t launch_convert(const FieldBuffers& buffers, cudaStream_t stream) {
   const kernel::Geometry geometry = kernel::geometry_for(buffers.format);
   FieldBuffers argument = buffers;
   void* arguments[] = {&argument};
-  // Unlike <<< >>> with cudaGetLastError, this returns its own result and not some earlier call's.
-  return cudaLaunchKernel(kernel::is_wide(buffers.format) ? convert<true> : convert<false>,
-                          dim3{geometry.blocks_x, geometry.blocks_y}, dim3{kernel::kThreadsPerBlock}, arguments, 0,
-                          stream);
+  const auto function = kernel::is_wide(buffers.format) ? convert<true> : convert<false>;
+  // Unlike <<< >>> with cudaGetLastError, this returns its own result and not some earlier call's. The cast chooses the
+  // C function: early versions of CUDA 12 have no overload for a pointer to a function.
+  return cudaLaunchKernel(reinterpret_cast<const void*>(function), dim3{geometry.blocks_x, geometry.blocks_y},
+                          dim3{kernel::kThreadsPerBlock}, arguments, 0, stream);
 }
 
 }  // namespace gridstream
