@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/json.hpp"
 #include "loader/sampling/order/epoch_order.hpp"
 #include "tests/support/loading.hpp"
 
@@ -58,9 +59,14 @@ TEST_F(Order, AnEpochIsTheSameSetUnderEveryShuffleAndAnotherInTheNext) {
     const std::string job =
         random_job(dice, 1) + dice.pick({"", "weight = 'area'\n", "importance = 'data'\n", "per_step = 7\n"});
     const auto in_order = keys_of(epoch_of(open(with_shuffle(job, "none")), 3));
-    EXPECT_TRUE(std::is_sorted(in_order.begin(), in_order.end(), [&](Key a, Key b) {
-      return job.find("importance") == std::string::npos && a.step < b.step;
-    }));
+    // Importance moves the samples of one anchor to anchors nearby, but never past those of the next.
+    const Index per_step = Json::parse(open(job).describe())["splits"][0]["per_step"];
+    const bool by_importance = job.find("importance") != std::string::npos;
+    const auto earlier = [](Key a, Key b) { return a.step < b.step; };
+    std::vector<Key> by_anchor = in_order;
+    for (auto first = by_anchor.begin(); by_importance && first != by_anchor.end(); first += per_step)
+      std::sort(first, first + per_step, earlier);
+    EXPECT_TRUE(std::is_sorted(by_anchor.begin(), by_anchor.end(), earlier));
     const Dataset shuffled = open(with_shuffle(job, random_shuffle(dice)));
     EXPECT_EQ(sorted(keys_of(epoch_of(shuffled, 3))), sorted(in_order));
     EXPECT_NE(sorted(keys_of(epoch_of(shuffled, 4))), sorted(in_order));

@@ -81,10 +81,24 @@ std::vector<Key> keys_of(const std::vector<Copy>& batches) {
 
 std::string bytes_of(const std::vector<Copy>& batches) {
   std::string bytes;
+  const auto add = [&](const auto& numbers) {
+    const auto raw = std::as_bytes(std::span{numbers});
+    bytes.append(reinterpret_cast<const char*>(raw.data()), raw.size());
+  };
   for (const Copy& batch : batches) {
-    for (const Sample& sample : batch.samples)
-      bytes += fmt::format("{} {} {};", sample.key.step, sample.key.row, sample.key.column);
-    for (const Copy::Field& field : batch.fields) bytes += field.bytes + field.mask;
+    for (const Sample& sample : batch.samples) {
+      const Key& key = sample.key;
+      const Window& core = sample.core;
+      bytes += fmt::format("{} {} {}, {} {} {} {}, {} {};", key.step, key.row, key.column, core.row, core.column,
+                           core.rows, core.columns, sample.probability, sample.padding);
+    }
+    for (const Copy::Field& field : batch.fields) {
+      bytes += field.bytes + field.mask;
+      add(field.shape);
+      add(field.times);
+      add(field.y);
+      add(field.x);
+    }
   }
   return bytes;
 }

@@ -56,7 +56,7 @@ std::vector<Copy> epoch_of(const Dataset& data, Index epoch = 0, const std::stri
 /// Without padding.
 std::vector<Key> keys_of(const std::vector<Copy>& batches);
 
-/// All keys, cells and masks.
+/// All that the batches say: keys, cores, probabilities, cells, masks, times and coordinates.
 std::string bytes_of(const std::vector<Copy>& batches);
 
 /// Equal within `tolerance` times the larger of 1 and the expected size. NaN equals NaN.
