@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "config/field_table.hpp"
 #include "config/toml_entry.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
@@ -10,153 +11,9 @@
 namespace gridstream {
 namespace {
 
-using Entry = const TomlEntry&;
-
 constexpr Index kMaxJobBytes = 16 * kMiB;
 
-template <class Enum>
-Enum choice(Entry entry, const std::vector<std::string>& names) {
-  return entry.parse([&](std::string_view text) { return parse_choice<Enum>(text, names); });
-}
-
-Split::Weight read_weight(Entry entry) { return choice<Split::Weight>(entry, {"uniform", "area"}); }
-
-std::array<double, 2> read_bounds(Entry entry) {
-  const auto items = entry.items(2, "[0, 45]");
-  return {items[0].number(), items[1].number()};
-}
-
-Normalise read_normalise(Entry entry) {
-  if (!entry.is_table()) return {.method = choice<Normalise::Method>(entry, {"mean_std", "min_max"})};
-  Normalise given{.method = Normalise::Method::given};
-  std::vector<double> low;
-  std::vector<double> high;
-  entry.read({
-      {"mean", [&](Entry e) { given.centre = e.numbers(); }},
-      {"std", [&](Entry e) { given.spread = e.numbers(); }},
-      {"min", [&](Entry e) { low = e.numbers(); }},
-      {"max", [&](Entry e) { high = e.numbers(); }},
-  });
-  if (low.empty() && high.empty()) return given;
-  if (!given.centre.empty() || !given.spread.empty() || low.size() != high.size()) {
-    entry.reject("give mean and std, or min and max of equal length");
-  }
-  given.centre = low;
-  for (std::size_t i = 0; i < low.size(); ++i) given.spread.push_back(high[i] - low[i]);
-  return given;
-}
-
-Anomaly read_anomaly(Entry entry) {
-  const std::string word = lower(entry.text());
-  if (is_one_of(word, {"dayofyear", "day-of-year", "daily"})) return {Anomaly::Period::day_of_year};
-  if (word == "monthly") return {Anomaly::Period::month};
-  return {choice<Anomaly::Period>(entry, {"day_of_year", "month"})};
-}
-
-std::vector<Transform> read_transforms(Entry entry) {
-  std::vector<Transform> steps;
-  for (Entry item : entry.items()) {
-    if (item.is_text()) {  // The steps that need no value may stand as bare words.
-      const bool logarithm = lower(item.text()) != "normalize" && choice<int>(item, {"normalise", "log1p"}) == 1;
-      steps.push_back(logarithm ? Transform{Log1p{}} : Transform{Normalise{}});
-      continue;
-    }
-    item.read({
-        {"clip",
-         [&](Entry e) {
-           steps.emplace_back(Clip{read_bounds(e)[0], read_bounds(e)[1]});
-         }},
-        {"fill", [&](Entry e) { steps.emplace_back(Fill{e.number()}); }},
-        {"scale", [&](Entry e) { steps.emplace_back(Scale{e.number()}); }},
-        {"log1p",
-         [&](Entry e) {
-           if (e.boolean()) steps.emplace_back(Log1p{});
-         }},
-        {"normalise", [&](Entry e) { steps.emplace_back(read_normalise(e)); }},
-        {"anomaly", [&](Entry e) { steps.emplace_back(read_anomaly(e)); }},
-    });
-  }
-  return steps;
-}
-
-Subsample read_subsample(Entry entry) {
-  if (!entry.is_table()) return entry.parse(parse_subsample);
-  Subsample subsample;
-  entry.read({
-      {"stride",
-       [&](Entry e) {
-         subsample = {Subsample::Method::stride, e.integer()};
-       }},
-      {"mean",
-       [&](Entry e) {
-         subsample = {Subsample::Method::mean, e.integer()};
-       }},
-      {"points",
-       [&](Entry e) {
-         subsample = {Subsample::Method::points, e.integer()};
-       }},
-  });
-  if (entry.members().size() != 1) entry.reject("takes exactly one of stride, mean and points");
-  return subsample;
-}
-
-/// An empty list would silently mean the default.
-std::vector<TomlEntry> some_items(Entry entry) {
-  auto items = entry.items();
-  if (items.empty()) entry.reject("is empty; list at least one value, or remove the key");
-  return items;
-}
-
-std::vector<VariableName> read_variables(Entry entry) {
-  std::vector<VariableName> names;
-  for (Entry item : some_items(entry)) {
-    if (item.is_table()) {
-      for (Entry member : item.members()) names.push_back({.stored = member.text(), .as = member.name()});
-    } else {
-      names.push_back({.stored = item.text()});
-    }
-  }
-  return names;
-}
-
-DimensionNames read_dimension_names(Entry entry) {
-  DimensionNames names;
-  entry.read({
-      {"time", [&](Entry e) { names.time = e.text(); }},
-      {"y", [&](Entry e) { names.y = e.text(); }},
-      {"x", [&](Entry e) { names.x = e.text(); }},
-  });
-  return names;
-}
-
-Field read_field(Entry entry) {
-  if (!entry.is_table()) entry.reject("a field needs a name; put its keys under a heading such as [field.inputs]");
-  Field field{.name = entry.name()};
-  entry.read({
-      {"files",
-       [&](Entry e) {
-         for (Entry item : e.items()) field.files.push_back(item.text());
-       }},
-      {"vars", [&](Entry e) { field.vars = read_variables(e); }},
-      {"select",
-       [&](Entry e) {
-         for (Entry member : e.members()) field.select[member.name()] = member.numbers();
-       }},
-      {"times",
-       [&](Entry e) {
-         for (Entry item : some_items(e)) field.times.push_back(item.parse(parse_time_offset));
-       }},
-      {"tolerance", [&](Entry e) { field.tolerance = e.parse(parse_duration); }},
-      {"transform", [&](Entry e) { field.transform = read_transforms(e); }},
-      {"subsample", [&](Entry e) { field.subsample = read_subsample(e); }},
-      {"dtype", [&](Entry e) { field.dtype = e.parse(parse_dtype); }},
-      {"mask", [&](Entry e) { field.mask = e.boolean(); }},
-      {"duplicates", [&](Entry e) { field.duplicates = e.parse(parse_duplicates); }},
-      {"time_from_name", [&](Entry e) { field.time_from_name = e.text(); }},
-      {"dims", [&](Entry e) { field.dims = read_dimension_names(e); }},
-  });
-  return field;
-}
+Split::Weight read_weight(Entry entry) { return entry.choice<Split::Weight>({"uniform", "area"}); }
 
 Shuffle read_shuffle(Entry entry) {
   if (!entry.is_table()) return entry.parse(parse_shuffle);
@@ -177,10 +34,10 @@ Shuffle read_shuffle(Entry entry) {
 Region read_region(Entry entry) {
   Region region;
   entry.read({
-      {"lat", [&](Entry e) { region.lat = read_bounds(e); }},
-      {"lon", [&](Entry e) { region.lon = read_bounds(e); }},
-      {"y", [&](Entry e) { region.y = read_bounds(e); }},
-      {"x", [&](Entry e) { region.x = read_bounds(e); }},
+      {"lat", [&](Entry e) { region.lat = e.bounds(); }},
+      {"lon", [&](Entry e) { region.lon = e.bounds(); }},
+      {"y", [&](Entry e) { region.y = e.bounds(); }},
+      {"x", [&](Entry e) { region.x = e.bounds(); }},
   });
   return region;
 }
@@ -210,22 +67,31 @@ DateFilter read_date_filter(Entry entry) {
   return filter;
 }
 
+std::array<std::string, 2> read_time_range(Entry entry) {
+  const auto bounds = entry.items(2, R"(["2010-01-01", "2020-01-01"], or a list of such pairs)");
+  return {bounds[0].text(), bounds[1].text()};
+}
+
+void read_time_ranges(Entry entry, Split& split) {
+  std::vector<TomlEntry> ranges = entry.items();
+  if (ranges.empty() || !ranges[0].is_list()) ranges = {entry};
+  split.time = read_time_range(ranges[0]);
+  for (std::size_t i = 1; i < ranges.size(); ++i) split.more_time.push_back(read_time_range(ranges[i]));
+}
+
 Split read_split(Entry entry) {
   if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
   Split split{.name = entry.name()};
   entry.read({
-      {"time",
-       [&](Entry e) {
-         const auto bounds = e.items(2, R"(["2010-01-01", "2020-01-01"])");
-         split.time = {bounds[0].text(), bounds[1].text()};
-       }},
+      {"time", [&](Entry e) { read_time_ranges(e, split); }},
+      {"every", [&](Entry e) { split.every = e.parse(parse_time_offset); }},
       {"only", [&](Entry e) { split.only = read_date_filter(e); }},
       {"except", [&](Entry e) { split.except = read_date_filter(e); }},
       {"region", [&](Entry e) { split.region = read_region(e); }},
       {"shuffle", [&](Entry e) { split.shuffle = read_shuffle(e); }},
       {"order",
        [&](Entry e) {
-         split.order = choice<Split::Order>(e, {"random", "tiles"});
+         split.order = e.choice<Split::Order>({"random", "tiles"});
        }},
       {"halo", [&](Entry e) { split.halo = e.integer(); }},
       {"per_step", [&](Entry e) { split.per_step = e.integer(); }},
@@ -250,11 +116,11 @@ Patch read_patch(Entry entry) {
       {"wrap", [&](Entry e) { patch.wrap = e.boolean(); }},
       {"lat",
        [&](Entry e) {
-         patch.lat = choice<Patch::Latitude>(e, {"stored", "ascending", "descending"});
+         patch.lat = e.choice<Patch::Latitude>({"stored", "ascending", "descending"});
        }},
       {"lon",
        [&](Entry e) {
-         patch.lon = choice<Patch::Longitude>(e, {"stored", "0..360", "-180..180"});
+         patch.lon = e.choice<Patch::Longitude>({"stored", "0..360", "-180..180"});
        }},
       {"shared", [&](Entry e) { patch.shared = e.boolean(); }},
   });
@@ -318,10 +184,7 @@ Job parse_job(std::string_view toml, const std::filesystem::path& file) {
       {"threads", [&](Entry e) { job.threads = e.integer(); }},
       {"memory", [&](Entry e) { job.memory = read_memory(e); }},
       {"patch", [&](Entry e) { job.patch = read_patch(e); }},
-      {"field",
-       [&](Entry e) {
-         for (Entry member : e.members()) job.fields.push_back(read_field(member));
-       }},
+      {"field", [&](Entry e) { job.fields = read_fields(e); }},
       {"split",
        [&](Entry e) {
          for (Entry member : e.members()) job.splits.push_back(read_split(member));

@@ -15,6 +15,7 @@ TomlEntry::TomlEntry(const toml::node& node, std::string name, std::string key, 
 }
 
 void TomlEntry::reject(std::string_view message) const {
+  if (!origin_->file.has_filename()) fail(ErrorCode::invalid_job, "{}: {}", key_, message);
   fail(ErrorCode::invalid_job, "{}:{}: {}: {}", origin_->file.string(), node_->source().begin.line, key_, message);
 }
 
@@ -76,6 +77,23 @@ std::vector<double> TomlEntry::numbers() const {
   std::vector<double> values;
   for (const TomlEntry& item : items()) values.push_back(item.number());
   return values;
+}
+
+std::vector<std::string> TomlEntry::texts() const {
+  std::vector<std::string> values;
+  for (const TomlEntry& item : items()) values.push_back(item.text());
+  return values;
+}
+
+std::array<double, 2> TomlEntry::bounds() const {
+  const auto pair = items(2, "[0, 45]");
+  return {pair[0].number(), pair[1].number()};
+}
+
+std::vector<TomlEntry> TomlEntry::some_items() const {
+  auto entries = items();
+  if (entries.empty()) reject("is empty; list at least one value, or remove the key");
+  return entries;
 }
 
 std::vector<TomlEntry> TomlEntry::members() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "config/values.hpp"
 #include "core/numbers.hpp"
 #include "gridstream/error.hpp"
 #include "gridstream/job.hpp"
@@ -22,6 +23,7 @@ class TomlEntry {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_table() const { return node_->is_table(); }
+  [[nodiscard]] bool is_list() const { return node_->is_array(); }
   [[nodiscard]] bool is_text() const { return node_->is_string(); }
 
   [[noreturn]] void reject(std::string_view message) const;
@@ -38,6 +40,11 @@ class TomlEntry {
   [[nodiscard]] std::vector<TomlEntry> items() const;
   [[nodiscard]] std::vector<TomlEntry> items(Index count, std::string_view example) const;
   [[nodiscard]] std::vector<double> numbers() const;
+  [[nodiscard]] std::vector<std::string> texts() const;
+  [[nodiscard]] std::array<double, 2> bounds() const;
+
+  /// items(), for a key where an empty list would silently mean the default.
+  [[nodiscard]] std::vector<TomlEntry> some_items() const;
 
   /// A table's members in the order written.
   [[nodiscard]] std::vector<TomlEntry> members() const;
@@ -56,11 +63,19 @@ class TomlEntry {
     }
   }
 
+  /// `names` lists the values of the enumeration in order.
+  template <class Enum>
+  [[nodiscard]] Enum choice(const std::vector<std::string>& names) const {
+    return parse([&](std::string_view written) { return parse_choice<Enum>(written, names); });
+  }
+
  private:
   const toml::node* node_;
   std::string name_;
   std::string key_;
   JobOrigin* origin_;
 };
+
+using Entry = const TomlEntry&;
 
 }  // namespace gridstream

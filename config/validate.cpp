@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "config/transforms.hpp"
 #include "config/values.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
@@ -13,7 +14,6 @@ namespace gridstream {
 namespace {
 
 constexpr Index kMaxCount = Index{1} << 30;
-constexpr Index kMaxTransforms = 16;
 
 template <class Item>
 std::vector<std::string> names_of(const std::vector<Item>& items) {
@@ -28,8 +28,6 @@ Index position_of(std::string_view name, const std::vector<std::string>& names, 
   if (found == names.end()) fail(ErrorCode::not_found, "the job has no {} '{}'; {}", kind, name, suggest(name, names));
   return found - names.begin();
 }
-
-bool fits_float(double value) { return std::abs(value) <= std::numeric_limits<float>::max(); }
 
 class Validator {
  public:
@@ -49,6 +47,8 @@ class Validator {
     check_names("field", names_of(job_.fields));
     check_names("split", names_of(job_.splits));
     for (const Field& field : job_.fields) check(field);
+    require(std::any_of(job_.fields.begin(), job_.fields.end(), [](const Field& f) { return !f.files.empty(); }),
+            "field", "computed channels take their grid and times from data, and no field has files; add one that has");
     for (const Split& split : job_.splits) check(split);
     if (!job_.statistics.split.empty()) located("statistics.split", [&] { find_split(job_, job_.statistics.split); });
   }
@@ -86,7 +86,9 @@ class Validator {
   }
 
   void check(const Field& field) const {
-    require(!field.files.empty(), key_of(field, "files"), "is missing; name files, a folder or a glob");
+    const bool is_computed_alone = field.vars.empty() && !field.computed.empty();
+    require(!field.files.empty() || is_computed_alone, key_of(field, "files"),
+            "is missing; name files, a folder or a glob");
     std::set<std::string> names;
     for (const VariableName& variable : field.vars) {
       const std::string& name = variable.as.empty() ? variable.stored : variable.as;
@@ -106,42 +108,30 @@ class Validator {
             key_of(field, "dtype"), "must be float32, float16 or bfloat16");
     require(field.dims.y.empty() == field.dims.x.empty() && (field.dims.y.empty() || field.dims.y != field.dims.x),
             key_of(field, "dims"), "must name two different dimensions as y and x, or neither");
-    check_transforms(field);
+    check_sums_and_computed(field);
+    const std::string fault = find_transform_fault(field);
+    require(fault.empty(), key_of(field, "transform"), fault);
   }
 
-  void check_transforms(const Field& field) const {
-    const std::string key = key_of(field, "transform");
-    require(std::ssize(field.transform) <= kMaxTransforms, key, "has more than 16 steps; merge some");
-    int normalisations = 0;
-    int anomalies = 0;
-    for (const Transform& transform : field.transform) {
-      if (const auto* clip = std::get_if<Clip>(&transform)) {
-        require(clip->low <= clip->high, key, "clip needs [low, high] with low <= high");
-      } else if (const auto* fill = std::get_if<Fill>(&transform)) {
-        require(fits_float(fill->value), key, "fill needs a finite number");
-      } else if (const auto* scale = std::get_if<Scale>(&transform)) {
-        require(fits_float(scale->factor) && static_cast<float>(scale->factor) != 0, key,
-                "scale needs a finite factor other than 0");
-      } else if (const auto* normalise = std::get_if<Normalise>(&transform)) {
-        check(*normalise, key);
-        ++normalisations;
-      } else if (std::holds_alternative<Anomaly>(transform)) {
-        ++anomalies;
-      }
-    }
-    require(normalisations <= 1 && anomalies <= 1, key, "may hold one normalise and one anomaly; remove the repeat");
+  void check_lengths(const std::map<std::string, TimeOffset>& lengths, const std::string& key) const {
+    for (const auto& [variable, length] : lengths) check_length(length, fmt::format("{}.{}", key, variable));
   }
 
-  void check(const Normalise& normalise, const std::string& key) const {
-    if (normalise.method != Normalise::Method::given) {
-      require(normalise.centre.empty() && normalise.spread.empty(), key,
-              "normalise takes numbers only with Method::given");
-      return;
+  void check_length(const TimeOffset& length, const std::string& key) const {
+    require(amount_of(length) > 0 && amount_of(length) < kHuge, key,
+            "must be more than 0; write it like \"6h\", or as a number of steps");
+  }
+
+  void check_sums_and_computed(const Field& field) const {
+    check_lengths(field.accumulate, key_of(field, "accumulate"));
+    check_lengths(field.average, key_of(field, "average"));
+    for (const auto& entry : field.average) {
+      require(!field.accumulate.contains(entry.first), key_of(field, "average"),
+              fmt::format("'{}' is accumulated too; remove one", entry.first));
     }
-    const auto usable = [](double spread) { return spread > 0 && fits_float(spread) && fits_float(1 / spread); };
-    require(!normalise.centre.empty() && std::all_of(normalise.centre.begin(), normalise.centre.end(), fits_float) &&
-                !normalise.spread.empty() && std::all_of(normalise.spread.begin(), normalise.spread.end(), usable),
-            key, "normalise needs finite numbers, with std above 0 or max above min");
+    std::set<std::string> names;
+    for (const std::string& name : field.computed)
+      require(names.insert(name).second, key_of(field, "computed"), fmt::format("lists '{}' twice; remove one", name));
   }
 
   void check(const DateFilter& filter, const std::string& key) const {
@@ -152,13 +142,19 @@ class Validator {
     for (const Index hour : filter.hours) within(key + ".hours", hour, 0, 23);
   }
 
+  void check_time_range(const std::array<std::string, 2>& range, const std::string& key) const {
+    for (const std::string& bound : range) {
+      require(bound.empty() || parse_date(bound) || parse_integer(bound), key,
+              fmt::format("'{}' is not a date; write it year first, like 2020-01-31 or 2020-01-31T06:00", bound));
+    }
+  }
+
   void check(const Split& split) const {
     if (split.only) check(*split.only, key_of(split, "only"));
     if (split.except) check(*split.except, key_of(split, "except"));
-    for (const std::string& bound : split.time) {
-      require(bound.empty() || parse_date(bound) || parse_integer(bound), key_of(split, "time"),
-              fmt::format("'{}' is not a date; write it year first, like 2020-01-31 or 2020-01-31T06:00", bound));
-    }
+    check_time_range(split.time, key_of(split, "time"));
+    for (const auto& range : split.more_time) check_time_range(range, key_of(split, "time"));
+    if (split.every) check_length(*split.every, key_of(split, "every"));
     const Region& region = split.region;
     for (const auto& bounds : {region.lat, region.lon, region.y, region.x}) {
       require(!bounds || (std::isfinite((*bounds)[0]) && std::isfinite((*bounds)[1])), key_of(split, "region"),

@@ -47,21 +47,6 @@ const std::vector<std::string>& subsample_names() {
   return names;
 }
 
-struct TransformFormatter {
-  std::string operator()(const Clip& clip) const { return fmt::format("clip({}, {})", clip.low, clip.high); }
-  std::string operator()(const Fill& fill) const { return fmt::format("fill({})", fill.value); }
-  std::string operator()(const Scale& scale) const { return fmt::format("scale({})", scale.factor); }
-  std::string operator()(const Log1p& /*unused*/) const { return "log1p"; }
-  std::string operator()(const Normalise& normalise) const {
-    if (normalise.method == Normalise::Method::mean_std) return "normalise(mean_std)";
-    if (normalise.method == Normalise::Method::min_max) return "normalise(min_max)";
-    return fmt::format("normalise([{}], [{}])", fmt::join(normalise.centre, ", "), fmt::join(normalise.spread, ", "));
-  }
-  std::string operator()(const Anomaly& anomaly) const {
-    return anomaly.period == Anomaly::Period::month ? "anomaly(month)" : "anomaly(day_of_year)";
-  }
-};
-
 }  // namespace
 
 Index find_choice(std::string_view text, const std::vector<std::string>& names) {
@@ -109,6 +94,51 @@ std::chrono::microseconds parse_duration(std::string_view text) {
 TimeOffset parse_time_offset(std::string_view text) {
   if (const auto steps = parse_integer(text)) return *steps;
   return parse_duration(text);
+}
+
+Index amount_of(const TimeOffset& offset) {
+  const auto* steps = std::get_if<Index>(&offset);
+  return steps != nullptr ? *steps : std::get<std::chrono::microseconds>(offset).count();
+}
+
+TimeOffset with_amount(const TimeOffset& unit, Index amount) {
+  if (is_in_steps(unit)) return amount;
+  return std::chrono::microseconds{amount};
+}
+
+std::string format_time_offset(const TimeOffset& offset) {
+  return is_in_steps(offset) ? std::to_string(amount_of(offset)) : format_duration(amount_of(offset));
+}
+
+std::vector<TimeOffset> time_range(TimeOffset from, TimeOffset to, TimeOffset every) {
+  constexpr Index kMostTimes = Index{1} << 20;
+  const auto refuse = [&](std::string_view cause) {
+    fail(ErrorCode::invalid_job, "the times from {} to {} every {} {}", format_time_offset(from),
+         format_time_offset(to), format_time_offset(every), cause);
+  };
+  for (const TimeOffset& end : {from, to}) {
+    if (amount_of(end) != 0 && is_in_steps(end) != is_in_steps(every))
+      refuse("mix steps and durations; give from, to and every in the same way");
+    if (amount_of(end) <= -kHuge || amount_of(end) >= kHuge) refuse("are too far from the anchor; bring them nearer");
+  }
+  const Index length = amount_of(to) - amount_of(from);
+  const Index stride = amount_of(every);
+  if (stride <= 0 || length < 0) refuse("do not run forward; begin with the earliest, and make every more than 0");
+  if (length % stride != 0) refuse("miss their end; make every divide the distance");
+  if (length / stride >= kMostTimes) refuse(fmt::format("are more than {}; ask for fewer", kMostTimes));
+  std::vector<TimeOffset> times;
+  times.reserve(length / stride + 1);
+  for (Index i = 0; i <= length / stride; ++i) times.push_back(with_amount(every, amount_of(from) + i * stride));
+  return times;
+}
+
+std::vector<TimeOffset> parse_time_offsets(std::string_view text) {
+  const auto dots = text.find("..");
+  if (dots == std::string_view::npos) return {parse_time_offset(text)};
+  const auto rest = split(text.substr(dots + 2), "/");
+  if (rest.empty() || rest.size() > 2) reject(text, "a range of times", "6h..72h/6h, or 1..4 in steps");
+  return time_range(parse_time_offset(text.substr(0, dots)), parse_time_offset(rest[0]),
+                    rest.size() == 2 ? parse_time_offset(rest[1]) : TimeOffset{Index{1}});
 }
 
 std::array<Index, 2> parse_patch_size(std::string_view text) {
@@ -210,6 +240,17 @@ std::pair<std::string, std::vector<double>> parse_selection(std::string_view tex
   return {words[0], values};
 }
 
+std::map<std::string, TimeOffset> parse_sum_lengths(std::string_view text) {
+  std::map<std::string, TimeOffset> lengths;
+  const auto parts = split(text, ",");
+  for (const std::string& part : parts) {
+    const auto words = split(part, "=");
+    if (words.size() == 2) lengths[words[0]] = parse_time_offset(words[1]);
+  }
+  if (parts.empty() || lengths.size() != parts.size()) reject(text, "a length for each variable", "tp=6h,ssrd=6h");
+  return lengths;
+}
+
 std::optional<int> parse_device(std::string_view text) {
   const auto colon = std::min(text.find(':'), text.size());
   const Index kind = find_choice(text.substr(0, colon), {"auto", "cpu", "cuda"});
@@ -218,7 +259,5 @@ std::optional<int> parse_device(std::string_view text) {
   if (kind != 2 || !number || *number < 0 || *number > 9999) reject(text, "a device", "auto, cpu, cuda or cuda:1");
   return static_cast<int>(*number);
 }
-
-std::string format_transform(const Transform& transform) { return std::visit(TransformFormatter{}, transform); }
 
 }  // namespace gridstream

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "config/transforms.hpp"
 #include "core/numbers.hpp"
 #include "gridstream/job.hpp"
 
@@ -20,6 +21,16 @@ std::chrono::microseconds parse_duration(std::string_view text);
 
 /// A duration, or a whole number of steps.
 TimeOffset parse_time_offset(std::string_view text);
+std::string format_time_offset(const TimeOffset& offset);
+
+/// One offset, or a range with its ends: "6h..72h/6h", "1..4".
+std::vector<TimeOffset> parse_time_offsets(std::string_view text);
+
+inline bool is_in_steps(const TimeOffset& offset) { return std::holds_alternative<Index>(offset); }
+
+/// Its steps, or its microseconds; and an offset of so many in the unit of another.
+Index amount_of(const TimeOffset& offset);
+TimeOffset with_amount(const TimeOffset& unit, Index amount);
 
 /// "128x128", "128" or "full".
 std::array<Index, 2> parse_patch_size(std::string_view text);
@@ -47,11 +58,14 @@ DimensionNames parse_dimension_names(std::string_view text);
 /// "level=500,850".
 std::pair<std::string, std::vector<double>> parse_selection(std::string_view text);
 
+/// "tp=6h,ssrd=6h".
+std::map<std::string, TimeOffset> parse_sum_lengths(std::string_view text);
+
+/// One item of a field's `transform`, as words: "sqrt", "log=1e-5 vars=tp,cp", "normalise=std over=number".
+std::vector<Transform> parse_transforms(std::string_view text);
+
 /// -1 for "cpu", N for "cuda:N", empty for "auto".
 std::optional<int> parse_device(std::string_view text);
-
-/// One spelling for each transform. Saved in statistics and stream states.
-std::string format_transform(const Transform& transform);
 
 /// The position of `text` among `names`, whatever its letter case.
 Index find_choice(std::string_view text, const std::vector<std::string>& names);

@@ -26,26 +26,58 @@ bool is_job_file(const std::string& path) {
   return head.find('\0') == std::string::npos && head.find("[field.") != std::string::npos;
 }
 
+/// What a parser makes of each use of a flag.
+template <class Parser>
+auto parse_each(const Arguments& arguments, const std::string& flag, Parser parser) {
+  std::vector<decltype(parser(std::string_view{}))> values;
+  std::size_t count = 0;
+  arguments.parse_into(count, flag, [&](std::string_view text) {
+    values.push_back(parser(text));
+    return values.size();
+  });
+  return values;
+}
+
+std::vector<TimeOffset> parse_list_of_times(std::string_view text) {
+  std::vector<TimeOffset> times;
+  for (const std::string& item : split(text, ",")) {
+    const auto more = parse_time_offsets(item);
+    times.insert(times.end(), more.begin(), more.end());
+  }
+  return times;
+}
+
+/// The flags that say what a sample holds of the variables.
+void shape_samples(const Arguments& arguments, Field& field) {
+  if (arguments.has("steps") && arguments.has("times")) throw UsageError{"give --steps or --times, not both"};
+  for (Index step = 0; step < arguments.integer("steps", 1, 1 << 20).value_or(0); ++step)
+    field.times.emplace_back(step);
+  arguments.parse_into(field.times, "times", parse_list_of_times);
+  if (arguments.has("times") && field.times.empty()) throw UsageError{"--times: names no time"};
+  for (auto& lengths : parse_each(arguments, "accumulate", parse_sum_lengths)) field.accumulate.merge(lengths);
+  for (auto& lengths : parse_each(arguments, "average", parse_sum_lengths)) field.average.merge(lengths);
+  for (const std::string& list : arguments.all("computed")) {
+    for (const std::string& name : split(list, ",")) field.computed.push_back(name);
+  }
+  for (const auto& steps : parse_each(arguments, "transform", parse_transforms))
+    field.transform.insert(field.transform.end(), steps.begin(), steps.end());
+  if (arguments.has("normalise")) field.transform.emplace_back(Normalise{});
+  arguments.parse_into(field.subsample, "subsample", parse_subsample);
+  arguments.parse_into(field.dtype, "dtype", parse_dtype);
+}
+
 Field field_from(const Arguments& arguments) {
   Field field{.files = arguments.positional()};
   for (const std::string& list : arguments.all("vars")) {
     if (split(list, ",").empty()) throw UsageError{"--vars: names no variable"};
     for (const std::string& name : split(list, ",")) field.vars.push_back({name});
   }
-  std::pair<std::string, std::vector<double>> unused;
-  arguments.parse_into(unused, "select", [&](std::string_view text) {
-    auto selection = parse_selection(text);
-    field.select[selection.first] = selection.second;
-    return selection;
-  });
+  for (const auto& [dimension, values] : parse_each(arguments, "select", parse_selection))
+    field.select[dimension] = values;
   arguments.parse_into(field.dims, "dims", parse_dimension_names);
   arguments.parse_into(field.duplicates, "duplicates", parse_duplicates);
   if (arguments.has("time-from-name")) field.time_from_name = arguments.required("time-from-name");
-  for (Index step = 0; step < arguments.integer("steps", 1, 1 << 20).value_or(0); ++step)
-    field.times.emplace_back(step);
-  if (arguments.has("normalise")) field.transform.emplace_back(Normalise{});
-  arguments.parse_into(field.subsample, "subsample", parse_subsample);
-  arguments.parse_into(field.dtype, "dtype", parse_dtype);
+  shape_samples(arguments, field);
   return field;
 }
 
@@ -60,8 +92,8 @@ Job source_from(const Arguments& arguments) {
     }
     return {.fields = {field_from(arguments)}, .splits = {Split{}}};
   }
-  for (const char* flag :
-       {"vars", "select", "dims", "duplicates", "time-from-name", "steps", "normalise", "subsample", "dtype"}) {
+  for (const char* flag : {"vars", "select", "dims", "duplicates", "time-from-name", "steps", "times", "accumulate",
+                           "average", "computed", "transform", "normalise", "subsample", "dtype"}) {
     if (arguments.has(flag))
       throw UsageError{
           fmt::format("--{} shapes the field of plain data files; with a job file, set it in there", flag)};
@@ -77,7 +109,7 @@ Flags reading_flags(Flags own) {
       {
           {"vars", "A,B", "variables (default: all on the main grid)"},
           {"select", "DIM=V,V", "keep only these levels; may be repeated"},
-          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty"},
+          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty; may be repeated"},
           {"region", "lat=S:N,lon=W:E", "or y= and x=, in the grid's own coordinates"},
           {"dims", "y=NAME,x=NAME", "name the dimensions where they are not found; also time=NAME or time=none"},
           {"duplicates", "first|last", "which file wins when two hold one time (default: refuse)"},
@@ -93,6 +125,12 @@ Flags sampling_flags(Flags own) {
                 {
                     {"patch", "ROWSxCOLS|full", "default: 128x128, or what the grid has"},
                     {"steps", "N", "consecutive steps in a sample (default: 1)"},
+                    {"times", "LIST", "offsets from the anchor, in place of --steps: -6h,0h or 6h..72h/6h"},
+                    {"every", "LENGTH", "take anchors only every 6h from midnight, or every 4 steps"},
+                    {"accumulate", "VAR=LENGTH", "sum the steps that end at each time: tp=6h"},
+                    {"average", "VAR=LENGTH", "the same for a mean"},
+                    {"computed", "A,B", "add channels such as anemoi.insolation or area_weight"},
+                    {"transform", "STEP", "such as 'log=1e-5 vars=tp' or difference=0h; repeat it for more, in order"},
                     {"normalise", "", "to mean 0 and standard deviation 1, for each channel"},
                     {"subsample", "HOW", "mean:2, stride:2 or points:500"},
                     {"dtype", "TYPE", "float32 (default), float16 or bfloat16"},
@@ -119,7 +157,11 @@ Job job_from(const Arguments& arguments) {
   arguments.parse_into(job.memory.host_bytes, "memory", parse_size);
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);
   Split& split = job.splits[find_split(job, split_from(arguments, job))];
-  arguments.parse_into(split.time, "time", parse_time_range);
+  if (const auto ranges = parse_each(arguments, "time", parse_time_range); !ranges.empty()) {
+    split.time = ranges[0];
+    split.more_time.assign(ranges.begin() + 1, ranges.end());
+  }
+  arguments.parse_into(split.every, "every", parse_time_offset);
   arguments.parse_into(split.region, "region", parse_region);
   arguments.parse_into(split.shuffle, "shuffle", parse_shuffle);
   try {

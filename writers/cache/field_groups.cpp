@@ -34,6 +34,7 @@ void merge(Field& into, const Field& other) {
 std::vector<FieldGroup> group_fields(const Job& job) {
   std::vector<FieldGroup> groups;
   for (const Field& field : job.fields) {
+    if (field.files.empty()) continue;  // Computed channels need no cache.
     auto group =
         std::find_if(groups.begin(), groups.end(), [&](const FieldGroup& f) { return read_alike(f.field, field); });
     if (group == groups.end()) {
@@ -53,8 +54,12 @@ std::vector<FieldGroup> group_fields(const Job& job) {
 Job job_over(const Job& job, std::vector<Field> fields) {
   Job narrow{.threads = job.threads, .memory = job.memory, .fields = std::move(fields), .origin = job.origin};
   for (const Split& split : job.splits)
-    narrow.splits.push_back(
-        {.name = split.name, .time = split.time, .region = split.region, .only = split.only, .except = split.except});
+    narrow.splits.push_back({.name = split.name,
+                             .time = split.time,
+                             .region = split.region,
+                             .only = split.only,
+                             .except = split.except,
+                             .more_time = split.more_time});
   return narrow;
 }
 

@@ -20,9 +20,10 @@ Source = PathLike | Iterable[PathLike] | Mapping[str, Any]
 _OVERRIDES = ("seed", "batch", "device", "threads", "memory", "patch")
 _JOB_KEYS = (*_OVERRIDES, "statistics")
 _FIELD_KEYS = ("vars", "select", "times", "tolerance", "transform", "subsample", "dtype", "mask")
+_DERIVING_KEYS = ("accumulate", "average", "computed")
 _READING_KEYS = ("duplicates", "time_from_name", "dims")
 _SPLIT_KEYS = ("time", "region", "shuffle", "order", "halo", "per_step", "min_valid", "weight", "importance")
-_FILTER_KEYS = ("only", "except")
+_FILTER_KEYS = ("only", "except", "every")
 _SHORTHANDS = ("steps", "normalise", "normalize")
 
 
@@ -82,13 +83,13 @@ def _check_keys(options: Mapping[str, Any], known: tuple[str, ...], otherwise: s
 
 
 def _job_of_files(files: list[PathLike], options: Mapping[str, Any]) -> dict[str, Any]:
-    known = (*_JOB_KEYS, *_FIELD_KEYS, *_READING_KEYS, *_SPLIT_KEYS, *_FILTER_KEYS, *_SHORTHANDS)
+    known = (*_JOB_KEYS, *_FIELD_KEYS, *_DERIVING_KEYS, *_READING_KEYS, *_SPLIT_KEYS, *_FILTER_KEYS, *_SHORTHANDS)
     _check_keys(options, known, f"choose from {', '.join(known)}")
 
     def among(*keys: str) -> dict[str, Any]:
         return {key: value for key, value in options.items() if key in keys}
 
-    data = {"files": files, **among(*_FIELD_KEYS, *_READING_KEYS)}
+    data = {"files": files, **among(*_FIELD_KEYS, *_DERIVING_KEYS, *_READING_KEYS)}
     if "steps" in options:
         if "times" in options or options["steps"] < 1:
             raise JobError("open: steps is a count from 1 up, in place of times; give one of the two")

@@ -19,39 +19,87 @@
 
 namespace gridstream {
 
+/// A distance from a sample's anchor: whole steps of the field's time axis, or a duration.
+using TimeOffset = std::variant<std::int64_t, std::chrono::microseconds>;
+
+/// The variables, or single channels, that a transform is for. Empty means all.
+using VariableList = std::vector<std::string>;
+
 /// Limits values to [low, high]. Missing cells stay missing.
 struct Clip {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
+  VariableList vars;
 };
 
 /// Replaces missing cells.
 struct Fill {
   double value = 0;
+  VariableList vars;
 };
 
 struct Scale {
   double factor = 1;
+  VariableList vars;
 };
 
 /// log(1 + x).
-struct Log1p {};
+struct Log1p {
+  VariableList vars;
+};
 
-/// (x - centre) / spread for each channel: by mean and standard deviation, or onto [0, 1] by minimum and maximum.
+/// NetCDF files that hold a number for each variable and level, as pretrained models ship them.
+struct StatisticsFiles {
+  std::string mean, std, min, max;
+};
+
+/// (x - centre) / spread for each channel: by mean and standard deviation, onto [0, 1] by minimum and maximum, or
+/// with `std` by the standard deviation alone, so that 0 stays 0.
 struct Normalise {
-  enum class Method { mean_std, min_max, given };
+  enum class Method { mean_std, min_max, given, std, from_files };
   Method method = Method::mean_std;
-  std::vector<double> centre;  ///< For `given`: one number, or one for each channel.
+  std::vector<double> centre;  ///< For `given`: one number, or one for each channel that it is for.
   std::vector<double> spread;
+  VariableList vars;
+  std::vector<std::string> over;  ///< Dimensions, such as an ensemble's members, along which channels share a scale.
+  StatisticsFiles files;          ///< For `from_files`.
 };
 
 /// Subtracts each cell's mean over the training split's steps of the same day of the year, or month.
 struct Anomaly {
   enum class Period { day_of_year, month };
   Period period = Period::day_of_year;
+  VariableList vars;
 };
 
-using Transform = std::variant<Clip, Fill, Scale, Log1p, Normalise, Anomaly>;
+/// ln(x + offset).
+struct Log {
+  double offset = 0;
+  VariableList vars;
+};
+
+struct Sqrt {
+  VariableList vars;
+};
+
+struct Power {
+  double exponent = 1;
+  VariableList vars;
+};
+
+/// x + amount.
+struct Offset {
+  double amount = 0;
+  VariableList vars;
+};
+
+/// Subtracts the cell's own value at another time, as the transforms before this one leave it.
+struct Difference {
+  std::optional<TimeOffset> from;  ///< An offset from the anchor. Default: the previous one of the field's `times`.
+  VariableList vars;
+};
+
+using Transform = std::variant<Clip, Fill, Scale, Log1p, Normalise, Anomaly, Log, Sqrt, Power, Offset, Difference>;
 
 /// Thins a patch before its transforms.
 struct Subsample {
@@ -59,9 +107,6 @@ struct Subsample {
   Method method = Method::none;
   std::int64_t size = 1;  ///< The stride, the side of the averaged square, or the number of points.
 };
-
-/// A distance from a sample's anchor: whole steps of the field's time axis, or a duration.
-using TimeOffset = std::variant<std::int64_t, std::chrono::microseconds>;
 
 struct VariableName {
   std::string stored;  ///< In the files; "group/name" for one in a group.
@@ -76,7 +121,15 @@ struct DimensionNames {
 /// What to do when two files hold the same time. First and last go by the time at which the files start.
 enum class Duplicates { refuse, first, last };
 
-/// One tensor of each batch.
+/// States how stored values become physical ones. What it sets replaces what the files say; the rest stays.
+struct StatedPacking {
+  std::optional<double> scale, offset;
+  std::optional<std::vector<double>> missing;  ///< Stored values. An empty list: none is missing.
+  std::optional<std::array<double, 2>> valid;  ///< The range of stored values, ends included.
+  std::vector<std::string> vars;               ///< As the files name them. Default: all.
+};
+
+/// One tensor of each batch. For what `like` does in a job file, copy one.
 struct Field {
   std::string name = "data";
   std::vector<std::string> files;                     ///< Files, folders and globs.
@@ -91,6 +144,11 @@ struct Field {
   Duplicates duplicates = Duplicates::refuse;
   std::string time_from_name;  ///< For files without a time: a pattern such as "%Y%m%d_%H", or "order".
   DimensionNames dims;
+  std::map<std::string, TimeOffset> accumulate;  ///< Variable -> the length of a sum that ends at each time.
+  std::map<std::string, TimeOffset> average;     ///< The same for a mean.
+  std::vector<std::string> computed;             ///< Channels that follow the stored ones, or stand without files.
+  std::map<std::string, std::vector<std::string>> select_labels;  ///< As `select`, for dimensions labelled by text.
+  std::vector<StatedPacking> packing;                             ///< Later entries win.
 };
 
 struct Patch {
@@ -147,8 +205,10 @@ struct Split {
   double min_valid = 0;                  ///< The least share of valid cells in a patch, in every field.
   Weight weight = Weight::uniform;
   std::optional<Importance> importance;
-  std::optional<DateFilter> only;    ///< Keeps just the steps that match.
-  std::optional<DateFilter> except;  ///< Leaves out those that match.
+  std::optional<DateFilter> only;                     ///< Keeps just the steps that match.
+  std::optional<DateFilter> except;                   ///< Leaves out those that match.
+  std::vector<std::array<std::string, 2>> more_time;  ///< Further ranges, beside `time`.
+  std::optional<TimeOffset> every;  ///< Strides the anchors: a duration counted from midnight, or a number of steps.
 };
 
 struct Memory {
@@ -161,6 +221,7 @@ struct StatisticsOptions {
   std::string folder;  ///< Where they are kept. Default: the user's cache folder.
   std::string split;   ///< The training split. Default: "train", or the only split.
   Split::Weight weight = Split::Weight::uniform;
+  std::optional<std::int64_t> steps;  ///< Take them from this many steps, spread over seasons and hours. Default: all.
 };
 
 /// Where a job was written, so that relative paths resolve and errors can point at a line.
@@ -181,6 +242,9 @@ struct Job {
   StatisticsOptions statistics;
   JobOrigin origin;
 };
+
+/// For Field::times: `from`, `from + every` and so on, up to and with `to`. All are steps, or all durations.
+[[nodiscard]] GRIDSTREAM_API std::vector<TimeOffset> time_range(TimeOffset from, TimeOffset to, TimeOffset every);
 
 /// Reads and validates a job file. Paths in it are relative to its folder.
 [[nodiscard]] GRIDSTREAM_API Job load_job(const std::filesystem::path& file);

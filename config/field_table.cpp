@@ -1,0 +1,183 @@
+#include "config/field_table.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "config/transform_table.hpp"
+#include "config/transforms.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+Subsample read_subsample(Entry entry) {
+  if (!entry.is_table()) return entry.parse(parse_subsample);
+  Subsample subsample;
+  entry.read({
+      {"stride",
+       [&](Entry e) {
+         subsample = {Subsample::Method::stride, e.integer()};
+       }},
+      {"mean",
+       [&](Entry e) {
+         subsample = {Subsample::Method::mean, e.integer()};
+       }},
+      {"points",
+       [&](Entry e) {
+         subsample = {Subsample::Method::points, e.integer()};
+       }},
+  });
+  if (entry.members().size() != 1) entry.reject("takes exactly one of stride, mean and points");
+  return subsample;
+}
+
+std::vector<VariableName> read_variables(Entry entry) {
+  std::vector<VariableName> names;
+  for (Entry item : entry.some_items()) {
+    if (item.is_table()) {
+      for (Entry member : item.members()) names.push_back({.stored = member.text(), .as = member.name()});
+    } else {
+      names.push_back({.stored = item.text()});
+    }
+  }
+  return names;
+}
+
+DimensionNames read_dimension_names(Entry entry) {
+  DimensionNames names;
+  entry.read({
+      {"time", [&](Entry e) { names.time = e.text(); }},
+      {"y", [&](Entry e) { names.y = e.text(); }},
+      {"x", [&](Entry e) { names.x = e.text(); }},
+  });
+  return names;
+}
+
+std::vector<TimeOffset> read_offset_range(Entry entry) {
+  std::optional<TimeOffset> from;
+  std::optional<TimeOffset> to;
+  std::optional<TimeOffset> every;
+  entry.read({
+      {"from", [&](Entry e) { from = e.parse(parse_time_offset); }},
+      {"to", [&](Entry e) { to = e.parse(parse_time_offset); }},
+      {"every", [&](Entry e) { every = e.parse(parse_time_offset); }},
+  });
+  if (!from || !to) entry.reject(R"(needs from and to; write it like { from = "6h", to = "72h", every = "6h" })");
+  try {
+    return time_range(*from, *to, every.value_or(Index{1}));
+  } catch (const Error& error) {
+    entry.reject(error.what());
+  }
+}
+
+std::vector<TimeOffset> read_times(Entry entry) {
+  std::vector<TimeOffset> times;
+  for (Entry item : entry.some_items()) {
+    const auto more = item.is_table() ? read_offset_range(item) : item.parse(parse_time_offsets);
+    times.insert(times.end(), more.begin(), more.end());
+  }
+  return times;
+}
+
+std::map<std::string, TimeOffset> read_sum_lengths(Entry entry) {
+  if (!entry.is_table()) entry.reject(R"(needs a length for each variable; write it like { tp = "6h" })");
+  std::map<std::string, TimeOffset> lengths;
+  for (Entry member : entry.members()) lengths[member.name()] = member.parse(parse_time_offset);
+  return lengths;
+}
+
+/// Each key replaces all that `field` had for it.
+void read_field_keys(Entry entry, Field& field) {
+  entry.read({
+      {"like", [](Entry /*resolved already*/) {}},
+      {"files", [&](Entry e) { field.files = e.texts(); }},
+      {"vars", [&](Entry e) { field.vars = read_variables(e); }},
+      {"select",
+       [&](Entry e) {
+         field.select.clear();
+         for (Entry member : e.members()) field.select[member.name()] = member.numbers();
+       }},
+      {"times", [&](Entry e) { field.times = read_times(e); }},
+      {"tolerance", [&](Entry e) { field.tolerance = e.parse(parse_duration); }},
+      {"accumulate", [&](Entry e) { field.accumulate = read_sum_lengths(e); }},
+      {"average", [&](Entry e) { field.average = read_sum_lengths(e); }},
+      {"computed", [&](Entry e) { field.computed = e.texts(); }},
+      {"transform", [&](Entry e) { field.transform = read_transforms(e); }},
+      {"subsample", [&](Entry e) { field.subsample = read_subsample(e); }},
+      {"dtype", [&](Entry e) { field.dtype = e.parse(parse_dtype); }},
+      {"mask", [&](Entry e) { field.mask = e.boolean(); }},
+      {"duplicates", [&](Entry e) { field.duplicates = e.parse(parse_duplicates); }},
+      {"time_from_name", [&](Entry e) { field.time_from_name = e.text(); }},
+      {"dims", [&](Entry e) { field.dims = read_dimension_names(e); }},
+  });
+}
+
+std::optional<TomlEntry> member_named(Entry table, std::string_view name) {
+  for (Entry member : table.members()) {
+    if (member.name() == name) return member;
+  }
+  return std::nullopt;
+}
+
+std::set<std::string> listed_names(const Field& field) {
+  std::set<std::string> names{field.computed.begin(), field.computed.end()};
+  for (const VariableName& variable : field.vars) names.insert(variable.as.empty() ? variable.stored : variable.as);
+  return names;
+}
+
+/// A field that lists fewer variables than its model does not take the sums and transforms of the others.
+void drop_inherited_for_absent_variables(Entry entry, const Field& model, Field& field) {
+  const std::set<std::string> own = listed_names(field);
+  const auto is_absent = [&](const std::string& name) {
+    const std::string variable = name.substr(0, name.find('['));
+    const bool is_computed = std::find(model.computed.begin(), model.computed.end(), name) != model.computed.end();
+    return (is_computed || member_named(entry, "vars")) && !own.contains(variable);
+  };
+  const auto is_for_absent = [&](const auto& sum) { return is_absent(sum.first); };
+  if (!member_named(entry, "accumulate")) std::erase_if(field.accumulate, is_for_absent);
+  if (!member_named(entry, "average")) std::erase_if(field.average, is_for_absent);
+  if (member_named(entry, "transform")) return;
+  field.transform.clear();
+  for (Transform transform : model.transform) {
+    const bool is_for_all = vars_of(transform).empty();
+    std::erase_if(vars_of(transform), is_absent);
+    if (is_for_all || !vars_of(transform).empty()) field.transform.push_back(std::move(transform));
+  }
+}
+
+/// `followers` counts the fields that led here through `like`.
+Field read_field(Entry entry, Entry all, Index followers) {
+  constexpr Index kLongestChain = 32;
+  if (!entry.is_table()) entry.reject("a field needs a name; put its keys under a heading such as [field.inputs]");
+  Field model;
+  const std::optional<TomlEntry> like = member_named(entry, "like");
+  if (like) {
+    const std::optional<TomlEntry> other = member_named(all, like->text());
+    if (!other) {
+      std::vector<std::string> names;
+      for (Entry member : all.members()) names.push_back(member.name());
+      like->reject(fmt::format("the job has no field '{}'; {}", like->text(), suggest(like->text(), names)));
+    }
+    if (followers == kLongestChain) {
+      like->reject(fmt::format("goes in a circle, or through more than {} fields; name a field that stands by itself",
+                               kLongestChain));
+    }
+    model = read_field(*other, all, followers + 1);
+  }
+  Field field = model;
+  field.name = entry.name();
+  read_field_keys(entry, field);
+  if (like) drop_inherited_for_absent_variables(entry, model, field);
+  return field;
+}
+
+}  // namespace
+
+std::vector<Field> read_fields(Entry entry) {
+  std::vector<Field> fields;
+  for (Entry member : entry.members()) fields.push_back(read_field(member, entry, 0));
+  return fields;
+}
+
+}  // namespace gridstream
