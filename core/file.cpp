@@ -35,6 +35,7 @@ int open_flags(File::Mode mode) {
   switch (mode) {
     case File::Mode::create: return O_RDWR | O_CREAT | O_EXCL;
     case File::Mode::append: return O_RDWR | O_CREAT | O_APPEND;
+    case File::Mode::unnamed: return O_RDWR | O_TMPFILE;
     default: return O_RDONLY;
   }
 }
@@ -111,6 +112,15 @@ void File::write(Index offset, std::span<const std::byte> bytes) const {
     if (count < 0 && errno != EINTR) fail_with_errno(shown_, "write");
     done += std::max<Index>(count, 0);
   }
+}
+
+void File::resize(Index size_bytes) const {
+  if (::ftruncate(descriptor_, size_bytes) != 0) fail_with_errno(shown_, "write");
+}
+
+void File::link(const std::string& name) const {
+  const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
+  if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno(name, "create");
 }
 
 void File::sync() const {

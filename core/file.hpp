@@ -23,7 +23,8 @@ FileStamp stamp_of(const std::string& path);
 /// An open file. It keeps no position, so threads and forked processes may share it.
 class File {
  public:
-  enum class Mode { read, create, append };
+  /// `unnamed` takes a folder as its path, and makes a file there that vanishes with the process unless it is linked.
+  enum class Mode { read, create, append, unnamed };
   enum class Hold { exclusive, shared };
 
   /// Errors name `shown`, where there is one.
@@ -50,7 +51,13 @@ class File {
   void write(Index offset, std::span<const std::byte> bytes) const;
   void write(Index offset, std::string_view text) const { write(offset, std::as_bytes(std::span{text})); }
 
+  /// Cuts it short, or extends it with zeros.
+  void resize(Index size_bytes) const;
+
   void sync() const;
+
+  /// Gives an unnamed file a name, which must be free and on the same file system.
+  void link(const std::string& name) const;
 
   /// Takes a lock until the file closes. False if another holder is in the way; true where locks do not work.
   [[nodiscard]] bool try_lock(Hold hold = Hold::exclusive) const;

@@ -1,5 +1,7 @@
 #include "loader/engine/sweep.hpp"
 
+#include "core/fail.hpp"
+#include "core/text.hpp"
 #include "loader/engine/memory_plan.hpp"
 
 namespace gridstream {
@@ -7,6 +9,10 @@ namespace {
 
 /// Stays in the second-level cache between the stages that work on it.
 constexpr Index kStripCells = 16 * kKiB;
+
+/// Buffers this small, for one thread, are among the 64 MiB that the program may use beside its budget. So a pass
+/// works under the least budget that opens.
+constexpr Index kCallersOwnBytes = kMiB;
 
 /// Cuts [0, walk.count) after every `chunks` chunks.
 std::vector<Index> cut_axis(const Walk& walk, Index chunk_length, Index chunks, Index alignment) {
@@ -20,17 +26,25 @@ std::vector<Index> cut_axis(const Walk& walk, Index chunk_length, Index chunks, 
   return cuts;
 }
 
+/// The variable whose chunks the tiles follow: that with the largest, among those that have steps if any has.
+const Variable& leading_variable(const Extent& extent, Range variables) {
+  const auto rank = [&](const Variable& variable) {
+    return std::pair{!variable.is_static, variable.locate(extent.steps.begin).segment->source.layout->chunk_bytes()};
+  };
+  const auto chosen = std::span{extent.series->variables}.subspan(variables.begin, variables.size());
+  return *std::max_element(chosen.begin(), chosen.end(),
+                           [&](const Variable& a, const Variable& b) { return rank(a) < rank(b); });
+}
+
 }  // namespace
 
-Sweep::Sweep(const Extent& extent, std::array<Index, 2> alignment) : extent_(extent) {
-  const auto layout_at_start = [&](const Variable& variable) -> const Layout& {
-    return *variable.locate(extent.steps.begin).segment->source.layout;
-  };
-  const Variable& largest = *std::max_element(extent.series->variables.begin(), extent.series->variables.end(),
-                                              [&](const Variable& a, const Variable& b) {
-                                                return std::pair{!a.is_static, layout_at_start(a).chunk_bytes()} <
-                                                       std::pair{!b.is_static, layout_at_start(b).chunk_bytes()};
-                                              });
+Range channels_of(const Series& series, Range variables) {
+  return {series.variables[variables.begin].channels.begin, series.variables[variables.end - 1].channels.end};
+}
+
+Sweep::Sweep(const Extent& extent, Range variables, std::array<Index, 2> alignment)
+    : extent_(extent), channels_(channels_of(*extent.series, variables)) {
+  const Variable& largest = leading_variable(extent, variables);
   const Segment& segment = *largest.locate(extent.steps.begin).segment;
   const Layout& layout = *segment.source.layout;
   const Index chunk_bytes = PieceShape{layout}.cost_bytes() * PieceShape{layout}.count;
@@ -41,27 +55,31 @@ Sweep::Sweep(const Extent& extent, std::array<Index, 2> alignment) : extent_(ext
   const Walk columns{extent.cells.x, extent.columns};
   const Index along_x = tile_bytes_ / chunk_bytes;
   const Index along_y = along_x / chunks_touched(segment, columns, false);
-  const Index along_time = along_y / chunks_touched(segment, rows, true) / std::ssize(extent.series->channels);
+  const Index along_time = along_y / chunks_touched(segment, rows, true) / channels_.size();
   const GridMap& stored = segment.placement->cells;
   columns_ =
       cut_axis({stored.x.after(columns.cells), columns.count}, layout.chunk[layout.x_axis], along_x, alignment[1]);
   rows_ = cut_axis({stored.y.after(rows.cells), rows.count}, layout.chunk[layout.y_axis], std::max<Index>(along_y, 1),
                    alignment[0]);
-  Index taken = 0;
-  for (Index step = extent.steps.begin; step < extent.steps.end;) {
-    if (taken++ % std::max<Index>(along_time, 1) == 0) steps_.push_back(step);
-    const Variable::Location at = largest.locate(step);
+  cut_steps(largest, std::max<Index>(along_time, 1));
+}
+
+void Sweep::cut_steps(const Variable& variable, Index chunks_in_tile) {
+  Index step = extent_.steps.begin;
+  for (Index chunk = 0; step < extent_.steps.end; ++chunk) {
+    if (chunk % chunks_in_tile == 0) steps_.push_back(step);
+    const Variable::Location at = variable.locate(step);
     const Index length = at.segment->source.layout->chunk_steps();
     step += std::min(at.remaining, length - at.index % length);
   }
-  steps_.push_back(extent.steps.end);
+  steps_.push_back(extent_.steps.end);
 }
 
 Sweep::Tile Sweep::tile(Index number) const {
   const Index across = std::ssize(columns_) - 1;
   const auto range = [](const std::vector<Index>& cuts, Index i) { return Range{cuts[i], cuts[i + 1]}; };
   return {range(steps_, number / windows()), range(rows_, number % windows() / across),
-          range(columns_, number % across)};
+          range(columns_, number % across), channels_};
 }
 
 void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
@@ -69,9 +87,10 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
   const Index strip_rows = std::clamp<Index>(kStripCells / tile.columns.size(), 1, tile.rows.size());
   std::vector<float> cells(strip_rows * tile.columns.size());
 
-  for (Index channel = 0; channel < std::ssize(extent_.series->channels); ++channel) {
+  for (Index channel = tile.channels.begin; channel < tile.channels.end; ++channel) {
     for (Index step = tile.steps.begin; step < tile.steps.end; ++step) {
-      for (Index row = tile.rows.begin; extent_.has(step) && row < tile.rows.end; row += strip_rows) {
+      if (!extent_.has(step)) continue;
+      for (Index row = tile.rows.begin; row < tile.rows.end; row += strip_rows) {
         if (stop) return;
         const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
         const std::span strip = std::span{cells}.first(rows.size() * tile.columns.size());
@@ -91,10 +110,20 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
 ThreadLease Sweep::lease_threads(Engine& engine, Index extra_bytes) const {
   constexpr Index kStripBytes = 2 * kStripCells * sizeof(float);
   // The pool's least size is the first thread's tile. Each further thread needs room for one more, and some slack.
-  const Index spare = std::max<Index>(engine.pool().spare_bytes() - extra_bytes, 0);
-  const Index threads =
-      std::min(engine.threads(), 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + kStripBytes + extra_bytes));
-  return {threads, engine.pool().reserve((threads - 1) * kStripBytes + threads * extra_bytes)};
+  const Index first_bytes = std::max<Index>(extra_bytes - kCallersOwnBytes, 0);
+  const Index further_bytes = kStripBytes + extra_bytes;
+  const Index spare = std::max<Index>(engine.pool().spare_bytes() - first_bytes, 0);
+  Index threads = std::min(engine.threads(), 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + further_bytes));
+  // Another stream may take the room between the look and the reservation.
+  for (; threads > 0; threads /= 2) {
+    const Index needed_bytes = first_bytes + (threads - 1) * further_bytes;
+    if (needed_bytes == 0) return {};
+    if (auto memory = engine.pool().reserve(needed_bytes)) return {threads, std::move(memory)};
+  }
+  fail(ErrorCode::memory,
+       "a pass over the data needs {} more than the memory budget has left; raise --memory (memory.host) by that much, "
+       "or close a stream",
+       format_setting(std::max(first_bytes - engine.pool().spare_bytes(), kMiB)));
 }
 
 }  // namespace gridstream

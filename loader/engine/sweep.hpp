@@ -13,7 +13,7 @@ namespace gridstream {
 class Sweep {
  public:
   struct Tile {
-    Range steps, rows, columns;
+    Range steps, rows, columns, channels;
   };
 
   /// Some whole rows of one map of a tile.
@@ -24,8 +24,11 @@ class Sweep {
     std::span<float> cells;  ///< Physical values. The visitor may change them.
   };
 
+  /// Over all variables.
+  explicit Sweep(const Extent& extent) : Sweep(extent, {0, std::ssize(extent.series->variables)}) {}
+
   /// Tiles begin at multiples of `alignment` rows and columns.
-  explicit Sweep(const Extent& extent, std::array<Index, 2> alignment = {1, 1});
+  Sweep(const Extent& extent, Range variables, std::array<Index, 2> alignment = {1, 1});
 
   [[nodiscard]] Index tiles() const { return windows() * (std::ssize(steps_) - 1); }
   [[nodiscard]] Tile tile(Index number) const;
@@ -36,13 +39,22 @@ class Sweep {
   /// Passes all of a tile to `visit`, channel by channel.
   void read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop, FunctionRef<void(const Strip&)> visit) const;
 
-  /// For threads that each need `extra_bytes` beside what read() does.
+  /// What a thread keeps in the pool while it reads one tile.
+  [[nodiscard]] Index tile_bytes() const { return tile_bytes_; }
+
+  /// For threads that each need `extra_bytes` beside what read() does. Throws if the budget has no room for one.
   [[nodiscard]] ThreadLease lease_threads(Engine& engine, Index extra_bytes = 0) const;
 
  private:
+  void cut_steps(const Variable& variable, Index chunks_in_tile);
+
   Extent extent_;
+  Range channels_;
   std::vector<Index> steps_, rows_, columns_;  ///< Where tiles begin; last, where they end.
   Index tile_bytes_ = 0;
 };
+
+/// The channels of some consecutive variables.
+Range channels_of(const Series& series, Range variables);
 
 }  // namespace gridstream

@@ -66,7 +66,9 @@ std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<con
 std::vector<ChannelStatistics> compute_statistics(Engine& engine, const Extent& extent, const Program& program,
                                                   std::span<const double> row_weights, const ScoreOutput* scores,
                                                   std::string_view task) {
-  const Sweep sweep{extent, scores != nullptr ? scores->square : std::array<Index, 2>{1, 1}};
+  const Sweep sweep{extent,
+                    {0, std::ssize(extent.series->variables)},
+                    scores != nullptr ? scores->square : std::array<Index, 2>{1, 1}};
   const Index channels = std::ssize(extent.series->channels);
   if (scores != nullptr) {
     const Score none;
