@@ -18,16 +18,39 @@ Split::Weight read_weight(Entry entry) { return entry.choice<Split::Weight>({"un
 Shuffle read_shuffle(Entry entry) {
   if (!entry.is_table()) return entry.parse(parse_shuffle);
   Shuffle shuffle;
+  Index methods = 0;
+  bool has_mix = false;
+  const auto choose = [&](Shuffle::Method method) {
+    shuffle.method = method;
+    ++methods;
+  };
+  const auto read_block = [&](Shuffle::Method method, Entry e) {
+    choose(method);
+    const auto sizes = e.items(3, "[8, 721, 1440] (steps, rows, columns)");
+    shuffle.block = {sizes[0].integer(), sizes[1].integer(), sizes[2].integer()};
+  };
   entry.read({
-      {"block",
+      {"spread",
        [&](Entry e) {
-         const auto sizes = e.items(3, "[8, 721, 1440] (steps, rows, columns)");
-         shuffle.method = Shuffle::Method::block;
-         shuffle.block = {sizes[0].integer(), sizes[1].integer(), sizes[2].integer()};
+         choose(Shuffle::Method::spread);
+         shuffle.spread = e.number();
        }},
-      {"mix", [&](Entry e) { shuffle.mix = e.integer(); }},
+      {"block", [&](Entry e) { read_block(Shuffle::Method::block, e); }},
+      {"stagger", [&](Entry e) { read_block(Shuffle::Method::stagger, e); }},
+      {"local",
+       [&](Entry e) {
+         choose(Shuffle::Method::local);
+         shuffle.block[0] = e.integer();
+       }},
+      {"mix",
+       [&](Entry e) {
+         has_mix = true;
+         shuffle.mix = e.integer();
+       }},
   });
-  if (shuffle.method != Shuffle::Method::block) entry.reject("needs block = [steps, rows, columns]");
+  if (methods != 1) entry.reject("needs one of spread = 32, block = [steps, rows, columns], stagger and local");
+  if (has_mix && shuffle.method != Shuffle::Method::block && shuffle.method != Shuffle::Method::stagger)
+    entry.reject("has mix, which goes only with block or stagger; remove it");
   return shuffle;
 }
 
@@ -138,6 +161,17 @@ Memory read_memory(Entry entry) {
   return memory;
 }
 
+Disk read_disk(Entry entry) {
+  if (!entry.is_table()) return {.size_bytes = entry.parse(parse_size)};
+  Disk disk;
+  entry.read({
+      {"size", [&](Entry e) { disk.size_bytes = e.parse(parse_size); }},
+      {"folder", [&](Entry e) { disk.folder = e.text(); }},
+      {"nodes", [&](Entry e) { disk.nodes = e.integer(); }},
+  });
+  return disk;
+}
+
 StatisticsOptions read_statistics(Entry entry) {
   StatisticsOptions options;
   entry.read({
@@ -183,6 +217,7 @@ Job parse_job(std::string_view toml, const std::filesystem::path& file) {
       {"device", [&](Entry e) { job.device = e.text(); }},
       {"threads", [&](Entry e) { job.threads = e.integer(); }},
       {"memory", [&](Entry e) { job.memory = read_memory(e); }},
+      {"disk", [&](Entry e) { job.disk = read_disk(e); }},
       {"patch", [&](Entry e) { job.patch = read_patch(e); }},
       {"field", [&](Entry e) { job.fields = read_fields(e); }},
       {"split",

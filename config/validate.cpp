@@ -39,6 +39,8 @@ class Validator {
     within("memory.slots", job_.memory.slots, 2, 1024);
     require(job_.memory.host_bytes > 0 && job_.memory.host_bytes < kHuge, "memory.host", "must be a size such as 2GiB");
     require(job_.memory.device_bytes.value_or(1) > 0, "memory.device", "must be a size such as 2GiB");
+    require(job_.disk.size_bytes >= 0 && job_.disk.size_bytes < kHuge, "disk.size", "must be a size such as 200GiB");
+    within("disk.nodes", job_.disk.nodes, 1, kMaxCount);
     located("device", [&] { parse_device(job_.device); });
     for (const Index size : job_.patch.size.value_or(std::array<Index, 2>{1, 1})) {
       if (size != Patch::kFull) within("patch.size", size, 1, kMaxCount);
@@ -166,6 +168,9 @@ class Validator {
             "give lat and lon, or y and x, not both");
     for (const Index size : split.shuffle.block) within(key_of(split, "shuffle.block"), size, 1, kMaxCount);
     within(key_of(split, "shuffle.mix"), split.shuffle.mix, 1, 1 << 14);
+    require(
+        split.shuffle.method != Shuffle::Method::spread || (split.shuffle.spread >= 1 && split.shuffle.spread <= 256),
+        key_of(split, "shuffle.spread"), "counts the days among 256 samples, so it must be from 1 to 256");
     within(key_of(split, "halo"), split.halo, 0, kMaxCount);
     within(key_of(split, "per_step"), split.per_step, 1, kMaxCount);
     require(split.min_valid >= 0 && split.min_valid <= 1, key_of(split, "min_valid"), "must be a share from 0 to 1");

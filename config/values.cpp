@@ -38,7 +38,7 @@ std::vector<Index> integers(const std::vector<std::string>& parts) {
 }
 
 const std::vector<std::string>& shuffle_names() {
-  static const std::vector<std::string> names{"auto", "full", "block", "none"};
+  static const std::vector<std::string> names{"auto", "full", "block", "none", "spread", "stagger", "local"};
   return names;
 }
 
@@ -154,19 +154,40 @@ std::array<Index, 2> parse_patch_size(std::string_view text) {
 Shuffle parse_shuffle(std::string_view text) {
   const auto colon = std::min(text.find(':'), text.size());
   Shuffle shuffle{.method = parse_choice<Shuffle::Method>(text.substr(0, colon), shuffle_names())};
-  if (shuffle.method != Shuffle::Method::block && colon == text.size()) return shuffle;
-  const auto sizes = integers(split(text.substr(colon), ":x,"));
-  if (shuffle.method != Shuffle::Method::block || sizes.size() < 3 || sizes.size() > 4) {
-    reject(text, "a shuffle plan", "auto, full, none or block:8x721x1440:2 (steps, rows, columns, mix)");
+  const std::string_view rest = text.substr(std::min(colon + 1, text.size()));
+  const auto sizes = integers(split(rest, ":x,"));
+  switch (shuffle.method) {
+    case Shuffle::Method::spread:
+      if (!parse_number(trim(rest))) reject(text, "a spread", "spread:32");
+      shuffle.spread = *parse_number(trim(rest));
+      break;
+    case Shuffle::Method::local:
+      if (sizes.size() != 1) reject(text, "a shuffle plan", "local:8 (steps)");
+      shuffle.block[0] = sizes[0];
+      break;
+    case Shuffle::Method::block:
+    case Shuffle::Method::stagger:
+      if (sizes.size() < 3 || sizes.size() > 4)
+        reject(text, "a shuffle plan",
+               fmt::format("{}:8x721x1440:2 (steps, rows, columns, mix)", text.substr(0, colon)));
+      shuffle.block = {sizes[0], sizes[1], sizes[2]};
+      shuffle.mix = sizes.size() == 4 ? sizes[3] : 1;
+      break;
+    default:
+      if (colon < text.size()) reject(text, "a shuffle plan", "auto, full, none or spread:32");
   }
-  shuffle.block = {sizes[0], sizes[1], sizes[2]};
-  shuffle.mix = sizes.size() == 4 ? sizes[3] : 1;
   return shuffle;
 }
 
 std::string format_shuffle(const Shuffle& shuffle) {
-  if (shuffle.method != Shuffle::Method::block) return shuffle_names()[static_cast<int>(shuffle.method)];
-  return fmt::format("block:{}:{}", fmt::join(shuffle.block, "x"), shuffle.mix);
+  const std::string& method = shuffle_names()[static_cast<int>(shuffle.method)];
+  switch (shuffle.method) {
+    case Shuffle::Method::spread: return fmt::format("{}:{}", method, shuffle.spread);
+    case Shuffle::Method::local: return fmt::format("{}:{}", method, shuffle.block[0]);
+    case Shuffle::Method::block:
+    case Shuffle::Method::stagger: return fmt::format("{}:{}:{}", method, fmt::join(shuffle.block, "x"), shuffle.mix);
+    default: return method;
+  }
 }
 
 Subsample parse_subsample(std::string_view text) {

@@ -34,6 +34,7 @@ FileStamp to_stamp(const struct stat& status) {
 int open_flags(File::Mode mode) {
   switch (mode) {
     case File::Mode::create: return O_RDWR | O_CREAT | O_EXCL;
+    case File::Mode::update: return O_RDWR | O_CREAT;
     case File::Mode::append: return O_RDWR | O_CREAT | O_APPEND;
     case File::Mode::unnamed: return O_RDWR | O_TMPFILE;
     default: return O_RDONLY;
@@ -122,6 +123,8 @@ void File::link(const std::string& name) const {
   const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
   if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno(name, "create");
 }
+
+void File::touch() const { ::futimens(descriptor_, nullptr); }
 
 void File::sync() const {
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_with_errno(shown_, "write");

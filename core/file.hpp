@@ -24,7 +24,8 @@ FileStamp stamp_of(const std::string& path);
 class File {
  public:
   /// `unnamed` takes a folder as its path, and makes a file there that vanishes with the process unless it is linked.
-  enum class Mode { read, create, append, unnamed };
+  /// `update` reads and writes anywhere in a file, which it makes if there is none.
+  enum class Mode { read, create, append, unnamed, update };
   enum class Hold { exclusive, shared };
 
   /// Errors name `shown`, where there is one.
@@ -53,6 +54,9 @@ class File {
 
   /// Cuts it short, or extends it with zeros.
   void resize(Index size_bytes) const;
+
+  /// Sets its modification time to now, where that is allowed.
+  void touch() const;
 
   void sync() const;
 

@@ -136,7 +136,9 @@ Flags sampling_flags(Flags own) {
                     {"dtype", "TYPE", "float32 (default), float16 or bfloat16"},
                     {"batch", "N", "default: 16, or what the data allows"},
                     {"seed", "N", "default: 0"},
-                    {"shuffle", "PLAN", "auto (default), full, none or block:STEPSxROWSxCOLS:MIX"},
+                    {"shuffle", "PLAN", "auto (default), spread:N, full, none, or a plan that check has printed"},
+                    {"disk", "SIZE", "keep up to this much of decoded tiles on local disk (default: none)"},
+                    {"disk-folder", "DIR", "where to keep them (default: the cache folder)"},
                     {"device", "NAME", "auto (default), cpu, cuda or cuda:N"},
                     {"epoch", "N", "the epoch to start at (default: 0)"},
                     {"rank", "N", "this process's number (default: 0)"},
@@ -155,6 +157,10 @@ Job job_from(const Arguments& arguments) {
   if (arguments.has("threads")) job.threads = arguments.integer("threads", 1);
   if (arguments.has("device")) job.device = arguments.required("device");
   arguments.parse_into(job.memory.host_bytes, "memory", parse_size);
+  arguments.parse_into(job.disk.size_bytes, "disk", parse_size);
+  if (arguments.has("disk-folder")) {
+    job.disk.folder = std::filesystem::absolute(expand_home(arguments.required("disk-folder")));
+  }
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);
   Split& split = job.splits[find_split(job, split_from(arguments, job))];
   if (const auto ranges = parse_each(arguments, "time", parse_time_range); !ranges.empty()) {

@@ -172,10 +172,12 @@ struct Region {
 };
 
 struct Shuffle {
-  enum class Method { automatic, full, block, none };
+  /// `automatic` and `spread` choose one of the others. docs/sampling.md describes them.
+  enum class Method { automatic, full, block, none, spread, stagger, local };
   Method method = Method::automatic;
-  std::array<std::int64_t, 3> block{1, 1, 1};  ///< For `block`: steps, rows, columns.
-  std::int64_t mix = 1;                        ///< For `block`: how many blocks are mixed at a time.
+  std::array<std::int64_t, 3> block{1, 1, 1};  ///< For `block` and `stagger`: steps, rows, columns. For `local`: steps.
+  std::int64_t mix = 1;                        ///< For `block` and `stagger`: how many blocks are mixed at a time.
+  double spread = 0;  ///< For `spread`: the least effective number of different days among 256 consecutive samples.
 
   friend bool operator==(const Shuffle&, const Shuffle&) = default;
 };
@@ -217,6 +219,14 @@ struct Memory {
   std::optional<std::int64_t> slots;         ///< Batches held or in flight, for each stream. Default: 2 to 4.
 };
 
+/// A pool of decoded tiles on local disk, which all ranks and jobs that name the same folder share.
+struct Disk {
+  std::int64_t size_bytes = 0;  ///< 0 for none.
+  std::string folder;           ///< Default: the user's cache folder.
+  /// How many separate disks the ranks have. Default: the nodes that torchrun, srun or Open MPI report, or 1.
+  std::optional<std::int64_t> nodes;
+};
+
 struct StatisticsOptions {
   std::string folder;  ///< Where they are kept. Default: the user's cache folder.
   std::string split;   ///< The training split. Default: "train", or the only split.
@@ -241,6 +251,7 @@ struct Job {
   std::vector<Split> splits;  ///< Default: one, "train", over everything.
   StatisticsOptions statistics;
   JobOrigin origin;
+  Disk disk;
 };
 
 /// For Field::times: `from`, `from + every` and so on, up to and with `to`. All are steps, or all durations.
