@@ -9,11 +9,17 @@ Extent Extent::whole(const Series& series) {
 }
 
 Digest Extent::digest_of_times() const {
-  std::vector<Time> times;
-  for (Index step = steps.begin; step < steps.end; ++step) {
-    if (has(step)) times.push_back(series->timeline.times[step]);
-  }
-  return Digest{}.add(std::as_bytes(std::span{times}));
+  constexpr std::size_t kTimesInPiece = 4096;
+  std::vector<Time> piece;
+  piece.reserve(kTimesInPiece);
+  Index step = steps.begin;
+  return Digest{}.add_in_pieces([&] {
+    piece.clear();
+    for (; step < steps.end && piece.size() < kTimesInPiece; ++step) {
+      if (has(step)) piece.push_back(series->timeline.times[step]);
+    }
+    return std::as_bytes(std::span{piece});
+  });
 }
 
 }  // namespace gridstream

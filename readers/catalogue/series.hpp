@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/strided_list.hpp"
 #include "readers/cf/file_info.hpp"
 #include "readers/formats/source.hpp"
 
@@ -64,11 +65,11 @@ struct Channel {
 struct Timeline {
   TimeAxis::Kind kind = TimeAxis::Kind::none;
   Calendar calendar = Calendar::standard;
-  std::vector<Time> times;  ///< At least one. Without dates they only give the order.
+  StridedList times;        ///< At least one. Without dates they only give the order.
   Index cadence = 0;        ///< The usual distance between steps.
   std::vector<Index> gaps;  ///< The steps that follow a gap.
 
-  [[nodiscard]] Index steps() const { return std::ssize(times); }
+  [[nodiscard]] Index steps() const { return times.size(); }
   [[nodiscard]] bool has_dates() const { return kind == TimeAxis::Kind::dates; }
   [[nodiscard]] Time date(Index step) const { return has_dates() ? times[step] : kNoTime; }
 

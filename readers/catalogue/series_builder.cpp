@@ -50,7 +50,11 @@ class SeriesBuilder {
         continue;
       }
       require_same_clock(chosen_[*first].occurrences[0], chosen_[i].occurrences[0]);
-      std::erase_if(timeline.times, [&](Time time) { return !std::binary_search(times.begin(), times.end(), time); });
+      StridedList common;
+      for (const Time time : timeline.times) {
+        if (std::binary_search(times.begin(), times.end(), time)) common.push_back(time);
+      }
+      timeline.times = std::move(common);
       if (timeline.times.empty()) {
         fail(ErrorCode::bad_data,
              "{} and {}: '{}' has no time in common with the variables before it, such as '{}'; choose with --vars, or "

@@ -163,7 +163,7 @@ void require_same_settings(const ExistingCache& cache, const Json& document, con
 
 /// Leaves the steps that are later than the cache's last.
 void keep_later_steps(FolderPlan& plan, const ExistingCache& cache, Reporter& reporter) {
-  const std::vector<Time>& old = cache.series.timeline.times;
+  const StridedList& old = cache.series.timeline.times;
   const Timeline& timeline = plan.opened->fields()[0].series.timeline;
   const Index early = std::count_if(plan.steps.begin(), plan.steps.end(), [&](Index step) {
     return timeline.times[step] < old.back() && !std::binary_search(old.begin(), old.end(), timeline.times[step]);

@@ -66,7 +66,7 @@ void verify_folder(const ExistingCache& cache, const Job& job, const Field& file
           {.budget_bytes = job.memory.host_bytes, .index_bytes = opened.index_bytes(), .series = {&sources, &cached}}),
       threads_for(job), reporter};
 
-  const std::vector<Time>& times = cached.timeline.times;
+  const StridedList& times = cached.timeline.times;
   const auto step_in_cache = [&](Index step) {
     return std::lower_bound(times.begin(), times.end(), sources.timeline.times[step]) - times.begin();
   };

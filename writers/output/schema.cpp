@@ -282,7 +282,7 @@ OutCoordinate time_coordinate(const std::string& name, const Timeline& timeline)
     coordinate.bytes = bytes_of(numbers);
     return coordinate;
   }
-  std::vector<Time> times = timeline.times;
+  std::vector<Time> times(timeline.times.begin(), timeline.times.end());
   const bool whole = std::all_of(times.begin(), times.end(), [](Time time) { return time % kSecond == 0; });
   for (Time& time : times) time /= whole ? kSecond : 1;
   coordinate.type = DType::int64;
