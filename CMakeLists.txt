@@ -27,6 +27,7 @@ include(cmake/Components.cmake)
 
 add_subdirectory(core)
 add_subdirectory(config)
+add_subdirectory(storage)
 add_subdirectory(readers)
 add_subdirectory(gpu)
 add_subdirectory(loader)

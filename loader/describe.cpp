@@ -47,9 +47,9 @@ Json describe_storage(const Variable& variable) {
     const Layout& layout = *segment.source.layout;
     Json way{{"type", name(layout.stored_type)},
              {"packed", segment.source.packing.scaled},
-             {"chunks", layout.path == ReadPath::bands ? Json() : Json(layout.chunk)},
+             {"chunks", layout.decoding() == Decoding::direct ? Json() : Json(layout.chunk)},
              {"codecs", Json::array()},
-             {"read_path", name(layout.path)}};
+             {"read_path", name(layout.decoding())}};
     for (const Filter& filter : layout.filters) way["codecs"].push_back(filter.name);
     const auto place = static_cast<std::size_t>(std::find(ways.begin(), ways.end(), way) - ways.begin());
     if (place == ways.size()) ways.push_back(way);
@@ -70,13 +70,24 @@ Json describe_variable(const Variable& variable) {
           {"dimensions", dimensions},   {"storage", describe_storage(variable)}};
 }
 
+/// Null if there is a store among them, whose size only a listing of all its chunks would tell.
+Json size_of_files(const Series& series) {
+  Index bytes = 0;
+  for (const auto& file : series.files) {
+    if (file->store) return nullptr;
+    bytes += file->stamp.size_bytes;
+  }
+  return bytes;
+}
+
 Json describe_series(const FieldData& field) {
   const Series& series = field.series;
   const Grid& grid = *series.grid;
-  Index bytes = 0;
-  for (const auto& file : series.files) bytes += file->stamp.size_bytes;
-  Json report{
-      {"name", field.spec->name}, {"files", series.files.size()}, {"bytes", bytes}, {"formats", series.formats}};
+
+  Json report{{"name", field.spec->name},
+              {"files", series.files.size()},
+              {"bytes", size_of_files(series)},
+              {"formats", series.formats}};
   report["grid"] = {
       {"kind", grid.kind()}, {"global", grid.is_global()}, {"y", describe_axis(grid.y)}, {"x", describe_axis(grid.x)}};
   if (!grid.coordinate_samples.empty())

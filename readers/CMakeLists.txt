@@ -1,14 +1,4 @@
-gridstream_component(
-  USES config
-  LIBRARIES HDF5::HDF5 hwy::hwy cereal::cereal PkgConfig::deflate PkgConfig::zstd PkgConfig::blosc PkgConfig::isal
-            nlohmann_json::nlohmann_json)
-gridstream_hot_sources(codecs/bytes.cpp)
-
-# The index cache holds what the readers concluded about a data file, so an edit to them, or to anything that they
-# use, must outdate it.
-file(GLOB_RECURSE rules CONFIGURE_DEPENDS *pp ${PROJECT_SOURCE_DIR}/core/*pp ${PROJECT_SOURCE_DIR}/storage/*pp)
-set(digest ${CMAKE_CURRENT_BINARY_DIR}/rules_digest.cpp)
-add_custom_command(OUTPUT ${digest} DEPENDS ${rules} VERBATIM COMMENT "Digesting the reading rules"
-                   COMMAND ${CMAKE_COMMAND} "-DFILES=${rules}" -DOUTPUT=${digest} -P ${PROJECT_SOURCE_DIR}/cmake/RulesDigest.cmake)
-target_sources(gridstream_readers PRIVATE ${digest})
-set_property(SOURCE ${digest} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+add_subdirectory(codecs)
+add_subdirectory(formats)
+add_subdirectory(cf)
+add_subdirectory(catalogue)

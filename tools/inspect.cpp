@@ -42,8 +42,8 @@ void print_variable(const Json& variable) {
 
 void print_field(const Json& field) {
   const Json& grid = field["grid"];
-  print_line("files     {}, {}, {}", plain(field["files"]), format_bytes(field["bytes"]),
-             plain(field["formats"], " and "));
+  const std::string size = field["bytes"].is_null() ? "" : format_bytes(field["bytes"]) + ", ";
+  print_line("files     {}, {}{}", plain(field["files"]), size, plain(field["formats"], " and "));
   print_line("grid      {} x {}, {}{}: {}, {}", plain(grid["y"]["size"]), plain(grid["x"]["size"]),
              grid["global"] ? "global " : "", plain(grid["kind"]), axis_text(grid["y"]), axis_text(grid["x"]));
   print_time(field["time"]);

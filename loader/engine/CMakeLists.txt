@@ -1,4 +1,4 @@
-gridstream_component(USES readers gpu LIBRARIES TBB::tbb)
+gridstream_component(USES readers/catalogue gpu LIBRARIES TBB::tbb)
 
 if(GRIDSTREAM_SANITIZE MATCHES thread)
   set_property(SOURCE arena.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -DGRIDSTREAM_THREAD_SANITIZER)

@@ -17,8 +17,7 @@ Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryB
 }  // namespace
 
 PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
-  const bool is_decoded_by_us = layout.path == ReadPath::chunks || layout.path == ReadPath::zarr;
-  if (layout.time_axis != 0 || steps == 1 || !is_decoded_by_us || !layout.is_plain()) return;
+  if (layout.time_axis != 0 || steps == 1 || !accepts_parts(layout)) return;
   const Index step_bytes = size_bytes / steps;
   count = ceil_div(steps, ceil_div(kLeastPieceBytes, step_bytes));
   steps = ceil_div(steps, count);
@@ -53,8 +52,11 @@ ChunkPool::Bypass::~Bypass() {
 }
 
 const std::byte* ChunkPool::Bypass::read(const Position& chunk, Index ahead) {
-  pool_.prepare(scratch_);
-  return pool_.reader_.read_in_passing(source_, chunk, ahead, *scratch_, cursor_, counters_);
+  if (!tiles_) {
+    pool_.prepare(scratch_);
+    tiles_.emplace(pool_.reader_, source_, *scratch_, counters_);
+  }
+  return tiles_->read(chunk, ahead);
 }
 
 void ChunkPool::prepare(std::unique_ptr<Scratch>& scratch) const {

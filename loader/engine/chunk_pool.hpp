@@ -82,7 +82,7 @@ class ChunkPool {
     const Source& source_;
     ReadCounters& counters_;
     std::unique_ptr<Scratch> scratch_;
-    zarr::Chunks::Cursor cursor_;
+    std::optional<TileReader> tiles_;
   };
 
   /// The caller has reserved the scratch and the addresses from `budget`.

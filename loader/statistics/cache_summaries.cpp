@@ -41,7 +41,7 @@ class SummaryReader {
   [[nodiscard]] bool is_usable(const Segment& segment, bool with_scores) const {
     const auto as_stored = [](const AxisMap& map) { return map.first == 0 && map.step == 1; };
     const GridMap& cells = segment.placement->cells;
-    return segment.source.file->cache_id && !segment.source.layout->zarr.shard.empty() &&
+    return zarr::is_cache(*segment.source.file) && !zarr::scheme_of(*segment.source.layout).shard.empty() &&
            (!with_scores || (as_stored(cells.y.after(extent_.cells.y)) && as_stored(cells.x.after(extent_.cells.x))));
   }
 
@@ -68,7 +68,7 @@ class SummaryReader {
         Position position = first;
         position[layout.y_axis] = part / across;
         position[layout.x_axis] = part % across;
-        const auto shard = at.segment->source.file->store->open(zarr::key_at(layout, position));
+        const auto shard = at.segment->source.file->child(zarr::key_at(layout, position)).open_if_present();
         const auto found = shard ? zarr::read_summaries(*shard, layout, with_scores) : std::nullopt;
         if (!found || (with_scores && found->scores.empty())) return false;
         const std::size_t each = found->scores.size() / found->moments.size();

@@ -5,7 +5,7 @@
 #include "core/text.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/series_builder.hpp"
-#include "readers/formats/container.hpp"
+#include "readers/formats/format.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream {
@@ -143,17 +143,10 @@ struct Catalogue::Contents {
 };
 
 std::shared_ptr<SourceFile> Catalogue::source_file(const std::string& shown, const fs::path& here) {
-  const std::string path = here / shown;
+  const std::string path = is_url(shown) ? shown : (here / shown).string();
   auto& file = files_[path];
   if (file) return file;
-  file = std::make_shared<SourceFile>();
-  file->path = path;
-  file->shown = shown;
-  if (zarr::root_key(path).empty()) {
-    file->stamp = stamp_of(shown);
-  } else {
-    zarr::open_store(*file, reporter_);
-  }
+  file = find_source({path, shown}, reporter_);
   file_bytes_ += kFileBytes;
   return file;
 }

@@ -10,6 +10,7 @@
 #include "core/hash.hpp"
 #include "readers/catalogue/rules_digest.hpp"
 #include "readers/cf/describe.hpp"
+#include "readers/formats/format.hpp"
 
 namespace gridstream {
 namespace {
@@ -35,9 +36,9 @@ void serialize(auto& archive, FileRecord& f) { archive(f.format, f.fingerprint, 
 }  // namespace
 
 // Found by cereal through their arguments, so they stand in the namespace of those.
-void serialize(auto& archive, Filter& f) { archive(f.id, f.element_bytes, f.name, f.order); }
-void serialize(auto& archive, ZarrLayout& z) {
-  archive(z.prefix, z.separator, z.shard, z.index_first, z.index_checksum, z.fill);
+void serialize(auto& archive, NumberType& n) { archive(n.type, n.swapped); }
+void serialize(auto& archive, Filter& f) {
+  archive(f.id, f.element_bytes, f.name, f.order, f.block_bytes, f.encoded, f.decoded, f.scale, f.offset);
 }
 void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic); }
 void serialize(auto& archive, Grid& g) {
@@ -46,9 +47,12 @@ void serialize(auto& archive, Grid& g) {
 void serialize(auto& archive, ChannelAxis& a) { archive(a.name, a.axis, a.values, a.has_coordinates); }
 void serialize(auto& archive, TimeAxis& t) { archive(t.kind, t.calendar, t.times, t.units, t.note); }
 
-void serialize(auto& archive, Layout& l) {
-  archive(l.array, l.path, l.stored_type, l.type, l.swapped, l.shape, l.extent, l.chunk, l.filters, l.record_bytes,
-          l.raw_edges, l.addressable, l.time_axis, l.y_axis, l.x_axis, l.merge_axis, l.zarr);
+template <class Archive>
+void serialize(Archive& archive, Layout& l) {
+  SavedScheme scheme = l.scheme->save();
+  archive(l.array, l.stored_type, l.type, l.swapped, l.shape, l.extent, l.chunk, l.filters, l.time_axis, l.y_axis,
+          l.x_axis, l.merge_axis, scheme.format, scheme.numbers, scheme.texts);
+  if constexpr (Archive::is_loading::value) l.scheme = load_scheme(scheme);
 }
 
 void serialize(auto& archive, Description& d) {
@@ -171,14 +175,7 @@ FileInfo FileIndex::describe(const SourceFile& file, const DimensionNames& dimen
   }
   const FileInfo scanned = describe_file(file, dimensions);
   FileRecord record = codec.encode(scanned);
-  // Whether a virtual dataset has its sources depends on other files than this one.
-  const bool provisional =
-      std::any_of(scanned.variables.begin(), scanned.variables.end(), [](const StoredVariable& variable) {
-        const Description& description = *variable.description;
-        return description.grid ? description.layout.path == ReadPath::library && description.layout.filters.empty()
-                                : description.problem.find("virtual") != std::string::npos;
-      });
-  if (is_settled(file.stamp) && !provisional && !file.store) pack.put(key, version + to_bytes(record));
+  if (is_settled(file.stamp) && scanned.is_self_contained && !file.store) pack.put(key, version + to_bytes(record));
   return codec.decode(std::move(record)).value();
 }
 

@@ -130,8 +130,10 @@ class Describer {
 }  // namespace
 
 FileInfo describe_file(const SourceFile& file, const DimensionNames& dimensions) {
-  const auto [opened, container, fingerprint] = open_source(file);
-  FileInfo info{.format = container->format(), .fingerprint = fingerprint};
+  const auto container = open_container(file);
+  FileInfo info{.format = container->format(),
+                .fingerprint = container->fingerprint(),
+                .is_self_contained = container->is_self_contained()};
   Describer describer{*container, dimensions};
   for (const Array& array : container->arrays()) info.variables.push_back(describer.describe(array));
   return info;

@@ -59,6 +59,7 @@ struct FileInfo {
   std::string format;
   Index fingerprint = 0;  ///< See SourceFile.
   std::vector<StoredVariable> variables;
+  bool is_self_contained = true;  ///< See Container. Only such files are cached.
 };
 
 }  // namespace gridstream

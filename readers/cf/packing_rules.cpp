@@ -163,17 +163,6 @@ Packing to_packing(const Encoding& encoding) {
   return packing;
 }
 
-std::optional<Word> missing_word(const Packing& packing) {
-  return visit_stored(packing.type, [&]<class T>(T /*tag*/) -> std::optional<Word> {
-    using Limits = std::numeric_limits<T>;
-    if (Limits::has_quiet_NaN) return to_word(Limits::quiet_NaN());
-    if (packing.missing_count > 0) return packing.missing[0];
-    if (from_word<T>(packing.low) > Limits::lowest()) return to_word(Limits::lowest());
-    if (from_word<T>(packing.high) < Limits::max()) return to_word(Limits::max());
-    return std::nullopt;
-  });
-}
-
 void widen(Encoding& encoding) {
   constexpr std::array kWider{DType::int16, DType::int32, DType::int64, DType::float64};
   visit_stored(encoding.type,

@@ -23,15 +23,6 @@ Encoding cf_encoding(const Array& array, bool netcdf);
 
 Packing to_packing(const Encoding& encoding);
 
-/// A stored value that `packing` calls missing, if it has one.
-std::optional<Word> missing_word(const Packing& packing);
-
-/// The type that holds every value of integer type T and one more.
-template <class T>
-using Wider = std::conditional_t<
-    sizeof(T) == 1, std::int16_t,
-    std::conditional_t<sizeof(T) == 2, std::int32_t, std::conditional_t<sizeof(T) == 4, std::int64_t, double>>>;
-
 /// Moves an integer encoding to its Wider type, where the lowest value means missing.
 void widen(Encoding& encoding);
 

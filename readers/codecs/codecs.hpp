@@ -4,43 +4,37 @@
 #include <span>
 #include <string>
 
-#include "readers/formats/layout.hpp"
+#include "readers/codecs/checksums.hpp"
+#include "readers/codecs/coding.hpp"
 
 namespace gridstream {
 
-/// Where some of a decoded chunk goes: `out` receives its bytes from `offset` on.
-struct Part {
-  Index offset = 0;
-  std::span<std::byte> out;
-};
-
-/// Whether Decoder undoes this filter.
+/// Whether Decoder undoes this filter of HDF5.
 bool can_decode(const Filter& filter);
 
 /// Our name for a filter that we know, else `label`.
 std::string filter_name(int id, std::string_view label);
 
-std::uint32_t crc32c(std::span<const std::byte> bytes);
-/// Whether the last four bytes are the checksum of the others.
-bool ends_in_crc32c(std::span<const std::byte> bytes);
-
-/// Undoes filter pipelines. One thread at a time.
+/// Undoes filter pipelines on whole chunks. It throws DamagedBytes. One thread at a time.
 class Decoder {
  public:
   Decoder();
   ~Decoder();
 
-  /// The size of each of the two buffers that decoding a chunk of `layout` needs.
-  static Index buffer_bytes(const Layout& layout);
+  /// The size of each of the two buffers that decoding a chunk needs. No sound chunk is stored in more.
+  static Index buffer_bytes(const ChunkCoding& coding);
 
   /// Decodes the `stored_bytes` at the start of `buffer` into `parts`, in the host's byte order. Filter i is left
-  /// out if bit i of `skipped` is set. Both buffers are overwritten. Throws ErrorCode::bad_data with the bare cause.
-  void decode(const Layout& layout, unsigned skipped, Index stored_bytes, std::span<std::byte> buffer,
+  /// out if bit i of `skipped` is set. Both buffers are overwritten.
+  void decode(const ChunkCoding& coding, unsigned skipped, Index stored_bytes, std::span<std::byte> buffer,
               std::span<std::byte> spare, std::span<const Part> parts);
 
   /// The same for a whole chunk whose bytes lie elsewhere. The cells stay wherever the last stage left them.
-  const std::byte* decode_in_passing(const Layout& layout, std::span<const std::byte> stored,
+  const std::byte* decode_in_passing(const ChunkCoding& coding, unsigned skipped, std::span<const std::byte> stored,
                                      std::span<std::byte> buffer, std::span<std::byte> spare);
+
+  /// Undoes one filter whose input and output are plain bytes, and returns how much of `out` it filled.
+  Index undo_bytes(const Filter& filter, std::span<const std::byte> in, std::span<std::byte> out);
 
  private:
   struct Stages {
@@ -50,9 +44,8 @@ class Decoder {
   };
 
   /// The first filter writes to `last`, unless that is empty.
-  void undo_all(const Layout& layout, unsigned skipped, Stages& stages, std::span<std::byte> last);
-  static void deliver(const Layout& layout, const Stages& stages, const Part& part);
-  Index undo(const Filter& filter, std::span<const std::byte> in, std::span<std::byte> out);
+  void undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stages, std::span<std::byte> last);
+  static void deliver(const ChunkCoding& coding, const Stages& stages, const Part& part);
 
   struct Contexts;
   std::unique_ptr<Contexts> contexts_;

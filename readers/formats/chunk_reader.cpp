@@ -5,59 +5,16 @@
 #include <ctime>
 
 #include "core/fail.hpp"
-#include "core/stopwatch.hpp"
-#include "readers/cf/packing_rules.hpp"
-#include "readers/codecs/bytes.hpp"
-#include "readers/formats/zarr/cache_marks.hpp"
+#include "core/hash.hpp"
 
 namespace gridstream {
 namespace {
-
-void require_unchanged(const SourceFile& source, const File& file) {
-  const auto stamp = file.stamp();
-  if (stamp == source.stamp) return;
-  const char* what = "changed";
-  if (!stamp) what = "deleted or replaced";
-  if (stamp && stamp->size_bytes < source.stamp.size_bytes) what = "truncated";
-  fail(ErrorCode::bad_data, "{}: was {} while it was being read; put it back, then open the dataset again",
-       source.shown, what);
-}
 
 void fill_missing(const Packing& packing, std::span<std::byte> cells) {
   const auto missing = missing_word(packing);
   if (!missing) fail(ErrorCode::bad_data, "a chunk has vanished");  // Arrays with holes were given such a value.
   visit_stored(packing.type, [&]<class T>(T /*tag*/) {
     std::fill_n(reinterpret_cast<T*>(cells.data()), cells.size() / sizeof(T), from_word<T>(*missing));
-  });
-}
-
-void read_band(const Source& source, const File& file, const Position& chunk, std::span<std::byte> out,
-               ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Index cell_bytes = size_bytes(layout.stored_type);
-  const Position count = layout.stored_cells(chunk);
-  const Position in_chunk = strides_of(layout.chunk);
-  Position in_file = strides_of(layout.extent);
-  for (Index& stride : in_file) stride *= cell_bytes;
-  if (layout.record_bytes > 0) in_file[0] = layout.record_bytes;
-
-  // One read covers the innermost axes that the chunk spans fully, and the one outside them.
-  int outer = layout.rank() - 1;
-  while (outer > 0 && layout.chunk[outer] == layout.extent[outer]) --outer;
-  const Index run_bytes = count[outer] * in_chunk[outer] * cell_bytes;
-  for_each_position(std::span{count}.first(outer), [&](const Position& at) {
-    Index from = source.offset;
-    Index to = 0;
-    for (int axis = 0; axis <= outer; ++axis) {
-      from += (chunk[axis] * layout.chunk[axis] + at[axis]) * in_file[axis];
-      to += at[axis] * in_chunk[axis] * cell_bytes;
-    }
-    {
-      const TimedRead timed{counters, run_bytes};
-      file.read(from, out.subspan(to, run_bytes));
-    }
-    if (layout.swapped) swap_byte_order(out.subspan(to, run_bytes), cell_bytes);
-    counters.decoded_bytes += run_bytes;
   });
 }
 
@@ -102,38 +59,67 @@ void merge_slices(const Source& source, Range slices, const std::byte* from, std
   });
 }
 
-Index decoder_bytes(const Layout& layout) {
-  // On the library's path these go unused, and stand for the buffers that the library allocates.
-  return layout.path == ReadPath::bands ? 0 : 2 * Decoder::buffer_bytes(layout);
+/// False if the chunk's cells are all missing, in which case `parts` are untouched.
+bool read_stored(ArrayReader& array, const Position& chunk, std::span<const Part> parts, Scratch* scratch) {
+  const Layout& layout = array.layout();
+  const Position cells = layout.stored_cells(chunk);
+  if (product(std::span{cells}.first(layout.rank())) == 0) return false;
+  std::optional<StoredChunk> stored;
+  try {
+    stored = array.locate(chunk);
+    if (stored) array.decode(chunk, *stored, parts, scratch);
+  } catch (const Error&) {
+    array.vouch_for_reads();  // The better explanation, if it holds.
+    throw;
+  }
+  array.vouch_for_reads();
+  if (stored) return true;
+  const std::optional<Word> absent = array.absent_cell();
+  if (!absent) return false;
+  for (const Part& part : parts) {
+    fill_cells(part.out, layout.stored_type, *absent);
+    array.counters().decoded_bytes += std::ssize(part.out);
+  }
+  return true;
+}
+
+void read_whole(ArrayReader& array, const Position& chunk, std::span<std::byte> out, Scratch* scratch) {
+  const Layout& layout = array.layout();
+  const Part stored{0, out.first(layout.cells_bytes())};
+  if (!read_stored(array, chunk, {&stored, 1}, scratch)) {
+    fill_missing(array.source().packing, out);
+    return;
+  }
+  if (layout.type != layout.stored_type) widen(layout, out);
+  blank_past_extent(array.source(), chunk, out);
+}
+
+/// Visits the further chunks that a read of `chunk` merges into it.
+void for_each_merged(const Layout& layout, Position chunk, FunctionRef<void(const Position&)> visit) {
+  const int axis = layout.merge_axis;
+  if (axis < 0) return;
+  for (++chunk[axis]; chunk[axis] * layout.chunk[axis] < layout.shape[axis]; ++chunk[axis]) visit(chunk);
 }
 
 constexpr Index kLargestTileBytes = 256 * kKiB;
 
 /// Room for the stored bytes of several tiles in a row.
 Index run_bytes_for(const Layout& layout) {
+  constexpr Index kUsualTilesInRun = 8;
+  if (!can_read_in_passing(layout)) return 0;
   const Index one = Decoder::buffer_bytes(layout);
-  return can_read_in_passing(layout) ? std::max(one, std::min(8 * one, kLargestTileBytes / 2)) : 0;
+  return std::max(one, std::min(kUsualTilesInRun * one, kLargestTileBytes / 2));
 }
 
 }  // namespace
 
 bool can_read_in_passing(const Layout& layout) {
-  return layout.path == ReadPath::zarr && layout.is_plain() && layout.chunk_bytes() <= kLargestTileBytes &&
+  return layout.scheme->traits().has_tiles && layout.is_plain() && layout.chunk_bytes() <= kLargestTileBytes &&
          product(layout.chunk) == layout.chunk[layout.y_axis] * layout.chunk[layout.x_axis];
 }
 
 Index Scratch::bytes_for(const Layout& layout) {
-  return decoder_bytes(layout) + run_bytes_for(layout) + (layout.merge_axis >= 0 ? layout.chunk_bytes() : 0);
-}
-
-std::shared_ptr<const File> ChunkReader::open(const SourceFile& file) {
-  {
-    const std::scoped_lock lock{mutex_};
-    if (const auto* known = files_.find(&file)) return *known;
-  }
-  auto opened = std::make_shared<const File>(file.path);
-  const std::scoped_lock lock{mutex_};
-  return files_.insert(&file, std::move(opened));
+  return decoding_bytes(layout) + run_bytes_for(layout) + (layout.merge_axis >= 0 ? layout.chunk_bytes() : 0);
 }
 
 void ChunkReader::verify(const SourceFile& file) {
@@ -143,145 +129,100 @@ void ChunkReader::verify(const SourceFile& file) {
   const Index now = clock.tv_sec * kSecondNs + clock.tv_nsec;
   if (now - file.verified_ns.load(std::memory_order_relaxed) < kSecondNs) return;
   if (file.store) {
-    zarr::require_same_store(file);
+    file.store->require_unchanged();
   } else {
-    require_unchanged(file, *open(file));
+    require_same_stamp(file, file.stamp, caches_.open(file)->current_stamp());
   }
   file.verified_ns.store(now, std::memory_order_relaxed);
-}
-
-bool ChunkReader::read_filtered(const Source& source, const File& file, const Position& chunk,
-                                std::span<const Part> parts, Scratch& scratch, ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Index room = Decoder::buffer_bytes(layout);
-  const auto buffer = scratch.memory.span().first(room);
-  const Stopwatch reading;
-  StoredChunk stored = layout.addressable ? hdf5_.locate(source, chunk) : hdf5_.read_stored(source, chunk, buffer);
-  if (stored.size_bytes == 0) return false;
-  counters.read_ns += reading.nanoseconds();
-  if (layout.addressable && stored.size_bytes <= room) {
-    const TimedRead timed{counters, stored.size_bytes};
-    file.read(stored.address, buffer.first(stored.size_bytes));
-  } else {
-    counters.read_bytes += stored.size_bytes;
-  }
-
-  const Position cells = layout.stored_cells(chunk);
-  if (layout.raw_edges && !std::equal(layout.chunk.begin(), layout.chunk.end(), cells.begin())) stored.skipped = ~0U;
-  const Stopwatch decoding;
-  try {
-    if (stored.size_bytes > room) fail(ErrorCode::bad_data, "it claims to take {} bytes", stored.size_bytes);
-    scratch.decoder.decode(layout, stored.skipped, stored.size_bytes, buffer, scratch.memory.span().subspan(room, room),
-                           parts);
-  } catch (const Error& cause) {
-    fail(ErrorCode::bad_data, "{}: chunk {} is damaged: {}; download the file again", subject_of(source),
-         layout.chunk_number(chunk), cause.what());
-  }
-  counters.decode_ns += decoding.nanoseconds();
-  counters.decoded_bytes += layout.chunk_bytes();
-  return true;
-}
-
-void ChunkReader::read_zarr(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch& scratch,
-                            ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Index room = Decoder::buffer_bytes(layout);
-  zarr::Chunks::Cursor cursor{scratch.memory.span().first(room)};
-  const auto stored = zarr_.fetch(source, chunk, 0, cursor, counters);
-  const Stopwatch decoding;
-  try {
-    if (stored)
-      scratch.decoder.decode(layout, 0, std::ssize(*stored), cursor.room, scratch.memory.span().subspan(room, room),
-                             parts);
-  } catch (const Error& cause) {
-    zarr::fail_damaged(source, chunk, cause.what());
-  }
-  for (const Part& part : stored ? parts.first(0) : parts) zarr::fill_absent(layout, part.out);
-  counters.decode_ns += decoding.nanoseconds();
-  counters.decoded_bytes += layout.chunk_bytes();
-}
-
-const std::byte* ChunkReader::read_in_passing(const Source& source, const Position& chunk, Index ahead,
-                                              Scratch& scratch, zarr::Chunks::Cursor& cursor, ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Index room = Decoder::buffer_bytes(layout);
-  const std::span memory = scratch.memory.span();
-  cursor.room = memory.subspan(2 * room, run_bytes_for(layout));
-  const auto stored = zarr_.fetch(source, chunk, ahead, cursor, counters);
-  counters.decoded_bytes += layout.chunk_bytes();
-  if (!stored) {
-    zarr::fill_absent(layout, memory.first(layout.chunk_bytes()));
-    return memory.data();
-  }
-  try {
-    const Stopwatch decoding;
-    const std::byte* cells =
-        scratch.decoder.decode_in_passing(layout, *stored, memory.first(room), memory.subspan(room, room));
-    counters.decode_ns += decoding.nanoseconds();
-    return cells;
-  } catch (const Error& cause) {
-    zarr::fail_damaged(source, chunk, cause.what());
-  }
-}
-
-bool ChunkReader::read_stored(const Source& source, const Position& chunk, std::span<const Part> parts,
-                              Scratch* scratch, ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Position cells = layout.stored_cells(chunk);
-  if (product(std::span{cells}.first(layout.rank())) == 0) return false;
-  if (layout.path == ReadPath::zarr) {
-    read_zarr(source, chunk, parts, *scratch, counters);
-    return true;
-  }
-  const auto file = open(*source.file);
-  bool written = true;
-  try {
-    const Stopwatch clock;
-    if (layout.path == ReadPath::chunks) {
-      written = read_filtered(source, *file, chunk, parts, *scratch, counters);
-    } else if (layout.path == ReadPath::library) {
-      written = hdf5_.read_decoded(source, chunk, parts[0].out);
-      counters.decode_ns += clock.nanoseconds();
-      counters.decoded_bytes += layout.chunk_bytes();
-    } else {
-      written = source.offset >= 0;
-      if (written) read_band(source, *file, chunk, parts[0].out, counters);
-    }
-  } catch (const Error&) {
-    require_unchanged(*source.file, *file);  // The better explanation, if it holds.
-    throw;
-  }
-  // Afterwards, so that it vouches for the bytes just read. HDF5 itself reads past a file's new end as zeros.
-  require_unchanged(*source.file, *file);
-  return written;
-}
-
-void ChunkReader::read_whole(const Source& source, const Position& chunk, std::span<std::byte> out, Scratch* scratch,
-                             ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  const Part stored{0, out.first(product(layout.chunk) * size_bytes(layout.stored_type))};
-  if (!read_stored(source, chunk, {&stored, 1}, scratch, counters)) return fill_missing(source.packing, out);
-  if (layout.type != layout.stored_type) widen(layout, out);
-  blank_past_extent(source, chunk, out);
 }
 
 void ChunkReader::read(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
                        ReadCounters& counters) {
   const Layout& layout = *source.layout;
+  const auto array = open(source, counters);
   if (layout.is_plain()) {
-    if (read_stored(source, chunk, parts, scratch, counters)) return;
+    if (read_stored(*array, chunk, parts, scratch)) return;
     for (const Part& part : parts) fill_missing(source.packing, part.out);
     return;
   }
   const std::span out = parts[0].out;
-  read_whole(source, chunk, out, scratch, counters);
+  read_whole(*array, chunk, out, scratch);
   if (layout.merge_axis < 0) return;
-  const int axis = layout.merge_axis;
-  const auto other = scratch->memory.span().subspan(decoder_bytes(layout), layout.chunk_bytes());
-  merge_slices(source, {1, layout.stored_cells(chunk)[axis]}, out.data(), out.data());
-  for (Position next = chunk; ++next[axis] * layout.chunk[axis] < layout.shape[axis];) {
-    read_whole(source, next, other, scratch, counters);
-    merge_slices(source, {0, layout.stored_cells(next)[axis]}, other.data(), out.data());
+  const auto other = scratch->memory.span().subspan(decoding_bytes(layout), layout.chunk_bytes());
+  merge_slices(source, {1, layout.stored_cells(chunk)[layout.merge_axis]}, out.data(), out.data());
+  for_each_merged(layout, chunk, [&](const Position& next) {
+    read_whole(*array, next, other, scratch);
+    merge_slices(source, {0, layout.stored_cells(next)[layout.merge_axis]}, other.data(), out.data());
+  });
+}
+
+Index ChunkReader::edition(const Source& source, const Position& chunk) {
+  ReadCounters unused;
+  const auto array = open(source, unused);
+  Digest digest;
+  digest.add(array->edition(chunk));
+  for_each_merged(*source.layout, chunk, [&](const Position& next) { digest.add(array->edition(next)); });
+  return digest.value();
+}
+
+bool TileReader::fetch_run(const Position& tile, Index ahead, std::span<std::byte> room) {
+  count_ = 0;
+  const std::optional<StoredChunk> first = array_->locate(tile);
+  if (!first) return false;
+  if (first->bytes.size() > std::ssize(room)) {
+    array_->fail_damaged(tile, fmt::format("it claims to take {} bytes", first->bytes.size()));
+  }
+  const int last_axis = array_->layout().rank() - 1;
+  const Index most = std::min(1 + std::min(ahead, first->followers), kMostTilesInRun);
+  Range bytes = first->bytes;
+  run_[0] = *first;
+  Index count = 1;
+  for (Position next = tile; count < most; ++count) {
+    ++next[last_axis];
+    const std::optional<StoredChunk> stored = array_->locate(next);
+    if (!stored || stored->bytes.begin != bytes.end || bytes.size() + stored->bytes.size() > std::ssize(room)) break;
+    run_[count] = *stored;
+    bytes.end = stored->bytes.end;
+  }
+  array_->fetch(*first, 0, room.first(bytes.size()));
+  array_->vouch_for_reads();
+  first_ = tile;
+  count_ = count;
+  return true;
+}
+
+const std::byte* TileReader::read(const Position& tile, Index ahead) {
+  const Layout& layout = array_->layout();
+  const Index room = Decoder::buffer_bytes(layout);
+  const std::span buffer = scratch_.memory.span().first(room);
+  const std::span spare = scratch_.memory.span().subspan(room, room);
+  const std::span stored = scratch_.memory.span().subspan(2 * room, run_bytes_for(layout));
+  ReadCounters& counters = array_->counters();
+  counters.decoded_bytes += layout.chunk_bytes();
+
+  const int last_axis = layout.rank() - 1;
+  Index place = tile[last_axis] - first_[last_axis];
+  if (place < 0 || place >= count_ || !std::equal(tile.begin(), tile.begin() + last_axis, first_.begin())) {
+    place = 0;
+    if (!fetch_run(tile, ahead, stored)) {
+      const std::span cells = buffer.first(layout.chunk_bytes());
+      if (const auto absent = array_->absent_cell()) {
+        fill_cells(cells, layout.stored_type, *absent);
+      } else {
+        fill_missing(array_->source().packing, cells);
+      }
+      return cells.data();
+    }
+  }
+  const StoredChunk& own = run_[place];
+  try {
+    const Stopwatch decoding;
+    const std::byte* cells = scratch_.decoder.decode_in_passing(
+        layout, own.skipped, stored.subspan(own.bytes.begin - run_[0].bytes.begin, own.bytes.size()), buffer, spare);
+    counters.decode_ns += decoding.nanoseconds();
+    return cells;
+  } catch (const DamagedBytes& damage) {
+    array_->fail_damaged(tile, damage.what());
   }
 }
 

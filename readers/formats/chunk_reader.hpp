@@ -1,64 +1,63 @@
 #pragma once
 
-#include <atomic>
-#include <mutex>
+#include <array>
+#include <memory>
 
-#include "core/lru.hpp"
-#include "core/memory.hpp"
-#include "readers/codecs/codecs.hpp"
-#include "readers/formats/hdf5/chunks.hpp"
-#include "readers/formats/zarr/chunks.hpp"
+#include "readers/formats/array_reader.hpp"
 
 namespace gridstream {
 
-/// The working memory of one read.
-struct Scratch {
-  Buffer memory;
-  Decoder decoder;
+/// Turns chunks of any source into cells in the host's byte order. Cells that were never written come out as the
+/// format's fill value, or as one that the source's Packing calls missing. Thread-safe.
+class ChunkReader {
+ public:
+  /// Keeps up to `index_bytes` of chunk addresses.
+  explicit ChunkReader(Index index_bytes) : caches_(index_bytes) {}
 
-  /// 0 for a layout that is read straight into place.
-  static Index bytes_for(const Layout& layout);
+  /// Where accepts_parts(), `parts` are any that ascend by offset; they may overlap. Elsewhere there is one, the
+  /// whole chunk. `scratch` is null if the layout needs none.
+  void read(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
+            ReadCounters& counters);
+
+  /// A digest that changes whenever the chunk's stored cells may have, from run to run too. It reads none of them.
+  Index edition(const Source& source, const Position& chunk);
+
+  /// Throws if the file has been deleted or changed. Looks at most once a second, so it is cheap to call.
+  void verify(const SourceFile& file);
+
+  [[nodiscard]] std::unique_ptr<ArrayReader> open(const Source& source, ReadCounters& counters) {
+    return source.layout->scheme->open({source, caches_, counters});
+  }
+
+ private:
+  ReadCaches caches_;
 };
 
 /// Whether a layout's chunks are tiles of single maps, small enough to be decoded for one use.
 bool can_read_in_passing(const Layout& layout);
 
-/// Turns chunks of any source into cells in the host's byte order. Cells that were never written come out as a
-/// value that the source's Packing calls missing. Thread-safe.
-class ChunkReader {
+/// One thread's reads of tiles that will not be wanted again: one read fetches a row of them, and their cells are
+/// not copied. For a layout that can_read_in_passing().
+class TileReader {
  public:
-  /// Keeps up to `index_bytes` of chunk addresses.
-  explicit ChunkReader(Index index_bytes) : hdf5_(index_bytes / 2), zarr_(index_bytes / 2) {}
+  /// The arguments outlive it.
+  TileReader(ChunkReader& reader, const Source& source, Scratch& scratch, ReadCounters& counters)
+      : array_(reader.open(source, counters)), scratch_(scratch) {}
 
-  /// Only plain, chunked layouts may ask for less than the whole chunk. `scratch` is null if the layout needs none.
-  void read(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
-            ReadCounters& counters);
-
-  /// The cells of a tile, somewhere in `scratch` until its next use. Tiles of one source may share a cursor, which
-  /// lets one read fetch `ahead` more along the last axis. See can_read_in_passing.
-  const std::byte* read_in_passing(const Source& source, const Position& chunk, Index ahead, Scratch& scratch,
-                                   zarr::Chunks::Cursor& cursor, ReadCounters& counters);
-
-  /// Throws if the file has been deleted or changed. Looks at most once a second, so it is cheap to call.
-  void verify(const SourceFile& file);
+  /// The tile's cells, until the next call. `ahead` more tiles along the last axis will be asked for next.
+  const std::byte* read(const Position& tile, Index ahead);
 
  private:
-  static constexpr Index kOpenFiles = 48;
+  static constexpr Index kMostTilesInRun = 16;
 
-  std::shared_ptr<const File> open(const SourceFile& file);
-  bool read_stored(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
-                   ReadCounters& counters);
-  bool read_filtered(const Source& source, const File& file, const Position& chunk, std::span<const Part> parts,
-                     Scratch& scratch, ReadCounters& counters);
-  void read_zarr(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch& scratch,
-                 ReadCounters& counters);
-  void read_whole(const Source& source, const Position& chunk, std::span<std::byte> out, Scratch* scratch,
-                  ReadCounters& counters);
+  /// Fetches `tile`, and up to `ahead` more that follow it in storage. False if it was never written.
+  bool fetch_run(const Position& tile, Index ahead, std::span<std::byte> room);
 
-  std::mutex mutex_;
-  Lru<const SourceFile*, std::shared_ptr<const File>> files_{kOpenFiles};
-  Hdf5Chunks hdf5_;
-  zarr::Chunks zarr_;
+  std::unique_ptr<ArrayReader> array_;
+  Scratch& scratch_;
+  Position first_{};  ///< Of the tiles whose stored bytes are at hand.
+  Index count_ = 0;
+  std::array<StoredChunk, kMostTilesInRun> run_;
 };
 
 }  // namespace gridstream

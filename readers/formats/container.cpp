@@ -1,6 +1,10 @@
 #include "readers/formats/container.hpp"
 
+#include <limits>
+
+#include "core/hash.hpp"
 #include "core/text.hpp"
+#include "readers/formats/chunk_reader.hpp"
 
 namespace gridstream {
 
@@ -60,6 +64,61 @@ void Container::set_contents(std::string format, bool netcdf, std::vector<Array>
   netcdf_ = netcdf;
   arrays_ = std::move(arrays);
   for (const Array& array : arrays_) by_name_.emplace(array.name(), &array);
+}
+
+Index fingerprint_of(const Object& file) {
+  constexpr Index kBlocks = 4;
+  constexpr Index kBlockBytes = 4 * kKiB;
+  const Index size = file.size_bytes();
+  Digest digest;
+  digest.add(size);
+  for (Index block = 0; block < kBlocks; ++block) {
+    digest.add(file.read_some(mul_add_div(std::max<Index>(size - kBlockBytes, 0), block, 0, kBlocks - 1), kBlockBytes));
+  }
+  return digest.value();
+}
+
+std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array& array, const Position& start,
+                                             Index count) {
+  const Layout& layout = array.layout;
+  const std::shared_ptr<void> no_owner;
+  const Source source{{no_owner, &file}, {no_owner, &layout}, array.offset};
+  ChunkReader chunks{0};
+  ReadCounters unused;
+  const auto reader = chunks.open(source, unused);
+  Scratch scratch{Buffer{decoding_bytes(layout)}};
+  const Buffer cells{layout.cells_bytes()};
+
+  const Position strides = strides_of(layout.chunk);
+  const int last_axis = std::max(layout.rank() - 1, 0);
+  const Index length = layout.rank() == 0 ? 1 : layout.chunk.back();
+  std::vector<Number> numbers;
+  numbers.reserve(count);
+  for (Position cell = start; std::ssize(numbers) < count;) {
+    Position chunk{};
+    Index first = 0;
+    for (int axis = 0; axis < layout.rank(); ++axis) {
+      chunk[axis] = cell[axis] / layout.chunk[axis];
+      first += cell[axis] % layout.chunk[axis] * strides[axis];
+    }
+    const Index taken = std::min(length - cell[last_axis] % length, count - std::ssize(numbers));
+    cell[last_axis] += taken;
+    const Index cell_bytes = size_bytes(layout.stored_type);
+    const Part wanted{first * cell_bytes, cells.span().first(taken * cell_bytes)};
+    if (const auto stored = reader->locate(chunk)) {
+      reader->decode(chunk, *stored, {&wanted, 1}, &scratch);
+    } else if (const auto absent = reader->absent_cell()) {
+      fill_cells(wanted.out, layout.stored_type, *absent);
+    } else {
+      numbers.insert(numbers.end(), taken, std::numeric_limits<Number>::quiet_NaN());
+      continue;
+    }
+    visit_stored(layout.stored_type, [&]<class T>(T /*tag*/) {
+      const T* values = reinterpret_cast<const T*>(cells.data());
+      numbers.insert(numbers.end(), values, values + taken);
+    });
+  }
+  return numbers;
 }
 
 std::vector<std::string> text_rows(std::string_view block, Index width) {

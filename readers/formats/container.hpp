@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/file.hpp"
 #include "gridstream/job.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/source.hpp"
@@ -51,8 +50,9 @@ struct Array {
   std::vector<std::string> dimensions;  ///< Paths, like array names. Empty for a dimension without a name.
   Attributes attributes;
   Layout layout;        ///< Without axis roles, and without a chunk shape if the file has none.
-  Index offset = -1;    ///< ReadPath::bands: where the bytes begin; -1 if they were never written.
+  Index offset = -1;    ///< See Source::offset.
   std::string problem;  ///< Why it cannot be read, with the way out.
+  std::string alias;    ///< The name that users know it by, where the format stores it under another.
 
   [[nodiscard]] const std::string& name() const { return layout.array; }
   [[nodiscard]] int rank() const { return layout.rank(); }
@@ -89,6 +89,12 @@ class Container {
   /// One string for each string, or for each row of characters.
   [[nodiscard]] virtual std::vector<std::string> read_text(const Array& array) const = 0;
 
+  /// A digest of a small share of its bytes, which is the same for a copy. Saved states hold it, so it never changes.
+  [[nodiscard]] virtual Index fingerprint() const = 0;
+
+  /// False if what it says depends on other files too, so that its own stamp does not vouch for it.
+  [[nodiscard]] virtual bool is_self_contained() const { return true; }
+
   /// Whether some of the array was never written.
   [[nodiscard]] virtual bool has_holes(const Array& array) const = 0;
 
@@ -107,20 +113,18 @@ class Container {
   std::map<std::string_view, const Array*> by_name_;
 };
 
-struct OpenedSource {
-  std::unique_ptr<File> file;  ///< What the container reads from, unless it is a store.
-  std::unique_ptr<Container> container;
-  Index fingerprint = 0;  ///< See SourceFile.
-};
+/// Throws, saying what the file is instead, unless some format knows it. `source` must outlive the result.
+std::unique_ptr<Container> open_container(const SourceFile& source);
 
-/// Throws, saying what the file is instead, unless it is NetCDF, HDF5 or Zarr. `source` must outlive the result.
-OpenedSource open_source(const SourceFile& source);
-OpenedSource open_zarr(const SourceFile& file);
-std::unique_ptr<Container> open_classic(const File& file);
-std::unique_ptr<Container> open_hdf5(const std::string& path);
+/// The name that users know an array by.
+inline const std::string& variable_name(const Array& array) { return array.alias.empty() ? array.name() : array.alias; }
 
-/// The name that NetCDF shows, where it differs from the dataset's.
-std::string variable_name(const Array& array);
+/// Container::fingerprint() for a format whose source is one file.
+Index fingerprint_of(const Object& file);
+
+/// Container::read_numbers() for an array whose chunks we decode ourselves. Missing cells are NaN.
+std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array& array, const Position& start,
+                                             Index count);
 
 /// Cuts a block of fixed-width text into trimmed strings, each ending at its first NUL.
 std::vector<std::string> text_rows(std::string_view block, Index width);

@@ -25,30 +25,22 @@ Index Layout::chunk_number(const Position& chunk_position) const {
   return number;
 }
 
+Position Layout::chunk_position(Index number) const {
+  Position position{};
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    const Index count = ceil_div(shape[axis], chunk[axis]);
+    position[axis] = number % count;
+    number /= count;
+  }
+  return position;
+}
+
 Position Layout::stored_cells(const Position& chunk_position) const {
   Position cells{};
   for (int axis = 0; axis < rank(); ++axis) {
     cells[axis] = std::clamp<Index>(extent[axis] - chunk_position[axis] * chunk[axis], 0, chunk[axis]);
   }
   return cells;
-}
-
-Position strides_of(std::span<const Index> shape) {
-  Position strides{};
-  Index stride = 1;
-  for (Index axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    strides[axis] = stride;
-    stride *= shape[axis];
-  }
-  return strides;
-}
-
-void for_each_position(std::span<const Index> sizes, FunctionRef<void(const Position&)> visit) {
-  Position position{};
-  for (Index left = product(sizes); left > 0; --left) {
-    visit(position);
-    for (Index axis = std::ssize(sizes) - 1; axis >= 0 && ++position[axis] == sizes[axis]; --axis) position[axis] = 0;
-  }
 }
 
 void cut_into_bands(Layout& layout) {
@@ -63,12 +55,7 @@ void cut_into_bands(Layout& layout) {
     bytes *= layout.chunk[axis];
     if (layout.chunk[axis] < length && !long_row) break;
   }
-  if (layout.record_bytes > 0) layout.chunk[0] = 1;
-}
-
-std::string_view name(ReadPath path) {
-  constexpr std::array kNames{"direct", "parallel", "library", "parallel"};
-  return kNames[static_cast<int>(path)];
+  if (layout.scheme->traits().has_records) layout.chunk[0] = 1;
 }
 
 }  // namespace gridstream

@@ -5,41 +5,63 @@
 #include <optional>
 #include <string>
 
-#include "core/file.hpp"
 #include "core/packing.hpp"
 #include "readers/formats/layout.hpp"
+#include "storage/storage.hpp"
 
 namespace gridstream {
 
-namespace zarr {
-class Store;
-}
+/// A source that is a folder of many objects, as its format found it. Thread-safe.
+class Store {
+ public:
+  virtual ~Store() = default;
 
-/// A data file or a Zarr store as it was when the dataset opened. A dataset has one object for each, so its address
+  /// Its Format::name().
+  [[nodiscard]] virtual std::string_view format() const = 0;
+
+  /// Of the metadata at its root.
+  [[nodiscard]] virtual FileStamp stamp() const = 0;
+
+  /// Changes whenever values that it held before may have.
+  [[nodiscard]] virtual Index edition() const = 0;
+
+  /// Throws if it is no longer the store that was opened.
+  virtual void require_unchanged() const = 0;
+};
+
+/// A data file or a store as it was when the dataset opened. A dataset has one object for each, so its address
 /// names it.
-struct SourceFile {
-  std::string path;   ///< Absolute: the program may change folder later.
-  std::string shown;  ///< As the user wrote it.
+struct SourceFile : Location {
   FileStamp stamp;
   Index fingerprint = 0;  ///< A digest of its size and of a few blocks of its bytes: the same for a copy.
   mutable std::atomic<Index> verified_ns = 0;
-
-  // For a store only. Its stamp is that of the metadata at its root.
-  std::shared_ptr<const zarr::Store> store;
-  std::string root_key;
-  std::optional<Index> cache_id;               ///< Set if it is one of our caches.
-  mutable std::atomic<Index> accepted_ns = 0;  ///< The root's modification time, which an append moves.
+  std::shared_ptr<const Store> store;  ///< Null for a single file.
 
   /// Changes whenever values that it held before may have.
-  [[nodiscard]] Index edition() const { return cache_id.value_or(stamp.modified_ns); }
+  [[nodiscard]] Index edition() const { return store ? store->edition() : stamp.modified_ns; }
 };
 
 /// One variable in one file: all that is needed to read its chunks.
 struct Source {
   std::shared_ptr<const SourceFile> file;
   std::shared_ptr<const Layout> layout;
-  Index offset = -1;  ///< ReadPath::bands: where the bytes begin; -1 if they were never written.
+  Index offset = -1;  ///< Where its bytes begin, if its scheme needs that; -1 if they were never written.
   Packing packing;
 };
+
+/// "file.nc: variable 't'".
+std::string subject_of(const Source& source);
+
+/// Throws unless a file that had the stamp `before` still has it. `now` is empty if it is gone.
+void require_same_stamp(const Location& file, const FileStamp& before, const std::optional<FileStamp>& now);
+
+/// A stored value that `packing` calls missing, if it has one.
+std::optional<Word> missing_word(const Packing& packing);
+
+/// The type that holds every value of integer type T and one more.
+template <class T>
+using Wider = std::conditional_t<
+    sizeof(T) == 1, std::int16_t,
+    std::conditional_t<sizeof(T) == 2, std::int32_t, std::conditional_t<sizeof(T) == 4, std::int64_t, double>>>;
 
 }  // namespace gridstream

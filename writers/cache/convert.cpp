@@ -129,17 +129,18 @@ class Conversion {
     }
   }
 
-  [[nodiscard]] bool is_finished(const zarr::Store& store, const FolderPlan& folder, const Item& item) const {
+  [[nodiscard]] bool is_finished(const Location& store, const FolderPlan& folder, const Item& item) const {
     reporter_.poll();
     const ArrayPlan& array = folder.arrays[item.array];
-    const auto shard = store.open(folder.folder + zarr::key_at(array.layout, array.shard_at(item.number)));
+    const auto shard =
+        store.child(folder.folder + zarr::key_at(array.layout, array.shard_at(item.number))).open_if_present();
     const auto trailer = shard ? zarr::read_trailer(*shard, array.layout) : std::nullopt;
     return trailer && trailer->run == folder.digest;
   }
 
   /// Each part takes one stretch of each array, so that all have the same mix of work.
   std::vector<std::vector<Item>> find_work(const fs::path& path) {
-    const auto store = zarr::open_folder(path, path);
+    const Location store = Location::of(path);
     std::vector<std::vector<Item>> work;
     Index turn = options_.part;
     for (const FolderPlan& folder : folders_) {
@@ -150,7 +151,7 @@ class Conversion {
         };
         const Index own = turn++ % options_.parts;
         for (Index number = edge(own); number < edge(own + 1); ++number) {
-          if (is_finished(*store, folder, {array, number})) {
+          if (is_finished(store, folder, {array, number})) {
             ++report_.shards_reused;
           } else {
             items.push_back({array, number});
@@ -213,9 +214,9 @@ class Conversion {
     const ArrayPlan& array = folder.arrays[item.array];
     const Position shard = array.shard_at(item.number);
     const std::string key = folder.folder + zarr::key_at(array.layout, shard);
-    std::unique_ptr<zarr::Object> previous;
+    std::unique_ptr<Object> previous;
     if (shard[0] * zarr::shard_shape(array.layout)[0] < array.kept_steps) {
-      previous = zarr::open_folder(target_, target_)->open(key);
+      previous = Location::of(target_).child(key).open_if_present();
       if (!previous || !zarr::read_summaries(*previous, array.layout, true))
         fail(ErrorCode::bad_data,
              "{}: this shard is missing or damaged, so it cannot be extended; convert again with --overwrite",
@@ -264,11 +265,11 @@ class Conversion {
 
   void publish(StagingFolder& staging) {
     const fs::path path = appends_ ? target_ : staging.store();
-    const auto store = zarr::open_folder(path, path);
+    const Location store = Location::of(path);
     for (const FolderPlan& folder : folders_) {
       for (std::int32_t array = 0; array < std::ssize(folder.arrays); ++array) {
         for (Index number = 0; number < folder.arrays[array].shard_count(); ++number) {
-          if (is_finished(*store, folder, {array, number})) continue;
+          if (is_finished(store, folder, {array, number})) continue;
           staging.reopen();
           fail(ErrorCode::io, "{}: a finished shard has gone from {}; run all parts again", target_.string(),
                staging.folder().string());

@@ -64,15 +64,16 @@ Job job_over(const Job& job, std::vector<Field> fields) {
 }
 
 std::optional<zarr::CacheMarks> marks_at(const std::filesystem::path& path) {
-  if (zarr::root_key(path).empty()) return std::nullopt;
-  return zarr::read_marks(*zarr::open_folder(path, path));
+  const Location store = Location::of(path);
+  if (zarr::root_key(store).empty()) return std::nullopt;
+  return zarr::read_marks(store);
 }
 
 ExistingCache::ExistingCache(const std::filesystem::path& path) : folder(absolute(path)) {
   const auto found = marks_at(path);
   if (!found) fail(ErrorCode::not_found, "{}: is not a gridstream cache; name one that convert wrote", path.string());
   marks = *found;
-  root = zarr::read_document(*zarr::open_folder(path, path), "zarr.json").value();
+  root = zarr::read_document(Location::of(path).child("zarr.json")).value();
 
   const JobOrigin nowhere;
   Reporter quiet{{.note = [](std::string_view /*said when it is opened for use*/) {}}};

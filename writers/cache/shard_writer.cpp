@@ -62,7 +62,7 @@ class ShardWriter::Work {
         tile_(writer.tile_bytes_),
         values_(writer.tile_rows_ * writer.tile_columns_),
         pending_(kWriteBytes + ChunkEncoder::room_for(writer.tile_bytes_)),
-        index_(product(layout_.zarr.shard)),
+        index_(product(zarr::scheme_of(layout_).shard)),
         summaries_(zarr::empty_summaries(layout_)) {}
 
   Index run() {
@@ -166,7 +166,7 @@ class ShardWriter::Work {
     Index map = 0;
     for (int axis = 0; axis < layout_.rank(); ++axis) {
       if (axis == y_) map = number;
-      number = number * layout_.zarr.shard[axis] + first_cell[axis] % shape_[axis] / layout_.chunk[axis];
+      number = number * zarr::scheme_of(layout_).shard[axis] + first_cell[axis] % shape_[axis] / layout_.chunk[axis];
     }
     const std::span values = std::span{values_}.first(cells.rows.size() * cells.columns.size());
     if (values.size() < values_.size()) zarr::fill_absent(layout_, tile_.span());
@@ -212,7 +212,7 @@ ShardWriter::ShardWriter(const FolderPlan& folder, const ArrayPlan& plan, Index 
       tile_rows_(plan.layout.chunk[y_]),
       tile_columns_(plan.layout.chunk.back()),
       tile_bytes_(plan.layout.chunk_bytes()) {
-  const std::vector<Index>& shard = plan.layout.zarr.shard;
+  const std::vector<Index>& shard = zarr::scheme_of(plan.layout).shard;
   for (int axis = plan.maps.has_steps ? 1 : 0; axis < y_; ++axis) channels_ *= shard[axis];
   const Index tiles = std::max<Index>(slab_bytes / (channels_ * tile_bytes_), 1);
   if (plan.maps.has_steps)
@@ -223,7 +223,7 @@ ShardWriter::ShardWriter(const FolderPlan& folder, const ArrayPlan& plan, Index 
 Index ShardWriter::useful_slab_bytes(const ArrayPlan& plan) {
   constexpr Index kUsualBytes = 8 * kMiB;
   const Layout& stored = plan.maps.source().description->layout;
-  const std::vector<Index>& shard = plan.layout.zarr.shard;
+  const std::vector<Index>& shard = zarr::scheme_of(plan.layout).shard;
   Index maps = product(std::span{shard}.first(shard.size() - 2));
   if (plan.maps.has_steps) maps = maps / shard[0] * std::min(shard[0], stored.chunk_steps());
   const Index tiles_in_chunk = ceil_div(stored.chunk[stored.x_axis], plan.layout.chunk.back());
@@ -231,7 +231,7 @@ Index ShardWriter::useful_slab_bytes(const ArrayPlan& plan) {
 }
 
 Index ShardWriter::own_bytes() const {
-  const Index tiles = product(plan_.layout.zarr.shard);
+  const Index tiles = product(zarr::scheme_of(plan_.layout).shard);
   const Index squares = ceil_div(tile_rows_, kScoreSquare) * ceil_div(tile_columns_, kScoreSquare);
   const auto tables =
       static_cast<Index>(tiles * (sizeof(zarr::IndexEntry) + sizeof(Moments) + squares * sizeof(Score)));

@@ -26,7 +26,7 @@ class ShardWriter {
     ChunkPool& pool;
     Position shard;
     const File& out;
-    const zarr::Object* previous;  ///< The shard as it is, if it holds steps that stay.
+    const Object* previous;  ///< The shard as it is, if it holds steps that stay.
     Index run;
     const Workers::Stop& stop;
     std::atomic<Index>& cell_bytes_done;

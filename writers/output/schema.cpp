@@ -48,7 +48,7 @@ class SchemaBuilder {
         *std::min_element(series_.variables.begin(), series_.variables.end(),
                           [](const Variable& a, const Variable& b) { return !a.is_static && b.is_static; });
     look_at(lead);
-    schema_.attributes = meaning_of(opened_.container->group_attributes(""));
+    schema_.attributes = meaning_of(container_->group_attributes(""));
     add_time();
     look_at(series_.variables[0]);
     y_ = add_grid_axis(grid_.y, request_.y, roles_.y, "latitude", "degrees_north");
@@ -64,10 +64,10 @@ class SchemaBuilder {
   void look_at(const Variable& variable) {
     const Source& source = variable.segments[0].source;
     if (std::exchange(file_, source.file.get()) != source.file.get()) {
-      opened_.container.reset();
-      opened_ = open_source(*source.file);
+      container_.reset();
+      container_ = open_container(*source.file);
     }
-    const Container& file = *opened_.container;
+    const Container& file = *container_;
     array_ = file.find(source.layout->array);
     if (array_ == nullptr)
       fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
@@ -132,7 +132,7 @@ class SchemaBuilder {
 
   void add_grid_mapping() {
     const auto names = split(array_->attributes.text("grid_mapping"), " :");
-    const Array* mapping = names.empty() ? nullptr : opened_.container->resolve(names[0], *array_);
+    const Array* mapping = names.empty() ? nullptr : container_->resolve(names[0], *array_);
     if (mapping == nullptr && grid_.projection.empty()) return;
     mapping_ = claim(mapping != nullptr ? std::string{base_name(mapping->name())} : "projection");
     OutCoordinate scalar{{.name = mapping_, .type = DType::int32}, std::vector<std::byte>(4)};
@@ -228,7 +228,7 @@ class SchemaBuilder {
   Schema schema_;
 
   const SourceFile* file_ = nullptr;
-  OpenedSource opened_;
+  std::unique_ptr<Container> container_;
   const Array* array_ = nullptr;
   Roles roles_;
 

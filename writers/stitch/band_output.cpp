@@ -125,7 +125,7 @@ class ZarrBandOutput final : public BandOutput {
     group["attributes"][kOutputMark] = 1;
     store().put_documents(group);
     check_output(path_);
-    staging_.publish(!zarr::root_key(path_).empty());
+    staging_.publish(!zarr::root_key(Location::of(path_)).empty());
   }
 
  private:
@@ -144,8 +144,9 @@ void check_output(const std::filesystem::path& path) {
   if (!is_zarr(path) || !is_directory(path.parent_path(), ignored)) {
     const PendingFile trial{path};
   } else if (exists(path, ignored) && !(is_directory(path, ignored) && std::filesystem::is_empty(path, ignored))) {
-    const auto root =
-        zarr::root_key(path).empty() ? std::nullopt : zarr::read_document(*zarr::open_folder(path, path), "zarr.json");
+    const auto root = zarr::root_key(Location::of(path)).empty()
+                          ? std::nullopt
+                          : zarr::read_document(Location::of(path).child("zarr.json"));
     if (!root || !root->contains(Json::json_pointer{"/attributes"} / kOutputMark))
       fail(ErrorCode::io, "{}: exists and is not an earlier output, so it is left alone; name another", path.string());
   }

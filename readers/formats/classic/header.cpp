@@ -144,9 +144,9 @@ class HeaderParser {
     return array;
   }
 
-  /// The bytes of one record of a record variable, or of the whole of another.
-  static Index slab_bytes(const Layout& layout, bool record) {
-    return saturating_mul(product(std::span{layout.shape}.subspan(record ? 1 : 0)), size_bytes(layout.stored_type));
+  /// The bytes along the axes from `first_axis` on: 1 gives a record.
+  static Index cells_bytes(const Layout& layout, int first_axis) {
+    return saturating_mul(product(std::span{layout.shape}.subspan(first_axis)), size_bytes(layout.stored_type));
   }
 
   void place_records(std::vector<Array>& arrays, std::optional<Index> written) const {
@@ -156,12 +156,12 @@ class HeaderParser {
     for (Array& array : arrays) {
       if (array.rank() == 0 || array.layout.shape[0] != 0) continue;
       records.push_back(&array);
-      record_bytes = saturating_add(record_bytes, round_up(slab_bytes(array.layout, true), 4));
+      record_bytes = saturating_add(record_bytes, round_up(cells_bytes(array.layout, 1), 4));
       begin = std::min(begin, array.offset);
     }
-    if (records.size() == 1) record_bytes = slab_bytes(records[0]->layout, true);  // A lone one is not padded.
+    if (records.size() == 1) record_bytes = cells_bytes(records[0]->layout, 1);  // A lone one is not padded.
     for (Array* array : records) {
-      array->layout.record_bytes = record_bytes;
+      array->layout.scheme = contiguous_scheme(record_bytes);
       array->layout.shape[0] = written.value_or(std::max<Index>(file_bytes_ - begin, 0) / record_bytes);
     }
     for (Array& array : arrays) array.layout.extent = array.layout.shape;
@@ -171,9 +171,10 @@ class HeaderParser {
     if (array.cells() == 0) return;
     if (array.offset < position_) damaged(fmt::format("variable '{}' begins inside the header", array.name()));
     const Layout& layout = array.layout;
-    const bool record = layout.record_bytes > 0;
-    const Index end = array.offset + slab_bytes(layout, record) +
-                      (record ? saturating_mul(layout.shape[0] - 1, layout.record_bytes) : 0);
+    Index end = array.offset + cells_bytes(layout, 0);
+    if (const Index record_bytes = record_bytes_of(*layout.scheme); record_bytes > 0) {
+      end = array.offset + saturating_mul(layout.shape[0] - 1, record_bytes) + cells_bytes(layout, 1);
+    }
     if (end > file_bytes_) {
       fail(ErrorCode::bad_data,
            "{}: is truncated: it has {} bytes, but variable '{}' ends at byte {}; download it again", path_,

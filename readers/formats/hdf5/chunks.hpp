@@ -1,41 +1,24 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <span>
+#include <vector>
 
 #include "readers/formats/source.hpp"
 
-namespace gridstream {
+namespace gridstream::hdf5 {
 
-struct StoredChunk {
-  Index address = 0;
-  Index size_bytes = 0;  ///< 0 for a chunk that was never written.
-  unsigned skipped = 0;  ///< Bit i: filter i was not applied.
-};
+inline constexpr std::string_view kFormatName = "hdf5";
 
-/// Fetches chunks from HDF5 files, keeping few of them open. Thread-safe.
-class Hdf5Chunks {
+/// How to read an HDF5 dataset whose cells do not simply lie in one piece.
+class Scheme final : public ChunkScheme {
  public:
-  /// Keeps up to `index_bytes` of chunk addresses.
-  explicit Hdf5Chunks(Index index_bytes);
-  ~Hdf5Chunks();
+  Decoding decoding = Decoding::library;
+  bool raw_edges = false;  ///< Chunks that overhang the extent skipped the filters.
 
-  /// For an addressable layout. Takes the library's lock only to learn a variable's addresses.
-  StoredChunk locate(const Source& source, const Position& chunk);
+  static std::shared_ptr<const Scheme> load(const SavedScheme& saved);
 
-  /// Reads a chunk's stored bytes under the library's lock, if they fit in `out`.
-  StoredChunk read_stored(const Source& source, const Position& chunk, std::span<std::byte> out);
-
-  /// Has the library decode a chunk, under its lock. False for a chunk that was never written.
-  bool read_decoded(const Source& source, const Position& chunk, std::span<std::byte> out);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  [[nodiscard]] Traits traits() const override { return {.decoding = decoding}; }
+  [[nodiscard]] SavedScheme save() const override;
+  [[nodiscard]] std::unique_ptr<ArrayReader> open(const ReadContext& context) const override;
 };
 
-/// "file.nc: variable 't'".
-std::string subject_of(const Source& source);
-
-}  // namespace gridstream
+}  // namespace gridstream::hdf5

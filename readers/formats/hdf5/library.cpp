@@ -1,6 +1,7 @@
 #include "readers/formats/hdf5/library.hpp"
 
 #include "core/fail.hpp"
+#include "readers/formats/hdf5/driver.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
@@ -13,6 +14,13 @@ std::recursive_mutex& library_mutex() {
   return *mutex;
 }
 
+[[noreturn]] void fail_as_newer(const std::string& subject, std::string_view reason) {
+  fail(ErrorCode::unsupported,
+       "{}: was written by a newer HDF5 than {}.{}.{}, which gridstream has here ({}); build gridstream with a newer "
+       "one, or rewrite the file with that one's h5repack --low=0 --high=2",
+       subject, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, reason);
+}
+
 Handle access_properties(const Checker& check) {
   Handle access = check.own(H5Pcreate(H5P_FILE_ACCESS));
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
@@ -21,7 +29,26 @@ Handle access_properties(const Checker& check) {
   cache.initial_size = cache.min_size = cache.max_size = kMetadataCacheBytes;
   check(H5Pset_mdc_config(access, &cache));
   check(H5Pset_cache(access, 0, 0, 0, 1));  // No chunk cache: the pool is ours.
+  check(H5Pset_driver(access, check(storage_driver()), nullptr));
   return access;
+}
+
+constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
+
+/// The library's error codes do not tell these two cases from damage, but the superblock does.
+void refuse_by_superblock(const Location& location, const Object& file) {
+  constexpr int kNewestVersion = 3;
+  constexpr std::size_t kVersionAt = 8;
+  constexpr std::size_t kFlagsAt = 11;
+  constexpr unsigned kOpenForWriting = 0b101;
+  const std::string superblock = file.read_some(find_superblock(file).value_or(0), kFlagsAt + 1);
+  if (superblock.size() <= kFlagsAt) return;
+  if (superblock[kVersionAt] > kNewestVersion) fail_as_newer(location.shown, "its superblock has an unknown version");
+  if (superblock[kVersionAt] == kNewestVersion &&
+      (static_cast<unsigned char>(superblock[kFlagsAt]) & kOpenForWriting) != 0) {
+    fail(ErrorCode::io, "{}: is being written, or its writer died; wait for it, or run h5clear -s on the file",
+         location.shown);
+  }
 }
 
 }  // namespace
@@ -39,42 +66,43 @@ Handle::~Handle() {
   H5Idec_ref(id_);
 }
 
-std::string last_error() {
-  std::string message = "no reason given";
-  const auto keep_first = [](unsigned depth, const H5E_error2_t* entry, void* out) -> herr_t {
-    if (depth == 0 && entry->desc != nullptr) *static_cast<std::string*>(out) = entry->desc;
+Failure take_failure() {
+  Failure failure;
+  const auto add = [](unsigned depth, const H5E_error2_t* entry, void* out) -> herr_t {
+    Failure& found = *static_cast<Failure*>(out);
+    found.causes.push_back(entry->min_num);
+    if (depth > 0) return 0;
+    found.area = entry->maj_num;
+    if (entry->desc != nullptr) found.reason = entry->desc;
     return 0;
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &message);
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, add, &failure);
   H5Eclear2(H5E_DEFAULT);  // A worker thread's stack is never freed otherwise.
-  return message;
+  if (const std::exception_ptr error = take_storage_error()) std::rethrow_exception(error);
+  return failure;
 }
 
-void Checker::throw_last_error() const {
-  const std::string reason = last_error();
-  if (reason.find("already open for write") != std::string::npos) {
-    fail(ErrorCode::io, "{}: is being written, or its writer died; wait for it, or run h5clear -s on the file",
-         subject_);
-  }
-  const bool truncated = reason.find("truncated") != std::string::npos;
+void Checker::fail_with(const Failure& failure) const {
   fail(ErrorCode::bad_data, "{}: is {} (HDF5 says: {}); download it again", subject_,
-       truncated ? "truncated" : "damaged or truncated", reason);
+       failure.has(H5E_TRUNCATED) ? "truncated" : "damaged or truncated", failure.reason);
 }
 
-Handle open_file(const std::string& path) {
-  const Checker check{path};
-  const Handle unlocked = access_properties(check);
-  check(H5Pset_file_locking(unlocked, false, true));
-  Handle file{H5Fopen(path.c_str(), H5F_ACC_RDONLY, unlocked)};
-  if (file.is_open()) return file;
-  // If the host program has the file open through this same library, ours must be opened the way that one was.
-  const Handle usual = access_properties(check);
-  file = Handle{H5Fopen(path.c_str(), H5F_ACC_RDONLY, usual)};
-  if (file.is_open()) return file;
-  check(H5Pset_fclose_degree(usual, H5F_CLOSE_SEMI));
-  file = Handle{H5Fopen(path.c_str(), H5F_ACC_RDONLY, usual)};
-  if (file.is_open()) return file;
-  return check.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, unlocked));  // Fails again, with the reason that matters.
+std::optional<Index> find_superblock(const Object& file) {
+  constexpr Index kLeastUserBlockBytes = 512;  // Larger ones are powers of two as well.
+  for (Index offset = 0; offset < file.size_bytes(); offset = std::max(kLeastUserBlockBytes, offset * 2)) {
+    if (file.read_some(offset, std::ssize(kSignature)) == kSignature) return offset;
+  }
+  return std::nullopt;
+}
+
+Handle open_file(const Location& location, const std::shared_ptr<const Object>& file) {
+  const Checker check{location.shown};
+  const Handle access = access_properties(check);
+  Handle opened{open_with(file, [&] { return H5Fopen(location.path.c_str(), H5F_ACC_RDONLY, access); })};
+  if (opened.is_open()) return opened;
+  const Failure failure = take_failure();
+  refuse_by_superblock(location, *file);
+  check.fail_with(failure);
 }
 
 Handle native_type(hid_t dataset, const Checker& check) {

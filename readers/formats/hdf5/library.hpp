@@ -2,12 +2,13 @@
 
 #include <hdf5.h>
 
+#include <algorithm>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "core/numbers.hpp"
+#include "storage/storage.hpp"
 
 namespace gridstream::hdf5 {
 
@@ -45,8 +46,17 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-/// The innermost message of the last failed call.
-std::string last_error();
+/// Why the last call failed.
+struct Failure {
+  hid_t area = H5I_INVALID_HID;            ///< The innermost major code, such as H5E_DATASET.
+  std::vector<hid_t> causes;               ///< The minor codes, such as H5E_TRUNCATED, from the innermost on.
+  std::string reason = "no reason given";  ///< For people only.
+
+  [[nodiscard]] bool has(hid_t cause) const { return std::find(causes.begin(), causes.end(), cause) != causes.end(); }
+};
+
+/// Clears the library's record of it. If storage was the cause, it throws that error instead.
+Failure take_failure();
 
 /// Checks the results of calls that concern one file or variable.
 class Checker {
@@ -55,20 +65,23 @@ class Checker {
 
   template <class Result>
   Result operator()(Result result) const {
-    if (result < 0) throw_last_error();
+    if (result < 0) fail_with(take_failure());
     return result;
   }
 
   [[nodiscard]] Handle own(hid_t id) const { return Handle{(*this)(id)}; }
 
-  [[noreturn]] void throw_last_error() const;
+  [[noreturn]] void fail_with(const Failure& failure) const;
 
  private:
   std::string subject_;
 };
 
-/// Opens for reading, without a file lock and with small caches.
-Handle open_file(const std::string& path);
+/// Where the signature stands: at the start, or after a user block. Empty if the file is not HDF5.
+std::optional<Index> find_superblock(const Object& file);
+
+/// Opens `file`, which lies at `location`, for reading, with small caches.
+Handle open_file(const Location& location, const std::shared_ptr<const Object>& file);
 
 /// The host's type for the values of a numeric dataset.
 Handle native_type(hid_t dataset, const Checker& check);

@@ -6,12 +6,10 @@
 #include <cstdlib>
 
 #include "readers/codecs/codecs.hpp"
+#include "readers/formats/hdf5/chunks.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
-
-/// Each address query walks the whole chunk index, so asking for all of them costs the square of their number.
-constexpr Index kMaxAddressedChunks = 1024;
 
 /// Whether the stored bytes are the host's own type, up to their order.
 bool is_standard(hid_t dataset, Layout& layout, const Checker& check) {
@@ -41,18 +39,6 @@ std::vector<Filter> read_filters(hid_t creation, const Checker& check) {
   return filters;
 }
 
-bool addresses_are_usable(hid_t file, hid_t dataset, const Layout& layout, const Checker& check) {
-  // Whether addresses include the user block depends on the library's version.
-  hsize_t user_block = 0;
-  check(H5Pget_userblock(check.own(H5Fget_create_plist(file)), &user_block));
-  // The queries give wrong coordinates where a dimension other than the first may grow.
-  std::vector<hsize_t> most(layout.rank());
-  check(H5Sget_simple_extent_dims(check.own(H5Dget_space(dataset)), nullptr, most.data()));
-  const auto extent = to_sizes(layout.extent);
-  return user_block == 0 && std::equal(most.begin() + 1, most.end(), extent.begin() + 1) &&
-         layout.chunk_count() <= kMaxAddressedChunks;
-}
-
 /// The library reads a virtual dataset's lost source as fill, without a word.
 std::string find_lost_source(const std::string& path, hid_t creation, const Checker& check) {
   if (std::getenv("HDF5_VDS_PREFIX") != nullptr) return {};  // NOLINT(concurrency-mt-unsafe): we never set any
@@ -74,30 +60,30 @@ std::string find_lost_source(const std::string& path, hid_t creation, const Chec
 
 }  // namespace
 
-void describe_storage(hid_t file, const std::string& path, hid_t dataset, Array& array, const Checker& check) {
+void describe_storage(const std::string& path, hid_t dataset, Array& array, const Checker& check) {
   Layout& layout = array.layout;
   const Handle creation = check.own(H5Dget_create_plist(dataset));
   const H5D_layout_t kind = check(H5Pget_layout(creation));
   const bool standard = array.kind == Array::Kind::numbers && is_standard(dataset, layout, check);
-  layout.path = ReadPath::library;
+  const auto scheme = std::make_shared<Scheme>();
+  layout.scheme = scheme;
   if (kind == H5D_CHUNKED) {
     std::vector<hsize_t> chunk(layout.rank());
     check(H5Pget_chunk(creation, layout.rank(), chunk.data()));
     for (const hsize_t size : chunk) layout.chunk.push_back(static_cast<Index>(std::clamp<hsize_t>(size, 1, kHuge)));
-    if (layout.rank() < 2) return;
+
     layout.filters = read_filters(creation, check);
     unsigned options = 0;
     check(H5Pget_chunk_opts(creation, &options));
-    layout.raw_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
+    scheme->raw_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
     if (standard && std::all_of(layout.filters.begin(), layout.filters.end(), can_decode)) {
-      layout.path = ReadPath::chunks;
-      layout.addressable = addresses_are_usable(file, dataset, layout, check);
+      scheme->decoding = Decoding::parallel;
     }
   } else if (kind == H5D_CONTIGUOUS && check(H5Pget_external_count(creation)) == 0) {
     const haddr_t address = H5Dget_offset(dataset);
     const bool written = H5Dget_storage_size(dataset) > 0;
     if (written && address < static_cast<haddr_t>(kHuge)) array.offset = static_cast<Index>(address);
-    if (!written || (standard && array.offset >= 0)) layout.path = ReadPath::bands;
+    if (!written || (standard && array.offset >= 0)) layout.scheme = contiguous_scheme();
   } else if (kind == H5D_VIRTUAL) {
     array.problem = find_lost_source(path, creation, check);
   }

@@ -1,6 +1,7 @@
 #include "readers/formats/zarr/cache_marks.hpp"
 
 #include <charconv>
+#include <set>
 
 #include "config/values.hpp"
 #include "core/fail.hpp"
@@ -67,71 +68,42 @@ void CacheMarks::mark(Json& root) const {
                                       {"sources", origins}};
 }
 
-std::optional<CacheMarks> read_marks(const Store& store) {
-  const Json root = read_document(store, "zarr.json").value_or(Json::object());
+std::optional<CacheMarks> read_marks(const Location& store) {
+  const Json root = read_document(store.child("zarr.json")).value_or(Json::object());
   const Json::json_pointer place{"/attributes/gridstream"};
   if (!root.contains(place / "format") || root[place / "format"] != kCacheFormat) return std::nullopt;
   try {
     if (const int version = root[place].at("version"); version > kCacheVersion) {
       fail(ErrorCode::unsupported, "{}: has cache format version {}, from a newer gridstream; upgrade to read it",
-           store.shown(""), version);
+           store.shown, version);
     }
     if (root[place].at("seal") != seal_of(root)) return std::nullopt;
     return to_marks(root[place]);
   } catch (const Json::exception& error) {
-    fail(ErrorCode::bad_data, "{}: is damaged ({}); convert the files again", store.shown("zarr.json"), error.what());
+    fail(ErrorCode::bad_data, "{}: is damaged ({}); convert the files again", store.child("zarr.json").shown,
+         error.what());
   }
 }
 
 std::optional<FileStamp> stamp_of_source(const std::string& path) {
   try {
-    const std::string key = root_key(path);
-    return stamp_of(key.empty() ? path : path + "/" + key);
+    const Location source = Location::of(path);
+    return source.child(root_key(source)).object_stamp();
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
 std::string folder_of_field(const std::string& path, const std::string& field) {
-  const auto marks = root_key(path).empty() ? std::nullopt : read_marks(*open_folder(path, path));
+  const Location store = Location::of(path);
+  const auto marks = root_key(store).empty() ? std::nullopt : read_marks(store);
   if (!marks || marks->folders.empty()) return path;
-  const auto inside = [&](const std::string& folder) { return (std::filesystem::path{path} / folder).string(); };
+  const auto inside = [&](const std::string& folder) { return store.child(folder).shown; };
   if (const auto found = marks->folders.find(field); found != marks->folders.end()) return inside(found->second);
   std::set<std::string> choices;
   for (const auto& entry : marks->folders) choices.insert(inside(entry.second));
   fail(ErrorCode::not_found, "{}: holds the fields of a job, and none is called '{}'; name one of {}", path, field,
        abridge(std::vector(choices.begin(), choices.end())));
-}
-
-void open_store(SourceFile& file, Reporter& reporter) {
-  file.root_key = root_key(file.path);
-  file.stamp = stamp_of(file.path + "/" + file.root_key);
-  file.accepted_ns = file.stamp.modified_ns;
-  file.store = open_folder(file.path, file.shown);
-  const auto marks = read_marks(*file.store);
-  if (!marks) return;
-  file.cache_id = marks->id;
-  std::vector<std::string> changed;
-  for (const CacheMarks::Origin& source : marks->sources) {
-    if (stamp_of_source(source.path).value_or(source.stamp) != source.stamp) changed.push_back(source.path);
-  }
-  if (changed.empty()) return;
-  reporter.note(
-      fmt::format("{}: may be out of date, since {} changed after it was made; compare them with gridstream "
-                  "convert --verify, or convert again with --overwrite",
-                  file.shown, abridge(changed, 2)));
-}
-
-void require_same_store(const SourceFile& file) {
-  const auto root = file.store->open(file.root_key);
-  if (root && root->stamp().modified_ns == file.accepted_ns) return;
-  if (const auto marks = root && file.cache_id ? read_marks(*file.store) : std::nullopt;
-      marks && marks->id == file.cache_id) {
-    file.accepted_ns = root->stamp().modified_ns;
-    return;
-  }
-  fail(ErrorCode::bad_data, "{}: was {} while it was being read; open the dataset again", file.shown,
-       root ? "changed or replaced" : "deleted");
 }
 
 }  // namespace gridstream::zarr

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/json.hpp"
-#include "core/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/formats/source.hpp"
 #include "readers/formats/zarr/store.hpp"
@@ -28,18 +27,12 @@ struct CacheMarks {
 };
 
 /// Empty for any other store. Throws for a cache of a later format version.
-std::optional<CacheMarks> read_marks(const Store& store);
+std::optional<CacheMarks> read_marks(const Location& store);
 
 /// Of a data file, or of a store's root. Empty if it is gone.
 std::optional<FileStamp> stamp_of_source(const std::string& path);
 
 /// Where a field is found in a store: the store itself, or its folder in a cache of several.
 std::string folder_of_field(const std::string& path, const std::string& field);
-
-/// Completes a SourceFile whose paths name a store. Warns if it is a cache whose sources have changed.
-void open_store(SourceFile& file, Reporter& reporter);
-
-/// Throws if the store is no longer the one that was opened. A cache may have grown.
-void require_same_store(const SourceFile& file);
 
 }  // namespace gridstream::zarr

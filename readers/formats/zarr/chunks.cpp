@@ -1,102 +1,196 @@
 #include "readers/formats/zarr/chunks.hpp"
 
-#include <cstring>
+#include <mutex>
 
 #include "core/fail.hpp"
-#include "readers/formats/zarr/cache_marks.hpp"
+#include "core/hash.hpp"
+#include "core/lru.hpp"
+#include "readers/formats/array_reader.hpp"
+#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/store.hpp"
 
 namespace gridstream::zarr {
 namespace {
 
-Position shard_of(const Layout& layout, Position chunk) {
-  for (std::size_t axis = 0; axis < layout.zarr.shard.size(); ++axis) chunk[axis] /= layout.zarr.shard[axis];
-  return chunk;
-}
+/// A shard; or a chunk, where there are no shards.
+struct OpenShard {
+  std::shared_ptr<const Object> object;  ///< Null if it is absent.
+  std::shared_ptr<const ShardIndex> index;
+};
 
-[[noreturn]] void fail_in_shard(const Source& source, const Position& shard, std::string_view what) {
-  require_same_store(*source.file);  // The better explanation, if it holds.
-  fail(ErrorCode::bad_data, "{}: variable '{}': {}; {}", source.file->store->shown(key_at(*source.layout, shard)),
-       source.layout->array, what,
-       source.file->cache_id ? "copy the cache again, or convert with --overwrite" : "copy or write the store again");
-}
+/// Keeps some shards open, and the indexes of more. Thread-safe.
+class ShardCache {
+ public:
+  using Key = std::tuple<const SourceFile*, const Layout*, Position>;
+
+  explicit ShardCache(Index index_bytes) : indexes_(index_bytes) {}
+
+  std::optional<OpenShard> find(const Key& key) {
+    const std::scoped_lock lock{mutex_};
+    const OpenShard* shard = shards_.find(key);
+    return shard != nullptr ? std::optional{*shard} : std::nullopt;
+  }
+
+  /// Null unless it was read from a shard with this stamp.
+  std::shared_ptr<const ShardIndex> find_index(const Key& key, const FileStamp& stamp) {
+    const std::scoped_lock lock{mutex_};
+    const StampedIndex* known = indexes_.find(key);
+    return known != nullptr && known->stamp == stamp ? known->index : nullptr;
+  }
+
+  void keep(const Key& key, const OpenShard& shard) {
+    constexpr Index kEntryBytes = 384;
+    constexpr Index kIndexBytesPerPlace =
+        96 * kKiB;  // An open shard keeps its index alive, so a large one takes several.
+    const Index cost = kEntryBytes + std::ssize(std::as_bytes(std::span{*shard.index}));
+    const std::scoped_lock lock{mutex_};
+    indexes_.insert(key, {shard.object->stamp(), shard.index}, cost);
+    shards_.insert(key, shard, ceil_div(cost, kIndexBytesPerPlace));
+  }
+
+ private:
+  static constexpr Index kOpenShards = 96;
+
+  struct StampedIndex {
+    FileStamp stamp;
+    std::shared_ptr<const ShardIndex> index;
+  };
+
+  std::mutex mutex_;
+  Lru<Key, OpenShard> shards_{kOpenShards};
+  Lru<Key, StampedIndex> indexes_;
+};
+
+class ZarrReader final : public ArrayReader {
+ public:
+  explicit ZarrReader(const ReadContext& context)
+      : ArrayReader(context),
+        scheme_(scheme_of(layout())),
+        store_(store_of(*source().file)),
+        cache_(scheme_.shard.empty() ? nullptr : &context.caches.of<ShardCache>()) {}
+
+  std::optional<StoredChunk> locate(const Position& chunk) override {
+    const OpenShard& shard = shard_with(chunk);
+    if (!shard.object) return std::nullopt;
+    if (!shard.index) return StoredChunk{.object = shard.object.get(), .bytes = {0, shard.object->size_bytes()}};
+
+    Index number = 0;
+    for (std::size_t axis = 0; axis < scheme_.shard.size(); ++axis) {
+      number = number * scheme_.shard[axis] + chunk[axis] % scheme_.shard[axis];
+    }
+    const IndexEntry& entry = (*shard.index)[number];
+    if (entry.is_empty() && store_.is_cache()) fail_damaged(chunk, "it is missing from its shard");
+    if (entry.is_empty()) return std::nullopt;
+    const int last_axis = layout().rank() - 1;
+    const Index left_in_shard = scheme_.shard.back() - 1 - number % scheme_.shard.back();
+    const Index left_in_array = ceil_div(layout().shape.back(), layout().chunk.back()) - 1 - chunk[last_axis];
+    return StoredChunk{.object = shard.object.get(),
+                       .bytes = {entry.offset, entry.offset + entry.size_bytes},
+                       .followers = std::min(left_in_shard, left_in_array)};
+  }
+
+  [[nodiscard]] std::optional<Word> absent_cell() const override { return scheme_.fill; }
+
+  Index edition(const Position& chunk) override {
+    const OpenShard& shard = shard_with(chunk);
+    Digest digest;
+    digest.add(static_cast<Index>(scheme_.fill));
+    if (shard.object) digest.add(shard.object->stamp().size_bytes).add(shard.object->stamp().modified_ns);
+    return digest.value();
+  }
+
+  /// Opening each shard has done so already.
+  void vouch_for_reads() const override {}
+
+ private:
+  [[nodiscard]] Position shard_position(Position chunk) const {
+    for (std::size_t axis = 0; axis < scheme_.shard.size(); ++axis) chunk[axis] /= scheme_.shard[axis];
+    return chunk;
+  }
+
+  [[nodiscard]] Location location_of(const Position& chunk) const {
+    return source().file->child(key_at(layout(), shard_position(chunk)));
+  }
+
+  [[nodiscard]] std::string explain(const Position& chunk, std::string_view fault) const override {
+    store_.require_unchanged();
+    return fmt::format(
+        "{}: variable '{}': {}; {}", location_of(chunk).shown, layout().array, fault,
+        store_.is_cache() ? "copy the cache again, or convert with --overwrite" : "copy or write the store again");
+  }
+
+  const OpenShard& shard_with(const Position& chunk) {
+    if (const Position position = shard_position(chunk); position_ != position) {
+      const Stopwatch opening;
+      shard_ = open_shard(chunk, {source().file.get(), &layout(), position});
+      position_ = position;
+      counters().read_ns += opening.nanoseconds();
+    }
+    return shard_;
+  }
+
+  OpenShard open_shard(const Position& chunk, const ShardCache::Key& key) {
+    if (auto known = cache_ != nullptr ? cache_->find(key) : std::nullopt) return std::move(*known);
+    const StorageWait waiting;
+    OpenShard shard{location_of(chunk).open_if_present()};
+    store_.require_unchanged();  // Afterwards, so that it vouches for what was opened, or found absent.
+    if (!shard.object) require_truly_absent(chunk);
+    if (!shard.object || cache_ == nullptr) return shard;
+    shard.index = cache_->find_index(key, shard.object->stamp());
+    try {
+      if (!shard.index) shard.index = std::make_shared<const ShardIndex>(read_index(*shard.object, layout()));
+    } catch (const DamagedBytes& damage) {
+      throw Error{ErrorCode::bad_data, explain(chunk, fmt::format("this shard is damaged: {}", damage.what()))};
+    }
+    cache_->keep(key, shard);
+    return shard;
+  }
+
+  /// An absent chunk reads as fill, which is right only if its writer left it out.
+  void require_truly_absent(const Position& chunk) const {
+    if (store_.is_cache()) throw Error{ErrorCode::bad_data, explain(chunk, "this shard of the cache is missing")};
+    const Location document = source().file->child(scheme_.folder + (store_.is_version_3() ? "zarr.json" : ".zarray"));
+    if (document.exists()) return;
+    fail(ErrorCode::bad_data, "{}: was deleted while it was being read; put it back, then open the dataset again",
+         subject_of(source()));
+  }
+
+  const Scheme& scheme_;
+  const OpenStore& store_;
+  ShardCache* cache_;                 ///< Null without shards.
+  std::optional<Position> position_;  ///< Of `shard_`.
+  OpenShard shard_;
+};
 
 }  // namespace
 
-Chunks::Shard Chunks::open(const Source& source, const Position& position) {
-  const Layout& layout = *source.layout;
-  const Key key{source.file.get(), &layout, position};
-  std::pair<FileStamp, std::shared_ptr<const ShardIndex>> known;
-  if (!layout.zarr.shard.empty()) {
-    const std::scoped_lock lock{mutex_};
-    if (const Shard* shard = shards_.find(key)) return *shard;
-    if (const auto* index = indexes_.find(key)) known = *index;
-  }
-  const StorageWait waiting;
-  Shard shard{source.file->store->open(key_at(layout, position))};
-  require_same_store(*source.file);  // Afterwards, so that it vouches for what was opened, or found absent.
-  if (!shard.object && source.file->cache_id) fail_in_shard(source, position, "this shard of the cache is missing");
-  if (!shard.object || layout.zarr.shard.empty()) return shard;
-  try {
-    shard.index = known.second && known.first == shard.object->stamp()
-                      ? known.second
-                      : std::make_shared<const ShardIndex>(read_index(*shard.object, layout));
-  } catch (const Error& cause) {
-    if (cause.code() != ErrorCode::bad_data) throw;
-    fail_in_shard(source, position, fmt::format("this shard is damaged: {}", cause.what()));
-  }
-  constexpr Index kEntryBytes = 384;
-  const Index cost = index_bytes(layout) + kEntryBytes;
-  const std::scoped_lock lock{mutex_};
-  indexes_.insert(key, {shard.object->stamp(), shard.index}, cost);
-  // An open shard keeps its index alive, so large ones take several places.
-  shards_.insert(key, shard, ceil_div(cost, 96 * kKiB));
-  return shard;
+SavedScheme Scheme::save() const {
+  SavedScheme saved{.format = std::string{kFormatName},
+                    .numbers = {separator, index_first ? 1 : 0, index_checksum ? 1 : 0, static_cast<Index>(fill)},
+                    .texts = {folder, prefix}};
+  saved.numbers.insert(saved.numbers.end(), shard.begin(), shard.end());
+  return saved;
 }
 
-std::optional<std::span<const std::byte>> Chunks::fetch(const Source& source, const Position& chunk, Index ahead,
-                                                        Cursor& cursor, ReadCounters& counters) {
-  const Layout& layout = *source.layout;
-  if (const Position position = shard_of(layout, chunk); cursor.position != position) {
-    const Stopwatch opening;
-    cursor = {cursor.room, position, open(source, position)};
-    counters.read_ns += opening.nanoseconds();
-  }
-  const auto& [object, index] = cursor.shard;
-  if (!object) return std::nullopt;
-
-  Index number = 0;
-  for (std::size_t axis = 0; axis < layout.zarr.shard.size(); ++axis)
-    number = number * layout.zarr.shard[axis] + chunk[axis] % layout.zarr.shard[axis];
-  const IndexEntry entry = index ? (*index)[number] : IndexEntry{0, object->stamp().size_bytes};
-  if (entry.is_empty() && source.file->cache_id) fail_damaged(source, chunk, "it is missing from its shard");
-  if (entry.is_empty()) return std::nullopt;
-  if (entry.size_bytes > std::ssize(cursor.room))
-    fail_damaged(source, chunk, fmt::format("it claims to take {} bytes", entry.size_bytes));
-
-  Range wanted{entry.offset, entry.offset + entry.size_bytes};
-  if (wanted.begin < cursor.held.begin || wanted.end > cursor.held.end) {
-    for (; index && ahead > 0 && ++number % layout.zarr.shard.back() != 0; --ahead) {
-      const IndexEntry next = (*index)[number];
-      if (next.offset != wanted.end || wanted.size() + next.size_bytes > std::ssize(cursor.room)) break;
-      wanted.end += next.size_bytes;
-    }
-    const TimedRead timed{counters, wanted.size()};
-    object->read(wanted.begin, cursor.room.first(wanted.size()));
-    cursor.held = wanted;
-  }
-  return cursor.room.subspan(entry.offset - cursor.held.begin, entry.size_bytes);
+std::shared_ptr<const Scheme> Scheme::load(const SavedScheme& saved) {
+  auto scheme = std::make_shared<Scheme>();
+  scheme->folder = saved.texts.at(0);
+  scheme->prefix = saved.texts.at(1);
+  auto number = saved.numbers.begin();
+  scheme->separator = static_cast<char>(*number++);
+  scheme->index_first = *number++ != 0;
+  scheme->index_checksum = *number++ != 0;
+  scheme->fill = static_cast<Word>(*number++);
+  scheme->shard.assign(number, saved.numbers.end());
+  return scheme;
 }
 
-void fail_damaged(const Source& source, const Position& chunk, std::string_view cause) {
-  fail_in_shard(source, shard_of(*source.layout, chunk),
-                fmt::format("chunk {} is damaged: {}", source.layout->chunk_number(chunk), cause));
+std::unique_ptr<ArrayReader> Scheme::open(const ReadContext& context) const {
+  return std::make_unique<ZarrReader>(context);
 }
 
 void fill_absent(const Layout& layout, std::span<std::byte> cells) {
-  visit_stored(layout.stored_type, [&]<class T>(T fill) {
-    std::memcpy(&fill, &layout.zarr.fill, sizeof fill);
-    std::fill_n(reinterpret_cast<T*>(cells.data()), cells.size() / sizeof fill, fill);
-  });
+  fill_cells(cells, layout.stored_type, scheme_of(layout).fill);
 }
 
 }  // namespace gridstream::zarr

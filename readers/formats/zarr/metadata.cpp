@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/formats/zarr/chunks.hpp"
 
 namespace gridstream::zarr {
 namespace {
@@ -122,15 +123,17 @@ void set_date_type(Array& array, const std::string& unit) {
 
 void add_filter(Array& array, std::string name, const Json& settings) {
   if (name.starts_with("numcodecs.")) name.erase(0, name.find('.') + 1);
-  const std::map<std::string, int> known{{"blosc", Filter::blosc},     {"zstd", Filter::zstd},
-                                         {"gzip", Filter::gzip},       {"zlib", Filter::deflate},
-                                         {"shuffle", Filter::shuffle}, {"fletcher32", Filter::fletcher32},
-                                         {"crc32c", Filter::crc32c}};
+  const std::map<std::string, int> known{
+      {"blosc", Filter::blosc},           {"zstd", Filter::zstd},       {"gzip", Filter::gzip},
+      {"zlib", Filter::deflate},          {"shuffle", Filter::shuffle}, {"fletcher32", Filter::fletcher32},
+      {"crc32c", Filter::crc32c_checksum}};
   if (name == "bitround" || name == "quantize") return;  // They change what is written, and need no undoing.
   const Index element_bytes = name == "shuffle" ? settings.value("elementsize", 4) : 0;
   if (!known.contains(name) || (name == "shuffle" && element_bytes < 1) || settings.value("location", "end") != "end")
     return refuse(array, "the codec '" + name + "'");
-  array.layout.filters.push_back({known.at(name), element_bytes, name});
+  Filter& filter = array.layout.filters.emplace_back(Filter{known.at(name), element_bytes, name});
+  if (filter.id == Filter::blosc)
+    filter.block_bytes = std::clamp<Index>(settings.value("blocksize", Index{0}), 0, kMaxChunkBytes);
 }
 
 void add_transpose(Array& array, std::vector<Index> order) {
@@ -143,35 +146,35 @@ void add_transpose(Array& array, std::vector<Index> order) {
   array.layout.filters.push_back({.id = Filter::transpose, .name = "transpose", .order = std::move(order)});
 }
 
-void add_codecs(Array& array, const Json& codecs);
+void add_codecs(Array& array, Scheme& scheme, const Json& codecs);
 
-void add_sharding(Array& array, const Json& settings) {
+void add_sharding(Array& array, Scheme& scheme, const Json& settings) {
   Layout& layout = array.layout;
-  if (!layout.zarr.shard.empty() || !layout.filters.empty()) return refuse(array, "a codec around its shards");
+  if (!scheme.shard.empty() || !layout.filters.empty()) return refuse(array, "a codec around its shards");
   const std::vector<Index> inner = to_lengths(settings.at("chunk_shape"), 1);
   for (std::size_t axis = 0; axis < layout.chunk.size(); ++axis) {
     if (inner.size() != layout.chunk.size() || layout.chunk[axis] % inner[axis] != 0)
       fail(ErrorCode::bad_data, "its chunks do not divide its shards");
-    layout.zarr.shard.push_back(std::exchange(layout.chunk[axis], inner[axis]) / inner[axis]);
+    scheme.shard.push_back(std::exchange(layout.chunk[axis], inner[axis]) / inner[axis]);
   }
-  if (product(layout.zarr.shard) > kMostChunksInShard) refuse(array, "shards of over 4 million chunks");
-  layout.zarr.index_first = settings.value("index_location", "end") == "start";
+  if (product(scheme.shard) > kMostChunksInShard) refuse(array, "shards of over 4 million chunks");
+  scheme.index_first = settings.value("index_location", "end") == "start";
   for (const Json& codec : settings.at("index_codecs")) {
     const bool little = codec.value("configuration", Json::object()).value("endian", "little") == "little";
-    if (codec.at("name") == "crc32c") layout.zarr.index_checksum = true;
+    if (codec.at("name") == "crc32c") scheme.index_checksum = true;
     if (codec.at("name") != "crc32c" && (codec.at("name") != "bytes" || !little))
       refuse(array, "an unusual shard index");
   }
-  add_codecs(array, settings.at("codecs"));
+  add_codecs(array, scheme, settings.at("codecs"));
 }
 
-void add_codecs(Array& array, const Json& codecs) {
+void add_codecs(Array& array, Scheme& scheme, const Json& codecs) {
   for (const Json& codec : codecs) {
     const std::string name = codec.is_string() ? codec : codec.at("name");
     const Json settings = codec.is_object() ? codec.value("configuration", Json::object()) : Json::object();
     if (name == "sharding_indexed") {
       if (&codec != &codecs.back()) refuse(array, "a codec around its shards");
-      add_sharding(array, settings);
+      add_sharding(array, scheme, settings);
     } else if (name == "bytes") {
       array.layout.swapped = settings.value("endian", "little") == "big";
     } else if (name == "transpose") {
@@ -182,12 +185,19 @@ void add_codecs(Array& array, const Json& codecs) {
   }
 }
 
+Scheme& start_scheme(Array& array, const std::string& folder) {
+  const auto scheme = std::make_shared<Scheme>();
+  scheme->folder = folder;
+  array.layout.scheme = scheme;
+  return *scheme;
+}
+
 Array start_array(const std::string& folder, const Json& shape, const Json& chunk, const Json& names,
                   const Json& attributes) {
   Array array{.attributes = to_attributes(attributes)};
   Layout& layout = array.layout;
   layout.array = folder.substr(0, folder.size() - 1);
-  layout.path = ReadPath::zarr;
+
   layout.shape = layout.extent = to_lengths(shape, 0);
   layout.chunk = to_lengths(chunk, 1);
   if (layout.chunk.size() != layout.shape.size()) fail(ErrorCode::bad_data, "its chunks have another rank than it");
@@ -196,9 +206,8 @@ Array start_array(const std::string& folder, const Json& shape, const Json& chun
   return array;
 }
 
-void finish_array(Array& array, const Json& fill) {
-  if (array.kind != Array::Kind::numbers) return;
-  array.layout.zarr.fill = fill_bits(fill, array.layout.stored_type);
+void finish_array(Array& array, Scheme& scheme, const Json& fill) {
+  scheme.fill = fill_bits(fill, array.layout.stored_type);
   // Zarr has no default fill value that means missing, as NetCDF has.
   if (!is_integer(array.layout.stored_type) && array.attributes.find("_fillvalue") == nullptr)
     array.attributes.set("_FillValue", to_attribute("NaN"));
@@ -206,19 +215,18 @@ void finish_array(Array& array, const Json& fill) {
 
 }  // namespace
 
-std::optional<Json> read_document(const Store& store, const std::string& key) {
-  const auto object = store.open(key);
+std::optional<Json> read_document(const Location& location) {
+  const auto object = location.open_if_present();
   if (!object) return std::nullopt;
   if (object->stamp().size_bytes > kMaxHeaderBytes) {
-    fail(ErrorCode::unsupported, "{}: is past the limit of {} for metadata; split the store", store.shown(key),
+    fail(ErrorCode::unsupported, "{}: is past the limit of {} for metadata; split the store", location.shown,
          format_bytes(kMaxHeaderBytes));
   }
   std::string text(object->stamp().size_bytes, '\0');
   object->read(0, std::as_writable_bytes(std::span{text}));
   Json document = Json::parse(to_strict_json(text).value_or(""), nullptr, false);
   if (!document.is_object())
-    fail(ErrorCode::bad_data, "{}: is damaged: it is not a JSON object; copy or write the store again",
-         store.shown(key));
+    fail(ErrorCode::bad_data, "{}: is damaged: it is not a JSON object; copy or write the store again", location.shown);
   return document;
 }
 
@@ -233,8 +241,9 @@ Attributes to_attributes(const Json& object) {
 Array array_from_v2(const std::string& folder, const Json& document, const Json& attributes) {
   const Json names = attributes.value("_ARRAY_DIMENSIONS", Json());
   Array array = start_array(folder, document.at("shape"), document.at("chunks"), names, attributes);
-  array.layout.zarr.prefix = array.rank() == 0 ? folder + "0" : folder;
-  array.layout.zarr.separator = document.value("dimension_separator", Json()) == "/" ? '/' : '.';
+  Scheme& scheme = start_scheme(array, folder);
+  scheme.prefix = array.rank() == 0 ? folder + "0" : folder;
+  scheme.separator = document.value("dimension_separator", Json()) == "/" ? '/' : '.';
 
   const std::string type = document.at("dtype").is_string() ? document["dtype"] : "";
   const std::map<char, std::string> kinds{{'i', "int"}, {'u', "uint"}, {'f', "float"}, {'b', "uint"}};
@@ -256,7 +265,7 @@ Array array_from_v2(const std::string& folder, const Json& document, const Json&
   // xarray keeps _FillValue here. To other writers it is only what an absent chunk holds, and often 0.
   const Json fill = document.value("fill_value", Json());
   if (!names.is_null() && to_number(fill)) array.attributes.set("_FillValue", to_attribute(fill));
-  finish_array(array, fill);
+  finish_array(array, scheme, fill);
   return array;
 }
 
@@ -271,11 +280,11 @@ Array array_from_v3(const std::string& folder, const Json& document) {
 
   const Json& keys = document.at("chunk_key_encoding");
   const bool old_keys = keys.at("name") == "v2";
-  ZarrLayout& zarr = array.layout.zarr;
-  zarr.separator =
+  Scheme& scheme = start_scheme(array, folder);
+  scheme.separator =
       keys.value("configuration", Json::object()).value("separator", old_keys ? "." : "/") == "/" ? '/' : '.';
-  zarr.prefix = folder + (old_keys ? "" : std::string{'c', zarr.separator});
-  if (array.rank() == 0) zarr.prefix = folder + (old_keys ? "0" : "c");
+  scheme.prefix = folder + (old_keys ? "" : std::string{'c', scheme.separator});
+  if (array.rank() == 0) scheme.prefix = folder + (old_keys ? "0" : "c");
   if (!old_keys && keys["name"] != "default") refuse(array, "unusual chunk keys");
   if (!document.value("storage_transformers", Json()).empty()) refuse(array, "a storage transformer");
 
@@ -285,10 +294,10 @@ Array array_from_v3(const std::string& folder, const Json& document) {
     set_date_type(array, type["configuration"].at("unit"));
   if (array.kind != Array::Kind::numbers) return array;
 
-  add_codecs(array, document.at("codecs"));
+  add_codecs(array, scheme, document.at("codecs"));
   if (const auto fill = from_base64(array.attributes.text("_fillvalue")))
     array.attributes.set("_fillvalue", {.numbers = {*fill}});
-  finish_array(array, document.at("fill_value"));
+  finish_array(array, scheme, document.at("fill_value"));
   return array;
 }
 

@@ -8,8 +8,8 @@
 
 namespace gridstream::zarr {
 
-/// Empty if there is no such key. It accepts the bare NaN and Infinity that Python writes.
-std::optional<Json> read_document(const Store& store, const std::string& key);
+/// Empty if there is none. It accepts the bare NaN and Infinity that Python writes.
+std::optional<Json> read_document(const Location& location);
 
 Attributes to_attributes(const Json& object);
 

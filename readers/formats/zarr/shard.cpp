@@ -1,7 +1,6 @@
 #include "readers/formats/zarr/shard.hpp"
 
-#include "core/fail.hpp"
-#include "readers/codecs/codecs.hpp"
+#include "readers/codecs/checksums.hpp"
 
 namespace gridstream::zarr {
 namespace {
@@ -16,7 +15,7 @@ std::span<std::byte> room_in(std::vector<Item>& items) {
 }
 
 Index trailer_offset(const Object& shard, const Layout& layout) {
-  return shard.stamp().size_bytes - index_bytes(layout) - static_cast<Index>(sizeof(Trailer));
+  return shard.size_bytes() - index_bytes(layout) - static_cast<Index>(sizeof(Trailer));
 }
 
 /// How many moments and scores a shard of a cache has.
@@ -34,9 +33,9 @@ std::pair<Index, Index> summary_counts(const Layout& layout) {
 }  // namespace
 
 std::string key_at(const Layout& layout, const Position& position) {
-  std::string key = layout.zarr.prefix;
+  std::string key = scheme_of(layout).prefix;
   for (int axis = 0; axis < layout.rank(); ++axis) {
-    if (axis > 0) key += layout.zarr.separator;
+    if (axis > 0) key += scheme_of(layout).separator;
     key += std::to_string(position[axis]);
   }
   return key;
@@ -44,28 +43,29 @@ std::string key_at(const Layout& layout, const Position& position) {
 
 std::vector<Index> shard_shape(const Layout& layout) {
   std::vector<Index> cells = layout.chunk;
-  for (std::size_t axis = 0; axis < layout.zarr.shard.size(); ++axis) cells[axis] *= layout.zarr.shard[axis];
+  for (std::size_t axis = 0; axis < scheme_of(layout).shard.size(); ++axis)
+    cells[axis] *= scheme_of(layout).shard[axis];
   return cells;
 }
 
 Index index_bytes(const Layout& layout) {
-  return product(layout.zarr.shard) * static_cast<Index>(sizeof(IndexEntry)) +
-         (layout.zarr.index_checksum ? kChecksumBytes : 0);
+  return product(scheme_of(layout).shard) * static_cast<Index>(sizeof(IndexEntry)) +
+         (scheme_of(layout).index_checksum ? kChecksumBytes : 0);
 }
 
 ShardIndex read_index(const Object& shard, const Layout& layout) {
-  const Index size = shard.stamp().size_bytes;
+  const Index size = shard.size_bytes();
   const Index bytes = index_bytes(layout);
-  if (size < bytes) fail(ErrorCode::bad_data, "it is too short for its index");
-  ShardIndex index(product(layout.zarr.shard) + 1);  // The last entry is room for the checksum.
+  if (size < bytes) throw DamagedBytes{"it is too short for its index"};
+  ShardIndex index(product(scheme_of(layout).shard) + 1);  // The last entry is room for the checksum.
   const std::span stored = room_in(index).first(bytes);
-  shard.read(layout.zarr.index_first ? 0 : size - bytes, stored);
-  if (layout.zarr.index_checksum && !ends_in_crc32c(stored))
-    fail(ErrorCode::bad_data, "its index fails its checksum, as that of a truncated file does");
+  shard.read(scheme_of(layout).index_first ? 0 : size - bytes, stored);
+  if (scheme_of(layout).index_checksum && !ends_in_crc32c(stored))
+    throw DamagedBytes{"its index fails its checksum, as that of a truncated file does"};
   index.pop_back();
   for (const IndexEntry& entry : index) {
     if (!entry.is_empty() && (entry.offset < 0 || entry.size_bytes < 0 || entry.size_bytes > size - entry.offset))
-      fail(ErrorCode::bad_data, "its index points past its end");
+      throw DamagedBytes{"its index points past its end"};
   }
   return index;
 }

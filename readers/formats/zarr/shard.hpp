@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "core/moments.hpp"
-#include "readers/formats/layout.hpp"
+#include "readers/formats/zarr/chunks.hpp"
 #include "readers/formats/zarr/store.hpp"
 
 // The bytes of a shard: chunks and an index, as Zarr 3 defines them. In our caches, summaries of the values and a
@@ -48,7 +48,7 @@ std::string key_at(const Layout& layout, const Position& position);
 std::vector<Index> shard_shape(const Layout& layout);
 Index index_bytes(const Layout& layout);
 
-/// Every entry lies inside the object. Throws ErrorCode::bad_data, with the bare cause.
+/// Every entry lies inside the object. Throws DamagedBytes.
 ShardIndex read_index(const Object& shard, const Layout& layout);
 /// Empty if another program wrote the shard.
 std::optional<Trailer> read_trailer(const Object& shard, const Layout& layout);

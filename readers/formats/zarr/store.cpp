@@ -1,74 +1,50 @@
 #include "readers/formats/zarr/store.hpp"
 
-#include <algorithm>
-
 #include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream::zarr {
-namespace {
 
-namespace fs = std::filesystem;
-
-class FileObject final : public Object {
- public:
-  FileObject(std::string path, std::string shown)
-      : file_(std::move(path), File::Mode::read, std::move(shown)), stamp_(file_.stamp_when_opened()) {}
-
-  [[nodiscard]] FileStamp stamp() const override { return stamp_; }
-  void read(Index offset, std::span<std::byte> out) const override { file_.read(offset, out); }
-
- private:
-  File file_;
-  FileStamp stamp_;
-};
-
-class FolderStore final : public Store {
- public:
-  FolderStore(std::string path, std::string shown) : path_(std::move(path)), shown_(std::move(shown)) {}
-
-  [[nodiscard]] std::unique_ptr<Object> open(const std::string& key) const override {
-    try {
-      return std::make_unique<FileObject>(path_ + "/" + key, shown(key));
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::not_found) throw;
-      return nullptr;
-    }
-  }
-
-  [[nodiscard]] std::vector<std::string> folders(const std::string& prefix) const override {
-    std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator entry{path_ + "/" + prefix, error}, end; !error && entry != end;
-         entry.increment(error)) {
-      if (std::error_code ignored; entry->is_directory(ignored)) names.push_back(entry->path().filename());
-    }
-    if (error) fail(ErrorCode::io, "{}: cannot list it: {}; check its permissions", shown(prefix), error.message());
-    std::sort(names.begin(), names.end());
-    return names;
-  }
-
-  [[nodiscard]] std::string shown(const std::string& key) const override {
-    return key.empty() || shown_.ends_with('/') ? shown_ + key : shown_ + "/" + key;
-  }
-
- private:
-  std::string path_;
-  std::string shown_;
-};
-
-}  // namespace
-
-std::shared_ptr<const Store> open_folder(const std::string& path, const std::string& shown) {
-  return std::make_shared<const FolderStore>(path, shown);
-}
-
-std::string root_key(const fs::path& folder) {
-  std::error_code ignored;
-  if (!is_directory(folder, ignored)) return {};
+std::string root_key(const Location& folder) {
+  if (!folder.is_folder()) return {};
   for (const char* key : {"zarr.json", ".zgroup", ".zarray"}) {
-    if (exists(folder / key, ignored)) return key;
+    if (folder.child(key).exists()) return key;
   }
   return {};
+}
+
+OpenStore::OpenStore(Location folder, Reporter& reporter)
+    : folder_(std::move(folder)),
+      root_key_(root_key(folder_)),
+      stamp_(folder_.child(root_key_).object_stamp()),
+      accepted_ns_(stamp_.modified_ns) {
+  const auto marks = read_marks(folder_);
+  if (!marks) return;
+  cache_id_ = marks->id;
+  std::vector<std::string> changed;
+  for (const CacheMarks::Origin& source : marks->sources) {
+    if (stamp_of_source(source.path).value_or(source.stamp) != source.stamp) changed.push_back(source.path);
+  }
+  if (changed.empty()) return;
+  reporter.note(
+      fmt::format("{}: may be out of date, since {} changed after it was made; compare them with gridstream "
+                  "convert --verify, or convert again with --overwrite",
+                  folder_.shown, abridge(changed, 2)));
+}
+
+void OpenStore::require_unchanged() const {
+  const Status root = folder_.child(root_key_).status();
+  const bool present = root.kind == Status::Kind::object;
+  if (present && root.stamp.modified_ns == accepted_ns_) return;
+  if (present && cache_id_) {
+    if (const auto marks = read_marks(folder_); marks && marks->id == cache_id_) {
+      accepted_ns_ = root.stamp.modified_ns;
+      return;
+    }
+  }
+  fail(ErrorCode::bad_data, "{}: was {} while it was being read; open the dataset again", folder_.shown,
+       present ? "changed or replaced" : "deleted");
 }
 
 }  // namespace gridstream::zarr

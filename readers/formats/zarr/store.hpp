@@ -1,39 +1,48 @@
 #pragma once
 
-#include <memory>
+#include <atomic>
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "core/file.hpp"
-
-// All that Zarr reading asks of storage. Another kind of storage is another pair of these classes.
+#include "core/reporter.hpp"
+#include "readers/formats/source.hpp"
 
 namespace gridstream::zarr {
 
-/// The bytes under one key, as they were when it was opened. Thread-safe.
-class Object {
- public:
-  virtual ~Object() = default;
-  [[nodiscard]] virtual FileStamp stamp() const = 0;
-  /// Fills `out`, or throws.
-  virtual void read(Index offset, std::span<std::byte> out) const = 0;
-};
-
-/// Keys such as "t2m/c/0/0/0", and their bytes. Thread-safe.
-class Store {
- public:
-  virtual ~Store() = default;
-  /// Null if there is no such key.
-  [[nodiscard]] virtual std::unique_ptr<Object> open(const std::string& key) const = 0;
-  /// The names of the folders under `prefix`, which is empty or ends in "/". Sorted.
-  [[nodiscard]] virtual std::vector<std::string> folders(const std::string& prefix) const = 0;
-  /// How a message names a key; the store itself for an empty one.
-  [[nodiscard]] virtual std::string shown(const std::string& key) const = 0;
-};
-
-std::shared_ptr<const Store> open_folder(const std::string& path, const std::string& shown);
+inline constexpr std::string_view kFormatName = "zarr";
 
 /// The key of the metadata at the root of a folder; empty if the folder is not a Zarr store.
-std::string root_key(const std::filesystem::path& folder);
+std::string root_key(const Location& folder);
+
+class OpenStore final : public Store {
+ public:
+  /// Warns if it is a cache whose sources have changed.
+  OpenStore(Location folder, Reporter& reporter);
+
+  [[nodiscard]] std::string_view format() const override { return kFormatName; }
+  [[nodiscard]] FileStamp stamp() const override { return stamp_; }
+  [[nodiscard]] Index edition() const override { return cache_id_.value_or(stamp_.modified_ns); }
+
+  /// A cache may have grown.
+  void require_unchanged() const override;
+
+  [[nodiscard]] bool is_version_3() const { return root_key_ == "zarr.json"; }
+  [[nodiscard]] bool is_cache() const { return cache_id_.has_value(); }
+
+ private:
+  Location folder_;
+  std::string root_key_;
+  FileStamp stamp_;
+  std::optional<Index> cache_id_;
+  mutable std::atomic<Index> accepted_ns_;  ///< The root's modification time, which an append moves.
+};
+
+/// For a source that is a Zarr store.
+inline const OpenStore& store_of(const SourceFile& file) { return static_cast<const OpenStore&>(*file.store); }
+
+/// Whether the source is one of our caches.
+inline bool is_cache(const SourceFile& file) {
+  return file.store && file.store->format() == kFormatName && store_of(file).is_cache();
+}
 
 }  // namespace gridstream::zarr

@@ -1,14 +1,12 @@
-#include "readers/formats/container.hpp"
+#include "readers/formats/zarr/format.hpp"
 
-#include <cstring>
+#include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/hash.hpp"
-#include "core/memory.hpp"
-#include "readers/codecs/codecs.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
-#include "readers/formats/zarr/chunks.hpp"
 #include "readers/formats/zarr/metadata.hpp"
+#include "readers/formats/zarr/shard.hpp"
 
 namespace gridstream {
 namespace {
@@ -17,15 +15,14 @@ constexpr Index kDeepestGroup = 16;
 
 class ZarrContainer final : public Container {
  public:
-  explicit ZarrContainer(const SourceFile& file) : file_(file), store_(*file.store), marks_(zarr::read_marks(store_)) {
-    const bool version_3 = file.root_key == "zarr.json";
+  explicit ZarrContainer(const SourceFile& file) : file_(file), marks_(zarr::read_marks(file)) {
     if (marks_) {
       add_cache();
     } else {
-      add_node("", version_3, 0);
+      add_node("", 0);
     }
     for (Array& array : found_) place_dimensions(array);
-    set_contents(marks_ ? "gridstream cache" : fmt::format("Zarr v{}", version_3 ? 3 : 2), false, std::move(found_));
+    set_contents(marks_ ? "gridstream cache" : fmt::format("Zarr v{}", version_3_ ? 3 : 2), false, std::move(found_));
   }
 
   [[nodiscard]] Attributes group_attributes(const std::string& group) const override {
@@ -40,28 +37,7 @@ class ZarrContainer final : public Container {
       fail(ErrorCode::unsupported, "its coordinate '{}' {}", array.name(),
            array.problem.empty() ? "has chunks that are past the limit; save it with smaller ones" : array.problem);
     }
-    const Position strides = strides_of(layout.chunk);
-    const Index cell_bytes = size_bytes(layout.stored_type);
-    const Index last = std::max(layout.rank() - 1, 0);
-    const Index length = layout.rank() == 0 ? 1 : layout.chunk.back();
-    const Buffer cells{layout.chunk_bytes()};
-    std::vector<Number> numbers;
-    for (Position cell = start; std::ssize(numbers) < count;) {
-      Position chunk{};
-      Index first = 0;
-      for (int axis = 0; axis < layout.rank(); ++axis) {
-        chunk[axis] = cell[axis] / layout.chunk[axis];
-        first += cell[axis] % layout.chunk[axis] * strides[axis];
-      }
-      read_chunk(layout, chunk, cells.span());
-      const Index taken = std::min(length - cell[last] % length, count - std::ssize(numbers));
-      visit_stored(layout.stored_type, [&]<class T>(T /*tag*/) {
-        const T* values = reinterpret_cast<const T*>(cells.data() + first * cell_bytes);
-        numbers.insert(numbers.end(), values, values + taken);
-      });
-      cell[last] += taken;
-    }
-    return numbers;
+    return read_numbers_from_chunks(file_, array, start, count);
   }
 
   [[nodiscard]] std::vector<std::string> read_text(const Array& /*array*/) const override { return {}; }
@@ -75,37 +51,20 @@ class ZarrContainer final : public Container {
   }
 
   /// The metadata, and the start of each array's first chunk.
-  [[nodiscard]] Index fingerprint() const {
+  [[nodiscard]] Index fingerprint() const override {
     if (marks_) return marks_->id;
     Digest digest = documents_;
     for (const Array& array : arrays()) {
-      const auto first = array.rank() <= kMaxRank ? store_.open(zarr::key_at(array.layout, {})) : nullptr;
-      std::vector<std::byte> bytes(first ? std::min(first->stamp().size_bytes, 4 * kKiB) : 0);
-      if (first) first->read(0, bytes);
-      digest.add(bytes);
+      const auto first =
+          array.rank() <= kMaxRank ? file_.child(zarr::key_at(array.layout, {})).open_if_present() : nullptr;
+      digest.add(first ? first->read_some(0, 4 * kKiB) : "");
     }
     return digest.value();
   }
 
  private:
-  void read_chunk(const Layout& layout, const Position& chunk, std::span<std::byte> out) const {
-    const Source source{{std::shared_ptr<void>{}, &file_}, {std::shared_ptr<void>{}, &layout}};
-    const Buffer buffer{Decoder::buffer_bytes(layout)};
-    const Buffer spare{Decoder::buffer_bytes(layout)};
-    zarr::Chunks::Cursor cursor{buffer.span()};
-    ReadCounters unused;
-    const auto stored = zarr::Chunks{0}.fetch(source, chunk, 0, cursor, unused);
-    if (!stored) return zarr::fill_absent(layout, out);
-    try {
-      const Part whole{0, out};
-      Decoder{}.decode(layout, 0, std::ssize(*stored), buffer.span(), spare.span(), {&whole, 1});
-    } catch (const Error& cause) {
-      zarr::fail_damaged(source, chunk, cause.what());
-    }
-  }
-
   std::optional<Json> document(const std::string& key) {
-    auto json = zarr::read_document(store_, key);
+    auto json = zarr::read_document(file_.child(key));
     if (json) documents_.add(to_text(*json, -1));
     return json;
   }
@@ -113,7 +72,7 @@ class ZarrContainer final : public Container {
   template <class Action>
   void naming_faults(const std::string& key, Action action) const {
     const auto blame = [&](const char* cause) {
-      fail(ErrorCode::bad_data, "{}: is damaged: {}; copy or write the store again", store_.shown(key), cause);
+      fail(ErrorCode::bad_data, "{}: is damaged: {}; copy or write the store again", file_.child(key).shown, cause);
     };
     try {
       action();
@@ -140,31 +99,33 @@ class ZarrContainer final : public Container {
   }
 
   /// From each node's own document: consolidated copies can be stale.
-  void add_node(const std::string& folder, bool version_3, Index depth) {
-    const std::string key = folder + (version_3 ? "zarr.json" : ".zarray");
+  void add_node(const std::string& folder, Index depth) {
+    const std::string key = folder + (version_3_ ? "zarr.json" : ".zarray");
     const auto own = document(key);
-    if (!own && (version_3 || !store_.open(folder + ".zgroup"))) return;
+    if (!own && (version_3_ || !file_.child(folder + ".zgroup").exists())) return;
     const Json attributes =
-        (version_3 ? own->value("attributes", Json()) : document(folder + ".zattrs").value_or(Json::object()));
-    if (own && (!version_3 || own->value("node_type", Json()) == "array")) {
+        (version_3_ ? own->value("attributes", Json()) : document(folder + ".zattrs").value_or(Json::object()));
+    if (own && (!version_3_ || own->value("node_type", Json()) == "array")) {
       naming_faults(key, [&] {
-        found_.push_back(version_3 ? zarr::array_from_v3(folder, *own) : zarr::array_from_v2(folder, *own, attributes));
+        found_.push_back(version_3_ ? zarr::array_from_v3(folder, *own)
+                                    : zarr::array_from_v2(folder, *own, attributes));
       });
       if (folder.empty()) name_lone_array();
       return;
     }
     groups_[folder] = zarr::to_attributes(attributes);
-    for (const std::string& name : store_.folders(folder)) {
-      if (depth < kDeepestGroup && !name.starts_with('.')) add_node(folder + name + "/", version_3, depth + 1);
+    if (depth == kDeepestGroup) return;
+    for (const FolderEntry& entry : file_.child(folder).list()) {
+      if (entry.is_folder && !entry.name.starts_with('.')) add_node(folder + entry.name + "/", depth + 1);
     }
   }
 
   void name_lone_array() {
-    const std::filesystem::path folder = (std::filesystem::path{file_.path} / "").lexically_normal().parent_path();
-    if (!zarr::root_key(folder.parent_path()).empty()) {
+    const Location outer = file_.parent();
+    if (!zarr::root_key(outer).empty()) {
       fail(ErrorCode::invalid_job,
            "{}: is one array of a store, without its coordinates; name {} and choose with --vars", file_.shown,
-           folder.parent_path().string());
+           outer.shown);
     }
     found_[0].layout.array = "data";
   }
@@ -184,19 +145,37 @@ class ZarrContainer final : public Container {
   }
 
   const SourceFile& file_;
-  const zarr::Store& store_;
+  bool version_3_ = zarr::store_of(file_).is_version_3();
   std::optional<zarr::CacheMarks> marks_;
   std::vector<Array> found_;
   std::map<std::string, Attributes> groups_;
   Digest documents_;
 };
 
+class ZarrFormat final : public Format {
+ public:
+  [[nodiscard]] std::string_view name() const override { return zarr::kFormatName; }
+  [[nodiscard]] bool recognises_store(const Location& folder) const override { return !zarr::root_key(folder).empty(); }
+
+  [[nodiscard]] std::shared_ptr<const Store> open_store(const Location& folder, Reporter& reporter) const override {
+    return std::make_shared<const zarr::OpenStore>(folder, reporter);
+  }
+
+  [[nodiscard]] std::unique_ptr<Container> open(const SourceFile& source,
+                                                std::shared_ptr<const Object> /*file*/) const override {
+    return std::make_unique<ZarrContainer>(source);
+  }
+
+  [[nodiscard]] std::shared_ptr<const ChunkScheme> load_scheme(const SavedScheme& saved) const override {
+    return zarr::Scheme::load(saved);
+  }
+};
+
 }  // namespace
 
-OpenedSource open_zarr(const SourceFile& file) {
-  auto container = std::make_unique<ZarrContainer>(file);
-  const Index fingerprint = container->fingerprint();
-  return {nullptr, std::move(container), fingerprint};
+const Format& zarr_format() {
+  static const ZarrFormat format;
+  return format;
 }
 
 }  // namespace gridstream

@@ -1,14 +1,16 @@
 // NetCDF-4 and plain HDF5, both through HDF5 itself. netCDF-C would insist on file locks, crashes on some HDF5 files
 // that are not NetCDF, and pads short variables wrongly; the little that it adds, the dimensions, is resolved here.
 
-#include "readers/formats/container.hpp"
+#include "readers/formats/hdf5/format.hpp"
 
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/formats/hdf5/chunks.hpp"
 #include "readers/formats/hdf5/storage.hpp"
 #include "readers/formats/hdf5/values.hpp"
+#include "readers/formats/other_files.hpp"
 
 namespace gridstream {
 namespace {
@@ -75,11 +77,11 @@ void stretch_to_unlimited_dimensions(std::vector<Found>& all) {
 
 class Hdf5Container final : public Container {
  public:
-  explicit Hdf5Container(const std::string& path) : path_(path), check_(path), file_(hdf5::open_file(path)) {
+  Hdf5Container(const SourceFile& source, std::shared_ptr<const Object> bytes)
+      : source_(source), bytes_(std::move(bytes)), check_(source.shown), file_(hdf5::open_file(source, bytes_)) {
     std::vector<Found> all;
     for (const std::string& link : links()) {
-      const Handle object{H5Oopen(file_, link.c_str(), H5P_DEFAULT)};
-      if (!object.is_open()) check_.throw_last_error();
+      const Handle object = check_.own(H5Oopen(file_, link.c_str(), H5P_DEFAULT));
       if (H5Iget_type(object) == H5I_DATASET) all.push_back(inspect(link, object));
     }
     name_dimensions(all);
@@ -127,10 +129,19 @@ class Hdf5Container final : public Container {
     return text_rows(block, array.rank() == 0 ? 1 : array.layout.extent.back());
   }
 
+  [[nodiscard]] Index fingerprint() const override { return fingerprint_of(*bytes_); }
+
+  [[nodiscard]] bool is_self_contained() const override {
+    return std::none_of(arrays().begin(), arrays().end(), [&](const Array& array) {
+      return array.layout.decoding() == Decoding::library &&
+             H5Pget_layout(check_.own(H5Dget_create_plist(open(array)))) == H5D_VIRTUAL;
+    });
+  }
+
   [[nodiscard]] bool has_holes(const Array& array) const override {
     const Layout& layout = array.layout;
     if (layout.shape != layout.extent) return true;
-    if (layout.chunk.empty()) return layout.path == ReadPath::bands && array.offset < 0;
+    if (layout.chunk.empty()) return layout.decoding() == Decoding::direct && array.offset < 0;
     const Handle dataset = open(array);
     hsize_t written = 0;
     check_(H5Dget_num_chunks(dataset, check_.own(H5Dget_space(dataset)), &written));
@@ -157,6 +168,9 @@ class Hdf5Container final : public Container {
     Array& array = found.array;
     Layout& layout = array.layout;
     layout.array = link;
+    if (base_name(link).starts_with(kNonCoordinate)) {
+      array.alias = std::string{group_of(link)}.append(base_name(link).substr(kNonCoordinate.size()));
+    }
     const Handle space = check_.own(H5Dget_space(dataset));
     const int rank = check_(H5Sget_simple_extent_ndims(space));
     std::vector<hsize_t> extent(rank);
@@ -175,7 +189,7 @@ class Hdf5Container final : public Container {
       array.kind = H5Tget_size(type) == 1 ? Array::Kind::characters : Array::Kind::strings;
     }
     array.attributes = hdf5::read_attributes(dataset, check_);
-    hdf5::describe_storage(file_, path_, dataset, array, check_);
+    hdf5::describe_storage(source_.path, dataset, array, check_);
     found.scales = hdf5::read_scale_references(dataset, rank, check_);
     check_(H5Rcreate(&found.reference, dataset, ".", H5R_OBJECT, -1));
     return found;
@@ -186,19 +200,37 @@ class Hdf5Container final : public Container {
   }
 
   hdf5::Lock lock_;
-  std::string path_;
+  const SourceFile& source_;
+  std::shared_ptr<const Object> bytes_;
   Checker check_;
   Handle file_;
 };
 
+class Hdf5Format final : public Format {
+ public:
+  [[nodiscard]] std::string_view name() const override { return hdf5::kFormatName; }
+
+  [[nodiscard]] bool recognises_file(const Object& file, std::string_view head) const override {
+    const std::optional<Index> superblock = hdf5::find_superblock(file);
+    // A tar archive of an HDF5 file would pass for one with a user block.
+    return superblock && (*superblock == 0 || !is_tar_archive(head));
+  }
+
+  [[nodiscard]] std::unique_ptr<Container> open(const SourceFile& source,
+                                                std::shared_ptr<const Object> file) const override {
+    return std::make_unique<Hdf5Container>(source, std::move(file));
+  }
+
+  [[nodiscard]] std::shared_ptr<const ChunkScheme> load_scheme(const SavedScheme& saved) const override {
+    return hdf5::Scheme::load(saved);
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Container> open_hdf5(const std::string& path) { return std::make_unique<Hdf5Container>(path); }
-
-std::string variable_name(const Array& array) {
-  const std::string_view base = base_name(array.name());
-  return std::string{group_of(array.name())}.append(
-      base.substr(base.starts_with(kNonCoordinate) ? kNonCoordinate.size() : 0));
+const Format& hdf5_format() {
+  static const Hdf5Format format;
+  return format;
 }
 
 }  // namespace gridstream

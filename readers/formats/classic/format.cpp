@@ -1,4 +1,4 @@
-#include "readers/formats/container.hpp"
+#include "readers/formats/classic/format.hpp"
 
 #include <fmt/core.h>
 
@@ -9,9 +9,9 @@ namespace {
 
 class ClassicContainer final : public Container {
  public:
-  explicit ClassicContainer(const File& file) : file_(file) {
-    ClassicHeader header = parse_classic_header(file.path(), file.size_bytes(),
-                                                [&](Index offset, Index size) { return file.read_some(offset, size); });
+  ClassicContainer(const SourceFile& source, std::shared_ptr<const Object> file) : file_(std::move(file)) {
+    ClassicHeader header = parse_classic_header(
+        source.shown, file_->size_bytes(), [&](Index offset, Index size) { return file_->read_some(offset, size); });
     attributes_ = std::move(header.attributes);
     set_contents(fmt::format("NetCDF classic (CDF-{})", header.version), true, std::move(header.arrays));
   }
@@ -32,6 +32,7 @@ class ClassicContainer final : public Container {
     return text_rows(read_cells(array, {0, array.cells()}), array.rank() == 0 ? 1 : array.layout.shape.back());
   }
 
+  [[nodiscard]] Index fingerprint() const override { return fingerprint_of(*file_); }
   [[nodiscard]] bool has_holes(const Array& /*array*/) const override { return false; }
 
  private:
@@ -39,24 +40,42 @@ class ClassicContainer final : public Container {
   [[nodiscard]] std::string read_cells(const Array& array, Range cells) const {
     const Layout& layout = array.layout;
     const Index cell_bytes = size_bytes(layout.stored_type);
-    const Index slab = product(std::span{layout.shape}.subspan(layout.record_bytes > 0 ? 1 : 0));
+    const Index record_bytes = record_bytes_of(*layout.scheme);
+    const Index slab = product(std::span{layout.shape}.subspan(record_bytes > 0 ? 1 : 0));
     std::string bytes(cells.size() * cell_bytes, '\0');
     for (Index cell = cells.begin; cell < cells.end;) {
       const Index count = std::min(slab - cell % slab, cells.end - cell);
-      file_.read(
-          array.offset + cell / slab * layout.record_bytes + cell % slab * cell_bytes,
+      file_->read(
+          array.offset + cell / slab * record_bytes + cell % slab * cell_bytes,
           std::as_writable_bytes(std::span{bytes}).subspan((cell - cells.begin) * cell_bytes, count * cell_bytes));
       cell += count;
     }
     return bytes;
   }
 
-  const File& file_;
+  std::shared_ptr<const Object> file_;
   Attributes attributes_;
+};
+
+class ClassicFormat final : public Format {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "classic"; }
+
+  [[nodiscard]] bool recognises_file(const Object& /*file*/, std::string_view head) const override {
+    return head.starts_with("CDF") && head != "CDF";
+  }
+
+  [[nodiscard]] std::unique_ptr<Container> open(const SourceFile& source,
+                                                std::shared_ptr<const Object> file) const override {
+    return std::make_unique<ClassicContainer>(source, std::move(file));
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<Container> open_classic(const File& file) { return std::make_unique<ClassicContainer>(file); }
+const Format& classic_format() {
+  static const ClassicFormat format;
+  return format;
+}
 
 }  // namespace gridstream

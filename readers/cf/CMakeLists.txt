@@ -1,0 +1,1 @@
+gridstream_component(USES readers/formats LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,0 +1,4 @@
+gridstream_component(
+  USES core
+  LIBRARIES hwy::hwy PkgConfig::deflate PkgConfig::zstd PkgConfig::lz4 PkgConfig::blosc PkgConfig::isal)
+gridstream_hot_sources(bytes.cpp)

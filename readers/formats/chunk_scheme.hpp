@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/numbers.hpp"
+
+namespace gridstream {
+
+class ArrayReader;
+struct ReadContext;
+
+/// Who turns a chunk's stored bytes into cells.
+enum class Decoding : std::uint8_t {
+  direct,    ///< Nobody: the cells lie in one piece, which is cut into chunks of our choosing and read into place.
+  parallel,  ///< We do, on any thread.
+  library,   ///< The format's own library, one chunk at a time.
+};
+
+std::string_view name(Decoding decoding);
+
+/// A ChunkScheme as the index cache keeps it. Only its format knows what the values mean.
+struct SavedScheme {
+  std::string format;  ///< Format::name(); empty for contiguous_scheme().
+  std::vector<Index> numbers;
+  std::vector<std::string> texts;
+};
+
+/// How a format keeps the chunks of one array: all that reading needs besides the Layout's own members. Immutable.
+class ChunkScheme {
+ public:
+  struct Traits {
+    Decoding decoding = Decoding::parallel;
+    bool has_records = false;  ///< Steps of axis 0 lie apart, so a chunk of our choosing holds only one.
+    bool has_tiles = false;    ///< Small chunks cost so little to find that they may be read for one use.
+  };
+
+  virtual ~ChunkScheme() = default;
+
+  [[nodiscard]] virtual Traits traits() const = 0;
+  [[nodiscard]] virtual SavedScheme save() const = 0;
+
+  /// It is called for most chunks that are read, so whatever is slow to learn belongs in ReadContext::caches.
+  [[nodiscard]] virtual std::unique_ptr<ArrayReader> open(const ReadContext& context) const = 0;
+};
+
+/// For cells that lie in row-major order from Source::offset on, in any format. With `record_bytes`, that is the
+/// distance between steps of axis 0.
+std::shared_ptr<const ChunkScheme> contiguous_scheme(Index record_bytes = 0);
+
+/// The `record_bytes` of a scheme that contiguous_scheme() made.
+Index record_bytes_of(const ChunkScheme& contiguous);
+
+}  // namespace gridstream

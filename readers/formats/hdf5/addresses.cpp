@@ -1,0 +1,94 @@
+#include "readers/formats/hdf5/addresses.hpp"
+
+#include "readers/formats/hdf5/driver.hpp"
+
+namespace gridstream::hdf5 {
+namespace {
+
+/// Learning a page takes about a millisecond, and four or five reads of the file's index.
+constexpr Index kChunksInPage = 256;
+constexpr Index kPageEntryBytes = 192;
+
+/// The library's own queries for addresses do not serve. In 1.10 each one walks the whole index; they are wrong where
+/// a dimension other than the first may grow; and whether they count the user block depends on the version. But
+/// reading a chunk's bytes finds them in logarithmic time, and rightly. So we ask for that, and note where it reads.
+ChunkAddress find_address(hid_t dataset, const std::vector<hsize_t>& cell, std::span<std::byte> room,
+                          const Checker& check) {
+  const Index size = stored_size(dataset, cell, check);
+  if (size == 0 || size > std::ssize(room)) return {.bytes = {0, size}};  // Decoding refuses one that is too large.
+  std::uint32_t skipped = 0;
+  const auto bytes = where_it_reads([&] {
+#if H5_VERSION_GE(2, 0, 0)
+    std::size_t room_bytes = room.size();
+    check(H5Dread_chunk2(dataset, H5P_DEFAULT, cell.data(), &skipped, room.data(), &room_bytes));
+#else
+    check(H5Dread_chunk(dataset, H5P_DEFAULT, cell.data(), &skipped, room.data()));
+#endif
+  });
+  if (!bytes || bytes->size() != size) check.fail_with({.reason = "a chunk has no address"});
+  return {*bytes, skipped};
+}
+
+std::vector<ChunkAddress> find_addresses(hid_t dataset, const Layout& layout, Range numbers, const Checker& check) {
+  const Buffer room{Decoder::buffer_bytes(layout)};  // Nothing is written to it, so it takes no memory.
+  std::vector<ChunkAddress> addresses(numbers.size());
+  for (Index number = numbers.begin; number < numbers.end; ++number) {
+    const std::vector<Index> cell = first_cell(layout, layout.chunk_position(number));
+    if (!std::equal(cell.begin(), cell.end(), layout.extent.begin(), std::less{})) continue;
+    addresses[number - numbers.begin] = find_address(dataset, to_sizes(cell), room.span(), check);
+  }
+  return addresses;
+}
+
+}  // namespace
+
+std::vector<Index> first_cell(const Layout& layout, const Position& chunk) {
+  std::vector<Index> cell(layout.rank());
+  for (int axis = 0; axis < layout.rank(); ++axis) cell[axis] = chunk[axis] * layout.chunk[axis];
+  return cell;
+}
+
+Index stored_size(hid_t dataset, const std::vector<hsize_t>& cell, const Checker& check) {
+  hsize_t size = 0;
+  if (H5Dget_chunk_storage_size(dataset, cell.data(), &size) >= 0)
+    return static_cast<Index>(std::min<hsize_t>(size, kHuge));
+  // Some versions call an unwritten chunk an error. A damaged index begins deeper, in the B-tree or its cache.
+  const Failure failure = take_failure();
+  if (failure.area != H5E_DATASET || failure.causes.front() != H5E_CANTGET) check.fail_with(failure);
+  return 0;
+}
+
+hid_t AddressCache::dataset(const ReadContext& context, const Checker& check) {
+  const SourceFile& file = *context.source.file;
+  const Layout& layout = *context.source.layout;
+  OpenFile* open = files_.find(&file);
+  if (open == nullptr) open = &files_.insert(&file, {open_file(file, context.caches.open(file))});
+  if (const Handle* known = open->datasets.find(&layout)) return *known;
+  return open->datasets.insert(&layout, check.own(H5Dopen2(open->file, layout.array.c_str(), H5P_DEFAULT)));
+}
+
+std::optional<ChunkAddress> AddressCache::known_address(const PageKey& key, Index place) {
+  const std::scoped_lock lock{pages_mutex_};
+  const Page* page = pages_.find(key);
+  return page != nullptr ? std::optional{(*page)[place]} : std::nullopt;
+}
+
+ChunkAddress AddressCache::locate(const ReadContext& context, const Position& chunk) {
+  const Layout& layout = *context.source.layout;
+  const Index number = layout.chunk_number(chunk);
+  const Index place = number % kChunksInPage;
+  const PageKey key{context.source.file.get(), &layout, number / kChunksInPage};
+  if (const auto known = known_address(key, place)) return *known;
+
+  const StorageWait waiting;
+  const Lock library;
+  if (const auto known = known_address(key, place)) return *known;  // Another thread has just learnt it.
+  const Checker check{subject_of(context.source)};
+  const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
+  Page page = find_addresses(dataset(context, check), layout, numbers, check);
+  const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
+  const std::scoped_lock lock{pages_mutex_};
+  return pages_.insert(key, std::move(page), cost)[place];
+}
+
+}  // namespace gridstream::hdf5

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+#include <tuple>
+#include <vector>
+
+#include "core/lru.hpp"
+#include "readers/formats/array_reader.hpp"
+#include "readers/formats/hdf5/library.hpp"
+
+namespace gridstream::hdf5 {
+
+struct ChunkAddress {
+  Range bytes;           ///< Empty for a chunk that was never written.
+  unsigned skipped = 0;  ///< Bit i: filter i was not applied.
+};
+
+/// The first cell of a chunk, by which the library names it.
+std::vector<Index> first_cell(const Layout& layout, const Position& chunk);
+
+/// 0 for a chunk that was never written. The caller holds the Lock.
+Index stored_size(hid_t dataset, const std::vector<hsize_t>& cell, const Checker& check);
+
+/// Keeps a few HDF5 files open, and the addresses of many chunks. Thread-safe.
+class AddressCache {
+ public:
+  explicit AddressCache(Index index_bytes) : pages_(index_bytes) {}
+
+  /// Takes the Lock only to learn a page of neighbouring chunks' addresses.
+  ChunkAddress locate(const ReadContext& context, const Position& chunk);
+
+  /// Valid while the caller holds the Lock, until the next call.
+  hid_t dataset(const ReadContext& context, const Checker& check);
+
+ private:
+  /// An open file costs HDF5 over half a MiB, and a descriptor.
+  static constexpr Index kOpenFiles = 8;
+  static constexpr Index kOpenDatasetsPerFile = 32;
+
+  using Page = std::vector<ChunkAddress>;
+  using PageKey = std::tuple<const SourceFile*, const Layout*, Index>;
+
+  struct OpenFile {
+    Handle file;
+    Lru<const Layout*, Handle> datasets{kOpenDatasetsPerFile};
+  };
+
+  std::optional<ChunkAddress> known_address(const PageKey& key, Index place);
+
+  std::mutex pages_mutex_;
+  Lru<PageKey, Page> pages_;
+  Lru<const SourceFile*, OpenFile> files_{kOpenFiles};  ///< Guarded by the library's Lock.
+};
+
+}  // namespace gridstream::hdf5

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <typeindex>
+
+#include "core/lru.hpp"
+#include "storage/storage.hpp"
+
+namespace gridstream {
+
+/// What the reads of one dataset keep for each other: open files, and whatever each format has learnt about where
+/// chunks lie. Thread-safe.
+class ReadCaches {
+ public:
+  /// The formats keep up to `index_bytes` of chunk addresses.
+  explicit ReadCaches(Index index_bytes) : index_bytes_(index_bytes) {}
+
+  /// `location` is known by its address, so it must outlive this.
+  std::shared_ptr<const Object> open(const Location& location) {
+    {
+      const std::scoped_lock lock{mutex_};
+      if (const auto* known = files_.find(&location)) return *known;
+    }
+    std::shared_ptr<const Object> opened = location.open();
+    const std::scoped_lock lock{mutex_};
+    return files_.insert(&location, std::move(opened));
+  }
+
+  /// A format's own cache, which is made at its first use from its share of the bytes.
+  template <class Cache>
+  Cache& of() {
+    const std::scoped_lock lock{mutex_};
+    std::shared_ptr<void>& cache = by_type_[typeid(Cache)];
+    if (!cache) cache = std::make_shared<Cache>(index_bytes_ / kFormatsWithAddresses);
+    return *static_cast<Cache*>(cache.get());
+  }
+
+ private:
+  static constexpr Index kOpenFiles = 48;
+  static constexpr Index kFormatsWithAddresses = 2;
+
+  Index index_bytes_;
+  std::mutex mutex_;
+  Lru<const Location*, std::shared_ptr<const Object>> files_{kOpenFiles};
+  std::map<std::type_index, std::shared_ptr<void>> by_type_;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,33 @@
+#include "readers/formats/source.hpp"
+
+#include <limits>
+
+#include "core/fail.hpp"
+
+namespace gridstream {
+
+std::string subject_of(const Source& source) {
+  return fmt::format("{}: variable '{}'", source.file->shown, source.layout->array);
+}
+
+void require_same_stamp(const Location& file, const FileStamp& before, const std::optional<FileStamp>& now) {
+  if (now == before) return;
+  const char* what = "changed";
+  if (!now) what = "deleted or replaced";
+  if (now && now->size_bytes < before.size_bytes) what = "truncated";
+  fail(ErrorCode::bad_data, "{}: was {} while it was being read; put it back, then open the dataset again", file.shown,
+       what);
+}
+
+std::optional<Word> missing_word(const Packing& packing) {
+  return visit_stored(packing.type, [&]<class T>(T /*tag*/) -> std::optional<Word> {
+    using Limits = std::numeric_limits<T>;
+    if (Limits::has_quiet_NaN) return to_word(Limits::quiet_NaN());
+    if (packing.missing_count > 0) return packing.missing[0];
+    if (from_word<T>(packing.low) > Limits::lowest()) return to_word(Limits::lowest());
+    if (from_word<T>(packing.high) < Limits::max()) return to_word(Limits::max());
+    return std::nullopt;
+  });
+}
+
+}  // namespace gridstream

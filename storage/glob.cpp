@@ -1,0 +1,130 @@
+#include "storage/glob.hpp"
+
+#include <fnmatch.h>
+
+#include "core/fail.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+/// The root of a disk has one, which only its owner may enter.
+constexpr std::string_view kRecoveryFolder = "lost+found";
+constexpr Index kMostAlternatives = 100'000;
+
+/// The place of the first of `letters`, from `from` on, that no backslash escapes.
+std::size_t find_unescaped(std::string_view text, std::string_view letters, std::size_t from = 0) {
+  for (std::size_t i = from; i < text.size(); ++i) {
+    if (text[i] == '\\') {
+      ++i;
+    } else if (letters.find(text[i]) != kNowhere) {
+      return i;
+    }
+  }
+  return kNowhere;
+}
+
+std::string unescape(std::string_view text) {
+  std::string literal;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\' && i + 1 < text.size()) ++i;
+    literal += text[i];
+  }
+  return literal;
+}
+
+/// The places of the first brace, of its own commas, and of the brace that closes it. Empty if there is no such pair.
+std::vector<std::size_t> first_braces(std::string_view pattern) {
+  std::vector<std::size_t> marks;
+  Index depth = 0;
+  for (auto at = find_unescaped(pattern, "{"); at != kNowhere; at = find_unescaped(pattern, "{,}", at + 1)) {
+    if (pattern[at] == '{') ++depth;
+    if (depth == 1) marks.push_back(at);
+    if (pattern[at] == '}' && --depth == 0) return marks;
+  }
+  return {};
+}
+
+/// "a{b,c}" -> "ab" and "ac".
+std::vector<std::string> expand_braces(const std::string& whole) {
+  std::vector<std::string> done;
+  std::vector<std::string> pending{whole};
+  while (!pending.empty()) {
+    std::string pattern = std::move(pending.back());
+    pending.pop_back();
+    const std::vector<std::size_t> marks = first_braces(pattern);
+    for (std::size_t i = 0; i + 1 < marks.size(); ++i) {
+      const std::string choice = pattern.substr(marks[i] + 1, marks[i + 1] - marks[i] - 1);
+      pending.push_back(pattern.substr(0, marks.front()) + choice + pattern.substr(marks.back() + 1));
+    }
+    if (marks.empty()) done.push_back(std::move(pattern));
+    if (std::ssize(done) + std::ssize(pending) > kMostAlternatives) {
+      fail(ErrorCode::invalid_job, "{}: its braces make over {} names; use * in place of some", whole,
+           kMostAlternatives);
+    }
+  }
+  return done;
+}
+
+/// Adds what matches `pattern`, which has no braces, in `folder`, which is empty or ends in a slash.
+void match_in(const std::string& folder, std::string_view pattern, IsUnit is_unit, std::vector<std::string>& matches) {
+  const std::size_t wildcard = find_unescaped(pattern, "*?[");
+  if (wildcard == kNowhere) {
+    std::string name = folder + unescape(pattern);
+    if (Location::of(name).exists()) matches.push_back(std::move(name));
+    return;
+  }
+  const std::size_t begin = pattern.rfind('/', wildcard) + 1;
+  const std::size_t end = pattern.find('/', wildcard);
+  const std::string step{pattern.substr(begin, end - begin)};
+  const std::string inner = folder + unescape(pattern.substr(0, begin));
+  const Location place = Location::of(inner);
+  if (!place.is_folder()) return;
+
+  if (step == "**" && end != kNowhere) {
+    match_in(inner, pattern.substr(end + 1), is_unit, matches);
+    walk_folder(place, is_unit, [&](const FoundEntry& entry) {
+      if (entry.is_folder) match_in(entry.location.shown + "/", pattern.substr(end + 1), is_unit, matches);
+    });
+    return;
+  }
+  for (const FolderEntry& entry : place.list()) {
+    if (::fnmatch(step.c_str(), entry.name.c_str(), FNM_PERIOD) != 0) continue;
+    if (end == kNowhere) {
+      matches.push_back(inner + entry.name);
+    } else if (entry.is_folder && entry.name != kRecoveryFolder) {
+      match_in(inner + entry.name + "/", pattern.substr(end + 1), is_unit, matches);
+    }
+  }
+}
+
+}  // namespace
+
+void walk_folder(const Location& folder, IsUnit is_unit, FunctionRef<void(const FoundEntry&)> visit) {
+  for (const FolderEntry& entry : folder.list()) {
+    if (entry.name.starts_with('.') || entry.name == kRecoveryFolder) continue;
+    FoundEntry found{.location = folder.child(entry.name), .is_folder = entry.is_folder};
+    found.is_unit = entry.is_folder && is_unit(found.location);
+    visit(found);
+    if (entry.is_folder && !entry.is_link && !found.is_unit) walk_folder(found.location, is_unit, visit);
+  }
+}
+
+bool is_glob(std::string_view text) { return text.find_first_of("*?[{") != kNowhere; }
+
+std::string escape_glob(std::string_view literal) {
+  std::string escaped;
+  for (const char letter : literal) {
+    if (std::string_view{"*?[]{}\\"}.find(letter) != kNowhere) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern, IsUnit is_unit) {
+  std::vector<std::string> matches;
+  for (const std::string& plain : expand_braces(pattern)) match_in("", plain, is_unit, matches);
+  return matches;
+}
+
+}  // namespace gridstream

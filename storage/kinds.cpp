@@ -1,0 +1,56 @@
+#include "storage/kinds.hpp"
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "core/fail.hpp"
+#include "storage/local.hpp"
+
+namespace gridstream {
+namespace {
+
+struct StorageKind {
+  std::string_view scheme;  ///< Without "://". Empty for a plain path.
+  const Storage& (*storage)();
+};
+
+constexpr std::array kStorageKinds{
+    StorageKind{"", local_storage},
+};
+
+struct ExtraKinds {
+  std::mutex mutex;
+  std::map<std::string, const Storage*, std::less<>> by_scheme;
+};
+
+ExtraKinds& extra_kinds() {
+  static ExtraKinds kinds;
+  return kinds;
+}
+
+}  // namespace
+
+const Storage& storage_for(const Location& location) {
+  const std::string_view path = location.path;
+  const std::string_view scheme = is_url(path) ? path.substr(0, path.find(':')) : "";
+  for (const StorageKind& kind : kStorageKinds) {
+    if (kind.scheme == scheme) return kind.storage();
+  }
+  ExtraKinds& extra = extra_kinds();
+  const std::scoped_lock lock{extra.mutex};
+  if (const auto found = extra.by_scheme.find(scheme); found != extra.by_scheme.end()) return *found->second;
+  fail(ErrorCode::unsupported, "{}: is a URL, and gridstream reads only files; download it first", location.shown);
+}
+
+ExtraStorage::ExtraStorage(std::string scheme, const Storage& storage) : scheme_(std::move(scheme)) {
+  const std::scoped_lock lock{extra_kinds().mutex};
+  extra_kinds().by_scheme[scheme_] = &storage;
+}
+
+ExtraStorage::~ExtraStorage() {
+  const std::scoped_lock lock{extra_kinds().mutex};
+  extra_kinds().by_scheme.erase(scheme_);
+}
+
+}  // namespace gridstream
