@@ -65,7 +65,10 @@ std::string Climatology::describe_period(Time time) const {
 }
 
 MapWindow Climatology::under(const MapWindow& window) const {
-  const Time time = window.series->timeline.times[window.step];
+  return under(window, window.series->timeline.times[window.step]);
+}
+
+MapWindow Climatology::under(const MapWindow& window, Time time) const {
   if (!covers(time)) {
     fail(ErrorCode::invalid_job, "anomaly: the training split has no step in {}, which {} needs; lengthen it",
          describe_period(time), format_time(time, calendar_));

@@ -27,6 +27,9 @@ class Climatology {
   /// The means that go with a window of the field's own series.
   [[nodiscard]] MapWindow under(const MapWindow& window) const;
 
+  /// The same for any time, whatever the window's step.
+  [[nodiscard]] MapWindow under(const MapWindow& window, Time time) const;
+
  private:
   [[nodiscard]] int period_of(Time time) const;
 

@@ -36,9 +36,10 @@ struct Variable {
   std::shared_ptr<const Description> description;  ///< In its first file.
   std::vector<Segment> segments;
   std::vector<Run> runs;
-  bool is_static = false;  ///< Its one map stands for every step.
-  Range channels;          ///< Among those of the series.
-  Index cell_bytes = 0;    ///< Of the widest type that its chunks decode to.
+  bool is_static = false;   ///< Its one map stands for every step.
+  Range channels;           ///< Among those of the series.
+  Index cell_bytes = 0;     ///< Of the widest type that its chunks decode to.
+  bool is_thinned = false;  ///< Its files have several steps for each of the series, which other variables lack.
 
   struct Location {
     const Segment* segment;

@@ -180,9 +180,21 @@ class SeriesBuilder {
       files_.insert(occurrence.file);
     }
     add_runs(variable, steps);
+    variable.is_thinned = is_thinned(steps);
     series_.size_bytes +=
         static_cast<Index>(variable.segments.size() * sizeof(Segment) + variable.runs.size() * sizeof(Run));
     series_.variables.push_back(std::move(variable));
+  }
+
+  [[nodiscard]] bool is_thinned(const Steps& steps) const {
+    const StridedList& kept = series_.timeline.times;
+    if (std::ssize(steps.steps) <= kept.size()) return false;
+    Timeline own;
+    for (const Step& step : steps.steps) {
+      if (step.time >= kept.front() && step.time <= kept.back()) own.times.push_back(step.time);
+    }
+    find_gaps(own);
+    return own.cadence < series_.timeline.cadence;
   }
 
   void add_runs(Variable& variable, const Steps& steps) const {
