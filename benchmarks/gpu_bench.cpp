@@ -24,8 +24,8 @@ constexpr Index kWarmUp = 40;
 /// The median time of one copy, from events.
 double copy_seconds(std::byte* to, const std::byte* from, Index bytes, cudaMemcpyKind kind) {
   const cuda::Stream stream = cuda::make_stream();
-  const cuda::Event start = cuda::make_event(true);
-  const cuda::Event end = cuda::make_event(true);
+  const cuda::Event start = cuda::make_event(cuda::Timing::on);
+  const cuda::Event end = cuda::make_event(cuda::Timing::on);
   std::vector<double> times;
   for (int i = 0; i < 31; ++i) {
     check(cudaEventRecord(start.get(), stream.get()), "record an event");
@@ -92,7 +92,7 @@ void measure_stall(Stream& stream, cudaStream_t consumer) {
       copy_seconds(scratch.get(), scratch.get() + kScratchBytes, kScratchBytes, cudaMemcpyDeviceToDevice);
 
   std::vector<cuda::Event> marks;
-  for (Index i = 0; i < 2 * kSteps; ++i) marks.push_back(cuda::make_event(true));
+  for (Index i = 0; i < 2 * kSteps; ++i) marks.push_back(cuda::make_event(cuda::Timing::on));
   for (Index step = 0; step < kSteps; ++step) {
     const Batch batch = next();
     check(cudaEventRecord(marks[2 * step].get(), consumer), "record an event");

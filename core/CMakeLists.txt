@@ -1,1 +1,1 @@
-gridstream_component(LIBRARIES PkgConfig::xxhash Threads::Threads)
+gridstream_component(LIBRARIES PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,11 +1,14 @@
 #include "core/launch.hpp"
 
-#include <sched.h>
+#include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <thread>
+#include <vector>
 
 #include "core/text.hpp"
 
@@ -56,6 +59,42 @@ void apply_group(const std::string& mount, const std::string& group, Cores& core
   }
 }
 
+/// Whether OpenMP was asked to pin its threads, in the words of the standard, of GNU or of Intel and LLVM.
+bool openmp_binds() {
+  const std::array variables{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+  return std::any_of(variables.begin(), variables.end(), [](const char* name) { return !environment(name).empty(); });
+}
+
+/// Wheels carry their own copies of libgomp, libomp or libiomp5, each under a name of its own.
+std::vector<std::string> loaded_openmp_libraries() {
+  std::vector<std::string> paths;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
+        const std::string_view path = library->dlpi_name;
+        if (path.find("omp", path.rfind('/')) != std::string_view::npos)
+          static_cast<std::vector<std::string>*>(found)->emplace_back(path);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+/// OpenMP makes its places from the CPUs that the process had before any thread was pinned.
+void add_openmp_places(const std::string& path, cpu_set_t& cpus) {
+  void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  auto* const count_places = reinterpret_cast<int (*)()>(::dlsym(library, "omp_get_num_places"));
+  auto* const count_cpus_of = reinterpret_cast<int (*)(int)>(::dlsym(library, "omp_get_place_num_procs"));
+  auto* const list_cpus_of = reinterpret_cast<void (*)(int, int*)>(::dlsym(library, "omp_get_place_proc_ids"));
+  const bool has_places = count_places != nullptr && count_cpus_of != nullptr && list_cpus_of != nullptr;
+  for (int place = 0; has_places && place < count_places(); ++place) {
+    std::vector<int> numbers(count_cpus_of(place));
+    list_cpus_of(place, numbers.data());
+    for (const int number : numbers) CPU_SET(number, &cpus);
+  }
+  ::dlclose(library);
+}
+
 }  // namespace
 
 std::string environment(const char* variable) {
@@ -87,10 +126,22 @@ Launch read_launch(const std::function<std::string(const char*)>& variable) {
   return launch;
 }
 
+cpu_set_t cpus_of_process() {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) CPU_ZERO(&cpus);
+  if (!openmp_binds()) return cpus;
+  for (const std::string& path : loaded_openmp_libraries()) add_openmp_places(path, cpus);
+  return cpus;
+}
+
+void run_on(const cpu_set_t& cpus) {
+  if (openmp_binds()) ::sched_setaffinity(0, sizeof cpus, &cpus);  // If it fails, the thread is only slower.
+}
+
 Cores read_cores(const std::string& root) {
-  cpu_set_t allowed;
+  const cpu_set_t allowed = cpus_of_process();
   Cores cores{.node = std::thread::hardware_concurrency()};
-  cores.affinity = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : cores.node;
+  cores.affinity = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : cores.node;
   if (const auto online = first_words(root + "/sys/devices/system/cpu/online"); !online.empty())
     cores.node = count_cpus(online[0]);
   const std::string mount = root + "/sys/fs/cgroup";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <functional>
 #include <string>
 
@@ -27,6 +29,13 @@ struct Cores {
   Index node = 1;       ///< That its container or its job has on this machine.
   Index quota = kHuge;  ///< The container's limit on CPU time.
 };
+
+/// The CPUs that this process may run on. Under OMP_PROC_BIND, OpenMP pins the main thread to one of them, and new
+/// threads inherit that; so these are the calling thread's CPUs and those of OpenMP's places.
+cpu_set_t cpus_of_process();
+
+/// Lets the calling thread run on all of `cpus`. For our own threads.
+void run_on(const cpu_set_t& cpus);
 
 /// From the kernel. `root` stands before /proc and /sys.
 Cores read_cores(const std::string& root = "");

@@ -5,17 +5,19 @@ if(GRIDSTREAM_HAS_CUDA)
     LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
   target_include_directories(gridstream_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
-  # The kernel and the CUDA runtime: all that tests replace with a stand-in.
-  add_library(gridstream_kernel STATIC cuda/kernel.cu)
+  # The kernel, the CUDA runtime and the driver: all that tests replace with a stand-in.
+  add_library(gridstream_kernel STATIC cuda/context.cpp cuda/kernel.cu)
   target_include_directories(gridstream_kernel PRIVATE ${PROJECT_SOURCE_DIR} ../core/include)
-  target_link_libraries(gridstream_kernel PRIVATE CUDA::cudart_static)
-  set_target_properties(gridstream_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)
+  target_link_libraries(gridstream_kernel PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  set_target_properties(gridstream_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_STANDARD 20 CUDA_STANDARD 20
+                        CUDA_EXTENSIONS OFF)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)
     # These do not know nvcc's flag. Given as a plain option, it would be followed by the C++ compiler's own default.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   endif()
   # No fused multiply-add, for equal bits with the CPU; and a kernel that spills to local memory does not build.
-  target_compile_options(gridstream_kernel PRIVATE -fmad=false "-Xptxas=-warn-spills,-warn-lmem-usage,-Werror")
+  target_compile_options(gridstream_kernel PRIVATE
+                         "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xptxas=-warn-spills,-warn-lmem-usage,-Werror>")
   if(GRIDSTREAM_DEFAULT_ARCHITECTURES)
     # Code for each generation that this toolkit knows, and PTX of the newest for those to come.
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)

@@ -42,9 +42,19 @@ class Device {
   /// Work queued on `stream` from now on sees the finished batch.
   virtual void lend(Index slot, void* stream) = 0;
 
-  /// The slot's output stays as it is for all work queued so far on the streams that it was lent to.
-  /// A failure here surfaces from the next begin or lend.
+  /// For a program that cannot name its streams. Waits for the batch, so that work on any stream sees it.
+  virtual void lend_to_any_stream(Index /*slot*/) {}
+
+  /// The slot's output stays as it is for all work queued so far on the streams that it was lent to. It never waits,
+  /// and a failure here surfaces from the next begin or lend.
   virtual void take_back(Index slot) noexcept = 0;
+
+  /// False if take_back could not mark the end of the work on the slot: it was lent to any stream, or to one that is
+  /// being captured into a graph. The slot must not be begun until this is true.
+  [[nodiscard]] virtual bool is_back(Index /*slot*/) const noexcept { return true; }
+
+  /// Tries again for such a slot, on the thread that takes the batches. It may wait for the whole GPU.
+  virtual void reclaim(Index /*slot*/) {}
 
   virtual void copy_to_host(Index slot, const void* from, std::span<std::byte> to) = 0;
 
@@ -61,6 +71,10 @@ std::unique_ptr<Device> make_cuda_device(int number, std::span<const FieldFormat
 
 /// Why GPU `number` cannot be used, with the way out. Empty if it can.
 std::string cuda_obstacle(int number);
+
+/// The GPU for a job that names none: the one that the calling thread has selected, else that of the process's local
+/// rank, else 0.
+int default_gpu();
 
 /// A named span of time on this thread, for Nsight Systems. Costs next to nothing without a profiler.
 class TraceRange {

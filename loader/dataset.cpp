@@ -34,15 +34,21 @@ std::vector<ChannelStatistics> Dataset::statistics(std::string_view field) const
 }
 
 void Dataset::invert(const Batch& batch, std::string_view field, std::span<float> values) const {
-  require_unforked();
-  const PickedSamples samples{batch};
-  if (samples.dataset_id != impl_->opened_.id())
+  if (PickedSamples{batch}.dataset_id != impl_->opened_.id())
     fail(ErrorCode::misuse, "invert: the batch is from another dataset; call invert on that one");
-  if (std::ssize(values) != batch[field].cells()) {
+  invert(batch.sample_set(), field, values);
+}
+
+void Dataset::invert(const SampleSet& samples, std::string_view field, std::span<float> values) const {
+  require_unforked();
+  const PickedSamples picked{impl_->opened_, impl_->plan_, samples};
+  const Index number = find_field(impl_->opened_.job(), field);
+  const Index cells = product(impl_->plan_.splits[picked.split].fields[number].shape);
+  if (std::ssize(values) != cells || std::ssize(picked.picks) != impl_->plan_.batch) {
     fail(ErrorCode::misuse, "invert: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
-         values.size(), batch[field].cells(), field);
+         values.size(), cells, field);
   }
-  impl_->inverse(samples.split, find_field(impl_->opened_.job(), field)).invert(samples, values);
+  impl_->inverse(picked.split, number).invert(picked, values);
 }
 
 std::string Dataset::describe() const { return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_); }

@@ -38,8 +38,8 @@ endif()
 
 if(GRIDSTREAM_HAS_CUDA)
   # The same tests run on the stand-in everywhere, and on a GPU where there is one.
-  add_library(gridstream_device_tests OBJECT gpu/consumer.cpp gpu/device_test.cpp)
-  add_library(gridstream_stand_in STATIC gpu/stand_in.cpp)
+  add_library(gridstream_device_tests OBJECT gpu/capture_test.cpp gpu/consumer.cpp gpu/device_test.cpp)
+  add_library(gridstream_stand_in STATIC gpu/stand_in.cpp gpu/stand_in_model.cpp)
   foreach(target gridstream_device_tests gridstream_stand_in)
     gridstream_test_settings(${target})
     target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
@@ -48,4 +48,14 @@ if(GRIDSTREAM_HAS_CUDA)
   gridstream_test(gridstream_stand_in_tests PREFIX "stand_in." SOURCES gpu/stand_in_test.cpp
                   LIBRARIES gridstream_device_tests gridstream_on_stand_in)
   gridstream_test(gridstream_gpu_tests PREFIX "gpu." LIBRARIES gridstream_device_tests gridstream_static CUDA::cudart_static)
+
+  if(GRIDSTREAM_PYTHON)
+    # The Python package on the stand-in, whose calls stay visible to ctypes.
+    add_library(gridstream_python_on_stand_in MODULE $<TARGET_OBJECTS:_core>)
+    get_target_property(libraries _core LINK_LIBRARIES)
+    list(TRANSFORM libraries REPLACE gridstream_static gridstream_on_stand_in)
+    target_link_libraries(gridstream_python_on_stand_in PRIVATE ${libraries})
+    set_target_properties(gridstream_python_on_stand_in PROPERTIES PREFIX "" OUTPUT_NAME _core)
+    gridstream_python_package(gridstream_python_on_stand_in ${CMAKE_CURRENT_BINARY_DIR}/python_on_stand_in)
+  endif()
 endif()

@@ -10,11 +10,13 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
+#include <cstring>
 #include <mutex>
 
 #include "bindings/python/dlpack.hpp"
+#include "bindings/python/gil.hpp"
 #include "config/values.hpp"
-#include "core/stopwatch.hpp"
+#include "core/launch.hpp"
 #include "gridstream/gridstream.hpp"
 
 namespace gridstream::python {
@@ -24,35 +26,6 @@ namespace nb = nanobind;
 
 template <class Cell>
 using HostArray = nb::ndarray<Cell, nb::c_contig, nb::device::cpu>;
-
-thread_local Stopwatch since_last_poll;
-
-/// Lets go of the GIL for a call that may wait.
-struct Unlocked {
-  Unlocked() { since_last_poll = {}; }
-
-  nb::gil_scoped_release release;
-};
-
-using WithoutGil = nb::call_guard<Unlocked>;
-
-/// They hold no Python object, so a dataset can be dropped without the GIL.
-Hooks python_hooks() {
-  return {
-      .note =
-          [](std::string_view message) {
-            const nb::gil_scoped_acquire gil;
-            nb::module_::import_("logging").attr("getLogger")("gridstream").attr("warning")("gridstream: %s", message);
-          },
-      .interrupted =
-          [] {
-            // A quick call returns to the interpreter soon enough, and taking the GIL can cost milliseconds.
-            if (since_last_poll.seconds() < 0.02) return false;
-            since_last_poll = {};
-            const nb::gil_scoped_acquire gil;
-            return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
-          }};
-}
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -69,6 +42,14 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 template <class Item>
 nb::bytearray bytes_of(std::span<const Item> items) {
   return nb::bytearray(items.data(), items.size_bytes());
+}
+
+/// The reverse.
+template <class Item>
+std::vector<Item> items_of(const nb::bytes& bytes) {
+  std::vector<Item> items(bytes.size() / sizeof(Item));
+  std::memcpy(static_cast<void*>(items.data()), bytes.data(), items.size() * sizeof(Item));
+  return items;
 }
 
 /// Two Python threads may reach one object while the GIL is let go.
@@ -101,6 +82,25 @@ void bind_job(nb::module_& module) {
 }
 
 void bind_batch(nb::module_& module) {
+  nb::enum_<Part>(module, "Part").value("data", Part::data).value("mask", Part::mask);
+
+  nb::class_<SampleSet>(module, "SampleSet")
+      .def("__init__",
+           [](SampleSet* self, std::int64_t split, const nb::bytes& samples) {
+             new (self) SampleSet{split, items_of<Sample>(samples)};
+           })
+      .def_ro("split", &SampleSet::split)
+      .def("samples", [](const SampleSet& self) { return bytes_of<Sample>(self.samples); })
+      .def("point_cells",
+           [](const SampleSet& self) {
+             nb::dict fields;
+             for (const auto& [field, cells] : self.point_cells) fields[field.c_str()] = bytes_of<std::int64_t>(cells);
+             return fields;
+           })
+      .def("set_point_cells", [](SampleSet& self, const std::string& field, const nb::bytes& cells) {
+        self.point_cells[field] = items_of<std::int64_t>(cells);
+      });
+
   nb::class_<Tensor>(module, "Tensor")
       .def_ro("name", &Tensor::name)
       .def_ro("device", &Tensor::device)
@@ -109,6 +109,7 @@ void bind_batch(nb::module_& module) {
       .def_prop_ro("dtype", [](const Tensor& self) { return name(self.dtype); })
       .def_prop_ro("channels",
                    [](const Tensor& self) { return std::vector(self.channels.begin(), self.channels.end()); })
+      .def_prop_ro("units", [](const Tensor& self) { return std::vector(self.units.begin(), self.units.end()); })
       .def_prop_ro("calendar", [](const Tensor& self) { return name(self.calendar); })
       .def_prop_ro("times", [](const Tensor& self) { return bytes_of(self.times); })
       .def_prop_ro("y", [](const Tensor& self) { return bytes_of(self.y); })
@@ -123,16 +124,20 @@ void bind_batch(nb::module_& module) {
            })
       .def("field", &Batch::operator[], nb::rv_policy::reference_internal)
       .def("samples", [](const Batch& self) { return bytes_of(self.samples()); })
-      .def("use_on", [](const Batch& self, std::uintptr_t stream) { self.use_on(std::bit_cast<void*>(stream)); })
+      .def("sample_set", &Batch::sample_set)
+      .def(
+          "use_on", [](const Batch& self, std::uintptr_t stream) { self.use_on(std::bit_cast<void*>(stream)); },
+          WithoutGil())
+      .def("use_on_any_stream", &Batch::use_on_any_stream, WithoutGil())
       .def("capsule", &to_capsule)
       .def(
           "copy_to_host",
-          [](const Batch& self, const Tensor& tensor, bool mask, const HostArray<std::uint8_t>& out) {
-            self.copy_to_host(mask ? tensor.mask : tensor.data,
+          [](const Batch& self, const Tensor& tensor, Part part, const HostArray<std::uint8_t>& out) {
+            self.copy_to_host(part == Part::mask ? tensor.mask : tensor.data,
                               std::as_writable_bytes(std::span{out.data(), out.size()}));
           },
           WithoutGil());
-  static_assert(sizeof(Sample) == 72 && offsetof(Sample, padding) == 64, "batch.py reads these bytes");
+  static_assert(sizeof(Sample) == 72 && offsetof(Sample, padding) == 64, "_batch.py reads these bytes");
 }
 
 void bind_stream(nb::module_& module) {
@@ -173,8 +178,8 @@ void bind_dataset(nb::module_& module) {
       .def("statistics", &Dataset::statistics, WithoutGil())
       .def(
           "invert",
-          [](const Dataset& self, const Batch& batch, const std::string& field, const HostArray<float>& values) {
-            self.invert(batch, field, {values.data(), values.size()});
+          [](const Dataset& self, const SampleSet& samples, const std::string& field, const HostArray<float>& values) {
+            self.invert(samples, field, {values.data(), values.size()});
           },
           WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())
@@ -207,12 +212,21 @@ void bind_writer(nb::module_& module) {
           WithoutGil())
       .def(
           "write",
-          [](Bound& self, const Batch& batch, const HostArray<const float>& values) {
-            self.use([&](Writer& writer) { writer.write(batch, {values.data(), values.size()}); });
+          [](Bound& self, const SampleSet& samples, const HostArray<const float>& values) {
+            self.use([&](Writer& writer) { writer.write(samples, {values.data(), values.size()}); });
           },
           WithoutGil())
       .def(
           "publish", [](Bound& self) { self.use([](Writer& writer) { writer.publish(); }); }, WithoutGil());
+}
+
+/// For ranks that no launcher has told about each other.
+std::int64_t cores_among(std::int64_t local_world) {
+  const auto variable = [&](const char* name) {
+    const std::string value = environment(name);
+    return value.empty() && std::string_view{name} == "LOCAL_WORLD_SIZE" ? std::to_string(local_world) : value;
+  };
+  return share_of_cores(read_cores(), read_launch(variable));
 }
 
 std::string format_time_in(Time time, std::string_view calendar) {
@@ -229,8 +243,10 @@ NB_MODULE(_core, module) {
   using namespace gridstream::python;
   nb::set_leak_warnings(false);  // Other libraries keep tensors past the interpreter's end.
   nb::register_exception_translator(translate);
+  wait_for_calls_at_exit();
   module.attr("version") = GRIDSTREAM_VERSION;
   module.def("format_time", format_time_in);
+  module.def("cores_among", cores_among);
   bind_job(module);
   bind_batch(module);
   bind_stream(module);

@@ -6,33 +6,37 @@
 // only after the workers are done, which leaves five waits, numbered below. The tests drop each in turn.
 
 #include <algorithm>
+#include <exception>
 #include <mutex>
 #include <utility>
 
+#include "core/fail.hpp"
 #include "gpu/cuda/launch.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/device.hpp"
 #include "gpu/slot_layout.hpp"
-#include "gridstream/error.hpp"
 
 namespace gridstream {
 namespace {
 
+using cuda::Capture;
 using cuda::check;
 using cuda::Event;
+using cuda::Timing;
 
 struct Slot {
   std::vector<FieldBuffers> host;    ///< With the pinned block.
   std::vector<FieldBuffers> device;  ///< With its copy.
-  Event copying = cuda::make_event(true);
-  Event copied = cuda::make_event(true);
-  Event converting = cuda::make_event(true);
-  Event ready = cuda::make_event(true);
+  Event copying = cuda::make_event(Timing::on);
+  Event copied = cuda::make_event(Timing::on);
+  Event converting = cuda::make_event(Timing::on);
+  Event ready = cuda::make_event(Timing::on);
   bool has_times = false;
 
-  std::vector<cudaStream_t> borrowers;
-  std::vector<Event> released;  ///< One for each borrower.
-  std::size_t releases = 0;     ///< Of these, how many the next kernel must wait for.
+  bool lent_to_any = false;
+  std::vector<cudaStream_t> borrowers;  ///< Those whose end of work is not marked yet.
+  std::vector<Event> released;          ///< One for each borrower.
+  std::size_t releases = 0;             ///< Of these, how many the next kernel must wait for.
 };
 
 /// All that must be freed with the GPU current, in the reverse of this order.
@@ -41,13 +45,14 @@ struct Resources {
   cuda::DeviceMemory memory;
   cuda::Stream copies = cuda::make_stream();
   cuda::Stream kernels = cuda::make_stream();
+  cuda::Stream downloads = cuda::make_stream();
   std::vector<Slot> slots;
 };
 
 class CudaDevice final : public Device {
  public:
   CudaDevice(int number, std::span<const FieldFormat> formats, Index slots) : number_(number) {
-    const cuda::CurrentDevice current{number_};
+    const cuda::GpuScope scope{number_};
     auto made = std::make_unique<Resources>();
     made->pinned = cuda::allocate_pinned(slots, cuda_pinned_slot_bytes(formats));
     made->memory = cuda::allocate_on_device(slots, cuda_device_slot_bytes(formats));
@@ -55,7 +60,7 @@ class CudaDevice final : public Device {
     SlotLayout pinned{made->pinned.get()};
     SlotLayout memory{made->memory.get()};
     for (Slot& slot : made->slots) {
-      slot.released.push_back(cuda::make_event(false));
+      slot.released.push_back(cuda::make_event(Timing::off));
       slot.borrowers.reserve(1);
       for (const FieldFormat& format : formats) {
         slot.device.push_back(memory.take(format, format.staged_bytes()));
@@ -68,7 +73,7 @@ class CudaDevice final : public Device {
 
   ~CudaDevice() override {
     try {
-      const cuda::CurrentDevice current{number_};
+      const cuda::GpuScope scope{number_};
       drain();
       own_.reset();
     } catch (const Error&) {
@@ -82,19 +87,19 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_direct(Index /*field*/) const override { return false; }
 
   void begin(Index index) override {
-    cuda::select_device(number_);
+    const cuda::GpuScope scope{number_};
     Slot& slot = own_->slots[index];
     // Wait 1. The copy is long done unless the host has run a whole ring ahead of the GPU; then this holds it back.
     if (!cuda::is_complete(slot.copied)) check(cudaEventSynchronize(slot.copied.get()), "wait for a copy");
     const std::scoped_lock lock{mutex_};
-    check(release_failure_, "mark the end of the work on a batch");
+    throw_release_failure();
   }
 
   void plane_staged(Index /*slot*/, Index /*field*/, Index /*plane*/) override {}
 
   void submit(Index index) override {
     const TraceRange range{"gridstream submit"};
-    cuda::select_device(number_);
+    const cuda::GpuScope scope{number_};
     const std::scoped_lock lock{mutex_};
     Slot& slot = own_->slots[index];
     collect_times(slot);
@@ -102,44 +107,93 @@ class CudaDevice final : public Device {
       queue_copies(slot);
       queue_kernels(slot);
     } catch (const Error&) {
-      drain();  // Some work may be queued without the event that would guard its buffers.
+      drain_own_streams();  // Some work may be queued without the event that would guard its buffers.
       throw;
     }
     slot.has_times = true;
   }
 
   void lend(Index index, void* user_stream) override {
-    const cuda::CurrentDevice current{number_};
-    const std::scoped_lock lock{mutex_};
-    check(release_failure_, "mark the end of the work on a batch");
+    const cuda::GpuScope scope{number_};
     Slot& slot = own_->slots[index];
     auto* const stream = static_cast<cudaStream_t>(user_stream);
-    if (std::find(slot.borrowers.begin(), slot.borrowers.end(), stream) != slot.borrowers.end()) return;
-    if (slot.released.size() == slot.borrowers.size()) slot.released.push_back(cuda::make_event(false));
+    const Capture capture = cuda::capture_of(stream);
+    if (capture == Capture::own) {
+      fail(ErrorCode::misuse,
+           "a batch cannot go to a CUDA stream that is being captured, since each replay would read its slot; take "
+           "batches outside the capture, and copy them into the graph's input");
+    }
     // Wait 5.
-    check(cudaStreamWaitEvent(stream, slot.ready.get(), 0), "make the program's stream wait for a batch");
-    slot.borrowers.push_back(stream);
+    if (capture == Capture::adjacent) {
+      wait_until_ready(slot);
+    } else {
+      check(cudaStreamWaitEvent(stream, slot.ready.get(), 0), "make the program's stream wait for a batch");
+    }
+    // The batch may be dropped on another thread, where this handle would name another stream. The legacy stream is
+    // ordered after the streams of all threads.
+    cudaStream_t borrower = stream == cudaStreamPerThread ? nullptr : stream;
+    const std::scoped_lock lock{mutex_};
+    throw_release_failure();
+    if (std::find(slot.borrowers.begin(), slot.borrowers.end(), borrower) != slot.borrowers.end()) return;
+    if (slot.released.size() == slot.borrowers.size()) slot.released.push_back(cuda::make_event(Timing::off));
+    slot.borrowers.push_back(borrower);
+  }
+
+  void lend_to_any_stream(Index index) override {
+    const cuda::GpuScope scope{number_};
+    Slot& slot = own_->slots[index];
+    wait_until_ready(slot);
+    const std::scoped_lock lock{mutex_};
+    slot.lent_to_any = true;
   }
 
   void take_back(Index index) noexcept override {
     const std::scoped_lock lock{mutex_};
     Slot& slot = own_->slots[index];
+    // Such a consumer may let go inside a callback of CUDA's, where no call is allowed.
+    if (slot.lent_to_any) return;
     try {
-      const cuda::CurrentDevice current{number_};  // The null stream is the current GPU's.
-      for (cudaStream_t stream : slot.borrowers) {
-        const cudaError_t result = cudaEventRecord(slot.released[slot.releases++].get(), stream);
-        if (result != cudaSuccess) release_failure_ = result;
+      const cuda::GpuScope scope{number_};  // The null stream is the current GPU's.
+      // An event that is recorded during a capture would pull our own stream into the graph.
+      while (!slot.borrowers.empty() && cuda::capture_of(slot.borrowers.back()) == Capture::none) {
+        check(cudaEventRecord(slot.released[slot.releases].get(), slot.borrowers.back()),
+              "mark the end of the work on a batch");
+        ++slot.releases;
+        slot.borrowers.pop_back();
       }
     } catch (const Error&) {
-      release_failure_ = cudaErrorInvalidDevice;
+      release_failure_ = std::current_exception();
+      slot.borrowers.clear();
     }
+  }
+
+  [[nodiscard]] bool is_back(Index index) const noexcept override {
+    const std::scoped_lock lock{mutex_};
+    return !own_->slots[index].lent_to_any && own_->slots[index].borrowers.empty();
+  }
+
+  void reclaim(Index index) override {
+    Slot& slot = own_->slots[index];
+    if (!slot.lent_to_any) return take_back(index);
+    const cuda::GpuScope scope{number_};
+    // Wait 4, where there is no stream to wait for. Not under the mutex, which a callback on the GPU's way may need.
+    check(cudaDeviceSynchronize(), "wait for the program's work on a batch");
+    const std::scoped_lock lock{mutex_};
+    slot.lent_to_any = false;
     slot.borrowers.clear();
   }
 
   void copy_to_host(Index index, const void* from, std::span<std::byte> to) override {
-    const cuda::CurrentDevice current{number_};
-    check(cudaEventSynchronize(own_->slots[index].ready.get()), "wait for a batch");
-    check(cudaMemcpy(to.data(), from, to.size(), cudaMemcpyDeviceToHost), "copy a batch to the host");
+    const cuda::GpuScope scope{number_};
+    const Slot& slot = own_->slots[index];
+    wait_until_ready(slot);
+    for (cudaStream_t stream : borrowers_of(slot)) {  // They may have written to the batch.
+      if (cuda::capture_of(stream) == Capture::none) check(cudaStreamSynchronize(stream), "wait for the program");
+    }
+    // cudaMemcpy would use the legacy stream, which breaks a capture on any stream that is ordered with it.
+    cudaStream_t stream = own_->downloads.get();
+    check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, stream), "copy a batch to the host");
+    check(cudaStreamSynchronize(stream), "copy a batch to the host");
   }
 
   [[nodiscard]] DeviceTimes times() const override {
@@ -148,6 +202,17 @@ class CudaDevice final : public Device {
   }
 
  private:
+  static void wait_until_ready(const Slot& slot) { check(cudaEventSynchronize(slot.ready.get()), "wait for a batch"); }
+
+  [[nodiscard]] std::vector<cudaStream_t> borrowers_of(const Slot& slot) const {
+    const std::scoped_lock lock{mutex_};
+    return slot.borrowers;
+  }
+
+  void throw_release_failure() const {
+    if (release_failure_) std::rethrow_exception(release_failure_);
+  }
+
   /// Of the slot's previous batch, at the last moment before its events are recorded anew.
   void collect_times(Slot& slot) {
     if (!std::exchange(slot.has_times, false) || !cuda::is_complete(slot.ready)) return;
@@ -185,12 +250,19 @@ class CudaDevice final : public Device {
     check(cudaEventRecord(slot.ready.get(), stream), "record an event");
   }
 
-  /// Waits for all queued work that touches our memory. If a wait fails, the one for the whole GPU stands in for it.
+  /// If a wait fails, the one for the whole GPU stands in for it.
+  void drain_own_streams() const noexcept {
+    for (const cuda::Stream* stream : {&own_->copies, &own_->kernels, &own_->downloads}) {
+      if (cudaStreamSynchronize(stream->get()) != cudaSuccess) static_cast<void>(cudaDeviceSynchronize());
+    }
+  }
+
+  /// Waits for all queued work that touches our memory.
   void drain() const noexcept {
-    bool drained = release_failure_ == cudaSuccess;
-    drained &= cudaStreamSynchronize(own_->copies.get()) == cudaSuccess;
-    drained &= cudaStreamSynchronize(own_->kernels.get()) == cudaSuccess;
+    drain_own_streams();
+    bool drained = !release_failure_;
     for (const Slot& slot : own_->slots) {
+      drained &= !slot.lent_to_any && slot.borrowers.empty();
       for (std::size_t i = 0; i < slot.releases; ++i)
         drained &= cudaEventSynchronize(slot.released[i].get()) == cudaSuccess;
     }
@@ -200,7 +272,7 @@ class CudaDevice final : public Device {
   int number_;
   std::unique_ptr<Resources> own_;
   mutable std::mutex mutex_;  ///< Keeps each batch's calls together on a stream.
-  cudaError_t release_failure_ = cudaSuccess;
+  std::exception_ptr release_failure_;
   DeviceTimes times_;
 };
 

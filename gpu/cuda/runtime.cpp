@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include <atomic>
-
 #include "core/fail.hpp"
+#include "core/launch.hpp"
 #include "core/text.hpp"
+#include "gpu/cuda/context.hpp"
 #include "gpu/device.hpp"
 
 namespace gridstream {
@@ -56,6 +56,17 @@ std::string cuda_obstacle(int number) {
   return {};
 }
 
+int default_gpu() {
+  if (!cuda_obstacle(0).empty()) return 0;
+  // A context on GPU 0 says little: any CUDA call makes one there before the program has chosen.
+  int selected = 0;
+  if (cuda::current_context() != nullptr) cuda::check(cudaGetDevice(&selected), "find the current GPU");
+  if (selected > 0) return selected;
+  // A launcher may show each rank only its own GPU, as number 0.
+  const auto local_rank = static_cast<int>(read_launch(environment).local_rank);
+  return cuda_obstacle(local_rank).empty() ? local_rank : 0;
+}
+
 namespace cuda {
 
 void check(cudaError_t result, std::string_view action) {
@@ -66,20 +77,39 @@ void check(cudaError_t result, std::string_view action) {
     way_out = "build for this GPU with -DCMAKE_CUDA_ARCHITECTURES=native in a fresh build folder";
   }
   if (result == cudaErrorInvalidResourceHandle) way_out = "pass a live stream of the job's own GPU";
+  if (result == cudaErrorStreamCaptureUnsupported) {
+    way_out = "declare the streams that use the batches, so that gridstream need not wait for the whole GPU";
+  }
   if (result == cudaErrorMemoryAllocation) way_out = "free some GPU memory";
   fail(ErrorCode::device, "CUDA: cannot {}: {}; {}", action, cudaGetErrorString(result), way_out);
 }
 
-void select_device(int number) { check(cudaSetDevice(number), "select the GPU"); }
-
-CurrentDevice::CurrentDevice(int number) : number_(number) {
+GpuScope::GpuScope(int number) {
   if (is_forked()) fail(ErrorCode::device, "{}", kForked);
-  check(cudaGetDevice(&previous_), "find the current GPU");
-  if (previous_ != number_) select_device(number_);
+  previous_context_ = current_context();
+  try {
+    check(cudaSetDevice(number), "select the GPU");
+    check(cudaThreadExchangeStreamCaptureMode(&other_mode_), "relax the thread's capture mode");
+  } catch (const Error&) {
+    set_current_context(previous_context_);
+    throw;
+  }
 }
 
-CurrentDevice::~CurrentDevice() {
-  if (previous_ != number_ && cudaSetDevice(previous_) != cudaSuccess) forget_error();
+GpuScope::~GpuScope() {
+  if (cudaThreadExchangeStreamCaptureMode(&other_mode_) != cudaSuccess) forget_error();
+  set_current_context(previous_context_);
+}
+
+Capture capture_of(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaError_t result = cudaStreamIsCapturing(stream, &status);
+  if (result == cudaErrorStreamCaptureImplicit) {
+    forget_error();
+    return Capture::adjacent;
+  }
+  check(result, "ask whether a stream is being captured");
+  return status == cudaStreamCaptureStatusNone ? Capture::none : Capture::own;
 }
 
 Stream make_stream() {
@@ -88,10 +118,10 @@ Stream make_stream() {
   return Stream{stream};
 }
 
-Event make_event(bool timed) {
+Event make_event(Timing timing) {
+  const unsigned flags = cudaEventBlockingSync | (timing == Timing::on ? 0U : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventBlockingSync | (timed ? 0U : cudaEventDisableTiming)),
-        "create an event");
+  check(cudaEventCreateWithFlags(&event, flags), "create an event");
   return Event{event};
 }
 

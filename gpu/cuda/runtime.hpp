@@ -15,21 +15,30 @@ namespace gridstream::cuda {
 /// Throws ErrorCode::device unless `result` is success. `action` completes "cannot ...".
 void check(cudaError_t result, std::string_view action);
 
-/// For our own threads. They never switch back, since selecting GPU 0 would create a context on it in every rank.
-void select_device(int number);
-
-/// For the program's threads: makes a GPU the current one, and restores the previous one at the end of the scope.
-class CurrentDevice {
+/// Every call to CUDA is made inside one of these, since any thread may be the program's or oneTBB's, and not ours.
+///
+/// It makes a GPU current, and lets the thread query and wait while another captures a graph. At its end the thread has
+/// its own context again, or none: selecting "the GPU from before" would create a context on GPU 0 in every rank.
+class GpuScope {
  public:
-  explicit CurrentDevice(int number);
-  CurrentDevice(const CurrentDevice&) = delete;
-  CurrentDevice& operator=(const CurrentDevice&) = delete;
-  ~CurrentDevice();
+  explicit GpuScope(int number);
+  GpuScope(const GpuScope&) = delete;
+  GpuScope& operator=(const GpuScope&) = delete;
+  ~GpuScope();
 
  private:
-  int number_;
-  int previous_ = 0;
+  void* previous_context_ = nullptr;
+  cudaStreamCaptureMode other_mode_ = cudaStreamCaptureModeRelaxed;  ///< Swapped with the thread's, and back.
 };
+
+/// What a graph capture means for a stream.
+enum class Capture {
+  none,
+  own,       ///< What is queued on it goes into a graph, and does not run.
+  adjacent,  ///< It is the legacy stream, and using it would break the capture of a stream that it is ordered with.
+};
+
+Capture capture_of(cudaStream_t stream);
 
 /// A failure to release can only repeat an error that has been reported already.
 template <auto kRelease>
@@ -45,8 +54,10 @@ using DeviceMemory = std::unique_ptr<std::byte, Releaser<cudaFree>>;
 /// Not ordered with the legacy default stream.
 Stream make_stream();
 
+enum class Timing { off, on };
+
 /// A host thread that waits for it sleeps rather than spins.
-Event make_event(bool timed);
+Event make_event(Timing timing);
 
 PinnedMemory allocate_pinned(Index slots, Index slot_bytes);
 DeviceMemory allocate_on_device(Index slots, Index slot_bytes);

@@ -3,6 +3,10 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <utility>
+
+#include "core/launch.hpp"
+
 #ifdef GRIDSTREAM_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
 
@@ -15,6 +19,7 @@ namespace gridstream {
 
 struct Arena::State {
   tbb::task_arena arena;
+  cpu_set_t cpus = cpus_of_process();
 };
 
 Arena::Arena(Index threads) {
@@ -33,10 +38,12 @@ void Arena::enqueue(void (*function)(void*), void* argument) {
 #ifdef GRIDSTREAM_THREAD_SANITIZER
   __tsan_release(argument);
 #endif
-  state_->arena.enqueue([function, argument] {
+  state_->arena.enqueue([this, function, argument] {
 #ifdef GRIDSTREAM_THREAD_SANITIZER
     __tsan_acquire(argument);
 #endif
+    thread_local bool is_new = true;
+    if (std::exchange(is_new, false)) run_on(state_->cpus);
     function(argument);
   });
 }

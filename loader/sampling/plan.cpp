@@ -3,7 +3,6 @@
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
-#include "core/launch.hpp"
 #include "core/text.hpp"
 #include "gpu/device.hpp"
 #include "loader/sampling/points.hpp"
@@ -96,11 +95,9 @@ Index default_batch(std::vector<SplitPlan>& splits, const OpenedJob& opened) {
 int choose_device(const Job& job, Reporter& reporter) {
   const std::optional<int> wanted = parse_device(job.device);
   if (wanted == kCpu) return kCpu;
-  // Without a number, each rank of a node takes its own GPU, unless its launcher shows it only one.
-  const auto own = static_cast<int>(read_launch(environment).local_rank);
-  if (job.device.find(':') == std::string::npos && own > 0 && cuda_obstacle(own).empty()) return own;
-  const std::string obstacle = cuda_obstacle(wanted.value_or(0));
-  if (obstacle.empty()) return wanted.value_or(0);
+  const int number = job.device.find(':') == std::string::npos ? default_gpu() : *wanted;
+  const std::string obstacle = cuda_obstacle(number);
+  if (obstacle.empty()) return number;
   if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use --device cpu", job.device, obstacle);
   reporter.note("using the CPU, because " + obstacle.substr(0, obstacle.find(';')));
   return kCpu;

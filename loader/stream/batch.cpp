@@ -20,6 +20,27 @@ const Tensor& Batch::operator[](std::string_view field) const {
 std::span<const Tensor> Batch::fields() const { return lease_->slot().tensors; }
 std::span<const Sample> Batch::samples() const { return lease_->slot().samples; }
 
+SampleSet Batch::sample_set() const {
+  const Slot& slot = lease_->slot();
+  SampleSet set{lease_->ring->split, slot.samples};
+  for (std::size_t field = 0; field < slot.fields.size(); ++field) {
+    const auto& points = slot.fields[field].points;
+    if (points.empty()) continue;
+    const Index count = slot.tensors[field].shape[2];
+    std::vector<Index>& cells = set.point_cells[std::string{slot.tensors[field].name}];
+    cells.assign(std::ssize(points) * count, -1);
+    for (Index sample = 0; sample < std::ssize(points); ++sample) {
+      for (const Point point : points[sample]) cells[sample * count + point.place] = point.cell;
+    }
+  }
+  return set;
+}
+
+void Batch::use_on_any_stream() const {
+  require_unforked();
+  lease_->ring->device->lend_to_any_stream(lease_->index);
+}
+
 void Batch::use_on(void* cuda_stream) const {
   require_unforked();
   lease_->ring->device->lend(lease_->index, cuda_stream);

@@ -94,12 +94,18 @@ std::optional<Batch> Pipeline::next() {
   require_unforked();
   engine_.reporter().poll();
   const TraceRange range{"gridstream wait"};
+  ring_->reclaim_slots();  // This waits for the program's own work, not for data.
   const Stopwatch waiting;
   Lock lock{ring_->mutex};
   if (cursor_.batch == batches_) return std::nullopt;
   if (!upcoming_)
     upcoming_ = BatchRequest{cursor_.epoch, cursor_.batch, options_.rank, cursor_.shuffle, schedule_for(cursor_)};
   fill_free_slots();
+  if (queue_.empty() && !ring_->unreclaimed.empty()) {
+    fail(ErrorCode::misuse,
+         "no slot of this stream is free while a CUDA stream that used them is being captured; take batches outside "
+         "the capture, or raise memory.slots");
+  }
   if (queue_.empty()) {
     fail(ErrorCode::misuse,
          "the program holds all {} slots of this stream, so no batch can follow; drop a batch, copy those that you "

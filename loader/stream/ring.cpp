@@ -50,7 +50,11 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
   }
   for (std::size_t i = 0; i < opened.fields().size(); ++i) {
     names.push_back({opened.fields()[i].spec->name, {}, own.fields[i].shape});
-    for (const Channel& channel : opened.fields()[i].series.channels) names.back().channels.push_back(channel.name);
+    const Series& series = opened.fields()[i].series;
+    for (const Channel& channel : series.channels) {
+      names.back().channels.push_back(channel.name);
+      names.back().units.push_back(series.variables[channel.variable].description->units);
+    }
   }
   for (Index index = 0; index < plan.slots; ++index) {
     Slot& slot = slots.emplace_back();
@@ -62,15 +66,32 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
       const FieldBuffers& buffers = device->buffers(index, i);
       slot.tensors.push_back({names[i].name, buffers.output, buffers.mask, names[i].shape, formats[i].dtype,
                               plan.device, names[i].channels, field.times, opened.fields()[i].series.timeline.calendar,
-                              field.y, field.x});
+                              field.y, field.x, names[i].units});
     }
     free.push_back(plan.slots - 1 - index);
+  }
+}
+
+void Ring::reclaim_slots() {
+  std::unique_lock lock{mutex};
+  const std::vector<Index> waiting = unreclaimed;
+  for (const Index index : waiting) {
+    lock.unlock();
+    device->reclaim(index);
+    lock.lock();
+    if (!device->is_back(index)) continue;
+    std::erase(unreclaimed, index);
+    free.push_back(index);
   }
 }
 
 Batch::Lease::~Lease() {
   ring->device->take_back(index);
   const std::scoped_lock lock{ring->mutex};
+  if (!ring->device->is_back(index)) {
+    ring->unreclaimed.push_back(index);
+    return;
+  }
   ring->free.push_back(index);
   if (ring->on_free) ring->on_free();
 }

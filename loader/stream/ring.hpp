@@ -44,10 +44,15 @@ struct Ring {
   /// Throws if a budget has no room for it.
   Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index split_number, const Budget& device_budget);
 
+  /// Frees the slots of dropped batches that the device could not take back at once. It may wait for the GPU, so the
+  /// caller must not hold the mutex.
+  void reclaim_slots();
+
   struct FieldNames {
     std::string name;
     std::vector<std::string> channels;
     std::vector<Index> shape;
+    std::vector<std::string> units;
   };
 
   std::optional<Reservation> host_memory;
@@ -61,6 +66,7 @@ struct Ring {
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<Index> free;
+  std::vector<Index> unreclaimed;
   std::function<void()> on_free;  ///< Called under the mutex; empty once the stream is gone.
 };
 

@@ -30,25 +30,35 @@ std::string cells_seen_by(Consumer consumer, const Job& job) {
   constexpr Index kRoom = 256 * kKiB;
   const cuda::DeviceMemory seen = cuda::allocate_on_device(1, kRoom);
   const cuda::Stream first = cuda::make_stream();
-  const cuda::Stream second = consumer == Consumer::second_stream ? cuda::make_stream() : nullptr;
+  const bool uses_second = consumer == Consumer::second_stream || consumer == Consumer::any_stream;
+  const cuda::Stream second = uses_second ? cuda::make_stream() : nullptr;
   cudaStream_t reading = second ? second.get() : first.get();
+  if (consumer == Consumer::per_thread) reading = cudaStreamPerThread;
   Index size = 0;
   const auto delay = [](void* /*unused*/) { std::this_thread::sleep_for(std::chrono::milliseconds{3}); };
   try {
-    for (const Batch& batch : Dataset{job}.stream("train", {.cuda_stream = first.get()}).epoch(0)) {
-      const Tensor& tensor = batch.fields()[0];
-      batch.use_on(reading);
+    Stream stream = Dataset{job}.stream("train", {.cuda_stream = first.get()});
+    while (std::optional<Batch> batch = stream.next()) {
+      const Tensor& tensor = batch->fields()[0];
+      if (consumer == Consumer::any_stream) {
+        batch->use_on_any_stream();
+      } else {
+        batch->use_on(reading);
+      }
       if (consumer != Consumer::prompt) check(cudaLaunchHostFunc(reading, delay, nullptr), "queue a delay");
       check(cudaMemcpyAsync(seen.get() + size, tensor.data, tensor.size_bytes(), cudaMemcpyDeviceToDevice, reading),
             "queue a read");
-      if (consumer == Consumer::prompt) check(cudaStreamSynchronize(reading), "wait for a read");
+      // Only a read that runs at once shows whether the batch was ready for it.
+      const bool is_prompt = consumer == Consumer::prompt || (consumer == Consumer::any_stream && size == 0);
+      if (is_prompt) check(cudaStreamSynchronize(reading), "wait for a read");
       size += tensor.size_bytes();
+      if (consumer == Consumer::per_thread) std::thread{[&] { batch.reset(); }}.join();
     }
-    check(cudaStreamSynchronize(reading), "wait for the reads");
   } catch (const Error&) {
     static_cast<void>(cudaStreamSynchronize(reading));
     throw;
   }
+  check(cudaStreamSynchronize(reading), "wait for the reads");
   std::string cells(size, '\0');
   check(cudaMemcpy(cells.data(), seen.get(), size, cudaMemcpyDeviceToHost), "fetch the reads");
   return cells;

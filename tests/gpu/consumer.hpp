@@ -13,6 +13,8 @@ std::string cells_on_cpu(Job job);
 enum class Consumer {
   slow,           ///< Queues its reads behind a delay, and waits for them only after the loader is gone.
   second_stream,  ///< The same, on a stream that it declares with use_on.
+  any_stream,     ///< The same, on a stream that it cannot name, as JAX does.
+  per_thread,     ///< The same, on cudaStreamPerThread, and another thread drops the batches.
   prompt,         ///< Waits for each read at once.
 };
 

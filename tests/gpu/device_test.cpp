@@ -2,6 +2,7 @@
 
 #include "gpu/device.hpp"
 
+#include "gpu/cuda/runtime.hpp"
 #include "tests/gpu/consumer.hpp"
 #include "tests/support/random_job.hpp"
 
@@ -35,9 +36,22 @@ TEST_F(Cuda, LargePlanesGiveTheBitsOfTheCpu) {
 
 TEST_F(Cuda, AConsumerOnItsOwnStreamsSeesEveryBatchIntactAtAnyPace) {
   const Job job = small_gpu_job(40);
-  for (const Consumer consumer : {Consumer::slow, Consumer::second_stream, Consumer::prompt}) {
+  for (const Consumer consumer :
+       {Consumer::slow, Consumer::second_stream, Consumer::any_stream, Consumer::per_thread, Consumer::prompt}) {
     EXPECT_TRUE(cells_seen_by(consumer, job) == cells_on_cpu(job)) << static_cast<int>(consumer);
   }
+}
+
+TEST_F(Cuda, ACopyToTheHostSeesWhatTheProgramWroteToTheBatch) {
+  const cuda::Stream own = cuda::make_stream();
+  Stream stream = Dataset{small_gpu_job(4)}.stream("train", {.cuda_stream = own.get()});
+  const std::optional<Batch> batch = stream.next();
+  const Tensor& tensor = batch->fields()[0];
+  const Index half = tensor.size_bytes() / 2;
+  auto* const first = static_cast<std::byte*>(tensor.data);
+  cuda::check(cudaMemcpyAsync(first, first + half, half, cudaMemcpyDeviceToDevice, own.get()), "write");
+  const std::string cells = Copy{*batch}.fields[0].bytes;
+  EXPECT_TRUE(cells.substr(0, half) == cells.substr(half));
 }
 
 TEST_F(Cuda, AHeldBatchOutlivesItsDataset) {

@@ -8,6 +8,9 @@
 #include <thread>
 
 #include "core/json.hpp"
+#include "gpu/cuda/context.hpp"
+#include "gpu/cuda/launch.hpp"
+#include "gpu/cuda/runtime.hpp"
 #include "gpu/device.hpp"
 #include "tests/gpu/consumer.hpp"
 
@@ -45,12 +48,11 @@ TEST_F(BackEnd, EveryWaitIsNeeded) {
   for (const std::string& wait : waits) EXPECT_FALSE(is_right(wait)) << "nothing went wrong without: " << wait;
 }
 
-TEST_F(BackEnd, ACopyToTheHostNeedsItsWaitForTheKernel) {
-  const Job job = small_gpu_job(4);
-  for (const std::string ignored : {"", "the host waits for stream 2"}) {  // Here stream 2 runs the kernels.
-    stand_in::reset({.ignored_wait = ignored});
-    Stream stream = Dataset{job}.stream();
-    EXPECT_EQ(cells_on_cpu(job).starts_with(take(stream, 1)[0].fields[0].bytes), ignored.empty());
+TEST_F(BackEnd, AConsumerThatCannotNameItsStreamNeedsBothOfTheHostsWaits) {
+  const Job job = small_gpu_job(24);
+  for (const std::string ignored : {"", "the host waits for stream 4", "the host waits for the GPU"}) {
+    stand_in::reset({.ignored_wait = ignored});  // Here stream 4 runs the kernels.
+    EXPECT_EQ(cells_seen_by(Consumer::any_stream, job) == cells_on_cpu(job), ignored.empty()) << ignored;
   }
 }
 
@@ -76,23 +78,34 @@ TEST_F(BackEnd, AGpuThatIsAheadIsAsRightAsOneThatLags) {
 }
 
 TEST_F(BackEnd, AFailureOfAnyCallEndsInAnErrorOrInRightOutputAndLeaksNothing) {
-  Job job = small_gpu_job(6);
+  Job job = small_gpu_job(4);
   job.memory.slots = 2;
   const std::string expected = cells_on_cpu(job);
-  Index errors = 0;
-  Index call = 0;
-  do {
-    SCOPED_TRACE(fmt::format("call {}", call));
-    stand_in::reset({.failing_call = call++});
-    try {
-      EXPECT_TRUE(cells_seen_by(Consumer::slow, job) == expected);
-    } catch (const Error& error) {
-      EXPECT_EQ(error.code(), ErrorCode::device) << error.what();
-      ++errors;
-    }
-    expect_clean();
-  } while (stand_in::report().failed && !HasFailure());
-  EXPECT_GT(errors, 100);
+  const std::vector<std::pair<Consumer, stand_in::Settings>> cases{
+      {Consumer::slow, {}}, {Consumer::any_stream, {}}, {Consumer::slow, {.sticky = true}}};
+  for (auto [consumer, settings] : cases) {
+    Index errors = 0;
+    do {
+      SCOPED_TRACE(fmt::format("call {}", ++settings.failing_call));
+      stand_in::reset(settings);
+      try {
+        EXPECT_TRUE(cells_seen_by(consumer, job) == expected);
+      } catch (const Error& error) {
+        EXPECT_EQ(error.code(), ErrorCode::device) << error.what();
+        ++errors;
+      }
+      expect_clean();
+    } while (stand_in::report().failed && !HasFailure());
+    EXPECT_GT(errors, 100);
+  }
+}
+
+TEST_F(BackEnd, ALaunchStaysWithinCudasLimitsHoweverManyPlanesThereAre) {
+  const cuda::DeviceMemory memory = cuda::allocate_on_device(1, kKiB);
+  FieldBuffers buffers{{.channels = 1, .staged_rows = 1, .staged_columns = 1}, memory.get(), memory.get()};
+  EXPECT_EQ(launch_convert(buffers, nullptr), cudaErrorInvalidConfiguration);
+  buffers.format.planes = 100'000;
+  EXPECT_EQ(launch_convert(buffers, nullptr), cudaSuccess);  // Nothing waits for it, so it never runs.
 }
 
 TEST_F(BackEnd, ABatchCostsOneCopyAndOneLaunchForEachFieldAndNoAllocationOrHostWait) {
@@ -143,15 +156,40 @@ TEST_F(BackEnd, TheDeviceBudgetSetsTheSlots) {
   EXPECT_TRUE(refuses([&] { const Dataset tight{job}; }, {"least that works is 7KiB", "memory.device"}));
 }
 
-TEST_F(BackEnd, TheCallersCurrentGpuIsLeftAsItWas) {
+TEST_F(BackEnd, AJobOnOneGpuMakesNoContextOnAnother) {
   Job job = small_gpu_job(8);
   job.device = "cuda:1";
   stand_in::reset({.devices = 2});
   EXPECT_EQ(epoch_of(Dataset{job}).size(), 8U);
+  EXPECT_EQ(stand_in::report().contexts, std::set{1});
+  EXPECT_EQ(cuda::current_context(), nullptr);
+  expect_clean();
+}
+
+TEST_F(BackEnd, TheCallersGpuAndCaptureModeAreLeftAsTheyWere) {
+  Job job = small_gpu_job(8);
+  job.device = "cuda:1";
+  stand_in::reset({.devices = 3});
+  cudaSetDevice(2);
+  EXPECT_EQ(epoch_of(Dataset{job}).size(), 8U);
   int current = -1;
   cudaGetDevice(&current);
-  EXPECT_EQ(current, 0);
+  EXPECT_EQ(current, 2);
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  EXPECT_EQ(mode, cudaStreamCaptureModeGlobal);
   expect_clean();
+}
+
+TEST_F(BackEnd, AJobThatNamesNoGpuTakesTheOneThatTheProgramSelected) {
+  Job job = small_gpu_job(2);
+  stand_in::reset({.devices = 4});
+  cudaSetDevice(3);
+  for (const char* device : {"auto", "cuda"}) {
+    job.device = device;
+    EXPECT_EQ(Dataset{job}.stream().next()->fields()[0].device, 3);
+  }
+  EXPECT_EQ(stand_in::report().contexts, std::set{3});
 }
 
 TEST_F(BackEnd, EachFaultHasItsOwnMessage) {

@@ -38,6 +38,12 @@ class Writer::Impl {
     check_output(path_);
   }
 
+  void write(const SampleSet& samples, std::span<const float> values) {
+    if (std::ssize(samples.samples) != dataset_->plan().batch)
+      fail(ErrorCode::misuse, "{}: got {} samples; pass a whole batch", path_.string(), samples.samples.size());
+    write(PickedSamples{opened_, dataset_->plan(), samples}, values);
+  }
+
   void write(const PickedSamples& samples, std::span<const float> values) {
     begin(samples);
     const FieldFormat& format = split_->fields[field_].format;
@@ -226,6 +232,11 @@ Writer::Writer(const Dataset& data, const std::filesystem::path& path, const Wri
 void Writer::write(const Batch& batch, std::span<const float> values) {
   require_unforked();
   impl_->write(PickedSamples{batch}, values);
+}
+
+void Writer::write(const SampleSet& samples, std::span<const float> values) {
+  require_unforked();
+  impl_->write(samples, values);
 }
 
 void Writer::publish() {

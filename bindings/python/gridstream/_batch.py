@@ -1,5 +1,6 @@
 """Batches and their fields."""
 
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +11,8 @@ from . import _core
 from .errors import NotFoundError
 
 _DL_CPU, _DL_CUDA = 1, 2
-_SAMPLE = np.dtype([("key", "i8", 3), ("core", "i8", 4), ("probability", "f8"), ("padding", "?")], align=True)
+_DL_LEGACY_STREAM, _DL_NO_STREAM = 1, -1
+SAMPLE = np.dtype([("key", "i8", 3), ("core", "i8", 4), ("probability", "f8"), ("padding", "?")], align=True)
 _NO_TIME = np.iinfo(np.int64).min
 _FIRST_GREGORIAN_DAY = np.datetime64("1582-10-15", "us")
 
@@ -30,11 +32,21 @@ def to_host_floats(values: Any) -> NDArray[np.float32]:
     return np.ascontiguousarray(values.numpy() if isinstance(values, Array) else values, np.float32)
 
 
+def stream_handle(stream: Any) -> int:
+    """The cudaStream_t of a `torch.cuda.Stream`, of any object that has `__cuda_stream__`, or as a number."""
+    if hasattr(stream, "cuda_stream"):
+        return int(stream.cuda_stream)
+    if hasattr(stream, "__cuda_stream__"):
+        _version, handle = stream.__cuda_stream__()
+        return int(handle)
+    return operator.index(stream)
+
+
 class Array:
     """Cells in a slot of a stream's ring. Any library's `from_dlpack` takes them without a copy, and keeps the slot."""
 
-    def __init__(self, batch: _core.Batch, tensor: _core.Tensor, is_mask: bool = False) -> None:
-        self._batch, self._tensor, self._is_mask = batch, tensor, is_mask
+    def __init__(self, batch: "Batch", tensor: _core.Tensor, part: _core.Part = _core.Part.data) -> None:
+        self._batch, self._tensor, self._part = batch, tensor, part
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,7 +55,7 @@ class Array:
 
     @property
     def dtype(self) -> str:
-        return "bool" if self._is_mask else self._tensor.dtype
+        return "bool" if self._part == _core.Part.mask else self._tensor.dtype
 
     @property
     def device(self) -> str:
@@ -52,7 +64,7 @@ class Array:
     def numpy(self) -> NDArray[Any]:
         """A copy on the host, which holds no slot. bfloat16 becomes float32, since NumPy lacks it."""
         out = np.empty(self.shape, np.uint16 if self.dtype == "bfloat16" else self.dtype)
-        self._batch.copy_to_host(self._tensor, self._is_mask, out.view(np.uint8))
+        self._batch._core.copy_to_host(self._tensor, self._part, out.view(np.uint8))
         return (out.astype(np.uint32) << 16).view(np.float32) if self.dtype == "bfloat16" else out
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -60,6 +72,13 @@ class Array:
         if copy is False and not shared:
             raise ValueError(f"NumPy cannot share {self.dtype} on {self.device}; allow a copy")
         return np.asarray(np.from_dlpack(self) if shared else self.numpy(), dtype)
+
+    def __jax_array__(self) -> Any:
+        import jax
+
+        if self.device == "cpu" or jax.default_backend() == "gpu":
+            return jax.dlpack.from_dlpack(self)
+        return jax.numpy.asarray(self.numpy(), self.dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (_DL_CPU, 0) if self._tensor.device < 0 else (_DL_CUDA, self._tensor.device)
@@ -78,10 +97,9 @@ class Array:
             if copy is False or not to_host or self.dtype == "bfloat16":
                 raise BufferError(f"this {self.dtype} array is on {self.device}; take it there, and copy it afterwards")
             return self.numpy().__dlpack__(max_version=max_version) if max_version else self.numpy().__dlpack__()
-        if self._tensor.device >= 0 and stream != -1:
-            # CUDA numbers its two default streams as DLPack does.
-            self._batch.use_on(0 if stream in (None, 1) else stream or 0)
-        return self._batch.capsule(self._tensor, self._is_mask, max_version is not None and max_version[0] >= 1)
+        if self._tensor.device >= 0:
+            self._batch._hand_to(stream)
+        return self._batch._core.capsule(self._tensor, self._part, max_version[0] if max_version else 0)
 
     def __repr__(self) -> str:
         return (
@@ -95,11 +113,16 @@ class Field(Array):
     @property
     def mask(self) -> Array | None:
         """True where a cell was valid before any `fill`. None unless the field asks for it."""
-        return Array(self._batch, self._tensor, is_mask=True) if self._tensor.has_mask else None
+        return Array(self._batch, self._tensor, _core.Part.mask) if self._tensor.has_mask else None
 
     @property
     def channels(self) -> list[str]:
         return self._tensor.channels
+
+    @property
+    def units(self) -> list[str]:
+        """Of each channel's physical values, before any transform. Empty text where the files give none."""
+        return self._tensor.units
 
     @property
     def calendar(self) -> str:
@@ -129,12 +152,14 @@ class Field(Array):
 class Batch(Mapping[str, Field]):
     """The fields of some samples, by name. Its slot is reused once it, its fields and their tensors are gone."""
 
-    def __init__(self, core: _core.Batch) -> None:
+    def __init__(self, core: _core.Batch, job_digest: int, *, streams_declared: bool = False) -> None:
         self._core = core
+        self._job_digest = job_digest
+        self._streams_declared = streams_declared
 
     def __getitem__(self, name: str) -> Field:
         try:
-            return Field(self._core, self._core.field(name))
+            return Field(self, self._core.field(name))
         except NotFoundError as error:
             raise KeyError(str(error)) from None
 
@@ -151,11 +176,20 @@ class Batch(Mapping[str, Field]):
         `key`: step, row and column. `core`: row, column, height and width of the cells that count.
         `probability`: the chance of its key. `padding`: it only fills up a batch of tiles.
         """
-        return np.frombuffer(self._core.samples(), _SAMPLE)
+        return np.frombuffer(self._core.samples(), SAMPLE)
 
-    def use_on(self, cuda_stream: int) -> None:
+    def use_on(self, cuda_stream: Any) -> None:
         """Declares one more CUDA stream that uses this batch. It waits for the batch, and the slot waits for it."""
-        self._core.use_on(cuda_stream)
+        self._core.use_on(stream_handle(cuda_stream))
+
+    def _hand_to(self, dlpack_stream: int | None) -> None:
+        if not self._streams_declared:
+            # The stream that a consumer names need not be the one that computes: JAX's is not.
+            self._core.use_on_any_stream()
+        elif dlpack_stream in (None, _DL_LEGACY_STREAM):
+            self._core.use_on(0)
+        elif dlpack_stream != _DL_NO_STREAM:
+            self.use_on(dlpack_stream)  # CUDA numbers the per-thread stream as DLPack does.
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}: {field.dtype}{list(field.shape)}" for name, field in self.items())

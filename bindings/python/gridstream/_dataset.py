@@ -1,17 +1,20 @@
 """Datasets."""
 
 import json
-import sys
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._batch import stream_handle
 from ._job import PathLike, Recipe, Source, recipe_of
+from ._ranks import rank_and_world, ranks_spawned_here
 from ._reader import Reader
+from ._samples import sample_set, shaped_like
 from ._stream import Stream
-from ._writer import Writer, shaped_like, unwrap
+from ._writer import Writer
 from .errors import JobError
 
 
@@ -26,35 +29,42 @@ class ChannelStatistics(NamedTuple):
     max: float
 
 
-def _rank_and_world() -> tuple[int, int]:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return 0, 1
-
-
 class Dataset:
     """A job, opened. Its streams, readers and writers share one budget and one set of threads. `open` makes one.
 
-    It pickles as its job, and opens its files again on the other side. It does not survive `fork`.
+    It pickles as its job, and opens its files again when it is first used on the other side. It does not survive
+    `fork`.
     """
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._core = _core.Dataset(recipe.parse())
+
+    @cached_property
+    def _core(self) -> _core.Dataset:
+        # Not in __init__: a spawned process unpickles its arguments before it can choose its GPU and join the others.
+        job = self._recipe.parse()
+        if job.threads is None and (ranks := ranks_spawned_here()) > 1:
+            job.threads = _core.cores_among(ranks)
+        return _core.Dataset(job)
 
     def stream(
-        self, split: str | None = None, *, rank: int | None = None, world: int | None = None, cuda_stream: int = 0
+        self, split: str | None = None, *, rank: int | None = None, world: int | None = None, cuda_stream: Any = None
     ) -> Stream:
         """Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
 
         Rank and world are those of `torch.distributed`, if it is initialised. `world=1` gives all samples.
+
+        On a GPU, a slot that went out through DLPack is reused only after a wait for the whole GPU. Giving
+        `cuda_stream` spares that wait. It declares that batches are used only on that stream, on the one that their
+        consumer names to DLPack, and on those given to `Batch.use_on`. That does not hold for JAX.
         """
         if world is None and rank is None:
-            rank, world = _rank_and_world()
+            rank, world = rank_and_world()
         elif world is None or (rank is None and world != 1):
             raise JobError("stream: give both rank and world, or neither")
-        return Stream(self._core.stream(split or "", rank or 0, world, cuda_stream))
+        handle = 0 if cuda_stream is None else stream_handle(cuda_stream)
+        core = self._core.stream(split or "", rank or 0, world, handle)
+        return Stream(core, self._recipe.digest, streams_declared=cuda_stream is not None)
 
     def statistics(self, field: str | None = None) -> list[ChannelStatistics]:
         """Over the training split, after the transforms that precede `normalise`. Default: the first field."""
@@ -62,9 +72,9 @@ class Dataset:
 
     def invert(self, batch: Any, field: str, values: Any) -> NDArray[np.float32]:
         """Values shaped like a field of the batch, in physical units. `clip` and `fill` have no inverse."""
-        own = unwrap(batch)
-        physical: NDArray[np.float32] = shaped_like(own, field, values).copy()
-        self._core.invert(own._core, field, physical)
+        samples = sample_set(batch, self._recipe.digest)
+        physical: NDArray[np.float32] = shaped_like(batch, field, values).copy()
+        self._core.invert(samples, field, physical)
         return physical
 
     def reader(self, field: str | None = None, split: str | None = None) -> Reader:
@@ -79,7 +89,9 @@ class Dataset:
         The values have the shape and the transforms of the field `like`. Halos are cropped, or with `blend` faded
         into each other. Cells that the field lacks are missing again, unless `restore_missing` is false.
         """
-        return Writer(_core.Writer(self._core, path, like or "", blend, restore_missing), like or "")
+        return Writer(
+            _core.Writer(self._core, path, like or "", blend, restore_missing), like or "", self._recipe.digest
+        )
 
     def describe(self) -> dict[str, Any]:
         """Shapes, epochs, shuffle plans and the memory plan, as `gridstream check --json` prints them."""
@@ -108,4 +120,6 @@ def open(source: Source, **options: Any) -> Dataset:
     - Data: a file, glob, folder or Zarr store, or a list of them. The job then has one field, "data", and one split,
       "train". The options are the keys of a job, a field and a split, and also `steps=N` and `normalise=True`.
     """
-    return Dataset(recipe_of(source, options))
+    data = Dataset(recipe_of(source, options))
+    _ = data._core  # What is wrong with the job is said here.
+    return data

@@ -4,8 +4,9 @@ import datetime
 import difflib
 import numbers
 import os
+import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,15 @@ class Recipe:
     text: bytes
     file: str  # Ends in "/" for a job that has no file, and only a folder to start its paths from.
     overrides: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def digest(self) -> int:
+        """The same in every process. It has 31 bits, which every array library keeps."""
+        settings = {key: value for key, value in self.overrides.items() if key not in ("device", "threads", "memory")}
+        return zlib.crc32(self.text + os.fsencode(f"{self.file}{sorted(settings.items())}")) >> 1
+
+    def overridden(self, settings: Mapping[str, Any]) -> "Recipe":
+        return replace(self, overrides={**self.overrides, **settings})
 
     def parse(self) -> _core.Job:
         job = _core.Job(self.text, self.file)

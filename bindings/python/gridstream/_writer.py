@@ -4,23 +4,8 @@ from types import TracebackType
 from typing import Any
 
 from . import _core
-from ._batch import Batch, to_host_floats
+from ._samples import sample_set, shaped_like
 from .errors import MisuseError
-
-
-def unwrap(batch: Any) -> Batch:
-    """A batch, from itself or from what `gridstream.torch.Loader` yields."""
-    found = getattr(batch, "batch", batch)
-    if not isinstance(found, Batch):
-        raise MisuseError("this is not a batch as a stream gave it; pass that, and not a copy")
-    return found
-
-
-def shaped_like(batch: Batch, field: str, values: Any) -> Any:
-    array = to_host_floats(values)
-    if array.shape != batch[field].shape:
-        raise ValueError(f"got shape {array.shape}, and field '{field}' has {batch[field].shape}; make them equal")
-    return array
 
 
 class Writer:
@@ -29,14 +14,15 @@ class Writer:
     As a context manager it publishes at the end of the block. After an exception it leaves nothing.
     """
 
-    def __init__(self, core: _core.Writer, like: str) -> None:
+    def __init__(self, core: _core.Writer, like: str, job_digest: int) -> None:
         self._core: _core.Writer | None = core
         self._like = like
+        self._job_digest = job_digest
 
     def write(self, batch: Any, values: Any) -> None:
         """Takes a model's values for a batch: an array or tensor of the field's shape, on any device."""
-        own = unwrap(batch)
-        self._open().write(own._core, shaped_like(own, self._like or next(iter(own)), values))
+        samples = sample_set(batch, self._job_digest)
+        self._open().write(samples, shaped_like(batch, self._like or next(iter(batch)), values))
 
     def publish(self) -> None:
         """Puts the output in place. Raises `MisuseError` if a tile is missing."""

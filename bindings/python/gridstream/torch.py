@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from ._batch import Batch
+from ._batch import Batch, stream_handle
 from ._dataset import Dataset, open
 from ._job import Source
+from ._samples import to_arrays
 from ._stream import Stream
 from .errors import MisuseError
 
@@ -20,27 +20,55 @@ class Tensors(dict[str, torch.Tensor]):
     """A batch as a dict.
 
     Each field is there under its name, with "NAME.mask" if it has one; both are on the job's device. On the host are
-    "NAME.times", "NAME.y", "NAME.x", "keys", "keys.core", "keys.probability" and "keys.padding".
+    "NAME.times", "NAME.y", "NAME.x", for points "NAME.cells", and "keys" with "keys.core", "keys.probability",
+    "keys.padding", "keys.split" and "keys.job". `Dataset.invert` and `Writer.write` take any dict that keeps these.
     """
 
     batch: Batch | None = None
-    """For channel names and dates, and for `Dataset.invert` and `Writer.write`. None in a copy."""
+    """For channel names, units and dates. It holds a slot, so it is None in a copy and on another device."""
+
+    _copied: "torch.cuda.Event | None" = None  # If the fields are in PyTorch's own GPU memory.
+
+    def use_on(self, stream: Any) -> None:
+        """Declares a `torch.cuda.Stream` that uses these tensors. It waits for them, and their memory waits for it."""
+        if self._copied is None:
+            if self.batch is not None:
+                self.batch.use_on(stream)
+            return
+        on_gpu = [tensor for tensor in self.values() if tensor.is_cuda]
+        if not isinstance(stream, torch.cuda.Stream):
+            stream = torch.cuda.ExternalStream(stream_handle(stream), on_gpu[0].device)
+        stream.wait_event(self._copied)
+        for tensor in on_gpu:
+            tensor.record_stream(stream)
+
+    def to(self, device: torch.device | str | int, *, non_blocking: bool = False) -> "Tensors":
+        """All tensors on one device. Lightning moves a batch with this."""
+        moved = Tensors({name: tensor.to(device, non_blocking=non_blocking) for name, tensor in self.items()})
+        first_field = next(iter(self))
+        if moved[first_field].device == self[first_field].device:
+            moved.batch, moved._copied = self.batch, self._copied
+        return moved
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensors, (dict(self),)
 
 
-def _to_tensors(batch: Batch, copy: bool) -> Tensors:
+def _to_tensors(batch: Batch, copy: bool | None) -> Tensors:
+    device = torch.device(next(iter(batch.values())).device)
+    clones = device.type == "cuda" if copy is None else copy
     tensors = Tensors()
     for name, field in batch.items():
         for key, array in ((name, field), (f"{name}.mask", field.mask)):
             if array is not None:
-                tensors[key] = from_dlpack(array).clone() if copy else from_dlpack(array)
+                tensors[key] = from_dlpack(array).clone() if clones else from_dlpack(array)
         tensors[f"{name}.times"] = torch.from_numpy(field.times)
         tensors[f"{name}.y"] = torch.from_numpy(field.y)
         tensors[f"{name}.x"] = torch.from_numpy(field.x)
-    samples = batch.samples
-    tensors["keys"] = torch.from_numpy(np.array(samples["key"]))
-    for part in ("core", "probability", "padding"):
-        tensors[f"keys.{part}"] = torch.from_numpy(np.array(samples[part]))
+    tensors.update({name: torch.from_numpy(array) for name, array in to_arrays(batch).items()})
     tensors.batch = None if copy else batch
+    if clones and device.type == "cuda":
+        tensors._copied = torch.cuda.current_stream(device).record_event()
     return tensors
 
 
@@ -48,9 +76,13 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
     """Takes the place of a `DataLoader` and its sampler: it yields whole batches, and needs no worker processes.
 
     `data` is a dataset, or what `gridstream.open` takes, with its options. Rank and world come from
-    `torch.distributed` when the loader is first used, and the GPU from LOCAL_RANK.
+    `torch.distributed` when the loader is first used.
 
-    The tensors borrow one of a few slots. To keep many batches, pass `copy=True`.
+    A batch holds one of a few slots. To keep many batches, pass `copy=True`.
+
+    On a GPU the fields are copied into PyTorch's own memory, so that its usual rules for streams hold. `copy=False`
+    spares that. It declares that a batch is used only on the stream that is current when it is yielded, and on those
+    given to `Tensors.use_on`.
     """
 
     def __init__(
@@ -58,7 +90,7 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
         data: Dataset | Source,
         split: str | None = None,
         *,
-        copy: bool = False,
+        copy: bool | None = None,
         rank: int | None = None,
         world: int | None = None,
         **options: Any,
@@ -73,17 +105,23 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
     @property
     def _stream(self) -> Stream:
         if self._opened is None:
-            self._opened = self.dataset.stream(self._split, rank=self._rank, world=self._world)
+            # PyTorch names its current stream to DLPack, and that is the one that copies or computes.
+            self._opened = self.dataset.stream(self._split, rank=self._rank, world=self._world, cuda_stream=0)
         return self._opened
 
     @property
     def epoch(self) -> int:
-        """That of the next pass: the one that was set, else the one that has batches left."""
-        return self._stream.current_epoch if self._epoch is None else self._epoch
+        """That of the next pass: the one that was set or restored, else the one after the last pass."""
+        return self._stream._epoch_of_next_pass if self._epoch is None else self._epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next pass. Without it, each whole pass is followed by a new epoch."""
+        """Chooses the next pass. Without it, each pass is a new epoch, even if the last was broken off."""
         self._epoch = epoch
+
+    @property
+    def sampler(self) -> "Loader":
+        """Itself: Lightning and many scripts call `loader.sampler.set_epoch`."""
+        return self
 
     def state_dict(self) -> dict[str, str]:
         """The position after the last batch yielded. Any rank's serves for all."""
@@ -98,20 +136,35 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
         return len(self._stream)
 
     def __iter__(self) -> Iterator[Tensors]:
-        # A generator, so that a DataLoader's worker raises this where its parent is sure to hear of it.
+        # A generator, so that a DataLoader's worker raises this where its parent is sure to hear of it, and since
+        # Lightning sets the epoch only after it has made the iterator.
         if torch.utils.data.get_worker_info() is not None:
             raise MisuseError(
                 "gridstream loads on threads of its own, and worker processes would repeat its samples; "
                 "iterate over the Loader itself, or give the DataLoader num_workers=0 and batch_size=None"
             )
         epoch, self._epoch = self.epoch, None
+        batches = self._stream.epoch(epoch)
+        # Through iter, since a loop's variable would hold each slot for one batch longer.
+        yield from iter(lambda: self._take(batches), None)
+
+    def _take(self, batches: Iterator[Batch]) -> Tensors | None:
         try:
-            # Through map, since a loop's variable would hold each slot for one batch longer.
-            yield from map(lambda batch: _to_tensors(batch, self._copy), self._stream.epoch(epoch))
+            batch = next(batches, None)
         except MisuseError as error:
-            if "slots" in str(error):
-                raise MisuseError(f"{error} (Loader(..., copy=True) copies every batch)") from None
-            raise
+            raise MisuseError(f"{error} (Loader(..., copy=True) holds no slot)") from None
+        return None if batch is None else _to_tensors(batch, self._copy)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_opened": None, "_epoch": self.epoch if self._opened else self._epoch}
+        return {**self.__dict__, "_opened": None, "_epoch": self._epoch if self._opened is None else self.epoch}
+
+    def __repr__(self) -> str:
+        plan = self.dataset.describe()
+        split = next((split for split in plan["splits"] if self._split in (None, "", split["name"])), None)
+        if split is None:
+            return f"<gridstream.torch.Loader of unknown split {self._split!r}>"
+        fields = ", ".join(f"{field['name']}: {field['dtype']}{field['shape']}" for field in split["fields"])
+        return (
+            f"<gridstream.torch.Loader of split {split['name']!r} on {plan['device']}: {fields}; "
+            f"{split['samples_per_epoch']} samples an epoch over all ranks>"
+        )

@@ -31,6 +31,7 @@ class GRIDSTREAM_API Dataset {
   /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes normalise, anomaly,
   /// log1p and scale; clip and fill have no inverse.
   void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
+  void invert(const SampleSet& samples, std::string_view field, std::span<float> values) const;
 
   /// Windows of a field's physical values, within this dataset's budget. Defaults: the first field and split.
   [[nodiscard]] Reader reader(std::string_view field = {}, std::string_view split = {}) const;

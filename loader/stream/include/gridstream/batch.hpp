@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "gridstream/calendar.hpp"
 #include "gridstream/dtype.hpp"
@@ -35,9 +37,20 @@ struct GRIDSTREAM_API Tensor {
   Calendar calendar = Calendar::standard;
   /// [samples, rows] and [samples, columns]; for points, both [samples, points], and NaN for padding.
   std::span<const double> y, x;
+  /// Of each channel's physical values, before any transform. Empty where the files give none.
+  std::span<const std::string> units;
 
   [[nodiscard]] std::int64_t cells() const;
   [[nodiscard]] std::int64_t size_bytes() const { return cells() * gridstream::size_bytes(dtype); }
+};
+
+/// Which samples a batch holds, as plain values: all that Dataset::invert and Writer need of it. It holds no slot, and
+/// means the same to every dataset of the same job.
+struct SampleSet {
+  std::int64_t split = 0;  ///< Among the job's splits.
+  std::vector<Sample> samples;
+  /// For each field that takes points, [samples, points]: the cell in the patch, row by row, or -1 for padding.
+  std::map<std::string, std::vector<std::int64_t>> point_cells;
 };
 
 /// A lent slot of a stream's ring. Copies share it; it is reused only when the last copy is gone, and the work queued
@@ -48,12 +61,18 @@ class GRIDSTREAM_API Batch {
   [[nodiscard]] const Tensor& operator[](std::string_view field) const;
   [[nodiscard]] std::span<const Tensor> fields() const;
   [[nodiscard]] std::span<const Sample> samples() const;
+  [[nodiscard]] SampleSet sample_set() const;
 
   /// Declares a cudaStream_t, besides StreamOptions::cuda_stream, that will use this batch. It waits for the batch on
   /// the GPU, and must live until the batch is dropped. Does nothing on the CPU.
   void use_on(void* cuda_stream) const;
 
-  /// Waits for the batch, and copies the first `to.size()` bytes at `from`, a tensor's data or mask, to the host.
+  /// For a consumer whose streams are not known. Waits for the batch, and has Stream::next wait for the whole GPU
+  /// before the slot is reused, which no thread may do during a graph capture. Does nothing on the CPU.
+  void use_on_any_stream() const;
+
+  /// Waits for the batch and for the work on its streams, and copies the first `to.size()` bytes at `from`, a tensor's
+  /// data or mask, to the host.
   void copy_to_host(const void* from, std::span<std::byte> to) const;
 
   struct GRIDSTREAM_HIDDEN Lease;

@@ -23,6 +23,7 @@ class GRIDSTREAM_API Writer {
 
   /// `values` are in host memory, and shaped like the field. Batches may come in any order, from one split of tiles.
   void write(const Batch& batch, std::span<const float> values);
+  void write(const SampleSet& samples, std::span<const float> values);
 
   /// Replaces any earlier output. Throws ErrorCode::misuse if a tile is missing; more may be written then.
   void publish();

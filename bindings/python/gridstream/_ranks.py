@@ -1,0 +1,23 @@
+"""What `torch.distributed` knows of the other ranks, without importing PyTorch."""
+
+import multiprocessing
+import sys
+
+
+def rank_and_world() -> tuple[int, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+def ranks_spawned_here() -> int:
+    """How many ranks `torch.multiprocessing.spawn` has started on this machine, which it does not tell them.
+
+    A script starts one for each GPU. Without several GPUs, all ranks are taken to be here.
+    """
+    _, world = rank_and_world()
+    if world == 1 or multiprocessing.parent_process() is None:
+        return 1
+    gpus: int = sys.modules["torch"].cuda.device_count()
+    return min(world, gpus) if gpus > 1 else world

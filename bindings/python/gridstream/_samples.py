@@ -1,0 +1,64 @@
+"""Which samples a batch holds, as plain arrays. They survive when a framework moves, copies or pickles the batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._batch import SAMPLE, Batch, to_host_floats
+from .errors import MisuseError
+
+_NEEDED = ("keys", "keys.core", "keys.padding", "keys.split", "keys.job")
+
+
+def to_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
+    """Each has the samples along its first axis."""
+    own = batch._core.sample_set()
+    samples = np.frombuffer(own.samples(), SAMPLE)
+    arrays = {"keys": np.array(samples["key"])}
+    arrays |= {f"keys.{part}": np.array(samples[part]) for part in ("core", "probability", "padding")}
+    arrays["keys.split"] = np.full(len(samples), own.split, np.int64)
+    arrays["keys.job"] = np.full(len(samples), batch._job_digest, np.int64)
+    for field, cells in own.point_cells().items():
+        arrays[f"{field}.cells"] = np.frombuffer(cells, np.int64).reshape(len(samples), -1)
+    return arrays
+
+
+def to_host(values: Any) -> NDArray[Any]:
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values)
+
+
+def _require_job(digests: Any, job_digest: int) -> None:
+    if np.any(digests != job_digest):
+        raise MisuseError("the batch is from another dataset; use the one that it came from")
+
+
+def sample_set(batch: Any, job_digest: int) -> _core.SampleSet:
+    """From a batch, or from what `gridstream.torch.Loader` yields, or any copy of that."""
+    if isinstance(batch, Batch):
+        _require_job(batch._job_digest, job_digest)
+        return batch._core.sample_set()
+    if not isinstance(batch, Mapping) or any(name not in batch for name in _NEEDED):
+        raise MisuseError(f"this is not a batch; pass one, or a copy that keeps {', '.join(_NEEDED)}")
+    _require_job(to_host(batch["keys.job"]), job_digest)
+    splits = np.unique(to_host(batch["keys.split"]))
+    if len(splits) != 1:
+        raise MisuseError(f"the batch holds samples of {len(splits)} splits; pass those of one")
+    samples = np.zeros(len(batch["keys"]), SAMPLE)
+    samples["key"] = to_host(batch["keys"])
+    samples["core"] = to_host(batch["keys.core"])
+    samples["padding"] = to_host(batch["keys.padding"])
+    found = _core.SampleSet(int(splits[0]), samples.tobytes())
+    for name, cells in batch.items():
+        if isinstance(name, str) and name.endswith(".cells"):
+            found.set_point_cells(name.removesuffix(".cells"), to_host(cells).astype(np.int64).tobytes())
+    return found
+
+
+def shaped_like(batch: Any, field: str, values: Any) -> NDArray[np.float32]:
+    array = to_host_floats(values)
+    if array.shape != tuple(batch[field].shape):
+        raise ValueError(f"got shape {array.shape}, and field '{field}' has {batch[field].shape}; make them equal")
+    return array

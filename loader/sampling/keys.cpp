@@ -1,0 +1,68 @@
+#include "loader/sampling/keys.hpp"
+
+#include "core/fail.hpp"
+
+namespace gridstream {
+namespace {
+
+/// The first anchor at `step` or later; past the last, their count.
+Index anchor_from(const Anchors& anchors, Index step) {
+  Range left{0, anchors.count()};
+  while (left.size() > 0) {
+    const Index middle = left.begin + left.size() / 2;
+    if (anchors.anchor_step(middle) < step) {
+      left.begin = middle + 1;
+    } else {
+      left.end = middle;
+    }
+  }
+  return left.begin;
+}
+
+[[noreturn]] void refuse_key(const SplitPlan& split, const Key& key, std::string_view cause) {
+  fail(ErrorCode::not_found, "key {},{},{} is no sample of split '{}': {}", key.step, key.row, key.column,
+       split.spec->name, cause);
+}
+
+Index anchor_of(const SplitPlan& split, const Key& key) {
+  const Anchors& anchors = split.anchors;
+  const Index next = anchor_from(anchors, key.step);
+  if (next < anchors.count() && anchors.anchor_step(next) == key.step) return next;
+  const Index nearest = anchors.anchor_step(std::min(next, anchors.count() - 1));
+  refuse_key(split, key,
+             fmt::format("its anchors lie from step {} to {}, where every field has all of its times, and {} is not "
+                         "one; take another split, or a step such as {}",
+                         anchors.anchor_step(0), anchors.anchor_step(anchors.count() - 1), key.step, nearest));
+}
+
+/// Where a patch begins in the view, from where it begins in the whole grid.
+std::optional<Index> origin_of(const ViewAxis& view, const PatchAxis& axis, Index in_grid) {
+  if (in_grid < 0 || in_grid >= view.cells.length) return std::nullopt;
+  const Index origin = floor_mod(in_grid - view.first_key, view.cells.length);
+  return origin < axis.origins() ? std::optional{origin} : std::nullopt;
+}
+
+}  // namespace
+
+Pick pick_at(const SplitPlan& split, const Key& key) {
+  const PatchAxis& y = split.sampler.y();
+  const PatchAxis& x = split.sampler.x();
+  const View& view = split.view;
+  const Index anchor = anchor_of(split, key);
+  const auto row = origin_of(view.y, y, key.row);
+  const auto column = origin_of(view.x, x, key.column);
+  if (!row || !column) {
+    refuse_key(split, key,
+               fmt::format("a patch of {}x{} there leaves its region; take a row from {} to {}, and a column from {} "
+                           "to {}",
+                           y.patch, x.patch, view.y.key(0), view.y.key(y.origins() - 1), view.x.key(0),
+                           view.x.key(x.origins() - 1)));
+  }
+  return {.anchor = anchor,
+          .row = *row,
+          .column = *column,
+          .core = {0, 0, y.patch, x.patch},
+          .anchors_nearby = {anchor, anchor + 1}};
+}
+
+}  // namespace gridstream
