@@ -178,6 +178,7 @@ StatisticsOptions read_statistics(Entry entry) {
       {"folder", [&](Entry e) { options.folder = e.text(); }},
       {"split", [&](Entry e) { options.split = e.text(); }},
       {"weight", [&](Entry e) { options.weight = read_weight(e); }},
+      {"steps", [&](Entry e) { options.steps = e.integer(); }},
   });
   return options;
 }

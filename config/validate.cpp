@@ -52,6 +52,7 @@ class Validator {
     require(std::any_of(job_.fields.begin(), job_.fields.end(), [](const Field& f) { return !f.files.empty(); }),
             "field", "computed channels take their grid and times from data, and no field has files; add one that has");
     for (const Split& split : job_.splits) check(split);
+    within("statistics.steps", job_.statistics.steps, 1, kMaxCount);
     if (!job_.statistics.split.empty()) located("statistics.split", [&] { find_split(job_, job_.statistics.split); });
   }
 
@@ -233,15 +234,19 @@ std::string key_of(const Split& split, std::string_view member) {
 Index find_field(const Job& job, std::string_view name) { return position_of(name, names_of(job.fields), "field"); }
 Index find_split(const Job& job, std::string_view name) { return position_of(name, names_of(job.splits), "split"); }
 
-Index training_split(const Job& job) {
+std::optional<Index> find_training_split(const Job& job) {
   if (!job.statistics.split.empty()) return find_split(job, job.statistics.split);
   if (job.splits.size() == 1) return 0;
   const auto names = names_of(job.splits);
-  if (std::find(names.begin(), names.end(), "train") == names.end()) {
-    fail_at(job.origin, "statistics.split",
-            fmt::format("no split is called 'train'; name the one to take statistics from: {}", abridge(names)));
-  }
+  if (std::find(names.begin(), names.end(), "train") == names.end()) return std::nullopt;
   return find_split(job, "train");
+}
+
+Index training_split(const Job& job) {
+  if (const auto split = find_training_split(job)) return *split;
+  fail_at(job.origin, "statistics.split",
+          fmt::format("no split is called 'train'; name the one to take statistics from: {}",
+                      abridge(names_of(job.splits))));
 }
 
 }  // namespace gridstream

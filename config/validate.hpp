@@ -23,7 +23,8 @@ std::string key_of(const Split& split, std::string_view member);
 std::int64_t find_field(const Job& job, std::string_view name);
 std::int64_t find_split(const Job& job, std::string_view name);
 
-/// The split that statistics are taken from.
+/// The split that statistics are taken from. Where the job does not tell, the first is empty and the second throws.
+std::optional<std::int64_t> find_training_split(const Job& job);
 std::int64_t training_split(const Job& job);
 
 }  // namespace gridstream

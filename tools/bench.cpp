@@ -10,6 +10,7 @@
 namespace gridstream::cli {
 namespace {
 
+constexpr Index kStatisticsSteps = 4;
 constexpr double kDefaultSeconds = 5;
 
 struct Run {
@@ -152,7 +153,9 @@ void run_bench(const Arguments& arguments) {
   const double step_milliseconds = arguments.number("step-ms", 0).value_or(0);
   const Index epoch = arguments.integer("epoch", 0).value_or(0);
   const StreamOptions options = stream_options_from(arguments);
-  const Job job = job_from(arguments);
+  Job job = job_from(arguments);
+  // The numbers that normalise uses have no bearing on its speed. A job file is run as it stands.
+  if (job.origin.file.empty() && !job.statistics.steps) job.statistics.steps = kStatisticsSteps;
   const std::string split = split_from(arguments, job);
   const Stopwatch opening;
   const Dataset data{job, terminal_hooks()};

@@ -132,6 +132,7 @@ Flags sampling_flags(Flags own) {
                     {"computed", "A,B", "add channels such as anemoi.insolation or area_weight"},
                     {"transform", "STEP", "such as 'log=1e-5 vars=tp' or difference=0h; repeat it for more, in order"},
                     {"normalise", "", "to mean 0 and standard deviation 1, for each channel"},
+                    {"statistics-steps", "N", "take statistics from this many steps (default: all)"},
                     {"subsample", "HOW", "mean:2, stride:2 or points:500"},
                     {"dtype", "TYPE", "float32 (default), float16 or bfloat16"},
                     {"batch", "N", "default: 16, or what the data allows"},
@@ -155,6 +156,7 @@ Job job_from(const Arguments& arguments) {
   if (const auto seed = arguments.integer("seed", 0, std::numeric_limits<Index>::max())) job.seed = *seed;
   if (arguments.has("batch")) job.batch = arguments.integer("batch", 1);
   if (arguments.has("threads")) job.threads = arguments.integer("threads", 1);
+  if (const auto steps = arguments.integer("statistics-steps", 1)) job.statistics.steps = steps;
   if (arguments.has("device")) job.device = arguments.required("device");
   arguments.parse_into(job.memory.host_bytes, "memory", parse_size);
   arguments.parse_into(job.disk.size_bytes, "disk", parse_size);

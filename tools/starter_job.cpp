@@ -72,35 +72,66 @@ std::string field_section(const Field& field, const Json& found) {
 }
 
 /// The last fifth of the steps is held out, if there are enough.
-std::string split_sections(const Reader& reader) {
+Index count_training_steps(const Reader& reader) {
   constexpr Index kLeastSteps = 10;
   const Index steps = reader.shape()[0];
-  if (steps < kLeastSteps) return "[split.train]\n";
-  const Index first_held_out = steps - steps / 5;
+  return steps < kLeastSteps ? steps : steps - steps / 5;
+}
+
+std::string split_sections(const Reader& reader) {
+  const Index first_held_out = count_training_steps(reader);
+  if (first_held_out == reader.shape()[0]) return "[split.train]\n";
   const auto times = reader.times();
   const std::string cut =
       in_quotes(times.empty() ? std::to_string(first_held_out) : format_time(times[first_held_out], reader.calendar()));
-  return fmt::format(
-      "[split.train]\ntime = [\"\", {0}]  # up to, and without; \"\" is open\n\n[split.val]\ntime = [{0}, \"\"]\norder "
-      "= \"tiles\"\n",
-      cut);
+  return fmt::format(R"([split.train]
+time = ["", {0}]  # up to, and without; "" is open
+
+[split.val]
+time = [{0}, ""]
+order = "tiles"
+)",
+                     cut);
+}
+
+/// Empty unless exact statistics would take minutes.
+std::string statistics_section(const Reader& reader) {
+  constexpr Index kQuickPassBytes = 16 * kGiB;
+  constexpr Index kQuickPassSteps = 20'000;
+  constexpr Index kLeastSampled = 200;
+  constexpr Index kMostSampled = 2000;
+  const auto [all_steps, channels, rows, columns] = reader.shape();
+  const Index steps = count_training_steps(reader);
+  const Index quick_steps = kQuickPassBytes / product({channels, rows, columns, Index{sizeof(float)}});
+  const Index sampled = std::clamp(quick_steps / 100 * 100, kLeastSampled, kMostSampled);
+  if (steps <= std::min(quick_steps, kQuickPassSteps) || steps < 2 * sampled) return {};
+  return fmt::format("\n[statistics]\nsteps = {}  # of {}, spread over seasons and hours; remove it for exact ones\n",
+                     sampled, steps);
+}
+
+std::string patch_section(const Reader& reader, const Json& found) {
+  constexpr Index kPatch = 128;
+  std::string text = fmt::format("[patch]\nsize = [{}, {}]  # rows, columns; or \"full\"\n",
+                                 std::min(kPatch, reader.shape()[2]), std::min(kPatch, reader.shape()[3]));
+  if (found["grid"]["global"]) text += "wrap = true  # patches may cross the seam\n";
+  return text;
 }
 
 }  // namespace
 
 std::string starter_job(const Field& field, const Json& found) {
-  constexpr Index kPatch = 128;
-  const Reader reader{{.memory = {.host_bytes = kHuge / 2}, .fields = {field}},
-                      {},
-                      {},
-                      {.note = [](std::string_view /*said already*/) {}}};
-  return fmt::format(
-      "# Paths are relative to this file. `gridstream check` shows what it loads.\nseed = 0\n# batch = 16\nmemory = {{ "
-      "host = \"1GiB\" }}\n\n"
-      "[patch]\nsize = [{}, {}]  # rows, columns; or \"full\"\n{}\n{}\n{}",
-      std::min(kPatch, reader.shape()[2]), std::min(kPatch, reader.shape()[3]),
-      found["grid"]["global"] ? "wrap = true  # patches may cross the seam\n" : "", field_section(field, found),
-      split_sections(reader));
+  const Job just_the_field{.memory = {.host_bytes = kHuge / 2}, .fields = {field}};
+  const Reader reader{just_the_field, {}, {}, {.note = [](std::string_view /*said already*/) {}}};
+  return fmt::format(R"(# Paths are relative to this file. `gridstream check` shows what it loads.
+seed = 0
+# batch = 16
+memory = {{ host = "1GiB" }}
+
+{}
+{}
+{}{})",
+                     patch_section(reader, found), field_section(field, found), split_sections(reader),
+                     statistics_section(reader));
 }
 
 }  // namespace gridstream::cli

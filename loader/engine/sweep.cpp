@@ -9,10 +9,15 @@ namespace {
 
 /// Stays in the second-level cache between the stages that work on it.
 constexpr Index kStripCells = 16 * kKiB;
+constexpr Index kStripBytes = 2 * kStripCells * sizeof(float);
 
 /// Buffers this small, for one thread, are among the 64 MiB that the program may use beside its budget. So a pass
 /// works under the least budget that opens.
 constexpr Index kCallersOwnBytes = kMiB;
+
+Index reserved_bytes(Index threads, Index extra_bytes) {
+  return std::max<Index>(extra_bytes - kCallersOwnBytes, 0) + (threads - 1) * (kStripBytes + extra_bytes);
+}
 
 /// Cuts [0, walk.count) after every `chunks` chunks.
 std::vector<Index> cut_axis(const Walk& walk, Index chunk_length, Index chunks, Index alignment) {
@@ -107,23 +112,24 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
   }
 }
 
-ThreadLease Sweep::lease_threads(Engine& engine, Index extra_bytes) const {
-  constexpr Index kStripBytes = 2 * kStripCells * sizeof(float);
+Index Sweep::threads_with(const Engine& engine, Index extra_bytes) const {
   // The pool's least size is the first thread's tile. Each further thread needs room for one more, and some slack.
-  const Index first_bytes = std::max<Index>(extra_bytes - kCallersOwnBytes, 0);
-  const Index further_bytes = kStripBytes + extra_bytes;
-  const Index spare = std::max<Index>(engine.pool().spare_bytes() - first_bytes, 0);
-  Index threads = std::min(engine.threads(), 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + further_bytes));
+  const Index spare = std::max<Index>(engine.pool().spare_bytes(), 0) - reserved_bytes(1, extra_bytes);
+  if (spare < 0) return 0;
+  return std::min(engine.threads(), 1 + spare / (tile_bytes_ + tile_bytes_ / 2 + kStripBytes + extra_bytes));
+}
+
+ThreadLease Sweep::lease_threads(Engine& engine, Index extra_bytes) const {
   // Another stream may take the room between the look and the reservation.
-  for (; threads > 0; threads /= 2) {
-    const Index needed_bytes = first_bytes + (threads - 1) * further_bytes;
+  for (Index threads = threads_with(engine, extra_bytes); threads > 0; threads /= 2) {
+    const Index needed_bytes = reserved_bytes(threads, extra_bytes);
     if (needed_bytes == 0) return {};
     if (auto memory = engine.pool().reserve(needed_bytes)) return {threads, std::move(memory)};
   }
   fail(ErrorCode::memory,
        "a pass over the data needs {} more than the memory budget has left; raise --memory (memory.host) by that much, "
        "or close a stream",
-       format_setting(std::max(first_bytes - engine.pool().spare_bytes(), kMiB)));
+       format_setting(std::max(reserved_bytes(1, extra_bytes) - engine.pool().spare_bytes(), kMiB)));
 }
 
 }  // namespace gridstream

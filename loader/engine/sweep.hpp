@@ -42,7 +42,10 @@ class Sweep {
   /// What a thread keeps in the pool while it reads one tile.
   [[nodiscard]] Index tile_bytes() const { return tile_bytes_; }
 
-  /// For threads that each need `extra_bytes` beside what read() does. Throws if the budget has no room for one.
+  /// How many threads the budget has room for now, if each needs `extra_bytes` beside what read() does. It may be 0.
+  [[nodiscard]] Index threads_with(const Engine& engine, Index extra_bytes) const;
+
+  /// Reserves that room. Throws if there is none for one thread.
   [[nodiscard]] ThreadLease lease_threads(Engine& engine, Index extra_bytes = 0) const;
 
  private:

@@ -1,226 +1,149 @@
 #include "loader/statistics/calibration.hpp"
 
-#include <cmath>
+#include <algorithm>
 
+#include "config/transforms.hpp"
 #include "config/validate.hpp"
-#include "config/values.hpp"
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
-#include "loader/statistics/cache_summaries.hpp"
-#include "loader/statistics/climatology_pass.hpp"
-#include "loader/statistics/transform_ops.hpp"
 
 namespace gridstream {
 namespace {
 
-/// Whether a split's choice of patches looks at this field's values.
-bool is_scored(const Job& job, const Split& split, Index field) {
-  return split.min_valid > 0 ||
-         (split.importance &&
-          field == (split.importance->field.empty() ? 0 : find_field(job, split.importance->field)));
+bool learns_from_training(const Transform& transform) {
+  const auto* normalise = std::get_if<Normalise>(&transform);
+  if (normalise == nullptr) return std::holds_alternative<Anomaly>(transform);
+  return normalise->method != Normalise::Method::given && normalise->method != Normalise::Method::from_files;
 }
 
-/// Of the files and times that an extent reads. Files outside it may come and go.
-Digest digest_of(const Extent& extent) {
-  const Series& series = *extent.series;
-  Digest digest = extent.digest_of_times();
-  for (const Variable& variable : series.variables) {
-    for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
-      const Variable::Location at = variable.locate(step);
-      digest.add(at.segment->source.file->fingerprint).add(at.segment->source.file->edition()).add(at.index);
-    }
+bool share_a_cell(const AxisMap& a, Index a_count, const AxisMap& b, Index b_count) {
+  std::vector<bool> in_a(a.length);
+  for (Index i = 0; i < a_count; ++i) in_a[a(i)] = true;
+  for (Index i = 0; i < b_count; ++i) {
+    if (in_a[b(i)]) return true;
   }
-  return digest;
+  return false;
 }
 
-/// Locks without keeping an interrupt waiting.
-std::unique_lock<std::recursive_timed_mutex> lock_interruptibly(std::recursive_timed_mutex& mutex,
-                                                                const Reporter& reporter) {
-  std::unique_lock lock{mutex, std::defer_lock};
-  while (!lock.try_lock_until(std::chrono::system_clock::now() + kPollInterval)) reporter.poll();
-  return lock;
+/// How many steps two extents of one series both have. 0 if their regions lie apart.
+Index count_shared_steps(const Extent& a, const Extent& b) {
+  if (!share_a_cell(a.cells.y, a.rows, b.cells.y, b.rows) || !share_a_cell(a.cells.x, a.columns, b.cells.x, b.columns))
+    return 0;
+  Index shared = 0;
+  for (Index step = std::max(a.steps.begin, b.steps.begin); step < std::min(a.steps.end, b.steps.end); ++step) {
+    if (a.has(step) && b.has(step)) ++shared;
+  }
+  return shared;
 }
 
 }  // namespace
 
-PassRequest Calibrator::pass_request(std::string kind, Index field, const Extent& extent, Index length) {
-  const Field& spec = opened_.job().fields[field];
-  const Series& series = *extent.series;
-  std::vector<std::string> channels;
-  for (const Channel& channel : series.channels) {
-    const Variable& variable = series.variables[channel.variable];
-    channels.push_back(variable.description->name + channel.name.substr(variable.name.size()));
-  }
-  std::vector<std::string> transforms;
-  for (Index i = 0; i < length; ++i) transforms.push_back(format_transform(spec.transform[i]));
-  const auto axis = [](const GridAxis& grid, const AxisMap& cells, Index count) {
-    return fmt::format("{} from {:.7g} to {:.7g} in {} cells", grid.name, grid.values[cells(0)],
-                       grid.values[cells(count - 1)], count);
-  };
-  const auto step = [&](Index i) {
-    return series.timeline.has_dates() ? format_time(series.timeline.times[i], series.timeline.calendar)
-                                       : fmt::format("step {}", i);
-  };
-  // In a folder of the job's own, results follow the job when it moves. In the shared one, they need the full path.
-  const std::string first = series.variables[0].locate(extent.steps.begin).segment->source.file->path;
-  PassRequest made{.kind = std::move(kind),
-                   .data_digest = digest_of(extent).add(program(field, length).digest).hex(),
-                   .channels = std::ssize(channels)};
-  made.describes = {
-      {"first_file",
-       opened_.job().statistics.folder.empty() ? first : std::filesystem::path{first}.filename().string()},
-      {"channels", join(channels, " ")},
-      {"time", fmt::format("{} to {}", step(extent.steps.begin), step(extent.steps.end - 1))},
-      {"rows", axis(series.grid->y, extent.cells.y, extent.rows)},
-      {"columns", axis(series.grid->x, extent.cells.x, extent.columns)},
-      {"after", join(transforms, ", ")}};
-  if (extent.kept) made.describes.emplace_back("steps", extent.digest_of_times().hex());
-  return made;
+Calibrator::Calibrator(const OpenedJob& opened, const Plan& plan, Engine& engine)
+    : opened_(opened),
+      plan_(plan),
+      engine_(engine),
+      passes_(opened.job(), engine),
+      builder_(opened, plan, passes_, passes_.store(), engine.reporter()) {
+  note_overlaps();
 }
 
-PassResult Calibrator::obtain_statistics(Index field, Index split, Index length, Split::Weight weight,
-                                         bool with_scores) {
-  const SplitPlan& plan = plan_.splits[split];
-  const Extent& extent = plan.footprints[field].extent();
-  const auto square = Weights::square_for(plan.sampler.axes());
-  PassRequest wanted = pass_request("statistics", field, extent, length);
-  wanted.describes.emplace_back("weight", weight == Split::Weight::area ? "area" : "uniform");
-  if (with_scores) wanted.describes.emplace_back("score_square", fmt::format("{} x {}", square[0], square[1]));
-  wanted.has_array = with_scores;
-  const auto areas =
-      weight == Split::Weight::area ? row_areas(opened_, plan.view, "statistics.weight") : std::vector<double>{};
-  PassResult result = store_.obtain(wanted, [&](const File* array) {
-    std::optional<ScoreOutput> scores;
-    if (array != nullptr) scores.emplace(ScoreOutput{*array, square});
-    // A cache has the answer already, unless the values are transformed or weighted first.
-    if (length == 0 && areas.empty()) {
-      if (auto known = statistics_from_summaries(engine_.reporter(), extent, scores ? &*scores : nullptr))
-        return std::move(*known);
+void Calibrator::note_overlaps() const {
+  const auto training = find_training_split(opened_.job());
+  if (!training) return;
+  const SplitPlan& source = plan_.splits[*training];
+  for (const SplitPlan& split : plan_.splits) {
+    for (std::size_t field = 0; &split != &source && field < opened_.fields().size(); ++field) {
+      const FieldData& data = opened_.fields()[field];
+      const std::vector<Transform>& transforms = data.spec->transform;
+      if (data.is_static || std::none_of(transforms.begin(), transforms.end(), learns_from_training)) continue;
+      const Index shared = count_shared_steps(split.footprints[field].extent(), source.footprints[field].extent());
+      if (shared == 0) continue;
+      engine_.reporter().note(
+          fmt::format("split '{}' overlaps split '{}', which the statistics come from, in {}; to hold it out, give "
+                      "the two separate times or regions",
+                      split.spec->name, source.spec->name, count_of(shared, "step")));
+      break;
     }
-    return compute_statistics(
-        engine_, extent, program(field, length), areas, scores ? &*scores : nullptr,
-        fmt::format("statistics of '{}' in '{}'", opened_.job().fields[field].name, plan.spec->name));
-  });
-  for (std::size_t i = 0; i < result.channels.size(); ++i) result.channels[i].name = extent.series->channels[i].name;
-  return result;
+  }
 }
 
-std::vector<ChannelStatistics> Calibrator::statistics(Index field, Index split, Index length, Split::Weight weight) {
-  // If scores are due from the same values, one pass gives both.
-  const bool with_scores = is_scored(opened_.job(), *plan_.splits[split].spec, field) &&
-                           length == scored_length(opened_.job().fields[field]);
-  return obtain_statistics(field, split, length, weight, with_scores).channels;
-}
-
-std::shared_ptr<const ScoreMaps> Calibrator::scores(Index field, Index split) {
-  const SplitPlan& plan = plan_.splits[split];
-  if (!is_scored(opened_.job(), *plan.spec, field)) return nullptr;
-  const PassResult result = obtain_statistics(field, split, scored_length(opened_.job().fields[field]),
-                                              opened_.job().statistics.weight, true);
-  return std::make_shared<const ScoreMaps>(result.array_path, plan.footprints[field].extent(),
-                                           Weights::square_for(plan.sampler.axes()));
+std::unique_lock<std::recursive_timed_mutex> Calibrator::lock() {
+  std::unique_lock held{mutex_, std::defer_lock};
+  while (!held.try_lock_until(std::chrono::system_clock::now() + kPollInterval)) engine_.reporter().poll();
+  return held;
 }
 
 std::vector<ChannelStatistics> Calibrator::training_statistics(Index field) {
-  const auto lock = lock_interruptibly(mutex_, engine_.reporter());
-  return statistics(field, training_split(opened_.job()), place_of<Normalise>(opened_.job().fields[field]),
-                    opened_.job().statistics.weight);
+  const auto held = lock();
+  return builder_.training_statistics(field);
 }
 
-std::shared_ptr<const Climatology> Calibrator::climatology(Index field, Index length, Anomaly::Period period,
-                                                           std::string& digest) {
-  const Series& series = opened_.fields()[field].series;
-  Extent extent = Extent::whole(series);
-  const Extent& training = plan_.splits[training_split(opened_.job())].footprints[field].extent();
-  extent.steps = training.steps;
-  extent.kept = training.kept;
-  PassRequest wanted = pass_request("climatology", field, extent, length);
-  wanted.describes.emplace_back("period", format_transform(Anomaly{period}));
-  wanted.has_array = true;
-  wanted.channels = 0;
-  digest = wanted.data_digest;
-  const PassResult result = store_.obtain(wanted, [&](const File* array) {
-    compute_climatology(engine_, extent, period, program(field, length), *array,
-                        fmt::format("climatology of '{}'", opened_.job().fields[field].name));
-    return std::vector<ChannelStatistics>{};
-  });
-  return std::make_shared<const Climatology>(result.array_path, extent, period);
-}
-
-const Program& Calibrator::program(Index field, Index length) {
-  if (const auto known = programs_.find({field, length}); known != programs_.end()) return known->second;
-  const Index channels = opened_.fields()[field].channels();
-  if (length == 0) return programs_[{field, 0}] = {std::vector<std::vector<Op>>(channels)};
-
-  Program longer = program(field, length - 1);
-  const Transform& transform = opened_.job().fields[field].transform[length - 1];
-  const std::vector<Op> ops = ops_of(
-      opened_.fields()[field], transform, [&] { return training_statistics(field); }, engine_.reporter());
-  std::string climatology_digest;
-  if (const auto* anomaly = std::get_if<Anomaly>(&transform))
-    longer.climatology = climatology(field, length - 1, anomaly->period, climatology_digest);
-  for (Index channel = 0; channel < channels; ++channel) longer.ops[channel].push_back(ops[channel]);
-  longer.digest = Digest{}.add(longer.digest).add(std::as_bytes(std::span{ops})).add(climatology_digest).hex();
-  return programs_[{field, length}] = std::move(longer);
-}
-
-void Calibrator::check_climatology(Index field, Index split) {
+std::shared_ptr<const Climatology> Calibrator::climatology(Index field) {
+  const auto held = lock();
   const Field& spec = opened_.job().fields[field];
-  const auto& means = program(field, std::ssize(spec.transform)).climatology;
-  const Extent& extent = plan_.splits[split].footprints[field].extent();
-  const Timeline& timeline = extent.series->timeline;
-  for (Index step = extent.steps.begin; means && step < extent.steps.end; ++step) {
-    const Time time = timeline.times[step];
-    if (!extent.has(step) || means->covers(time)) continue;
+  if (find_transform<Anomaly>(spec) == nullptr) {
     fail_at(opened_.job().origin, key_of(spec, "transform"),
-            fmt::format("anomaly: the training split has no step in {}, which split '{}' needs at {}; let training "
-                        "cover a whole year",
-                        means->describe_period(time), plan_.splits[split].spec->name,
-                        format_time(time, timeline.calendar)));
+            R"(has no anomaly, and so no climatology; add { anomaly = "day_of_year" } or { anomaly = "month" })");
   }
+  return builder_.climatology(field);
 }
 
 void Calibrator::check_float16(Index field, Index split) {
-  const Field& spec = opened_.job().fields[field];
-  const Index all = std::ssize(spec.transform);
-  const Index length = monotonic_from(spec);
-  std::vector<std::string> overflowing;
-  const auto channels = statistics(field, split, length, opened_.job().statistics.weight);
-  for (std::size_t channel = 0; channel < channels.size(); ++channel) {
-    std::array extremes{to_float(channels[channel].min), to_float(channels[channel].max), missing_cell()};
-    apply_ops(std::span{program(field, all).ops[channel]}.subspan(length), extremes, nullptr);
-    const auto* beyond =
-        std::find_if(extremes.begin(), extremes.end(), [](float x) { return (to_float16(x) & 0x7fff) == 0x7c00; });
-    if (beyond != extremes.end())
-      overflowing.push_back(fmt::format("{} reaches {:.6g}", channels[channel].name, *beyond));
-  }
+  const std::vector<std::string> overflowing = builder_.overflowing_channels(field, split);
   if (overflowing.empty()) return;
-  fail_at(
-      opened_.job().origin, key_of(spec, "dtype"),
-      fmt::format(
-          "float16 overflows past 65504, and in split '{}' channel {}; normalise, scale or clip it, or use bfloat16",
-          plan_.splits[split].spec->name, abridge(overflowing, 6)));
+  fail_at(opened_.job().origin, key_of(opened_.job().fields[field], "dtype"),
+          fmt::format("float16 overflows past 65504, and in split '{}' channel {}; normalise, scale or clip it, or use "
+                      "bfloat16",
+                      plan_.splits[split].spec->name, abridge(overflowing, 6)));
 }
 
 const Calibration& Calibrator::of_split(Index split) {
-  const auto lock = lock_interruptibly(mutex_, engine_.reporter());
+  const auto held = lock();
   if (const auto known = calibrations_.find(split); known != calibrations_.end()) return *known->second;
   const SplitPlan& plan = plan_.splits[split];
+  const Index fields = std::ssize(opened_.fields());
+  for (Index field = 0; field < fields; ++field) builder_.check_periods(field, split);  // Before any long pass.
+
   auto calibration = std::make_unique<Calibration>();
-  std::vector<std::shared_ptr<const ScoreMaps>> all_scores;
-  for (Index field = 0; field < std::ssize(opened_.fields()); ++field) {
-    const Field& spec = opened_.job().fields[field];
-    calibration->programs.push_back(program(field, std::ssize(spec.transform)));
-    check_climatology(field, split);
-    if (spec.dtype == DType::float16) check_float16(field, split);
-    all_scores.push_back(scores(field, split));
+  std::vector<std::shared_ptr<const ScoreMaps>> scores(fields);
+  for (Index field = 0; field < fields; ++field) {
+    calibration->programs.push_back(builder_.program(field));
+    if (opened_.job().fields[field].dtype == DType::float16) check_float16(field, split);
+    if (const auto array = builder_.scores(field, split)) {
+      scores[field] = std::make_shared<const ScoreMaps>(array->path(), plan.footprints[field].extent(),
+                                                        Weights::square_for(plan.sampler.axes()));
+    }
   }
   if (plan.spec->min_valid > 0 || plan.spec->importance || plan.spec->weight == Split::Weight::area) {
     calibration->weights.emplace(opened_, engine_, *plan.spec, plan.view, plan.anchors, plan.sampler.axes(),
-                                 std::move(all_scores));
+                                 std::move(scores));
   }
   return *(calibrations_[split] = std::move(calibration));
+}
+
+CalibrationForecast Calibrator::forecast() {
+  const auto held = lock();
+  PassForecaster passes{opened_.job(), passes_.store(), engine_.reporter()};
+  Reporter silent{{.note = [](std::string_view /*about numbers that may be stand-ins*/) {}}};
+  ProgramBuilder builder{opened_, plan_, passes, passes_.store(), silent};
+  CalibrationForecast forecast{.refusals = std::vector<std::optional<Error>>(plan_.splits.size())};
+  for (Index split = 0; split < std::ssize(plan_.splits); ++split) {
+    const SplitPlan& plan = plan_.splits[split];
+    try {
+      for (Index field = 0; field < std::ssize(opened_.fields()); ++field) {
+        builder.check_periods(field, split);
+        builder.program(field);
+        if (opened_.job().fields[field].dtype == DType::float16) builder.overflowing_channels(field, split);
+        builder.scores(field, split);
+      }
+      if (plan.spec->weight == Split::Weight::area) row_areas(opened_, plan.view, key_of(*plan.spec, "weight"));
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::interrupted) throw;
+      forecast.refusals[split] = error;
+    }
+  }
+  forecast.passes = passes.costs();
+  return forecast;
 }
 
 }  // namespace gridstream

@@ -2,10 +2,8 @@
 
 #include <mutex>
 
-#include "loader/sampling/plan.hpp"
 #include "loader/sampling/weights.hpp"
-#include "loader/statistics/program.hpp"
-#include "loader/statistics/statistics_store.hpp"
+#include "loader/statistics/program_builder.hpp"
 
 namespace gridstream {
 
@@ -15,34 +13,41 @@ struct Calibration {
   std::optional<Weights> weights;
 };
 
+/// What stands between a job and its streams, as far as can be told without reading values.
+struct CalibrationForecast {
+  std::vector<PassCost> passes;
+  std::vector<std::optional<Error>> refusals;  ///< For each split: why it cannot be streamed.
+};
+
 /// Makes those passes on first need, or loads their results. Thread-safe.
 class Calibrator {
  public:
-  Calibrator(const OpenedJob& opened, const Plan& plan, Engine& engine)
-      : opened_(opened), plan_(plan), engine_(engine), store_(opened.job(), engine.reporter()) {}
+  /// Notes the splits that overlap the one that statistics come from.
+  Calibrator(const OpenedJob& opened, const Plan& plan, Engine& engine);
 
   /// Valid as long as this object.
   const Calibration& of_split(Index split);
 
   std::vector<ChannelStatistics> training_statistics(Index field);
 
+  /// Throws if the field has no anomaly.
+  std::shared_ptr<const Climatology> climatology(Index field);
+
+  CalibrationForecast forecast();
+
  private:
-  const Program& program(Index field, Index length);
-  std::vector<ChannelStatistics> statistics(Index field, Index split, Index length, Split::Weight weight);
-  std::shared_ptr<const ScoreMaps> scores(Index field, Index split);
-  std::shared_ptr<const Climatology> climatology(Index field, Index length, Anomaly::Period period,
-                                                 std::string& digest);
-  PassRequest pass_request(std::string kind, Index field, const Extent& extent, Index length);
-  PassResult obtain_statistics(Index field, Index split, Index length, Split::Weight weight, bool with_scores);
-  void check_climatology(Index field, Index split);
+  /// It does not keep an interrupt waiting.
+  std::unique_lock<std::recursive_timed_mutex> lock();
+
   void check_float16(Index field, Index split);
+  void note_overlaps() const;
 
   const OpenedJob& opened_;
   const Plan& plan_;
   Engine& engine_;
-  StatisticsStore store_;
+  PassRunner passes_;
+  ProgramBuilder builder_;
   std::recursive_timed_mutex mutex_;
-  std::map<std::pair<Index, Index>, Program> programs_;
   std::map<Index, std::unique_ptr<Calibration>> calibrations_;
 };
 

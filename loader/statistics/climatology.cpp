@@ -9,59 +9,71 @@ namespace {
 
 constexpr int kLastDay = 366;
 
-int period_number(Time time, Calendar calendar, Anomaly::Period period) {
-  return period == Anomaly::Period::month ? to_date(time, calendar).month : day_of_year(time, calendar);
-}
-
-Series series_over(const std::string& path, const Series& like, Index periods) {
+Variable variable_over(const Climatology::Piece& piece, const Extent& grid, Index periods) {
   auto file = std::make_shared<SourceFile>();
-  file->path = file->shown = std::filesystem::absolute(path);
-  file->stamp = stamp_of(path);
-  const Extent all = Extent::whole(like);
-  const Index channels = std::ssize(like.channels);
+  file->path = file->shown = piece.array->path();
+  file->stamp = stamp_of(file->path);
   auto layout = std::make_shared<Layout>();
   layout->array = "climatology";
-  layout->shape = layout->extent = {periods, channels, all.rows, all.columns};
+  layout->shape = layout->extent = {periods, piece.channels.size(), grid.rows, grid.columns};
   layout->time_axis = 0;
   layout->y_axis = 2;
   layout->x_axis = 3;
   cut_into_bands(*layout);
-  auto placement = std::make_shared<Placement>(Placement{all.cells});
-  for (Index channel = 0; channel < channels; ++channel) placement->channels.push_back({0, channel});
+  auto placement = std::make_shared<Placement>(Placement{grid.cells});
+  for (Index channel = 0; channel < piece.channels.size(); ++channel) placement->channels.push_back({0, channel});
 
-  Series series;
-  series.channels.resize(channels);
-  Variable& variable = series.variables.emplace_back();
+  Variable variable;
   variable.segments.push_back({Source{file, layout, 0, to_packing({})}, placement});
   variable.runs.emplace_back();
-  variable.channels = {0, channels};
-  return series;
+  variable.channels = piece.channels;
+  return variable;
 }
 
 }  // namespace
 
-std::map<int, std::vector<Index>> group_steps(const Extent& extent, Anomaly::Period period) {
-  const Timeline& timeline = extent.series->timeline;
-  std::map<int, std::vector<Index>> groups;
-  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
-    if (extent.has(step)) groups[period_number(timeline.times[step], timeline.calendar, period)].push_back(step);
-  }
-  return groups;
-}
-
-Climatology::Climatology(const std::string& path, const Extent& extent, Anomaly::Period period)
+Periods::Periods(const Extent& extent, Anomaly::Period period)
     : period_(period), calendar_(extent.series->timeline.calendar), places_(kLastDay + 1, -1) {
-  Index count = 0;
-  for (const auto& [number, members] : group_steps(extent, period)) places_[number] = count++;
-  if (places_[kLastDay] < 0) places_[kLastDay] = places_[kLastDay - 1];  // No training year was a leap year.
-  means_ = series_over(path, *extent.series, count);
+  std::vector<bool> occurs(kLastDay + 1);
+  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
+    if (extent.has(step)) occurs[number_of(extent.series->timeline.times[step])] = true;
+  }
+  for (int number = 1; number <= kLastDay; ++number) {
+    if (!occurs[number]) continue;
+    places_[number] = count();
+    numbers_.push_back(number);
+  }
+  if (!occurs[kLastDay]) places_[kLastDay] = places_[kLastDay - 1];
 }
 
-int Climatology::period_of(Time time) const { return period_number(time, calendar_, period_); }
+int Periods::number_of(Time time) const {
+  return period_ == Anomaly::Period::month ? to_date(time, calendar_).month : day_of_year(time, calendar_);
+}
 
-std::string Climatology::describe_period(Time time) const {
-  return period_ == Anomaly::Period::month ? fmt::format("month {}", period_of(time))
-                                           : fmt::format("day {} of the year", period_of(time));
+std::string Periods::describe(Time time) const {
+  return period_ == Anomaly::Period::month ? fmt::format("month {}", number_of(time))
+                                           : fmt::format("day {} of the year", number_of(time));
+}
+
+Climatology::Climatology(const Series& series, Periods periods, std::vector<Piece> pieces,
+                         std::vector<std::string> digests)
+    : periods_(std::move(periods)), pieces_(std::move(pieces)), digests_(std::move(digests)) {
+  means_.grid = series.grid;
+  means_.channels = series.channels;
+  means_.timeline.kind = TimeAxis::Kind::steps;
+  for (Index place = 0; place < periods_.count(); ++place) means_.timeline.times.push_back(place);
+  for (const Piece& piece : pieces_) {
+    for (Index channel = piece.channels.begin; channel < piece.channels.end; ++channel)
+      means_.channels[channel].variable = std::ssize(means_.variables);
+    means_.variables.push_back(variable_over(piece, Extent::whole(series), periods_.count()));
+  }
+}
+
+void Climatology::require_sound(Index place, Index channel) const {
+  const Piece& piece = pieces_[means_.channels[channel].variable];
+  const Index map_bytes = means_.grid->y.size() * means_.grid->x.size() * Index{sizeof(float)};
+  const Index map = place * piece.channels.size() + channel - piece.channels.begin;
+  piece.array->require({map * map_bytes, (map + 1) * map_bytes});
 }
 
 MapWindow Climatology::under(const MapWindow& window) const {
@@ -69,11 +81,22 @@ MapWindow Climatology::under(const MapWindow& window) const {
 }
 
 MapWindow Climatology::under(const MapWindow& window, Time time) const {
-  if (!covers(time)) {
+  const Index place = periods_.place_of(time);
+  if (place < 0) {
     fail(ErrorCode::invalid_job, "anomaly: the training split has no step in {}, which {} needs; lengthen it",
-         describe_period(time), format_time(time, calendar_));
+         periods_.describe(time), format_time(time, window.series->timeline.calendar));
   }
-  return {&means_, places_[period_of(time)], window.channel, window.rows, window.columns};
+  require_sound(place, window.channel);
+  return {&means_, place, window.channel, window.rows, window.columns};
+}
+
+const Series& Climatology::tested_series(const Reporter& reporter) const {
+  Progress progress{reporter, "testing the climatology", periods_.count()};
+  for (Index place = 0; place < periods_.count(); ++place) {
+    for (Index channel = 0; channel < std::ssize(means_.channels); ++channel) require_sound(place, channel);
+    progress.update(place + 1);
+  }
+  return means_;
 }
 
 }  // namespace gridstream

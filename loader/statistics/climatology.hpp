@@ -1,42 +1,70 @@
 #pragma once
 
-#include <map>
-
 #include "gridstream/job.hpp"
 #include "loader/engine/extent.hpp"
 #include "loader/engine/gather.hpp"
+#include "loader/statistics/saved/checked_array.hpp"
 
 namespace gridstream {
 
-/// The steps of each period that has any, in the order of the periods.
-std::map<int, std::vector<Index>> group_steps(const Extent& extent, Anomaly::Period period);
-
-/// Each cell's mean for each day of the year, or month. It lies in a file, float32 [periods][channels][rows][columns]
-/// on the field's whole grid, and is read through the pool like any other series.
-class Climatology {
+/// The days of the year, or the months, in which an extent has steps. They have places from 0 on, in their order.
+class Periods {
  public:
-  /// Opens what compute_climatology() wrote for the same arguments.
-  Climatology(const std::string& path, const Extent& extent, Anomaly::Period period);
+  Periods(const Extent& extent, Anomaly::Period period);
 
-  /// Whether the steps that were averaged include the period of this time.
-  [[nodiscard]] bool covers(Time time) const { return places_[period_of(time)] >= 0; }
+  [[nodiscard]] Index count() const { return std::ssize(numbers_); }
+
+  /// For each place: its day of the year, or its month, from 1.
+  [[nodiscard]] const std::vector<int>& numbers() const { return numbers_; }
+
+  /// The place of the period that a time lies in, or -1. Day 365 stands in for a day 366 that is lacking.
+  [[nodiscard]] Index place_of(Time time) const { return places_[number_of(time)]; }
 
   /// "month 3", "day 60 of the year".
-  [[nodiscard]] std::string describe_period(Time time) const;
-
-  /// The means that go with a window of the field's own series.
-  [[nodiscard]] MapWindow under(const MapWindow& window) const;
-
-  /// The same for any time, whatever the window's step.
-  [[nodiscard]] MapWindow under(const MapWindow& window, Time time) const;
+  [[nodiscard]] std::string describe(Time time) const;
 
  private:
-  [[nodiscard]] int period_of(Time time) const;
+  [[nodiscard]] int number_of(Time time) const;
 
   Anomaly::Period period_;
   Calendar calendar_;
-  std::vector<Index> places_;  ///< For each period, its place in the file or -1.
-  Series means_;
+  std::vector<int> numbers_;
+  std::vector<Index> places_;  ///< By number.
+};
+
+/// Each cell's mean for each day of the year, or month. It lies in files, float32 [periods][channels][rows][columns]
+/// on the field's whole grid, and is read through the pool like any other series.
+class Climatology {
+ public:
+  /// The means of some consecutive channels.
+  struct Piece {
+    Range channels;
+    std::shared_ptr<const CheckedArray> array;
+  };
+
+  /// `pieces` cover the channels of `series` in order. `digests` has one for each of its variables.
+  Climatology(const Series& series, Periods periods, std::vector<Piece> pieces, std::vector<std::string> digests);
+
+  [[nodiscard]] const Periods& periods() const { return periods_; }
+
+  /// Changes if any mean of this variable may have.
+  [[nodiscard]] const std::string& digest_of(Index variable) const { return digests_[variable]; }
+
+  /// The means that go with a window of the field's own series. Throws if they are damaged.
+  [[nodiscard]] MapWindow under(const MapWindow& window) const;
+  /// The same for a time that the series need not have.
+  [[nodiscard]] MapWindow under(const MapWindow& window, Time time) const;
+
+  /// All of it, as a series with a step for each period. Throws if any of it is damaged.
+  [[nodiscard]] const Series& tested_series(const Reporter& reporter) const;
+
+ private:
+  void require_sound(Index place, Index channel) const;
+
+  Periods periods_;
+  std::vector<Piece> pieces_;
+  std::vector<std::string> digests_;
+  Series means_;  ///< With a variable for each piece.
 };
 
 }  // namespace gridstream

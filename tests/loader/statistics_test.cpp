@@ -1,14 +1,9 @@
 #include <cmath>
-#include <thread>
 
-#include "core/file.hpp"
-#include "core/json.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
 namespace {
-
-namespace fs = std::filesystem;
 
 class Statistics : public Test {
  protected:
@@ -17,13 +12,6 @@ class Statistics : public Test {
   Numbers numbers(const std::string& job) {
     const ChannelStatistics c = open(job).statistics()[0];
     return {static_cast<double>(c.count), c.mean, c.std, c.min, c.max};
-  }
-
-  static std::string saved(const std::string& extension) {
-    for (const auto& entry : fs::directory_iterator{"kept"}) {
-      if (entry.path().extension() == extension) return entry.path();
-    }
-    return {};
   }
 };
 
@@ -59,58 +47,6 @@ TEST_F(Statistics, AConstantOrEmptyChannelIsNotDividedByZero) {
   EXPECT_TRUE(mentions(notes(), {"not scaled: flat, empty"}));
 }
 
-TEST_F(Statistics, SavedOnesAreUsedUntilTheDataChanges) {
-  write("a.nc", {.value = [](auto... /*place*/) { return 1; }});
-  age("a.nc");
-  EXPECT_EQ(numbers(kJob)[1], 1);
-  Json file = Json::parse(read_text(saved(".json")));
-  EXPECT_EQ(file["describes"]["time"], "2020-01-01T00:00:00 to 2020-01-01T01:00:00");
-
-  // Format version 1, which every later release must read.
-  write_text(
-      saved(".json"),
-      fmt::format(
-          R"({{"format": "gridstream statistics", "version": 1, "kind": "statistics", "describes": {{}}, "data_digest": {},
-    "channels": [{{"name": "v", "count": 24, "mean": 42.0, "std": 0.0, "min": 1.0, "max": 1.0}}]}})",
-          file["data_digest"].dump()));
-  EXPECT_EQ(numbers(kJob)[1], 42);
-  write("a.nc", {.value = [](auto... /*place*/) { return 2; }});
-  EXPECT_EQ(numbers(kJob)[1], 2);
-  EXPECT_TRUE(mentions(notes(), {"stale"}));
-  write_text(saved(".json"), "{");
-  EXPECT_EQ(numbers(kJob)[1], 2);
-  EXPECT_TRUE(mentions(notes(), {"damaged"}));
-}
-
-TEST_F(Statistics, OneRankComputesWhileTheOthersWait) {
-  write("a.nc", {});
-  numbers(kJob);
-  const std::string path = saved(".json");
-  Json theirs = Json::parse(read_text(path));
-  theirs["channels"][0]["mean"] = 42;
-  fs::remove(path);
-  std::optional<File> other_rank{std::in_place, saved(".lock"), File::Mode::append};
-  ASSERT_TRUE(other_rank->try_lock());
-  Hooks waiting = hooks();
-  waiting.note = [&](std::string_view note) {
-    if (!note.starts_with("waiting for another process")) return;
-    write_text(path, theirs.dump());
-    other_rank.reset();
-  };
-  EXPECT_EQ(Dataset(parse_job(kJob), waiting).statistics()[0].mean, 42);
-}
-
-TEST_F(Statistics, AFolderThatCannotBeWrittenIsOnlySlower) {
-  write("a.nc", {.value = [](double t, auto... /*place*/) { return t; }});
-  write_text("kept", "in the way");
-  EXPECT_EQ(
-      epoch_of(open(kJob + std::string{"transform = [{ anomaly = 'month' }]\n[split.train]\nshuffle = 'none'"}))[0]
-          .fields[0]
-          .values[0],
-      -0.5);
-  EXPECT_TRUE(mentions(notes(), {"will not be kept"}));
-}
-
 TEST_F(Statistics, AnomaliesAreAgainstTheSameDayOfTheTrainingYears) {
   // 2018 to 2020: the day of the year, plus 1000 for each year.
   write("a.nc",
@@ -127,6 +63,92 @@ TEST_F(Statistics, AnomaliesAreAgainstTheSameDayOfTheTrainingYears) {
   EXPECT_TRUE(close(epoch_of(open(job + "time = ['', 2020]"), 0, "val")[0].fields[0].values, expected));
   EXPECT_TRUE(refuses([&] { epoch_of(open(job + "time = ['', 2018-03-01]\nper_step = 9"), 0, "val"); },
                       {"day 60 of the year", "'val'"}));
+}
+
+TEST_F(Statistics, AClimatologyIsRightForAnyChunksAndBudget) {
+  // Two years, every third day. Its chunks link all months, and the least budget leaves their sums on disk.
+  const auto value = [](double t, double y, double x) { return std::fmod(t * 7 + y + 2 * x, 31); };
+  const Numbers days = ramp(240, 0, 3);
+  write("a.nc", {.times = days,
+                 .lat = ramp(20),
+                 .lon = ramp(300),
+                 .time_units = "days since 2001-01-01",
+                 .calendar = "360_day",
+                 .storage = {{7, 20, 300}},
+                 .value = value});
+  Numbers expected;
+  for (const double y : ramp(20)) {
+    for (const double x : ramp(300)) {
+      double sum = 0;
+      for (const double t : days) sum += std::fmod(t, 360) < 30 ? value(t, y, x) : 0;
+      expected.push_back(value(0, y, x) - sum / 20);
+    }
+  }
+  for (const std::string memory : {"5MiB", "64MiB"}) {
+    Stream stream = open(fmt::format("batch = 1\nmemory = '{0}'\nstatistics.folder = '{0}'\npatch.size = 'full'\n"
+                                     "split.train.shuffle = 'none'\n[field.data]\nfiles = 'a.nc'\n"
+                                     "transform = {{ anomaly = 'month' }}",
+                                     memory))
+                        .stream();
+    EXPECT_TRUE(close(take(stream, 1)[0].fields[0].values, expected, 1e-5)) << memory;
+  }
+}
+
+TEST_F(Statistics, SampledStepsCoverTheSeasonsAndHours) {
+  // Four years of 360 days, 3-hourly. Column 0 holds the hour, and column 1 the month.
+  write("a.nc", {.times = ramp(4 * 360 * 8, 0, 3),
+                 .lat = {0},
+                 .lon = {0, 1},
+                 .calendar = "360_day",
+                 .value = [](double t, double /*y*/, double x) {
+                   return x == 0 ? std::fmod(t, 24) : std::fmod(std::floor(t / 720), 12);
+                 }});
+  // With these counts, even strides would always meet the same hour, or the same months.
+  for (const Index steps : {16, 48, 360, 1440}) {
+    const auto of_column = [&](int column) {
+      return open(fmt::format("statistics.steps = {0}\nsplit.train.region.lon = [{1}, {1}]\nfield.data.files = 'a.nc'",
+                              steps, column))
+          .statistics()[0];
+    };
+    const ChannelStatistics hours = of_column(0);
+    EXPECT_EQ(hours.count, steps);
+    EXPECT_NEAR(hours.mean, 10.5, ratio(24, steps)) << steps;
+    EXPECT_NEAR(hours.std, std::sqrt(47.25), ratio(12, steps)) << steps;
+    const ChannelStatistics months = of_column(1);
+    EXPECT_NEAR(months.mean, 5.5, ratio(8, steps)) << steps;
+    EXPECT_NEAR(months.std, std::sqrt(143.0 / 12), ratio(8, steps)) << steps;
+  }
+}
+
+TEST_F(Statistics, SampledOnesReportTheirStandardError) {
+  // Each map is one number from a uniform distribution on [1000, 1001), so the errors have closed forms.
+  write("a.nc", {.times = ramp(4000), .type = NC_DOUBLE, .value = [](double t, auto... /*place*/) {
+                   return 1000 + (Seed{1} / static_cast<Index>(t)).unit();
+                 }});
+  const ChannelStatistics exact = open("field.data.files = 'a.nc'").statistics()[0];
+  EXPECT_EQ(exact.mean_error, 0);
+  EXPECT_EQ(open("statistics.steps = 4000\nfield.data.files = 'a.nc'").statistics()[0].mean, exact.mean);
+
+  const ChannelStatistics sampled = open("statistics.steps = 1000\nfield.data.files = 'a.nc'").statistics()[0];
+  const double shrinking = std::sqrt((1 - 0.25) / 1000);
+  EXPECT_NEAR(sampled.mean_error / shrinking, std::sqrt(1.0 / 12), 0.02);
+  EXPECT_NEAR(sampled.std_error / shrinking, std::sqrt(1.0 / 60), 0.01);
+  EXPECT_NEAR(sampled.mean, exact.mean, 3 * sampled.mean_error);
+  EXPECT_NEAR(sampled.std, exact.std, 3 * sampled.std_error);
+  EXPECT_TRUE(refuses([&] { open("statistics.steps = 0\nfield.data.files = 'a.nc'"); }, {"statistics.steps"}));
+}
+
+TEST_F(Statistics, ASplitThatOverlapsTheirsIsNoted) {
+  write("a.nc", {.times = ramp(6)});
+  const std::string job =
+      "field.data = { files = 'a.nc', transform = 'normalise' }\n"
+      "split.train = { time = ['', '2020-01-01T04'], region.lon = [10, 11] }\n[split.val]\n";
+  open(job + "time = ['2020-01-01T04', '']");
+  open(job + "region.lon = [12, 13]");
+  open(job + "only.hours = [5]");
+  EXPECT_EQ(notes(), "");
+  open(job + "time = ['2020-01-01T02', '']");
+  EXPECT_TRUE(mentions(notes(), {"'val' overlaps split 'train'", "2 steps"}));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/random.hpp"
-#include "loader/statistics/statistics_pass.hpp"
+#include "loader/statistics/passes/statistics_pass.hpp"
 #include "readers/formats/zarr/chunks.hpp"
 
 namespace gridstream::cache {

@@ -1,4 +1,4 @@
-#include "loader/statistics/cache_summaries.hpp"
+#include "loader/statistics/passes/cache_summaries.hpp"
 
 #include "core/fail.hpp"
 #include "readers/formats/zarr/shard.hpp"
@@ -27,7 +27,6 @@ class SummaryReader {
       for (Index step = extent_.steps.begin; step < extent_.steps.end;) {
         const Variable::Location at = variable.locate(step);
         const Layout& layout = *at.segment->source.layout;
-        if (!is_usable(*at.segment, with_scores)) return false;
         const Index length = layout.time_axis == 0 ? zarr::shard_shape(layout)[0] : kHuge;
         const Range steps{step, std::min(extent_.steps.end, step + std::min(at.remaining, length - at.index % length))};
         if (!visit_steps(variable, steps, with_scores, visit)) return false;
@@ -38,13 +37,6 @@ class SummaryReader {
   }
 
  private:
-  [[nodiscard]] bool is_usable(const Segment& segment, bool with_scores) const {
-    const auto as_stored = [](const AxisMap& map) { return map.first == 0 && map.step == 1; };
-    const GridMap& cells = segment.placement->cells;
-    return zarr::is_cache(*segment.source.file) && !zarr::scheme_of(*segment.source.layout).shard.empty() &&
-           (!with_scores || (as_stored(cells.y.after(extent_.cells.y)) && as_stored(cells.x.after(extent_.cells.x))));
-  }
-
   /// `steps` lie in one shard's length of time.
   [[nodiscard]] bool visit_steps(const Variable& variable, Range steps, bool with_scores,
                                  FunctionRef<void(const MapSummary&)> visit) const {
@@ -95,12 +87,26 @@ class SummaryReader {
 
 }  // namespace
 
+bool has_summaries(const Extent& extent, const std::optional<std::array<Index, 2>>& square) {
+  const Series& series = *extent.series;
+  if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return false;
+  if (square && ((*square)[0] % kScoreSquare != 0 || (*square)[1] % kScoreSquare != 0)) return false;
+  const auto as_stored = [](const AxisMap& map) { return map.first == 0 && map.step == 1; };
+  for (const Variable& variable : series.variables) {
+    for (Index step = extent.steps.begin; step < extent.steps.end; step += variable.locate(step).remaining) {
+      const Segment& segment = *variable.locate(step).segment;
+      if (!zarr::is_cache(*segment.source.file) || zarr::scheme_of(*segment.source.layout).shard.empty()) return false;
+      const GridMap& cells = segment.placement->cells;
+      if (square && !(as_stored(cells.y.after(extent.cells.y)) && as_stored(cells.x.after(extent.cells.x))))
+        return false;
+    }
+  }
+  return true;
+}
+
 std::optional<std::vector<ChannelStatistics>> statistics_from_summaries(const Reporter& reporter, const Extent& extent,
                                                                         const ScoreOutput* scores) {
   const Series& series = *extent.series;
-  if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return std::nullopt;
-  if (scores != nullptr && (scores->square[0] % kScoreSquare != 0 || scores->square[1] % kScoreSquare != 0))
-    return std::nullopt;
   const SummaryReader summaries{reporter, extent};
   std::vector<Moments> totals(series.channels.size());
   if (!summaries.visit_all(scores != nullptr, [&](const MapSummary& map) { totals[map.channel].add(map.moments); }))

@@ -1,0 +1,103 @@
+#include "loader/statistics/passes/pass_cost.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.hpp"
+#include "loader/statistics/passes/stretches.hpp"
+
+namespace gridstream {
+namespace {
+
+// Bytes a second on one core, as docs/statistics.md measures them.
+constexpr double kInflatingRate = 0.5e9;  ///< Of decoded bytes, under deflate.
+constexpr double kDecodingRate = 2e9;     ///< Of decoded bytes, under any other codec or none.
+constexpr double kSummingRate = 2.5e9;    ///< Of the cells that are used, as float32.
+
+constexpr double kLongPassSeconds = 60;
+
+/// Adds the cost of some steps of a variable, taking all its files to be like the first.
+void add_steps(PassCost& cost, const PassInput& input, Index variable_number, Index steps) {
+  const Extent& extent = input.extent;
+  const Variable& variable = input.series().variables[variable_number];
+  const Segment& segment = *variable.locate(extent.steps.begin).segment;
+  const Layout& layout = *segment.source.layout;
+  std::set<Position> channel_chunks;
+  for (Position chunk : segment.placement->channels) {
+    for (int axis = 0; axis < layout.rank(); ++axis) chunk[axis] /= layout.chunk[axis];
+    channel_chunks.insert(chunk);
+  }
+  // Steps that lie far apart have a chunk each.
+  const Index spanned_steps = mul_add_div(steps, extent.steps.size(), 0, input.steps_read());
+  const Index chunks_in_time = std::min(steps, variable.is_static ? 1 : ceil_div(spanned_steps, layout.chunk_steps()));
+  const Index decoded_bytes = product({chunks_in_time, std::ssize(channel_chunks), layout.chunk_bytes(),
+                                       chunks_touched(segment, {extent.cells.y, extent.rows}, true),
+                                       chunks_touched(segment, {extent.cells.x, extent.columns}, false)});
+  const Index used_bytes =
+      product({steps, variable.channels.size(), extent.rows, extent.columns, Index{sizeof(float)}});
+  const bool is_deflated = std::any_of(layout.filters.begin(), layout.filters.end(), [](const Filter& filter) {
+    return filter.id == Filter::deflate || filter.id == Filter::gzip;
+  });
+  cost.decoded_bytes = saturating_add(cost.decoded_bytes, decoded_bytes);
+  cost.core_seconds += static_cast<double>(decoded_bytes) / (is_deflated ? kInflatingRate : kDecodingRate) +
+                       static_cast<double>(used_bytes) / kSummingRate;
+}
+
+}  // namespace
+
+PassCost cost_of_reading(const PassInput& input) {
+  PassCost cost{.task = input.task};
+  for (const Index variable : input.variables) add_steps(cost, input, variable, input.steps_read());
+  return cost;
+}
+
+PassCost cost_of_missing_parts(const PassInput& input, const std::filesystem::path& folder, const Reporter& reporter) {
+  std::vector<Index> missing_steps(input.series().variables.size());
+  const auto add_missing = [&](Range variables, Index steps) {
+    for (Index variable = variables.begin; variable < variables.end; ++variable) missing_steps[variable] += steps;
+  };
+  Stretches stretches{input};
+  stretches.skip([&](const Stretches::Group& group) {
+    std::error_code ignored;
+    const bool is_untouched = folder.empty() || !is_directory(folder / group.folder, ignored);
+    if (is_untouched) add_missing(group.variables, input.steps_read());
+    return is_untouched;
+  });
+  while (const auto stretch = stretches.next()) {
+    reporter.poll();
+    const auto log = PartLog::open(folder / stretch->log);
+    for (const PassPart& part : stretch->parts) {
+      if (!log->has(part.key)) add_missing(part.variables, part.steps_read);
+    }
+  }
+  PassCost cost{.task = input.task, .can_be_sampled = !input.score_square};
+  for (const Index variable : input.variables) add_steps(cost, input, variable, missing_steps[variable]);
+  return cost;
+}
+
+std::string format_seconds(double seconds) {
+  constexpr double kMinutes = 60;
+  constexpr double kHours = 60 * kMinutes;
+  constexpr double kDays = 24 * kHours;
+  if (seconds < 2 * kMinutes) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
+  if (seconds < 2 * kHours) return fmt::format("{:.0f} min", seconds / kMinutes);
+  if (seconds < 2 * kDays) return fmt::format("{:.1f} h", seconds / kHours);
+  return fmt::format("{:.1f} days", seconds / kDays);
+}
+
+void announce(const PassCost& cost, Index threads, Reporter& reporter) {
+  const double seconds = cost.core_seconds / static_cast<double>(threads);
+  if (seconds < kLongPassSeconds) return;
+  const std::string_view instead =
+      cost.can_be_sampled ? "take them from fewer steps with statistics.steps (--statistics-steps), give normalise its "
+                            "numbers or files"
+                          : "shorten the split";
+  reporter.note(fmt::format(
+      "the {} will decode {}, in about {} on {}. What is finished is kept, so a stopped run goes on. To wait less: {}, "
+      "or start more processes with the same statistics.folder, which share the work",
+      cost.task, format_bytes(cost.decoded_bytes), format_seconds(seconds), count_of(threads, "thread"), instead));
+}
+
+}  // namespace gridstream

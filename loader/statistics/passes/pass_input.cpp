@@ -1,0 +1,88 @@
+#include "loader/statistics/passes/pass_input.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/dates.hpp"
+#include "core/random.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kHoursInDay = kDay / kHour;
+
+/// Chooses among the steps of one day so that each hour is chosen about as often as it is offered.
+class HourBalance {
+ public:
+  explicit HourBalance(const Timeline& timeline) : timeline_(timeline) {}
+
+  /// The seed keeps the hours from coming round in a fixed order, which could fall in step with the seasons.
+  Index choose(std::span<const Index> offered, Seed seed) {
+    for (const Index step : offered) owed_[hour_of(step)] += ratio(1, std::ssize(offered));
+    const auto urgency = [&](Index step) { return owed_[hour_of(step)] + (seed / hour_of(step)).unit(); };
+    const Index chosen =
+        *std::max_element(offered.begin(), offered.end(), [&](Index a, Index b) { return urgency(a) < urgency(b); });
+    owed_[hour_of(chosen)] -= 1;
+    return chosen;
+  }
+
+ private:
+  [[nodiscard]] Index hour_of(Index step) const { return floor_mod(timeline_.times[step], kDay) / kHour; }
+
+  const Timeline& timeline_;
+  std::array<double, kHoursInDay> owed_{};  ///< How many more times each hour should have been chosen.
+};
+
+/// The steps of `share` that lie within a day from its `first`, going round its end.
+std::vector<Index> day_from(const Timeline& timeline, std::span<const Index> share, Index first) {
+  std::vector<Index> day{share[first]};
+  Index elapsed = 0;
+  for (Index i = 1; timeline.has_dates() && i < std::ssize(share); ++i) {
+    const Index step = share[(first + i) % std::ssize(share)];
+    elapsed += step > day.back() ? timeline.times[step] - timeline.times[day.back()] : timeline.cadence;
+    if (elapsed >= kDay) break;
+    day.push_back(step);
+  }
+  return day;
+}
+
+}  // namespace
+
+Index PassInput::channels_read() const {
+  Index channels = 0;
+  for (const Index variable : variables) channels += series().variables[variable].channels.size();
+  return channels;
+}
+
+Index count_steps(const Extent& extent, Range steps) {
+  if (!extent.kept) return steps.size();
+  return std::count(extent.kept->begin() + steps.begin, extent.kept->begin() + steps.end, true);
+}
+
+// The steps are cut into `count` equal shares, and each gives one. Its place in the share moves on by the golden ratio,
+// so that 40 steps of 40 years fall in all seasons. The hour is then chosen within a day of that place.
+void take_sample(PassInput& input, Index count) {
+  if (count >= input.split_steps) return;
+  Extent& extent = input.extent;
+  const Timeline& timeline = extent.series->timeline;
+  std::vector<Index> steps;
+  steps.reserve(input.split_steps);
+  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
+    if (extent.has(step)) steps.push_back(step);
+  }
+
+  HourBalance hours{timeline};
+  std::vector<bool> kept(timeline.steps());
+  for (Index i = 0; i < count; ++i) {
+    const Index begin = mul_add_div(i, input.split_steps, 0, count);
+    const auto share = std::span{steps}.subspan(begin, mul_add_div(i + 1, input.split_steps, 0, count) - begin);
+    const double place = std::fmod(0.5 + static_cast<double>(i) * std::numbers::phi, 1);
+    const auto first = static_cast<Index>(place * static_cast<double>(share.size()));
+    input.sample.push_back(hours.choose(day_from(timeline, share, first), Seed{0} / i));
+    kept[input.sample.back()] = true;
+  }
+  extent.kept = std::make_shared<const std::vector<bool>>(std::move(kept));
+}
+
+}  // namespace gridstream

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "loader/sampling/footprint.hpp"
+#include "loader/statistics/program.hpp"
+
+namespace gridstream {
+
+/// The values that one pass goes over.
+struct PassInput {
+  const Footprint* footprint = nullptr;
+  Extent extent;  ///< The footprint's, without the steps that a sample leaves out.
+  const Program* program = nullptr;
+  Index transforms = 0;             ///< How many of the field's the program holds.
+  std::vector<Index> variables;     ///< Those that are read, in order. The others' channels count no cells.
+  std::vector<double> row_weights;  ///< Empty if all rows weigh the same.
+
+  /// Under statistics.steps: the steps that are read, in order. Empty if all are.
+  std::vector<Index> sample;
+  Index split_steps = 0;  ///< How many there are to choose from.
+
+  /// The size of a score's square, in rows and columns. Empty if the pass makes no scores.
+  std::optional<std::array<Index, 2>> score_square;
+
+  /// The dimensions along which channels share their statistics.
+  std::vector<std::string> over;
+
+  /// What the files' paths are saved relative to. Empty if they are saved in full.
+  std::filesystem::path base;
+  std::string task;  ///< For messages: "statistics of 'inputs' in 'train'".
+
+  [[nodiscard]] const FieldData& field() const { return footprint->field(); }
+  [[nodiscard]] const Series& series() const { return *extent.series; }
+  [[nodiscard]] Index steps_read() const { return sample.empty() ? split_steps : std::ssize(sample); }
+  [[nodiscard]] Index channels_read() const;
+};
+
+/// How many of some steps an extent has.
+Index count_steps(const Extent& extent, Range steps);
+
+/// Keeps `count` of the input's steps, spread evenly over the years, the seasons and the hours of the day. The choice
+/// depends on nothing but their times. It keeps all if there are no more than that.
+void take_sample(PassInput& input, Index count);
+
+}  // namespace gridstream

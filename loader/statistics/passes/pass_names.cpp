@@ -1,0 +1,196 @@
+#include "loader/statistics/passes/pass_names.hpp"
+
+#include <fmt/core.h>
+
+#include "config/transforms.hpp"
+#include "core/text.hpp"
+#include "loader/engine/sweep.hpp"
+#include "loader/sampling/score_maps.hpp"
+#include "readers/formats/zarr/store.hpp"
+
+namespace gridstream {
+namespace {
+
+using Describes = std::vector<std::pair<std::string, std::string>>;
+
+/// Calls `visit` at the start of each run of a variable within some steps.
+void for_each_run(const Variable& variable, Range steps, FunctionRef<void(const Variable::Location&)> visit) {
+  for (Index step = steps.begin; step < steps.end;) {
+    const Variable::Location at = variable.locate(step);
+    visit(at);
+    step += at.remaining;
+  }
+}
+
+const SourceFile& first_file(const PassInput& input, Index variable) {
+  return *input.series().variables[variable].locate(input.extent.steps.begin).segment->source.file;
+}
+
+std::string saved_path(const PassInput& input, const SourceFile& file) {
+  const std::filesystem::path path{file.path};
+  if (input.base.empty() || !path.is_absolute()) return file.path;
+  return path.lexically_normal().lexically_relative(input.base);
+}
+
+/// As the files name it, so that renaming a variable changes nothing.
+std::string stored_name(const Series& series, Index channel) {
+  const Variable& variable = series.variables[series.channels[channel].variable];
+  return variable.description->name + series.channels[channel].name.substr(variable.name.size());
+}
+
+/// Which file, and which of its cells.
+void add_place(Digest& digest, const PassInput& input, const Variable::Location& at) {
+  const Placement& placement = *at.segment->placement;
+  digest.add(saved_path(input, *at.segment->source.file)).add(at.index);
+  digest.add(std::as_bytes(std::span{placement.channels}));
+  for (const AxisMap& axis :
+       {placement.cells.y.after(input.extent.cells.y), placement.cells.x.after(input.extent.cells.x)}) {
+    digest.add(axis.first).add(axis.step);
+  }
+}
+
+/// What the file holds, and how that becomes physical values.
+void add_edition(Digest& digest, const Source& source) {
+  // Appending to a cache changes its fingerprint, but none of the steps that it had.
+  if (!zarr::is_cache(*source.file)) digest.add(source.file->fingerprint);
+  digest.add(source.file->edition());
+  const Packing& packing = source.packing;
+  const std::array words{to_word(packing.scale), to_word(packing.offset), packing.low,
+                         packing.high,           packing.zero_code,       Word{packing.has_zero_code}};
+  digest.add(std::as_bytes(std::span{words}));
+  digest.add(std::as_bytes(std::span{packing.missing}.first(packing.missing_count)));
+}
+
+std::string describe_step(const Timeline& timeline, Index step) {
+  return timeline.has_dates() ? format_time(timeline.times[step], timeline.calendar) : fmt::format("step {}", step);
+}
+
+std::string describe_cells(const GridAxis& axis, const AxisMap& cells, Index count) {
+  return fmt::format("{} from {:.7g} to {:.7g} in {} cells", axis.name, axis.values[cells(0)],
+                     axis.values[cells(count - 1)], count);
+}
+
+/// What both format versions say of any pass.
+Describes describe_values(const PassInput& input, const std::string& file) {
+  const Extent& extent = input.extent;
+  const Series& series = input.series();
+  std::vector<std::string> channels;
+  for (const Index variable : input.variables) {
+    const Range own = series.variables[variable].channels;
+    for (Index channel = own.begin; channel < own.end; ++channel) channels.push_back(stored_name(series, channel));
+  }
+  std::vector<std::string> transforms;
+  transforms.reserve(input.transforms);
+  for (Index i = 0; i < input.transforms; ++i) transforms.push_back(format_transform(input.field().spec->transform[i]));
+  Describes describes{{"first_file", file},
+                      {"channels", join(channels, " ")},
+                      {"time", fmt::format("{} to {}", describe_step(series.timeline, extent.steps.begin),
+                                           describe_step(series.timeline, extent.steps.end - 1))},
+                      {"rows", describe_cells(series.grid->y, extent.cells.y, extent.rows)},
+                      {"columns", describe_cells(series.grid->x, extent.cells.x, extent.columns)},
+                      {"after", join(transforms, ", ")}};
+  if (extent.kept) describes.emplace_back("steps", extent.digest_of_times().hex());
+  return describes;
+}
+
+PassRequest version_2_request(const PassInput& input) {
+  Digest places;
+  Digest data = input.extent.digest_of_times();
+  for (const Index variable : input.variables) {
+    places.add(recipe_of(input, {variable, variable + 1}));
+    for_each_run(input.series().variables[variable], input.extent.steps, [&](const Variable::Location& at) {
+      add_place(places, input, at);
+      add_edition(data, at.segment->source);
+    });
+  }
+  PassRequest request{.describes = describe_values(input, saved_path(input, first_file(input, input.variables[0]))),
+                      .data_digest = data.hex()};
+  request.describes.emplace_back("sources", places.hex());
+  return request;
+}
+
+PassRequest version_1_request(const PassInput& input, const Job& job) {
+  Digest data = input.extent.digest_of_times();
+  for (const Variable& variable : input.series().variables) {
+    for_each_run(variable, input.extent.steps, [&](const Variable::Location& at) {
+      const SourceFile& file = *at.segment->source.file;
+      data.add(file.fingerprint).add(file.edition()).add(at.index);
+    });
+  }
+  const std::filesystem::path first{first_file(input, 0).path};
+  return {.describes = describe_values(input, job.statistics.folder.empty() ? first : first.filename()),
+          .data_digest = data.add(input.program->digest).hex()};
+}
+
+PassRequest for_statistics(PassRequest request, const PassInput& input) {
+  request.kind = "statistics";
+  request.channels = std::ssize(input.series().channels);
+  request.describes.emplace_back("weight", input.row_weights.empty() ? "uniform" : "area");
+  if (const auto& square = input.score_square) {
+    request.describes.emplace_back("score_square", fmt::format("{} x {}", (*square)[0], (*square)[1]));
+    request.array_bytes = input.extent.steps.size() * product(squares_of(input.extent, *square)) * Index{sizeof(Score)};
+  }
+  if (!input.over.empty()) request.describes.emplace_back("over", join(input.over, " "));
+  return request;
+}
+
+PassRequest for_climatology(PassRequest request, const PassInput& input, Anomaly::Period period) {
+  request.kind = "climatology";
+  request.describes.emplace_back("period", format_transform(Anomaly{period}));
+  request.array_bytes = product({Periods{input.extent, period}.count(), input.channels_read(), input.extent.rows,
+                                 input.extent.columns, Index{sizeof(float)}});
+  return request;
+}
+
+}  // namespace
+
+std::string recipe_of(const PassInput& input, Range variables) {
+  Digest digest;
+  const Range channels = channels_of(input.series(), variables);
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    digest.add(stored_name(input.series(), channel)).add(std::as_bytes(std::span{input.program->ops[channel]}));
+  }
+  if (const auto& climatology = input.program->climatology) {
+    for (Index variable = variables.begin; variable < variables.end; ++variable)
+      digest.add(climatology->digest_of(variable));
+  }
+  digest.add(input.extent.rows).add(input.extent.columns).add(std::as_bytes(std::span{input.row_weights}));
+  if (input.score_square) digest.add(std::as_bytes(std::span{*input.score_square}));
+  return digest.add(std::ssize(input.sample)).hex();
+}
+
+PartKey key_of_part(const PassInput& input, Range variables, Range steps) {
+  Digest place;
+  Digest edition;
+  for (Index variable = variables.begin; variable < variables.end; ++variable) {
+    for_each_run(input.series().variables[variable], steps, [&](const Variable::Location& at) {
+      add_place(place, input, at);
+      add_edition(edition, at.segment->source);
+    });
+  }
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    if (input.extent.has(step)) place.add(step - steps.begin).add(input.series().timeline.date(step));
+  }
+  return {place.add(steps.size()).value(), edition.value()};
+}
+
+PassRequest statistics_request(const PassInput& input) { return for_statistics(version_2_request(input), input); }
+
+PassRequest climatology_request(const PassInput& input, Anomaly::Period period) {
+  return for_climatology(version_2_request(input), input, period);
+}
+
+PassRequest version_1_statistics(const PassInput& input, const Job& job) {
+  return for_statistics(version_1_request(input, job), input);
+}
+
+PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomaly::Period period) {
+  return for_climatology(version_1_request(input, job), input, period);
+}
+
+bool version_1_could_serve(const PassInput& input) {
+  return input.sample.empty() && input.over.empty() && input.variables.size() == input.series().variables.size() &&
+         input.field().spec->packing.empty();
+}
+
+}  // namespace gridstream

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "loader/statistics/passes/pass_input.hpp"
+#include "loader/statistics/saved/part_log.hpp"
+#include "loader/statistics/saved/result_file.hpp"
+
+// The names and digests under which the results of a pass are saved. Each covers all that its result depends on, and
+// as little else as it can.
+
+namespace gridstream {
+
+/// Of what is done to the values of some variables, wherever they are read from.
+std::string recipe_of(const PassInput& input, Range variables);
+
+/// Of some steps of those variables.
+PartKey key_of_part(const PassInput& input, Range variables, Range steps);
+
+PassRequest statistics_request(const PassInput& input);
+PassRequest climatology_request(const PassInput& input, Anomaly::Period period);
+
+/// The request that format version 1 made for the whole field. These must never change.
+PassRequest version_1_statistics(const PassInput& input, const Job& job);
+PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomaly::Period period);
+
+/// False if the pass does something that version 1 did not, or did otherwise.
+bool version_1_could_serve(const PassInput& input);
+
+}  // namespace gridstream

@@ -1,0 +1,154 @@
+#include "loader/statistics/passes/passes.hpp"
+
+#include <fmt/core.h>
+
+#include "loader/statistics/passes/cache_summaries.hpp"
+#include "loader/statistics/passes/climatology_pass.hpp"
+#include "loader/statistics/passes/shared_pass.hpp"
+
+namespace gridstream {
+namespace {
+
+using Lookup = FunctionRef<std::optional<PassResult>(const PassRequest&)>;
+
+std::optional<PassResult> saved_statistics(const PassInput& input, const PassRequest& request, const Job& job,
+                                           Lookup look_up) {
+  if (auto saved = look_up(request)) return saved;
+  if (!version_1_could_serve(input)) return std::nullopt;
+  return look_up(version_1_statistics(input, job));
+}
+
+/// A cache's summaries are of all its plain values.
+bool summaries_could_serve(const PassInput& input) {
+  return input.transforms == 0 && input.row_weights.empty() && version_1_could_serve(input);
+}
+
+PassInput one_variable_of(PassInput input, Index variable) {
+  input.variables = {variable};
+  return input;
+}
+
+/// A piece for each variable, without an array where that is not saved. Version 1 has one piece for all.
+std::vector<Climatology::Piece> saved_pieces(const PassInput& input, Anomaly::Period period, const Job& job,
+                                             Lookup look_up) {
+  const Series& series = input.series();
+  if (version_1_could_serve(input)) {
+    if (const auto saved = look_up(version_1_climatology(input, job, period)))
+      return {{{0, std::ssize(series.channels)}, saved->array}};
+  }
+  std::vector<Climatology::Piece> pieces;
+  for (const Index variable : input.variables) {
+    const auto saved = look_up(climatology_request(one_variable_of(input, variable), period));
+    pieces.push_back({series.variables[variable].channels, saved ? saved->array : nullptr});
+  }
+  return pieces;
+}
+
+/// The input, cut down to the variables whose pieces lack their arrays.
+PassInput still_to_average(PassInput input, std::span<const Climatology::Piece> pieces) {
+  input.variables.clear();
+  for (const Climatology::Piece& piece : pieces) {
+    if (!piece.array) input.variables.push_back(input.series().channels[piece.channels.begin].variable);
+  }
+  return input;
+}
+
+std::shared_ptr<const Climatology> join_pieces(const PassInput& input, Anomaly::Period period,
+                                               std::vector<Climatology::Piece> pieces) {
+  std::vector<std::string> digests(input.series().variables.size());
+  for (const Index variable : input.variables) {
+    const PassRequest request = climatology_request(one_variable_of(input, variable), period);
+    digests[variable] = request.stem() + request.data_digest;
+  }
+  return std::make_shared<const Climatology>(input.series(), Periods{input.extent, period}, std::move(pieces),
+                                             std::move(digests));
+}
+
+}  // namespace
+
+std::optional<PassResult> PassRunner::from_summaries(const PassInput& input, const PassRequest& request) {
+  if (!summaries_could_serve(input) || !has_summaries(input.extent, input.score_square)) return std::nullopt;
+  return store_.make(request, [&](const File* array) {
+    std::optional<ScoreOutput> scores;
+    if (array != nullptr) scores.emplace(ScoreOutput{*array, *input.score_square});
+    if (auto known = statistics_from_summaries(engine_.reporter(), input.extent, scores ? &*scores : nullptr))
+      return std::move(*known);
+    return SharedPass{engine_, store_, input}.collect(array);
+  });
+}
+
+PassResult PassRunner::statistics(const PassInput& input) {
+  const PassRequest request = statistics_request(input);
+  if (auto saved = saved_statistics(input, request, job_, [&](const PassRequest& r) { return store_.find(r); }))
+    return std::move(*saved);
+  store_.prepare(input.task, 2 * request.array_bytes);  // Scores lie in the parts, and in the whole.
+  if (auto summarised = from_summaries(input, request)) return std::move(*summarised);
+
+  announce(cost_of_missing_parts(input, store_.folder(), engine_.reporter()), engine_.threads(), engine_.reporter());
+  SharedPass pass{engine_, store_, input};
+  pass.contribute();
+  return store_.make(request, [&](const File* array) { return pass.collect(array); });
+}
+
+std::shared_ptr<const Climatology> PassRunner::climatology(const PassInput& input, Anomaly::Period period) {
+  return join_pieces(input, period, make_pieces(input, period));
+}
+
+std::vector<Climatology::Piece> PassRunner::make_pieces(const PassInput& input, Anomaly::Period period) {
+  auto pieces = saved_pieces(input, period, job_, [&](const PassRequest& request) { return store_.find(request); });
+  const PassInput missing = still_to_average(input, pieces);
+  if (missing.variables.empty()) return pieces;
+
+  const Periods periods{input.extent, period};
+  Index scratch_bytes = 0;
+  for (const Index variable : missing.variables) {
+    const PassInput one = one_variable_of(input, variable);
+    scratch_bytes = std::max(scratch_bytes, ClimatologyPass{engine_, one, periods}.scratch_bytes());
+  }
+  store_.prepare(input.task, climatology_request(missing, period).array_bytes + scratch_bytes);
+  announce(cost_of_reading(missing), engine_.threads(), engine_.reporter());
+
+  // Each process takes the next variable that no other has.
+  const auto try_to_make = [&](Climatology::Piece& piece) {
+    const Index variable = input.series().channels[piece.channels.begin].variable;
+    PassInput one = one_variable_of(input, variable);
+    one.task = fmt::format("{}: {}", input.task, input.series().variables[variable].name);
+    const auto made = store_.try_to_make(climatology_request(one, period), [&](const File* array) {
+      ClimatologyPass{engine_, one, periods}.run(*array, store_.folder());
+      return std::vector<ChannelStatistics>{};
+    });
+    if (made) piece.array = made->array;
+  };
+  for (const Stopwatch waited;; wait_for_others(waited, engine_.reporter())) {
+    for (Climatology::Piece& piece : pieces) {
+      if (!piece.array) try_to_make(piece);
+    }
+    if (still_to_average(input, pieces).variables.empty()) return pieces;
+  }
+}
+
+PassResult PassForecaster::statistics(const PassInput& input) {
+  const PassRequest request = statistics_request(input);
+  if (auto saved = saved_statistics(input, request, job_, [&](const PassRequest& r) { return store_.peek(r); }))
+    return std::move(*saved);
+  const bool is_summarised = summaries_could_serve(input) && has_summaries(input.extent, input.score_square);
+  if (!is_summarised && counted_.insert(request.stem()).second) {
+    costs_.push_back(cost_of_missing_parts(input, store_.folder(), reporter_));
+    costs_.back().disk_bytes = 2 * request.array_bytes;
+  }
+  return {.channels = std::vector<ChannelStatistics>(request.channels, {.count = 1, .std = 1, .max = 1})};
+}
+
+std::shared_ptr<const Climatology> PassForecaster::climatology(const PassInput& input, Anomaly::Period period) {
+  auto pieces = saved_pieces(input, period, job_, [&](const PassRequest& request) { return store_.peek(request); });
+  const PassInput missing = still_to_average(input, pieces);
+  if (missing.variables.empty()) return join_pieces(input, period, std::move(pieces));
+  const PassRequest request = climatology_request(missing, period);
+  if (counted_.insert(request.stem()).second) {
+    costs_.push_back(cost_of_reading(missing));
+    costs_.back().disk_bytes = request.array_bytes;
+  }
+  return nullptr;
+}
+
+}  // namespace gridstream

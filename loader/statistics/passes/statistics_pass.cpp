@@ -1,0 +1,182 @@
+#include "loader/statistics/passes/statistics_pass.hpp"
+
+#include <cmath>
+#include <deque>
+
+#include "loader/engine/sweep.hpp"
+#include "loader/statistics/passes/tally.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Threads wait for each other at the end of a round, so a round gives each this many tiles.
+constexpr Index kTilesPerThread = 32;
+/// For the moments of one round.
+constexpr Index kRoundBytes = 4 * kMiB;
+
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights) {
+  if (row_weights.empty()) return moments.add(moments_of(strip.cells));
+  for (Index row = 0; row < strip.rows.size(); ++row) {
+    moments.add(moments_of(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()),
+                           row_weights[strip.rows.begin + row]));
+  }
+}
+
+Score score_of(std::span<const float> cells) {
+  Score sum;
+  for (const float cell : cells) {
+    sum.missing += std::isfinite(cell) ? 0.0F : 1.0F;
+    sum.intensity += std::isfinite(cell) ? cell : 0.0F;
+  }
+  return sum;
+}
+
+/// Adds a strip to the scores in the file. Tiles begin on the edges of squares, so no two threads share one.
+void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutput& out) {
+  const auto squares = squares_of(extent, out.square);
+  const Index width = strip.columns.size();
+  std::vector<Score> scores(ceil_div(width, out.square[1]));
+  for (Index row = strip.rows.begin; row < strip.rows.end;) {
+    const Index y = row / out.square[0];
+    const Index first =
+        ((strip.step - extent.steps.begin) * squares[0] + y) * squares[1] + strip.columns.begin / out.square[1];
+    const Index offset = first * static_cast<Index>(sizeof(Score));
+    out.file.read(offset, std::as_writable_bytes(std::span{scores}));
+    for (; row < std::min((y + 1) * out.square[0], strip.rows.end); ++row) {
+      const auto cells = strip.cells.subspan((row - strip.rows.begin) * width, width);
+      for (Index x = 0; x < std::ssize(scores); ++x) {
+        const Score sum =
+            score_of(cells.subspan(x * out.square[1], std::min(out.square[1], width - x * out.square[1])));
+        scores[x] = {scores[x].missing + sum.missing, scores[x].intensity + sum.intensity};
+      }
+    }
+    out.file.write(offset, std::as_bytes(std::span{scores}));
+  }
+}
+
+/// A part that is under way.
+struct OpenPart {
+  OpenPart(const PassInput& input, const PassPart& whole)
+      : part(whole),
+        channels(channels_of(input.series(), part.variables)),
+        sweep(during(input.extent, part.steps), part.variables,
+              input.score_square.value_or(std::array<Index, 2>{1, 1})),
+        moments(count_moments(input, part)) {}
+
+  static Extent during(Extent extent, Range steps) {
+    extent.steps = steps;
+    return extent;
+  }
+
+  const PassPart& part;
+  Range channels;
+  Sweep sweep;
+  std::vector<Moments> moments;
+  Index next_tile = 0;
+};
+
+/// Tiles are summarised a round at a time, and merged in their order.
+class Rounds {
+ public:
+  Rounds(Engine& engine, const PassInput& input, std::span<const PassPart> parts, const File* array)
+      : engine_(engine), input_(input), parts_(parts), array_(array) {}
+
+  void run(const PartVisitor& visitor) {
+    for (Index finished = 0; finished < std::ssize(parts_);) {
+      std::vector<Task> tasks = next_round();
+      const auto by_tile_bytes = [](const OpenPart& a, const OpenPart& b) {
+        return a.sweep.tile_bytes() < b.sweep.tile_bytes();
+      };
+      const ThreadLease lease =
+          std::max_element(open_.begin(), open_.end(), by_tile_bytes)->sweep.lease_threads(engine_);
+      engine_.workers().run(
+          std::ssize(tasks), lease.threads, [&](Index i, const Workers::Stop& stop) { summarise_tile(tasks[i], stop); },
+          [&](Index /*done*/) { visitor.poll(cells_read_ / (input_.extent.rows * input_.extent.columns)); });
+      for (const Task& task : tasks) {
+        for (std::size_t i = 0; i < task.moments.size(); ++i) task.open->moments[i].add(task.moments[i]);
+      }
+      for (; !open_.empty() && open_.front().next_tile == open_.front().sweep.tiles(); open_.pop_front())
+        visitor.finished(finished++, open_.front().moments);
+    }
+  }
+
+ private:
+  struct Task {
+    OpenPart* open;
+    Sweep::Tile tile;
+    std::vector<Moments> moments;
+  };
+
+  std::vector<Task> next_round() {
+    std::vector<Task> tasks;
+    Index size_bytes = 0;
+    while (std::ssize(tasks) < engine_.threads() * kTilesPerThread && size_bytes < kRoundBytes) {
+      if (open_.empty() || open_.back().next_tile == open_.back().sweep.tiles()) {
+        if (next_part_ == std::ssize(parts_)) break;
+        open_.emplace_back(input_, parts_[next_part_++]);
+      }
+      OpenPart& open = open_.back();
+      tasks.push_back({&open, open.sweep.tile(open.next_tile++), std::vector<Moments>(open.moments.size())});
+      size_bytes += std::ssize(open.moments) * Index{sizeof(Moments)};
+    }
+    return tasks;
+  }
+
+  /// Where a strip's moments go among those of its part.
+  [[nodiscard]] Index place_in(const OpenPart& open, const Sweep::Strip& strip) const {
+    const auto rank = [&](Index step) { return std::lower_bound(input_.sample.begin(), input_.sample.end(), step); };
+    const Index earlier_steps = rank(strip.step) - rank(open.part.steps.begin);  // 0 without a sample.
+    return earlier_steps * open.channels.size() + strip.channel - open.channels.begin;
+  }
+
+  void summarise_tile(Task& task, const Workers::Stop& stop) {
+    std::vector<float> baseline;
+    task.open->sweep.read(engine_.pool(), task.tile, stop, [&](const Sweep::Strip& strip) {
+      apply_program(engine_.pool(), *input_.program, strip.window, strip.cells, baseline);
+      add_strip(task.moments[place_in(*task.open, strip)], strip, input_.row_weights);
+      if (array_ != nullptr) add_scores(strip, input_.extent, {*array_, *input_.score_square});
+      cells_read_ += std::ssize(strip.cells);
+    });
+  }
+
+  Engine& engine_;
+  const PassInput& input_;
+  std::span<const PassPart> parts_;
+  const File* array_;
+  std::deque<OpenPart> open_;
+  Index next_part_ = 0;
+  std::atomic<Index> cells_read_ = 0;
+};
+
+}  // namespace
+
+Moments moments_of(std::span<const float> cells, double weight) {
+  const Summary part = summarise(cells);
+  if (part.count == 0) return {};
+  return {part.count, weight * static_cast<double>(part.count), weight * part.sum, 0, weight * part.squares, part.min,
+          part.max};
+}
+
+std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels) {
+  std::vector<ChannelStatistics> all(channels.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = to_statistics(series.channels[i].name, channels[i]);
+  return all;
+}
+
+Index count_moments(const PassInput& input, const PassPart& part) {
+  return channels_of(input.series(), part.variables).size() * (input.sample.empty() ? 1 : part.steps_read);
+}
+
+ScoreBytes scores_of(const PassInput& input, const PassPart& part, const File* array) {
+  if (!input.score_square) return {};
+  const Index step_bytes = product(squares_of(input.extent, *input.score_square)) * Index{sizeof(Score)};
+  const Index first = input.extent.steps.begin;
+  return {array, {(part.steps.begin - first) * step_bytes, (part.steps.end - first) * step_bytes}};
+}
+
+void measure_parts(Engine& engine, const PassInput& input, std::span<const PassPart> parts, const File* array,
+                   const PartVisitor& visitor) {
+  Rounds{engine, input, parts, array}.run(visitor);
+}
+
+}  // namespace gridstream
