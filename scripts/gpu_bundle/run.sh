@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the device tests and the GPU benchmark. Exit status: 0 passed, 77 skipped for want of a GPU, else failed.
+# Runs the device tests, those of PyTorch and JAX, and the GPU benchmark. $PYTHON chooses the interpreter.
+# Exit status: 0 passed, 77 skipped for want of a GPU, else failed.
 set -euo pipefail
 bundle=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 scratch=$(mktemp -d)
@@ -17,6 +18,18 @@ for layout in packed flat; do
   bundled "$bundle/bin/gridstream" synth "$scratch/$layout" --layout $layout --files 1 --steps 12
 done
 
+echo "== the Python package"
+python=${PYTHON:-python3}
+version=$(<"$bundle/python/version")
+in_python() { PYTHONPATH=$bundle/python "$python" -B "$@"; }
+has_python=false
+if in_python -c "import sys, numpy; assert '%d.%d' % sys.version_info[:2] == '$version'" 2>/dev/null; then
+  has_python=true
+  in_python -c 'import sys, gridstream; print(next(iter(gridstream.open(sys.argv[1]).stream())))' "$scratch/packed"
+else
+  echo "SKIPPED: it needs Python $version with NumPy; name one in PYTHON"
+fi
+
 echo "== device tests"
 bundled "$bundle/bin/gridstream_gpu_tests" | tee "$scratch/tests.log"
 if grep -q SKIPPED "$scratch/tests.log"; then
@@ -24,6 +37,11 @@ if grep -q SKIPPED "$scratch/tests.log"; then
   exit 77
 fi
 nvidia-smi --query-gpu=name,driver_version,pcie.link.gen.max,pcie.link.width.max --format=csv || true
+
+if $has_python; then
+  echo "== PyTorch and JAX"
+  in_python "$bundle/frameworks.py" cuda "$scratch/packed"
+fi
 
 echo "== compute-sanitizer"
 sanitise() { bundled compute-sanitizer --error-exitcode 9 --tool "$@"; }

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -53,6 +54,55 @@ def test_epochs_advance_or_are_set_and_a_state_resumes(data):
     resumed.load_state_dict(loader.state_dict())
     resumed.set_epoch(resumed.epoch)
     assert keys_of(resumed) == second[4:]
+
+
+def test_a_pass_that_is_broken_off_is_followed_by_a_new_epoch(data):
+    loader = Loader(data)
+    starts = [next(iter(data.stream().epoch(epoch))).samples["key"].tolist() for epoch in range(3)]
+    assert [next(iter(loader))["keys"].tolist() for _ in range(3)] == starts
+    assert loader.epoch == pickle.loads(pickle.dumps(loader)).epoch == 3
+    assert "split 'train' on cpu: data: bfloat16[4, 1, 2, 8, 8]; 90 samples" in repr(loader)
+
+
+@pytest.mark.parametrize("subsample", [None, {"points": 20}])
+def test_invert_needs_only_what_a_copy_keeps(subsample):
+    weather(steps=12).to_netcdf("a.nc")
+    options = {"vars": "sst", "patch": 8, "batch": 4, "subsample": subsample}
+    data = gridstream.open("a.nc", transform=[{"anomaly": "month"}], **options)
+    kept = [{name: tensor.clone() for name, tensor in batch.items()} for batch in Loader(data)]
+    kept[0] = pickle.loads(pickle.dumps(next(iter(Loader(data)))))
+    plain = gridstream.open("a.nc", **options)
+    for batch, expected in zip(kept, Loader(plain), strict=True):
+        np.testing.assert_allclose(data.invert(batch, "data", batch["data"]), expected["data"], rtol=1e-6)
+    with pytest.raises(gridstream.MisuseError, match="another dataset"):
+        plain.invert(kept[0], "data", kept[0]["data"])
+    with pytest.raises(gridstream.MisuseError, match="a copy that keeps keys"):
+        data.invert({"data": kept[0]["data"]}, "data", kept[0]["data"])
+
+
+def test_spawned_ranks_share_the_cores(data):
+    Path("ranks.py").write_text("""
+import torch, gridstream
+from gridstream.torch import Loader
+
+def train(rank, loader, store):
+    torch.distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+    if rank == 1:
+        print(loader.dataset.describe()["threads"], len(loader))
+    torch.distributed.barrier()
+
+if __name__ == "__main__":
+    import os
+    torch.multiprocessing.spawn(train, (Loader("a.nc", patch=8, batch=4), os.path.abspath("store")), nprocs=2)
+""")
+    found = run(sys.executable, "ranks.py", env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}).stdout.split()
+    assert found == [str(max(data.describe()["threads"] // 2, 1)), str(len(data.stream()) // 2)]
+
+
+def test_the_checks_of_the_gpu_bundle_pass_on_the_cpu(data):
+    report = run(sys.executable, ROOT / "tests/gpu/frameworks.py", "cpu", "a.nc").stderr
+    assert "Ran 6 tests" in report
+    assert report.endswith("OK (skipped=3)\n")
 
 
 def test_keeping_batches_explains_itself_or_copies(data):

@@ -1,7 +1,10 @@
 """Streams patches of NetCDF, HDF5 and Zarr files to training loops, within a memory budget.
 
-Start with `open`. For PyTorch, see `gridstream.torch`.
+Start with `open`. For PyTorch, see `gridstream.torch` and `gridstream.lightning`.
 """
+
+# The interpreter's own OpenSSL must load first. HDF5 and curl may bring the system's, which is too old for conda's.
+import hashlib  # noqa: F401
 
 from ._batch import Array, Batch, Field
 from ._core import version as __version__

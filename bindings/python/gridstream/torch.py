@@ -85,6 +85,8 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
     given to `Tensors.use_on`.
     """
 
+    batch_sampler = None  # Lightning asks for it wherever there is a sampler.
+
     def __init__(
         self,
         data: Dataset | Source,
