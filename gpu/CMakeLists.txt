@@ -38,6 +38,7 @@ else()
     LIBRARIES hwy::hwy)
 endif()
 
-# Lets the compiler turn a choice between two values into a vector select. It changes no result.
-set_property(SOURCE cpu/convert.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math)
+# Lets the compiler turn a choice between two values into a vector select, and vectorise square roots. It
+# changes no result.
+set_property(SOURCE cpu/convert.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math -fno-math-errno)
 gridstream_hot_sources(cpu/convert.cpp)

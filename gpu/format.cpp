@@ -6,7 +6,8 @@
 namespace gridstream {
 
 Index FieldFormat::staged_bytes() const {
-  const Index baselines = baseline ? saturating_mul(planes, aligned(product({staged_rows, staged_columns, 4}))) : 0;
+  const Index baselines =
+      baseline ? saturating_mul(staged_planes(), aligned(product({staged_rows, staged_columns, 4}))) : 0;
   return cells_offset() + cell_block_bytes + baselines;
 }
 

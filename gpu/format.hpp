@@ -17,8 +17,13 @@ struct Plane {
 /// The shape of one field of a batch, on its way in and on its way out.
 ///
 /// A staged block holds all that the device needs, so that one copy moves it:
-///   Plane[planes], Op[channels][op_count], each plane's stored values, and for anomalies float[planes][staged cells].
+///   a Plane for each staged plane, Op[channels][op_count], each one's stored values, and for anomalies its baseline.
+///
+/// With a difference, the planes of the output are followed by one reference plane for each sample and channel.
 struct FieldFormat {
+  /// What a difference subtracts: always the reference plane, or the time before, which for the first is that plane.
+  enum class Reference : std::uint8_t { none, fixed, previous };
+
   Index planes = 0;  ///< Samples x times x channels, in that order.
   Index channels = 0;
   Index staged_rows = 0;
@@ -31,6 +36,24 @@ struct FieldFormat {
   bool points = false;  ///< The output has its channels last.
   bool mask = false;
   bool baseline = false;
+  Reference reference = Reference::none;
+  Index times = 1;
+  Index derived_block_bytes = 0;  ///< The first part of the stored values: planes that the host sums or computes.
+
+  [[nodiscard]] GRIDSTREAM_SHARED Index staged_planes() const {
+    return reference == Reference::none ? planes : planes + planes / times;
+  }
+
+  [[nodiscard]] GRIDSTREAM_SHARED Index reference_plane(Index sample, Index channel) const {
+    return planes + sample * channels + channel;
+  }
+
+  /// The plane that a difference subtracts from one of the output.
+  [[nodiscard]] GRIDSTREAM_SHARED Index plane_before(Index plane) const {
+    const Index frame = plane / channels;
+    if (reference == Reference::previous && frame % times > 0) return plane - channels;
+    return reference_plane(frame / times, plane % channels);
+  }
 
   [[nodiscard]] GRIDSTREAM_SHARED Index rows() const { return (staged_rows + mean_side - 1) / mean_side; }
   [[nodiscard]] GRIDSTREAM_SHARED Index columns() const {
@@ -38,7 +61,9 @@ struct FieldFormat {
   }
   [[nodiscard]] GRIDSTREAM_SHARED Index cells() const { return rows() * columns(); }
 
-  [[nodiscard]] GRIDSTREAM_SHARED Index ops_offset() const { return planes * static_cast<Index>(sizeof(Plane)); }
+  [[nodiscard]] GRIDSTREAM_SHARED Index ops_offset() const {
+    return staged_planes() * static_cast<Index>(sizeof(Plane));
+  }
   [[nodiscard]] GRIDSTREAM_SHARED Index cells_offset() const {
     return aligned(ops_offset() + channels * op_count * static_cast<Index>(sizeof(Op)));
   }
@@ -51,7 +76,9 @@ struct FieldFormat {
   [[nodiscard]] Index mask_bytes() const;
 
   /// Whether each output cell comes from one stored cell alone, so that the CPU needs no staged copy.
-  [[nodiscard]] bool is_cell_by_cell() const { return mean_side == 1 && !points && !baseline; }
+  [[nodiscard]] bool is_cell_by_cell() const {
+    return mean_side == 1 && !points && !baseline && reference == Reference::none;
+  }
 
   /// Rounds up to the width of the widest load.
   GRIDSTREAM_SHARED static Index aligned(Index bytes) { return (bytes + 15) / 16 * 16; }

@@ -9,11 +9,20 @@
 namespace gridstream {
 namespace {
 
+void require_files(const Field& field) {
+  if (field.files.empty())
+    fail(ErrorCode::misuse, "field '{}' is computed, so there is nothing to read; name a field that has files",
+         field.name);
+}
+
 /// The job with only one field and one split, so that no other files are opened.
 Job narrowed(Job whole, std::string_view field, std::string_view split) {
   Job job = validated(std::move(whole));
   job.fields = {job.fields[field.empty() ? 0 : find_field(job, field)]};
   job.splits = {job.splits[split.empty() ? 0 : find_split(job, split)]};
+  require_files(job.fields[0]);
+  job.fields[0].computed.clear();  // A reader gives stored values only.
+  job.fields[0].transform.clear();
   job.splits[0].importance.reset();
   job.statistics = {};
   return job;
@@ -55,6 +64,7 @@ Reader Dataset::reader(std::string_view field, std::string_view split) const {
   const Job& job = impl_->opened().job();
   const SplitPlan& plan = impl_->plan().splits[split.empty() ? 0 : find_split(job, split)];
   const Footprint& footprint = plan.footprints[field.empty() ? 0 : find_field(job, field)];
+  require_files(*footprint.field().spec);
   return Reader{std::make_shared<Reader::Impl>(Reader::Impl{impl_, impl_->engine(), plan.view, footprint.extent()})};
 }
 

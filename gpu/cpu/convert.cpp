@@ -82,33 +82,39 @@ UnpackRow unpacker_for(const Packing& packing) {
   });
 }
 
+/// What anomalies and differences subtract from each of some cells. Null where there is no such op.
+struct Subtrahends {
+  const float* baseline = nullptr;
+  const float* reference = nullptr;
+};
+
 template <Op::Kind kKind>
-void apply_to_all(Op op, float* HWY_RESTRICT cells, Index count, const float* HWY_RESTRICT baseline) {
-  for (Index i = 0; i < count; ++i) cells[i] = apply<kKind>(op, cells[i], kKind == Op::Kind::anomaly ? baseline[i] : 0);
+void apply_to_all(Op op, float* HWY_RESTRICT cells, Index count, Subtrahends subtrahends) {
+  constexpr bool kSubtracts = kKind == Op::Kind::anomaly || kKind == Op::Kind::difference;
+  const float* HWY_RESTRICT other = kKind == Op::Kind::anomaly ? subtrahends.baseline : subtrahends.reference;
+  if constexpr (kKind == Op::Kind::none) return;
+  for (Index i = 0; i < count; ++i) cells[i] = apply<kKind>(op, cells[i], kSubtracts ? other[i] : 0);
 }
 
-void apply_ops(std::span<const Op> ops, float* cells, Index count, const float* baseline) {
+void apply_ops(std::span<const Op> ops, float* cells, Index count, const float* baseline, const float* reference) {
   for (const Op& op : ops) {
-    switch (op.kind) {
-      case Op::Kind::affine: apply_to_all<Op::Kind::affine>(op, cells, count, baseline); break;
-      case Op::Kind::clip: apply_to_all<Op::Kind::clip>(op, cells, count, baseline); break;
-      case Op::Kind::fill: apply_to_all<Op::Kind::fill>(op, cells, count, baseline); break;
-      case Op::Kind::log1p: apply_to_all<Op::Kind::log1p>(op, cells, count, baseline); break;
-      case Op::Kind::anomaly: apply_to_all<Op::Kind::anomaly>(op, cells, count, baseline); break;
-    }
+    visit_kind(op.kind, [&](auto kind) {
+      apply_to_all<decltype(kind)::value>(op, cells, count, {baseline, reference});
+    });
   }
 }
 
 /// Masks, transforms and casts physical values into every `step`th cell of the target from `first` on.
-void finish(float* HWY_RESTRICT cells, Index count, const float* baseline, const Target& target, Index first,
+void finish(float* HWY_RESTRICT cells, Index count, Subtrahends subtrahends, const Target& target, Index first,
             Index step) {
+  const float* baseline = subtrahends.baseline;
   if (target.mask != nullptr) {
     std::uint8_t* HWY_RESTRICT mask = target.mask + first;
     for (Index i = 0; i < count; ++i) mask[i * step] = is_missing(cells[i]) ? 0 : 1;
     for (Index i = 0; baseline != nullptr && i < count; ++i)
       mask[i * step] = is_missing(baseline[i]) ? 0 : mask[i * step];
   }
-  apply_ops(target.ops, cells, count, baseline);
+  apply_ops(target.ops, cells, count, baseline, subtrahends.reference);
   if (target.dtype == DType::float32) {
     float* HWY_RESTRICT out = static_cast<float*>(target.cells) + first;
     for (Index i = 0; i < count; ++i) out[i * step] = to_float32(cells[i]);
@@ -131,6 +137,32 @@ void copy_rect(const Rect& rect, std::byte* plane, Index columns) {
   }
 }
 
+/// Some cells of a row of the rectangle, side by side: where they are, or copied to `room`.
+HWY_INLINE const std::byte* adjacent_cells(const Rect& rect, Index row, Range columns, std::byte* room) {
+  const Index cell_bytes = size_bytes(rect.packing->type);
+  const std::byte* in = rect.data + (row * rect.row_step + columns.begin * rect.column_step) * cell_bytes;
+  if (rect.column_step == 1) return in;
+  copy_row(in, cell_bytes, rect.column_step, columns.size(), room);
+  return room;
+}
+
+void add_rect(const Rect& rect, float* plane, Index columns) {
+  const Index cell_bytes = size_bytes(rect.packing->type);
+  const UnpackRow unpack = unpacker_for(*rect.packing);
+  alignas(64) std::array<std::byte, kBlock * 8> adjacent;
+  alignas(64) Block<float> cells;
+  for (Index row = 0; row < rect.rows.size(); ++row) {
+    prefetch_row(rect, row, cell_bytes);
+    for (Index done = 0; done < rect.columns.size(); done += kBlock) {
+      const Index count = std::min(kBlock, rect.columns.size() - done);
+      unpack(adjacent_cells(rect, row, {done, done + count}, adjacent.data()), count, *rect.packing, Op{},
+             cells.data());
+      float* HWY_RESTRICT sums = plane + (rect.rows.begin + row) * columns + rect.columns.begin + done;
+      for (Index i = 0; i < count; ++i) sums[i] += cells[i];
+    }
+  }
+}
+
 void convert_rect(const Rect& rect, const Target& target) {
   const Index cell_bytes = size_bytes(rect.packing->type);
   const UnpackRow unpack = unpacker_for(*rect.packing);
@@ -144,13 +176,9 @@ void convert_rect(const Rect& rect, const Target& target) {
     for (Index done = 0; done < rect.columns.size(); done += kBlock) {
       const Index count = std::min(kBlock, rect.columns.size() - done);
       const Index first = (rect.rows.begin + row) * target.columns + rect.columns.begin + done;
-      const std::byte* in = rect.data + (row * rect.row_step + done * rect.column_step) * cell_bytes;
-      if (rect.column_step != 1) {
-        copy_row(in, cell_bytes, rect.column_step, count, adjacent.data());
-        in = adjacent.data();
-      }
+      const std::byte* in = adjacent_cells(rect, row, {done, done + count}, adjacent.data());
       unpack(in, count, *rect.packing, affine, one_pass ? static_cast<float*>(target.cells) + first : cells.data());
-      if (!one_pass) finish(cells.data(), count, nullptr, target, first, 1);
+      if (!one_pass) finish(cells.data(), count, {}, target, first, 1);
     }
   }
 }
@@ -208,14 +236,32 @@ void pick(const FieldBuffers& buffers, Index index, Index row, Range columns, fl
   const Index cell_bytes = size_bytes(plane.packing.type);
   const Index first = row * format.staged_columns + columns.begin * format.column_stride;
   alignas(64) std::array<std::byte, kBlock * 8> adjacent;
-  copy_row(buffers.staged + plane.offset + first * cell_bytes, cell_bytes, format.column_stride, columns.size(),
-           adjacent.data());
-  unpacker_for(plane.packing)(adjacent.data(), columns.size(), plane.packing, Op{}, cells);
+  const Rect rest{.data = buffers.staged + plane.offset + first * cell_bytes,
+                  .packing = &plane.packing,
+                  .column_step = format.column_stride};
+  unpacker_for(plane.packing)(adjacent_cells(rest, 0, {0, columns.size()}, adjacent.data()), columns.size(),
+                              plane.packing, Op{}, cells);
   if (format.baseline) copy_cells(buffers.baseline(index) + first, format.column_stride, columns.size(), baselines);
   if (format.points)
     std::fill(cells + std::clamp<Index>(plane.valid_cells - first, 0, columns.size()), cells + columns.size(),
               missing_cell());
 }
+
+/// Some cells of one output row of a plane, after subsampling.
+struct LoadedCells {
+  alignas(64) Block<float> values;
+  alignas(64) Block<float> baselines;
+
+  void load(const FieldBuffers& buffers, Index plane, Index row, Range columns) {
+    (buffers.format.mean_side > 1 ? average : pick)(buffers, plane, row, columns, values.data(), baselines.data());
+  }
+
+  /// 1 where a cell has both its value and its baseline.
+  void note_valid(Index count, const FieldFormat& format, Block<std::uint8_t>& valid) const {
+    for (Index i = 0; i < count; ++i) valid[i] = is_missing(values[i]) ? 0 : 1;
+    for (Index i = 0; format.baseline && i < count; ++i) valid[i] = is_missing(baselines[i]) ? 0 : valid[i];
+  }
+};
 
 void convert_plane(const FieldBuffers& buffers, Index index) {
   const FieldFormat& format = buffers.format;
@@ -227,14 +273,26 @@ void convert_plane(const FieldBuffers& buffers, Index index) {
   const Index step = format.points ? format.channels : 1;
   const Index origin = index / step * step * format.cells() + index % step;
   const Index most = format.mean_side <= kBlock ? kBlock : 1;
-  alignas(64) Block<float> cells;
-  alignas(64) Block<float> baselines;
+  const Index place = difference_place(target.ops.data(), format.op_count);
+  const bool subtracts = place < format.op_count;
+  const Index before = subtracts ? format.plane_before(index) : index;
+  LoadedCells own;
+  LoadedCells reference;
+  Block<std::uint8_t> valid_before;
   for (Index row = 0; row < format.rows(); ++row) {
     for (Index begin = 0; begin < target.columns; begin += most) {
       const Range columns{begin, std::min(begin + most, target.columns)};
-      (format.mean_side > 1 ? average : pick)(buffers, index, row, columns, cells.data(), baselines.data());
-      finish(cells.data(), columns.size(), format.baseline ? baselines.data() : nullptr, target,
-             origin + (row * target.columns + begin) * step, step);
+      const Index count = columns.size();
+      const Index first = origin + (row * target.columns + begin) * step;
+      if (subtracts) {
+        reference.load(buffers, before, row, columns);
+        if (format.mask) reference.note_valid(count, format, valid_before);
+        apply_ops(target.ops.first(place), reference.values.data(), count, reference.baselines.data(), nullptr);
+      }
+      own.load(buffers, index, row, columns);
+      finish(own.values.data(), count, {format.baseline ? own.baselines.data() : nullptr, reference.values.data()},
+             target, first, step);
+      for (Index i = 0; subtracts && format.mask && i < count; ++i) target.mask[first + i * step] &= valid_before[i];
     }
   }
 }
@@ -291,6 +349,7 @@ HWY_AFTER_NAMESPACE();
 namespace gridstream {
 
 HWY_EXPORT(copy_rect);
+HWY_EXPORT(add_rect);
 HWY_EXPORT(convert_rect);
 HWY_EXPORT(convert_plane);
 HWY_EXPORT(apply_ops);
@@ -299,11 +358,12 @@ HWY_EXPORT(summarise);
 void copy_rect(const Rect& rect, std::byte* plane, Index columns) {
   HWY_DYNAMIC_DISPATCH(copy_rect)(rect, plane, columns);
 }
+void add_rect(const Rect& rect, float* plane, Index columns) { HWY_DYNAMIC_DISPATCH(add_rect)(rect, plane, columns); }
 void convert_rect(const Rect& rect, const Target& target) { HWY_DYNAMIC_DISPATCH(convert_rect)(rect, target); }
 void convert_plane(const FieldBuffers& buffers, Index plane) { HWY_DYNAMIC_DISPATCH(convert_plane)(buffers, plane); }
 
-void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* baseline) {
-  HWY_DYNAMIC_DISPATCH(apply_ops)(ops, cells.data(), std::ssize(cells), baseline);
+void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* baseline, const float* reference) {
+  HWY_DYNAMIC_DISPATCH(apply_ops)(ops, cells.data(), std::ssize(cells), baseline, reference);
 }
 
 Summary summarise(std::span<const float> cells) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "gpu/format.hpp"
@@ -23,7 +24,7 @@ struct Target {
   std::uint8_t* mask = nullptr;  ///< May be null.
   Index columns = 0;
   DType dtype = DType::float32;
-  std::span<const Op> ops;  ///< None is an anomaly.
+  std::span<const Op> ops;  ///< None is an anomaly or a difference.
 };
 
 /// The count, sum, sum of squared deviations and range of the finite values among some cells.
@@ -38,14 +39,22 @@ struct Summary {
 /// Copies stored values as they are, into a plane that is `columns` wide.
 void copy_rect(const Rect& rect, std::byte* plane, Index columns);
 
+/// Adds physical values to those in a plane that is `columns` wide.
+void add_rect(const Rect& rect, float* plane, Index columns);
+
 /// Unpacks, transforms and casts.
 void convert_rect(const Rect& rect, const Target& target);
 
-/// Does for one staged plane what the GPU's kernel does.
+/// Does for one plane what the GPU's kernel does. It must be staged, and so must the one that a difference subtracts.
 void convert_plane(const FieldBuffers& buffers, Index plane);
 
-/// In place. `baseline` may be null if no op is an anomaly.
-void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* baseline);
+/// In place. `baseline` may be null if no op is an anomaly, and `reference` if none is a difference.
+void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* baseline,
+               const float* reference = nullptr);
+
+inline bool has_op(std::span<const Op> ops, Op::Kind kind) {
+  return std::any_of(ops.begin(), ops.end(), [&](const Op& op) { return op.kind == kind; });
+}
 
 Summary summarise(std::span<const float> cells);
 

@@ -9,7 +9,7 @@ namespace gridstream {
 namespace {
 
 Index staged_bytes(const FieldFormat& format) {
-  return format.is_cell_by_cell() ? format.cells_offset() : format.staged_bytes();
+  return format.is_cell_by_cell() ? format.cells_offset() + format.derived_block_bytes : format.staged_bytes();
 }
 
 /// Converts each plane on the thread that staged it, while it is in that core's cache. So nothing is left to wait for.

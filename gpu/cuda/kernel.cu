@@ -4,10 +4,12 @@
 namespace gridstream {
 namespace {
 
-template <bool kWide>
-__global__ void __launch_bounds__(kernel::kThreadsPerBlock, kWide ? 3 : 2)
+using kernel::Variant;
+
+template <Variant kVariant>
+__global__ void __launch_bounds__(kernel::kThreadsPerBlock, kVariant == Variant::wide ? 3 : 2)
     convert(const __grid_constant__ FieldBuffers buffers) {
-  kernel::convert<kWide>(buffers, {{gridDim.x, gridDim.y}, blockIdx.x, blockIdx.y, threadIdx.x});
+  kernel::convert<kVariant>(buffers, {{gridDim.x, gridDim.y}, blockIdx.x, blockIdx.y, threadIdx.x});
 }
 
 }  // namespace
@@ -16,7 +18,10 @@ cudaError_t launch_convert(const FieldBuffers& buffers, cudaStream_t stream) {
   const kernel::Geometry geometry = kernel::geometry_for(buffers.format);
   FieldBuffers argument = buffers;
   void* arguments[] = {&argument};
-  const auto function = kernel::is_wide(buffers.format) ? convert<true> : convert<false>;
+  const Variant variant = kernel::variant_for(buffers.format);
+  auto* function = convert<Variant::by_cell>;
+  if (variant == Variant::wide) function = convert<Variant::wide>;
+  if (variant == Variant::subtracting) function = convert<Variant::subtracting>;
   // Unlike <<< >>> with cudaGetLastError, this returns its own result and not some earlier call's. The cast chooses the
   // C function: early versions of CUDA 12 have no overload for a pointer to a function.
   return cudaLaunchKernel(reinterpret_cast<const void*>(function), dim3{geometry.blocks_x, geometry.blocks_y},

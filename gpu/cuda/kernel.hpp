@@ -17,6 +17,10 @@ struct Geometry {
 struct Thread {
   Geometry geometry;
   unsigned block_x, block_y, index;
+
+  /// Its share of a plane's cells, or quads.
+  [[nodiscard]] GRIDSTREAM_SHARED Index first_item() const { return Index{block_x} * kThreadsPerBlock + index; }
+  [[nodiscard]] GRIDSTREAM_SHARED Index item_stride() const { return Index{geometry.blocks_x} * kThreadsPerBlock; }
 };
 
 /// Four adjacent cells: one load or store.
@@ -25,16 +29,25 @@ struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
   T a, b, c, d;
 };
 
-/// Whether planes are flat runs of whole quads, both staged and in the output.
-GRIDSTREAM_SHARED bool is_wide(const FieldFormat& format) {
-  return format.mean_side == 1 && format.column_stride == 1 && !format.points && format.cells() % 4 == 0;
+/// Each is a kernel of its own, so that the simple ones keep to few registers.
+enum class Variant {
+  wide,  ///< Planes are flat runs of whole quads, both staged and in the output.
+  by_cell,
+  subtracting,  ///< By cell, from two planes.
+};
+
+inline Variant variant_for(const FieldFormat& format) {
+  if (format.reference != FieldFormat::Reference::none) return Variant::subtracting;
+  const bool is_flat = format.mean_side == 1 && format.column_stride == 1 && !format.points;
+  return is_flat && format.cells() % 4 == 0 ? Variant::wide : Variant::by_cell;
 }
 
 inline Geometry geometry_for(const FieldFormat& format) {
   constexpr Index kItemsPerThread = 4;  // Spreads the cost of reading the plane's table entry.
   constexpr Index kMostBlocksX = 1024;
   constexpr Index kMostBlocksY = 65535;  // CUDA's limit.
-  const Index blocks = ceil_div(format.cells() / (is_wide(format) ? 4 : 1), kThreadsPerBlock * kItemsPerThread);
+  const Index blocks =
+      ceil_div(format.cells() / (variant_for(format) == Variant::wide ? 4 : 1), kThreadsPerBlock * kItemsPerThread);
   return {static_cast<unsigned>(blocks < kMostBlocksX ? blocks : kMostBlocksX),
           static_cast<unsigned>(format.planes < kMostBlocksY ? format.planes : kMostBlocksY)};
 }
@@ -58,7 +71,11 @@ GRIDSTREAM_SHARED void finish_quad(const FieldBuffers& buffers, const Op* ops, Q
   GRIDSTREAM_ROLLED
   for (Index i = 0; i < buffers.format.op_count; ++i) {
     const Op op = ops[i];
-    x = {apply(op, x.a, base.a), apply(op, x.b, base.b), apply(op, x.c, base.c), apply(op, x.d, base.d)};
+    visit_kind(op.kind, [&](auto kind) {
+      constexpr Op::Kind kKind = decltype(kind)::value;
+      x = {apply<kKind>(op, x.a, base.a), apply<kKind>(op, x.b, base.b), apply<kKind>(op, x.c, base.c),
+           apply<kKind>(op, x.d, base.d)};
+    });
   }
   if (buffers.format.dtype == DType::float32) {
     static_cast<Quad<float>*>(buffers.output)[at] = {to_float32(x.a), to_float32(x.b), to_float32(x.c),
@@ -96,15 +113,33 @@ GRIDSTREAM_SHARED Cell load_cell(const FieldFormat& format, const Plane& plane, 
   return {mean_of(sum, count), baseline != nullptr ? mean_of(baseline_sum, count) : 0};
 }
 
-GRIDSTREAM_SHARED void finish_cell(const FieldBuffers& buffers, const Op* ops, Cell cell, Index at) {
-  if (buffers.mask != nullptr) buffers.mask[at] = mask_of(cell.value, cell.baseline);
+GRIDSTREAM_SHARED float apply_all(const Op* ops, Index count, Cell cell, float reference) {
   GRIDSTREAM_ROLLED
-  for (Index i = 0; i < buffers.format.op_count; ++i) cell.value = apply(ops[i], cell.value, cell.baseline);
+  for (Index i = 0; i < count; ++i)
+    cell.value = apply(ops[i], cell.value, ops[i].kind == Op::Kind::difference ? reference : cell.baseline);
+  return cell.value;
+}
+
+GRIDSTREAM_SHARED void store_cell(const FieldBuffers& buffers, float value, std::uint8_t mask, Index at) {
+  if (buffers.mask != nullptr) buffers.mask[at] = mask;
   if (buffers.format.dtype == DType::float32) {
-    static_cast<float*>(buffers.output)[at] = to_float32(cell.value);
+    static_cast<float*>(buffers.output)[at] = to_float32(value);
   } else {
     static_cast<std::uint16_t*>(buffers.output)[at] =
-        buffers.format.dtype == DType::float16 ? to_float16(cell.value) : to_bfloat16(cell.value);
+        buffers.format.dtype == DType::float16 ? to_float16(value) : to_bfloat16(value);
+  }
+}
+
+/// Passes the row, the column and the place in the output of each of a thread's cells of one plane.
+template <class Visitor>
+GRIDSTREAM_SHARED void for_own_cells(const FieldFormat& format, Index plane, const Thread& thread, Visitor visit) {
+  const Index columns = format.columns();
+  const Index cells = format.rows() * columns;
+  const Index step = format.points ? format.channels : 1;
+  const Index origin = plane / step * step * cells + plane % step;
+  for (Index cell = thread.first_item(); cell < cells; cell += thread.item_stride()) {
+    const Index row = cell / columns;
+    visit(row, cell - row * columns, origin + cell * step);
   }
 }
 
@@ -116,36 +151,63 @@ GRIDSTREAM_SHARED void convert_plane(const FieldBuffers& buffers, Index index, c
   const T* stored = reinterpret_cast<const T*>(buffers.staged + plane.offset);
   const float* baseline = buffers.baseline(index);
   const Op* ops = buffers.ops(index);
-  const Index first = Index{thread.block_x} * kThreadsPerBlock + thread.index;
-  const Index stride = Index{thread.geometry.blocks_x} * kThreadsPerBlock;
+
   if constexpr (kWide) {
     const Index quads = format.staged_rows * format.staged_columns / 4;
-    for (Index quad = first; quad < quads; quad += stride) {
+    for (Index quad = thread.first_item(); quad < quads; quad += thread.item_stride()) {
       const Quad<T> in = reinterpret_cast<const Quad<T>*>(stored)[quad];
       const Quad<float> base =
           baseline != nullptr ? reinterpret_cast<const Quad<float>*>(baseline)[quad] : Quad<float>{};
       finish_quad(buffers, ops, {unpack(in.a), unpack(in.b), unpack(in.c), unpack(in.d)}, base, index * quads + quad);
     }
   } else {
-    const Index columns = format.columns();
-    const Index cells = format.rows() * columns;
-    const Index step = format.points ? format.channels : 1;
-    const Index origin = index / step * step * cells + index % step;
-    for (Index cell = first; cell < cells; cell += stride) {
-      const Index row = cell / columns;
-      finish_cell(buffers, ops, load_cell(format, plane, unpack, stored, baseline, row, cell - row * columns),
-                  origin + cell * step);
-    }
+    for_own_cells(format, index, thread, [&](Index row, Index column, Index at) {
+      const Cell cell = load_cell(format, plane, unpack, stored, baseline, row, column);
+      store_cell(buffers, apply_all(ops, format.op_count, cell, 0), mask_of(cell.value, cell.baseline), at);
+    });
   }
+}
+
+/// The two planes of a difference may come from files of different types, so the type is chosen for each load.
+GRIDSTREAM_SHARED Cell load_any_cell(const FieldBuffers& buffers, Index index, Index row, Index column) {
+  const Plane& plane = buffers.plane(index);
+  return visit_stored(plane.packing.type, [&](auto tag) {
+    using T = decltype(tag);
+    return load_cell(buffers.format, plane, Unpacker<T>{plane.packing},
+                     reinterpret_cast<const T*>(buffers.staged + plane.offset), buffers.baseline(index), row, column);
+  });
+}
+
+GRIDSTREAM_SHARED void convert_and_subtract(const FieldBuffers& buffers, Index index, const Thread& thread) {
+  const FieldFormat& format = buffers.format;
+  const Op* ops = buffers.ops(index);
+  const Index place = difference_place(ops, format.op_count);
+  const Index before = format.plane_before(index);
+  for_own_cells(format, index, thread, [&](Index row, Index column, Index at) {
+    float reference = 0;
+    std::uint8_t mask = 1;
+    if (place < format.op_count) {
+      const Cell earlier = load_any_cell(buffers, before, row, column);
+      mask = mask_of(earlier.value, earlier.baseline);
+      reference = apply_all(ops, place, earlier, 0);
+    }
+    const Cell cell = load_any_cell(buffers, index, row, column);
+    mask &= mask_of(cell.value, cell.baseline);
+    store_cell(buffers, apply_all(ops, format.op_count, cell, reference), mask, at);
+  });
 }
 
 /// All threads of a block work on one plane, so they agree on every branch over its type and its ops, and
 /// neighbouring threads touch neighbouring cells.
-template <bool kWide>
+template <Variant kVariant>
 GRIDSTREAM_SHARED void convert(const FieldBuffers& buffers, const Thread& thread) {
   for (Index index = thread.block_y; index < buffers.format.planes; index += thread.geometry.blocks_y) {
-    visit_stored(buffers.plane(index).packing.type,
-                 [&](auto tag) { convert_plane<kWide, decltype(tag)>(buffers, index, thread); });
+    if constexpr (kVariant == Variant::subtracting) {
+      convert_and_subtract(buffers, index, thread);
+    } else {
+      visit_stored(buffers.plane(index).packing.type,
+                   [&](auto tag) { convert_plane<kVariant == Variant::wide, decltype(tag)>(buffers, index, thread); });
+    }
   }
 }
 

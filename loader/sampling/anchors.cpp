@@ -1,60 +1,153 @@
 #include "loader/sampling/anchors.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "config/validate.hpp"
+#include "config/values.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
 namespace gridstream {
+namespace {
 
-Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints)
+using Lack = Footprint::Lack;
+
+/// The loss of more than one in so many anchors gets a note, unless they lie at the ends of the split.
+constexpr Index kTolerableLoss = 10;
+
+/// How many of the steps that could be anchors one field refused, for each cause.
+class Losses {
+ public:
+  void add(Lack lack) { ++counts_[static_cast<int>(lack)]; }
+  [[nodiscard]] Index of(Lack lack) const { return counts_[static_cast<int>(lack)]; }
+  [[nodiscard]] Index by_split() const { return of(Lack::left_out) + of(Lack::outside_split); }
+  [[nodiscard]] Index all() const { return by_split() + of(Lack::past_data) + of(Lack::no_step); }
+
+ private:
+  std::array<Index, static_cast<int>(Lack::no_step) + 1> counts_{};
+};
+
+/// The steps of a split's ranges of time that its `every` lets through.
+std::vector<Range> candidate_steps(const OpenedJob& opened, const Split& split, const Extent& extent) {
+  const Timeline& timeline = extent.series->timeline;
+  if (split.every && !is_in_steps(*split.every) && !timeline.has_dates()) {
+    fail_at(opened.job().origin, key_of(split, "every"),
+            fmt::format("{} has no dates; give a number of steps", extent.series->files[0]->shown));
+  }
+  std::vector<Range> ranges = step_ranges(opened, split, timeline);
+  merge_ranges(ranges);
+  for (Range& range : ranges)
+    range = {std::max(range.begin, extent.steps.begin), std::min(range.end, extent.steps.end)};
+  return ranges;
+}
+
+bool is_on_stride(const Split& split, const Extent& extent, Index step) {
+  if (!split.every) return true;
+  const Index place = is_in_steps(*split.every) ? step - extent.steps.begin : extent.series->timeline.times[step];
+  return floor_mod(place, amount_of(*split.every)) == 0;
+}
+
+std::string describe_steps(const FieldData& field) {
+  const Timeline& timeline = field.series.timeline;
+  const std::string spacing = timeline.has_dates() && timeline.cadence > 0
+                                  ? fmt::format(", {} apart from {}", format_spacing(timeline),
+                                                format_time(timeline.times[0], timeline.calendar))
+                                  : "";
+  return fmt::format("{} starts a series of {}{}", field.series.files[0]->shown, count_of(timeline.steps(), "step"),
+                     spacing);
+}
+
+std::string filter_name(const Split& split) {
+  if (split.only) return "only";
+  return split.except ? "except" : "time";
+}
+
+[[noreturn]] void fail_without_anchors(const OpenedJob& opened, const Split& split, std::span<const Losses> losses) {
+  const JobOrigin& origin = opened.job().origin;
+  const auto worst = std::max_element(losses.begin(), losses.end(),
+                                      [](const Losses& a, const Losses& b) { return a.all() < b.all(); });
+  const FieldData& field = opened.fields()[worst - losses.begin()];
+  if (worst->all() == 0) {
+    fail_at(
+        origin, key_of(split, "every"),
+        fmt::format("no step of the split lies a multiple of {} after midnight; {}; give every as a number of steps",
+                    format_time_offset(*split.every), describe_steps(opened.anchor_field())));
+  }
+  if ((split.only || split.except) && worst->by_split() > 0) {
+    fail_at(origin, key_of(split, filter_name(split)),
+            fmt::format("leaves no anchors, since it applies to every step that a sample reads, and those of field "
+                        "'{}' never all pass; let more through, or thin just the anchors, as with every = \"6h\"",
+                        field.spec->name));
+  }
+  fail_at(origin, key_of(*field.spec, "times"),
+          fmt::format("split '{}' has no time at which every field has all of its times; {}; ask for fewer times "
+                      "(--steps), widen the split, or set a tolerance",
+                      split.name, describe_steps(field)));
+}
+
+void note_losses(const Split& split, const FieldData& field, const Losses& losses, Index candidates,
+                 Reporter& reporter) {
+  const auto note = [&](Lack lack, const std::string& cause) {
+    if (losses.of(lack) * kTolerableLoss <= candidates) return;
+    reporter.note(fmt::format("split '{}' loses {} of {} anchors, because field '{}' {}", split.name, losses.of(lack),
+                              candidates, field.spec->name, cause));
+  };
+  note(Lack::no_step,
+       fmt::format("lacks a step at one of its times, or has uneven ones; {}; {}", describe_steps(field),
+                   field.spacing.months() > 0 ? "months differ in length, so give its times in steps, like [0, 1]"
+                                              : "if that is not meant, change its times, or set a tolerance"));
+  note(Lack::left_out, fmt::format("needs steps that the split's `{}` leaves out", filter_name(split)));
+}
+
+}  // namespace
+
+Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints, Reporter& reporter)
     : footprints_(std::move(footprints)) {
   const auto& fields = opened.fields();
   for (const FieldData& field : fields) {
     const auto same_series = [&](const FieldData& other) {
-      return other.series.files == field.series.files && other.series.timeline.times == field.series.timeline.times;
+      return other.series.files == field.series.files && other.follows_anchors == field.follows_anchors &&
+             other.series.timeline.times == field.series.timeline.times;
     };
     series_groups_.push_back(std::find_if(fields.begin(), fields.end(), same_series) - fields.begin());
   }
-  std::vector<Index> misses(fields.size());
-  const Range candidates = footprints_[opened.anchor_field_number()].extent().steps;
-  for (Index candidate = candidates.begin; candidate < candidates.end; ++candidate) {
-    bool complete = true;
-    for (Index field = 0; field < std::ssize(fields); ++field) {
-      if (footprints_[field].is_complete(candidate)) continue;
-      complete = false;
-      ++misses[field];
+  const Extent& extent = footprints_[opened.anchor_field_number()].extent();
+  std::vector<Losses> losses(fields.size());
+  std::vector<Losses> losses_of_kept(fields.size());  // Of the steps that `only` and `except` allow themselves.
+  Index kept = 0;
+  for (const Range range : candidate_steps(opened, split, extent)) {
+    for (Index step = range.begin; step < range.end; ++step) {
+      if (!is_on_stride(split, extent, step)) continue;
+      const bool is_kept = extent.has(step);
+      bool is_complete = true;
+      for (std::size_t field = 0; field < fields.size(); ++field) {
+        const Lack lack = footprints_[field].lack_at(step);
+        is_complete = is_complete && lack == Lack::nothing;
+        losses[field].add(lack);
+        if (is_kept) losses_of_kept[field].add(lack);
+      }
+      if (is_kept) ++kept;
+      if (is_complete) anchor_steps_.push_back(step);
     }
-    if (complete) anchor_steps_.push_back(static_cast<std::int32_t>(candidate));
   }
   anchor_steps_.shrink_to_fit();
-  if (count() > 0) return;
-  const FieldData& worst = fields[std::max_element(misses.begin(), misses.end()) - misses.begin()];
-  const Timeline& timeline = worst.series.timeline;
-  const std::string spacing = timeline.has_dates() && timeline.cadence > 0
-                                  ? fmt::format(", {} apart from {}", format_duration(timeline.cadence),
-                                                format_time(timeline.times[0], timeline.calendar))
-                                  : "";
-  fail_at(opened.job().origin, key_of(*worst.spec, "times"),
-          fmt::format("split '{}' has no time at which every field has all of its times; {} starts a series of {}{}; "
-                      "ask for fewer times (--steps), widen the split, or set a tolerance",
-                      split.name, worst.series.files[0]->shown, count_of(timeline.steps(), "step"), spacing));
+  if (count() == 0) fail_without_anchors(opened, split, losses);
+  for (std::size_t field = 0; field < fields.size(); ++field)
+    note_losses(split, fields[field], losses_of_kept[field], kept, reporter);
 }
 
 void Anchors::steps_in_use(Range anchors, Index field, std::vector<Range>& out) const {
   out.clear();
   for (Index other = 0; other < std::ssize(series_groups_); ++other) {
     if (series_groups_[other] != series_groups_[field]) continue;
-    for (Index time = 0; time < footprints_[other].field().times(); ++time) {
-      out.push_back({step(anchors.begin, other, time), step(anchors.end - 1, other, time) + 1});
+    const Footprint& footprint = footprints_[other];
+    for (Index frame = 0; frame < footprint.field().frames(); ++frame) {
+      out.push_back(
+          {step(anchors.begin, other, frame) + 1 - footprint.longest_sum(), step(anchors.end - 1, other, frame) + 1});
     }
   }
-  std::sort(out.begin(), out.end(), [](Range a, Range b) { return a.begin < b.begin; });
-  std::size_t last = 0;
-  for (const Range range : out) {
-    if (range.begin > out[last].end) out[++last] = range;
-    out[last].end = std::max(out[last].end, range.end);
-  }
-  out.resize(last + 1);
+  merge_ranges(out);
 }
 
 }  // namespace gridstream

@@ -7,17 +7,17 @@ namespace gridstream {
 /// The times at which a split can take a sample: those where every field has all of its `times`, inside the split.
 class Anchors {
  public:
-  /// Throws if there is none.
-  Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints);
+  /// Throws if there is none, and notes if many are lost.
+  Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints, Reporter& reporter);
 
-  [[nodiscard]] Index count() const { return std::ssize(anchor_steps_); }
+  [[nodiscard]] Index count() const { return anchor_steps_.size(); }
 
   /// On the anchor field's time axis.
   [[nodiscard]] Index anchor_step(Index anchor) const { return anchor_steps_[anchor]; }
 
-  /// The step of a field for one of its `times`.
-  [[nodiscard]] Index step(Index anchor, Index field, Index time) const {
-    return footprints_[field].step(anchor_steps_[anchor], time);
+  /// The step of a field for one of its frames.
+  [[nodiscard]] Index step(Index anchor, Index field, Index frame) const {
+    return footprints_[field].step(anchor_steps_[anchor], frame);
   }
 
   /// The steps of a field's files that some anchors use, through any field. Sorted, and apart from each other.
@@ -29,7 +29,7 @@ class Anchors {
  private:
   std::vector<Footprint> footprints_;
   std::vector<Index> series_groups_;
-  std::vector<std::int32_t> anchor_steps_;
+  StridedList anchor_steps_;
 };
 
 }  // namespace gridstream

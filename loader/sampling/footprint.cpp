@@ -1,6 +1,7 @@
 #include "loader/sampling/footprint.hpp"
 
 #include "config/validate.hpp"
+#include "config/values.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 
@@ -14,13 +15,14 @@ Index patch_length(const Patch& patch, int axis, Index length) {
   return (*patch.size)[axis] == Patch::kFull ? length : (*patch.size)[axis];
 }
 
-/// The step nearest to `time`, within the tolerance.
+/// The step nearest to `time`, within the tolerance. Of two that are equally near, the one of the same day.
 std::optional<Index> nearest_step(const Timeline& timeline, Time time, Index tolerance) {
-  const Index after = std::lower_bound(timeline.times.begin(), timeline.times.end(), time) - timeline.times.begin();
+  const Index after = timeline.times.count_below(time);
+  // Noon is twelve hours from two midnights. In daily data only that of its own day is meant, even if it is absent.
+  const bool keeps_to_day = tolerance == kDay / 2 && (timeline.cadence >= kDay || timeline.steps() == 1);
   std::optional<Index> best;
-  std::pair<Index, bool> best_distance{tolerance, true};
+  std::pair<Index, bool> best_distance{keeps_to_day ? tolerance : tolerance + 1, keeps_to_day};
   for (Index step = std::max<Index>(after - 1, 0); step < std::min(after + 1, timeline.steps()); ++step) {
-    // Noon is twelve hours from two midnights. Only the one of its own day is meant, even if that one is absent.
     const bool other_day = floor_div(timeline.times[step], kDay) != floor_div(time, kDay);
     const std::pair distance{std::abs(timeline.times[step] - time), other_day};
     if (distance < best_distance) {
@@ -37,10 +39,10 @@ void check_clock(const OpenedJob& opened, const FieldData& field) {
   const JobOrigin& origin = opened.job().origin;
   const std::string& file = field.series.files[0]->shown;
   for (const TimeOffset& offset : field.offsets) {
-    const bool moves = offset != TimeOffset{Index{0}} && offset != TimeOffset{std::chrono::microseconds{0}};
+    const bool moves = amount_of(offset) != 0;
     if (moves && field.is_static)
       fail_at(origin, key_of(*field.spec, "times"), fmt::format("{} has no time axis; remove times (--steps)", file));
-    if (moves && !own.has_dates() && !std::holds_alternative<Index>(offset)) {
+    if (moves && !own.has_dates() && !is_in_steps(offset)) {
       fail_at(origin, key_of(*field.spec, "times"),
               fmt::format("{} has no dates; give whole steps, like [-1, 0]", file));
     }
@@ -79,29 +81,123 @@ Footprint::Footprint(const OpenedJob& opened, Index field, Extent extent, PatchS
       extent_(std::move(extent)),
       patch_(patch) {
   check_clock(opened, *field_);
+  for (const std::optional<Sum>& sum : field_->sums) {
+    if (sum && sum->steps >= longest_sum()) longest_sum_ = sum;
+  }
+  const auto needs_area = [](const ComputedChannel* channel) { return channel->place == ComputedChannel::Place::area; };
+  if (std::none_of(field_->computed.begin(), field_->computed.end(), needs_area)) return;
+  mean_area_ = field_->geography->mean_area({extent_.cells.y, extent_.rows}, {extent_.cells.x, extent_.columns});
+  if (!(mean_area_ > 0)) {
+    fail_at(opened.job().origin, key_of(*field_->spec, "computed"),
+            fmt::format("the coordinates of {} give its cells no area; remove area_weight",
+                        field_->series.files[0]->shown));
+  }
 }
 
-std::optional<Index> Footprint::find_step(Index anchor_step, Index time) const {
-  if (field_->is_static) return 0;
-  const Timeline& timeline = field_->series.timeline;
-  const Time anchor = anchor_field_->series.timeline.times[anchor_step];
-  const Index tolerance = field_->spec->tolerance.count();
-  if (const auto* duration = std::get_if<std::chrono::microseconds>(&field_->offsets[time])) {
-    return nearest_step(timeline, anchor + duration->count(), tolerance);
-  }
-  const auto base = field_ == anchor_field_ ? anchor_step : nearest_step(timeline, anchor, tolerance);
-  if (!base) return std::nullopt;
-  const Index step = *base + std::get<Index>(field_->offsets[time]);
-  if (step < 0 || step >= timeline.steps() || timeline.has_gap_between(*base, step)) return std::nullopt;
+std::optional<Index> Footprint::count_steps(Index from, Index steps) const {
+  const Index step = from + steps;
+  if (step < 0 || step >= field_->series.timeline.steps()) return std::nullopt;
+  if (!field_->spacing.is_even_between(from, step)) return std::nullopt;
   return step;
 }
 
-bool Footprint::is_complete(Index anchor_step) const {
-  for (Index time = 0; time < field_->times(); ++time) {
-    const auto found = find_step(anchor_step, time);
-    if (!found || !extent_.has(*found)) return false;
+std::optional<Index> Footprint::find_step(Index anchor_step, const TimeOffset& offset) const {
+  if (field_->is_static) return 0;
+  if (field_->follows_anchors) return anchor_step;
+  const Timeline& timeline = field_->series.timeline;
+  const Time anchor = anchor_time(anchor_step);
+  const Index tolerance = field_->spec->tolerance.count();
+  if (!is_in_steps(offset)) return nearest_step(timeline, anchor + amount_of(offset), tolerance);
+  const auto base = field_ == anchor_field_ ? anchor_step : nearest_step(timeline, anchor, tolerance);
+  return base ? count_steps(*base, amount_of(offset)) : std::nullopt;
+}
+
+std::optional<Index> Footprint::step_at(Index step, const TimeOffset& offset) const {
+  const Timeline& timeline = field_->series.timeline;
+  const auto found = is_in_steps(offset) ? count_steps(step, amount_of(offset))
+                                         : nearest_step(timeline, timeline.times[step] + amount_of(offset),
+                                                        field_->spec->tolerance.count());
+  return found && extent_.has(*found) ? found : std::nullopt;
+}
+
+std::optional<Time> Footprint::time_from(Index anchor_step, const TimeOffset& offset) const {
+  const Timeline& anchors = anchor_field_->series.timeline;
+  const Index amount = amount_of(offset);
+  if (!anchors.has_dates()) return kNoTime;
+  if (!is_in_steps(offset)) return anchor_time(anchor_step) + amount;
+  const Index step = anchor_step + amount;
+  if (step >= 0 && step < anchors.steps() && anchor_field_->spacing.is_even_between(anchor_step, step))
+    return anchors.times[step];
+  const bool has_length = anchors.cadence > 0 && anchor_field_->spacing.months() == 0;
+  if (!has_length || saturating_mul(std::abs(amount), anchors.cadence) == kHuge) return std::nullopt;
+  return anchor_time(anchor_step) + amount * anchors.cadence;
+}
+
+Time Footprint::time(Index anchor_step, Index frame) const {
+  if (field_->is_static) return kNoTime;
+  if (field_->follows_anchors) return *time_from(anchor_step, field_->offset_of(frame));
+  return field_->series.timeline.date(step(anchor_step, frame));
+}
+
+Footprint::Lack Footprint::lack_of_steps(Index last, const std::optional<Sum>& sum) const {
+  const Index first = sum ? last + 1 - sum->steps : last;
+  if (first < 0) return Lack::past_data;
+  // A step that comes early has another beside it within the sum's span.
+  if (sum && (!field_->spacing.is_even_between(first, last) || Spacing::comes_early(field_->series.timeline, first)))
+    return Lack::no_step;
+  if (!extent_.steps.contains(first) || !extent_.steps.contains(last)) return Lack::outside_split;
+  for (Index step = first; extent_.kept && step <= last; ++step) {
+    if (!extent_.has(step)) return Lack::left_out;
   }
-  return true;
+  return Lack::nothing;
+}
+
+Footprint::Lack Footprint::lack_of_frame(Index anchor_step, const TimeOffset& offset) const {
+  if (field_->follows_anchors) return time_from(anchor_step, offset) ? Lack::nothing : Lack::past_data;
+  if (const auto found = find_step(anchor_step, offset)) return lack_of_steps(*found, longest_sum_);
+
+  const Timeline& timeline = field_->series.timeline;
+  const auto is_within_data = [&](Time time) {
+    return time >= timeline.times.front() && time <= timeline.times.back();
+  };
+  const Time anchor = anchor_time(anchor_step);
+  const auto base = find_step(anchor_step, Index{0});
+  if (!base && !is_within_data(anchor)) return Lack::no_step;
+  if (!is_in_steps(offset)) return is_within_data(anchor + amount_of(offset)) ? Lack::no_step : Lack::past_data;
+  return !base || Range{0, timeline.steps()}.contains(*base + amount_of(offset)) ? Lack::no_step : Lack::past_data;
+}
+
+Footprint::Lack Footprint::lack_at(Index anchor_step) const {
+  Lack worst = Lack::nothing;
+  for (Index frame = 0; frame < field_->frames() && worst != Lack::no_step; ++frame)
+    worst = std::max(worst, lack_of_frame(anchor_step, field_->offset_of(frame)));
+  return worst;
+}
+
+std::optional<Range> Footprint::steps_under(Index step, Index channel) const {
+  const std::optional<Sum> sum = field_->sum_of(channel);
+  if (lack_of_steps(step, sum) != Lack::nothing) return std::nullopt;
+  return Range{step + 1 - (sum ? sum->steps : 1), step + 1};
+}
+
+void Footprint::steps_read(Index anchor_step, Index variable, std::vector<Range>& out) const {
+  const Index length = field_->sums[variable].value_or(Sum{}).steps;
+  out.clear();
+  for (Index frame = 0; frame < field_->frames(); ++frame) {
+    const Index end = step(anchor_step, frame) + 1;
+    out.push_back({end - length, end});
+  }
+  merge_ranges(out);
+}
+
+void merge_ranges(std::vector<Range>& ranges) {
+  std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.begin < b.begin; });
+  std::size_t last = 0;
+  for (const Range range : ranges) {
+    if (range.begin > ranges[last].end) ranges[++last] = range;
+    ranges[last].end = std::max(ranges[last].end, range.end);
+  }
+  ranges.resize(last + 1);
 }
 
 Walk Footprint::rows_under(Range view_rows, Index stride) const {

@@ -3,8 +3,12 @@
 #include <atomic>
 
 #include "config/validate.hpp"
+#include "core/fail.hpp"
 #include "core/memory.hpp"
+#include "core/text.hpp"
 #include "loader/engine/workers.hpp"
+#include "loader/sampling/fields/seam.hpp"
+#include "loader/sampling/view.hpp"
 #include "readers/catalogue/catalogue.hpp"
 
 namespace gridstream {
@@ -13,37 +17,110 @@ namespace {
 std::atomic<Index> next_id = 0;
 
 /// How much a field changes with time, from least to most.
-enum class Variation { no_time, one_step, several_steps };
+enum class Variation { no_files, no_time, one_step, several_steps };
 
 Variation variation_of(const FieldData& field) {
+  if (field.spec->files.empty()) return Variation::no_files;
   const Timeline& timeline = field.series.timeline;
   if (timeline.steps() > 1) return Variation::several_steps;
   return timeline.kind == TimeAxis::Kind::none ? Variation::no_time : Variation::one_step;
+}
+
+template <class Test>
+bool any_computed(const FieldData& field, Test test) {
+  return std::any_of(field.computed.begin(), field.computed.end(),
+                     [&](const ComputedChannel* channel) { return test(*channel); });
 }
 
 }  // namespace
 
 OpenedJob::OpenedJob(Job unchecked, Reporter& reporter) : id_(next_id++), job_(validated(std::move(unchecked))) {
   require_unforked();
-  {
-    Catalogue catalogue{job_.origin, reporter};
-    for (const Field& field : job_.fields) {
-      fields_.push_back(
-          {&field, catalogue.open(field), field.times.empty() ? std::vector<TimeOffset>{Index{0}} : field.times});
-      index_bytes_ += fields_.back().series.size_bytes;
-    }
-    index_bytes_ += catalogue.size_bytes();
-  }
+  open_files(reporter);
   release_free_heap();
+  choose_anchor_field();
+  join_seams(reporter);
+  for (FieldData& field : fields_) {
+    if (!field.spec->computed.empty()) add_computed(field);
+    fit_to_series(field, job_.origin);
+    index_bytes_ += field.spacing.size_bytes();
+  }
+}
 
+void OpenedJob::open_files(Reporter& reporter) {
+  Catalogue catalogue{job_.origin, reporter};
+  for (const Field& field : job_.fields) {
+    fields_.push_back({.spec = &field,
+                       .series = field.files.empty() ? Series{} : catalogue.open(field),
+                       .offsets = field.times.empty() ? std::vector<TimeOffset>{Index{0}} : field.times});
+    index_bytes_ += fields_.back().series.size_bytes;
+  }
+  index_bytes_ += catalogue.size_bytes();
+}
+
+void OpenedJob::choose_anchor_field() {
   const auto varies_less = [](const FieldData& a, const FieldData& b) { return variation_of(a) < variation_of(b); };
   anchor_field_number_ = std::max_element(fields_.begin(), fields_.end(), varies_less) - fields_.begin();
   for (FieldData& field : fields_) {
     // Downloads stamp a map such as the orography with some one time, which means nothing.
     const bool has_idle_stamp =
         variation_of(field) == Variation::one_step && &field != &anchor_field() && field.spec->times.empty();
-    field.is_static = variation_of(field) == Variation::no_time || has_idle_stamp;
+    field.is_static = variation_of(field) <= Variation::no_time || has_idle_stamp;
   }
+}
+
+/// A column that repeats the first would shift all that lies past the seam. The job's own grid keeps it unless patches
+/// wrap, and then the others need theirs too.
+void OpenedJob::join_seams(Reporter& reporter) {
+  const Series& anchors = anchor_field().series;
+  if (const Index repeats = repeated_columns(*anchors.grid); repeats > 0) {
+    if (!job_.patch.wrap) return;
+    reporter.note(fmt::format("{}: its longitudes go past a full circle by {}, which wrapping patches leave out",
+                              anchors.files[0]->shown, count_of(repeats, "column")));
+  }
+  for (FieldData& field : fields_) {
+    if (!field.spec->files.empty()) drop_repeated_columns(field.series);
+  }
+}
+
+void OpenedJob::add_computed(FieldData& field) {
+  const Series& anchors = anchor_field().series;
+  field.computed = find_computed(*field.spec, anchors, job_.origin);
+  if (field.spec->files.empty()) {
+    field.series.grid = anchors.grid;
+    field.series.files = {anchors.files[0]};
+    field.series.timeline.times = {0};
+  }
+  const bool needs_time =
+      any_computed(field, [](const ComputedChannel& channel) { return channel.clock != ComputedChannel::Clock::none; });
+  if (field.is_static && !anchor_field().is_static && (needs_time || !field.spec->times.empty())) {
+    field.is_static = false;
+    field.follows_anchors = true;
+    field.series.timeline = anchors.timeline;
+    for (Variable& variable : field.series.variables) variable.is_static = true;
+  }
+  if (any_computed(field, [](const ComputedChannel& channel) { return channel.place != ComputedChannel::Place::none; }))
+    field.geography = geography_of(field);
+}
+
+std::shared_ptr<const Geography> OpenedJob::geography_of(const FieldData& field) {
+  const Series& anchors = anchor_field().series;
+  const Series& series = field.spec->files.empty() ? anchors : field.series;
+  for (const FieldData& other : fields_) {
+    if (other.geography && other.series.grid == series.grid) return other.geography;
+  }
+  if (!Geography::is_known(*series.grid)) {
+    fail_at(job_.origin, key_of(*field.spec, "computed"),
+            fmt::format("needs latitudes and longitudes, and {} gives none; {}", series.files[0]->shown,
+                        Geography::is_known(*anchors.grid) ? "move it to a field without files" : "remove it"));
+  }
+  // Longitudes are those of the batch's coordinates.
+  Geography::Options options{.budget_bytes = job_.memory.host_bytes, .index_bytes = index_bytes_};
+  if (anchors.grid->x.geographic && (job_.patch.lon != Patch::Longitude::stored || series.grid != anchors.grid))
+    options.west = orient(*anchors.grid, {.lon = job_.patch.lon}).west;
+  auto geography = std::make_shared<const Geography>(series, options);
+  index_bytes_ += geography->size_bytes();
+  return geography;
 }
 
 }  // namespace gridstream

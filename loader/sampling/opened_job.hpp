@@ -2,20 +2,9 @@
 
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
-#include "readers/catalogue/series.hpp"
+#include "loader/sampling/fields/field_data.hpp"
 
 namespace gridstream {
-
-/// A field of the job, with its data.
-struct FieldData {
-  const Field* spec = nullptr;
-  Series series;
-  std::vector<TimeOffset> offsets;  ///< At least one.
-  bool is_static = false;           ///< Its only step serves every anchor.
-
-  [[nodiscard]] Index channels() const { return std::ssize(series.channels); }
-  [[nodiscard]] Index times() const { return std::ssize(offsets); }
-};
 
 /// A valid job, with the files of each field joined into a series. Immutable.
 class OpenedJob {
@@ -38,6 +27,12 @@ class OpenedJob {
   [[nodiscard]] Index index_bytes() const { return index_bytes_; }
 
  private:
+  void open_files(Reporter& reporter);
+  void choose_anchor_field();
+  void join_seams(Reporter& reporter);
+  void add_computed(FieldData& field);
+  [[nodiscard]] std::shared_ptr<const Geography> geography_of(const FieldData& field);
+
   Index id_;
   Job job_;
   std::vector<FieldData> fields_;

@@ -13,7 +13,6 @@ namespace {
 constexpr Index kDefaultBatch = 16;
 /// The default batch shrinks until a slot is no larger than this.
 constexpr Index kDefaultSlotBytes = 128 * kMiB;
-constexpr Index kMostPlanes = Index{1} << 40;
 
 /// What the host keeps for each field of a sample: the heads of two short lists, with malloc's overhead.
 constexpr Index kListBytes = 64;
@@ -24,51 +23,12 @@ constexpr Index kBytesPerAnchor = sizeof(std::int32_t) + sizeof(double);
 constexpr Index kCoordinateBytes = sizeof(double);
 constexpr Index kPointBytes = sizeof(Point);
 
-FieldLayout lay_out(const Footprint& footprint, Index batch) {
-  const FieldData& field = footprint.field();
-  const Field& spec = *field.spec;
-  const auto [method, size] = spec.subsample;
-  FieldLayout layout;
-  FieldFormat& format = layout.format;
-  format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
-            .channels = field.channels(),
-            .mean_side = method == Subsample::Method::mean ? size : 1,
-            .op_count = std::ssize(spec.transform),
-            .dtype = spec.dtype,
-            .points = method == Subsample::Method::points,
-            .mask = spec.mask,
-            .baseline = std::any_of(spec.transform.begin(), spec.transform.end(),
-                                    [](const Transform& t) { return std::holds_alternative<Anomaly>(t); })};
-  if (method == Subsample::Method::stride) {
-    // Skipping rows costs the host nothing. For every second column, a plain copy beats picking them out.
-    layout.strides.rows = size;
-    if (size == 2) {
-      format.column_stride = size;
-    } else {
-      layout.strides.columns = size;
-    }
-  }
-  format.staged_rows = format.points ? 1 : ceil_div(footprint.rows(), layout.strides.rows);
-  format.staged_columns = format.points ? size : ceil_div(footprint.columns(), layout.strides.columns);
-  layout.channel_offsets = {0};
-  for (const Channel& channel : field.series.channels) {
-    const Index bytes =
-        product({format.staged_rows, format.staged_columns, field.series.variables[channel.variable].cell_bytes});
-    layout.channel_offsets.push_back(saturating_add(layout.channel_offsets.back(), FieldFormat::aligned(bytes)));
-  }
-  format.cell_block_bytes = product({batch, field.times(), layout.channel_offsets.back()});
-  layout.shape = format.points
-                     ? std::vector<Index>{batch, field.times(), size, field.channels()}
-                     : std::vector<Index>{batch, field.times(), field.channels(), format.rows(), format.columns()};
-  return layout;
-}
-
 void lay_out(SplitPlan& split, Index batch) {
   split.fields.clear();
   Index per_sample = sizeof(Sample) + sizeof(Pick);
   for (const Footprint& footprint : split.footprints) {
-    const FieldLayout& layout = split.fields.emplace_back(lay_out(footprint, batch));
-    per_sample += kListBytes + kBytesPerTime * footprint.field().times();
+    const FieldLayout& layout = split.fields.emplace_back(lay_out_field(footprint, batch));
+    per_sample += kListBytes + kBytesPerTime * footprint.field().frames();
     per_sample += kCoordinateBytes * (layout.y_count() + layout.x_count());
     if (layout.format.points) per_sample += footprint.cells() + kPointBytes * layout.x_count();
   }
@@ -118,26 +78,6 @@ void fit_device_budget(Plan& plan, const Memory& memory) {
   plan.device_bytes = plan.slots * slot_bytes;
 }
 
-/// What can be told wrong about a field's transforms without reading its values.
-void check_transforms(const OpenedJob& opened, const FieldData& field) {
-  const std::string key = key_of(*field.spec, "transform");
-  for (const Transform& transform : field.spec->transform) {
-    if (std::holds_alternative<Anomaly>(transform) && (field.is_static || !field.series.timeline.has_dates())) {
-      fail_at(
-          opened.job().origin, key,
-          fmt::format("anomaly needs dates, and {} has none, or only one; remove it", field.series.files[0]->shown));
-    }
-    const auto* normalise = std::get_if<Normalise>(&transform);
-    if (normalise == nullptr) continue;
-    for (const Index count : {std::ssize(normalise->centre), std::ssize(normalise->spread)}) {
-      if (count <= 1 || count == field.channels()) continue;
-      fail_at(opened.job().origin, key,
-              fmt::format("normalise has {} numbers for {}; give one, or one for each", count,
-                          count_of(field.channels(), "channel")));
-    }
-  }
-}
-
 /// Where a split's samples can lie. Its batches and its shuffle are planned later, with those of the other splits.
 SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& reporter) {
   Selection selection = select(opened, split, reporter);
@@ -146,7 +86,7 @@ SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& r
   footprints.reserve(selection.fields.size());
   for (Extent& extent : selection.fields)
     footprints.emplace_back(opened, std::ssize(footprints), std::move(extent), patch);
-  Anchors anchors{opened, split, footprints};
+  Anchors anchors{opened, split, footprints, reporter};
   Sampler sampler{opened, split, selection.view, patch, anchors.count()};
   if (split.weight == Split::Weight::area) row_areas(opened, selection.view, key_of(split, "weight"));
   return {&split, std::move(selection.view), std::move(footprints), std::move(anchors), std::move(sampler)};
@@ -182,8 +122,7 @@ Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   MemoryNeeds needs{
       .budget_bytes = job.memory.host_bytes, .index_bytes = opened.index_bytes(), .slots = job.memory.slots};
   for (const FieldData& field : opened.fields()) {
-    check_transforms(opened, field);
-    needs.series.push_back(&field.series);
+    if (field.stored_channels() > 0) needs.series.push_back(&field.series);
   }
   for (const Split& split : job.splits) {
     const SplitPlan& added = plan.splits.emplace_back(place_samples(opened, split, reporter));

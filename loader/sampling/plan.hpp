@@ -1,22 +1,10 @@
 #pragma once
 
-#include "gpu/format.hpp"
 #include "loader/engine/memory_plan.hpp"
+#include "loader/sampling/fields/field_layout.hpp"
 #include "loader/sampling/order/shuffle_plan.hpp"
 
 namespace gridstream {
-
-/// How one field of a split's batches is laid out.
-struct FieldLayout {
-  FieldFormat format;
-  Strides strides;                     ///< Applied by the host, as it gathers.
-  std::vector<Index> channel_offsets;  ///< Of the stored values within a frame; last, the frame's size.
-  std::vector<Index> shape;
-
-  /// The coordinates that each sample has along y and x.
-  [[nodiscard]] Index y_count() const { return format.points ? format.columns() : format.rows(); }
-  [[nodiscard]] Index x_count() const { return format.columns(); }
-};
 
 /// All that follows for one split from the job and the files' metadata.
 struct SplitPlan {

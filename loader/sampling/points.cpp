@@ -4,6 +4,22 @@
 #include <cstring>
 
 namespace gridstream {
+namespace {
+
+/// Passes the place of each point that lies in the rectangle, and its cell there.
+template <class Visitor>
+void for_points_in(const Rect& rect, std::span<const Point> points, Index columns, Visitor visit) {
+  auto point =
+      std::partition_point(points.begin(), points.end(), [&](Point p) { return p.cell < rect.rows.begin * columns; });
+  for (; point != points.end() && point->cell < rect.rows.end * columns; ++point) {
+    const Index column = point->cell % columns;
+    if (!rect.columns.contains(column)) continue;
+    visit(point->place,
+          (point->cell / columns - rect.rows.begin) * rect.row_step + (column - rect.columns.begin) * rect.column_step);
+  }
+}
+
+}  // namespace
 
 void mark_missing(const Rect& rect, std::span<std::uint8_t> validity, Index columns) {
   visit_stored(rect.packing->type, [&]<class T>(T /*tag*/) {
@@ -40,15 +56,17 @@ void choose_points(std::span<const std::uint8_t> validity, Index count, Seed see
 
 void copy_points(const Rect& rect, std::span<const Point> points, Index columns, std::byte* out) {
   const Index cell_bytes = size_bytes(rect.packing->type);
-  auto point =
-      std::partition_point(points.begin(), points.end(), [&](Point p) { return p.cell < rect.rows.begin * columns; });
-  for (; point != points.end() && point->cell < rect.rows.end * columns; ++point) {
-    const Index column = point->cell % columns;
-    if (!rect.columns.contains(column)) continue;
-    const Index at =
-        (point->cell / columns - rect.rows.begin) * rect.row_step + (column - rect.columns.begin) * rect.column_step;
-    std::memcpy(out + point->place * cell_bytes, rect.data + at * cell_bytes, cell_bytes);
-  }
+  for_points_in(rect, points, columns, [&](Index place, Index at) {
+    std::memcpy(out + place * cell_bytes, rect.data + at * cell_bytes, cell_bytes);
+  });
+}
+
+void add_points(const Rect& rect, std::span<const Point> points, Index columns, float* out) {
+  visit_stored(rect.packing->type, [&]<class T>(T /*tag*/) {
+    const Unpacker<T> unpack{*rect.packing};
+    const T* stored = reinterpret_cast<const T*>(rect.data);
+    for_points_in(rect, points, columns, [&](Index place, Index at) { out[place] += unpack(stored[at]); });
+  });
 }
 
 }  // namespace gridstream

@@ -22,4 +22,7 @@ void choose_points(std::span<const std::uint8_t> validity, Index count, Seed see
 /// Copies the stored values of the points that lie in the rectangle to their places in `out`.
 void copy_points(const Rect& rect, std::span<const Point> points, Index columns, std::byte* out);
 
+/// Adds their physical values to those places instead.
+void add_points(const Rect& rect, std::span<const Point> points, Index columns, float* out);
+
 }  // namespace gridstream

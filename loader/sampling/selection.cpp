@@ -83,7 +83,7 @@ Index step_at(const std::string& bound, const Timeline& timeline) {
   }
   if (!time)
     fail(ErrorCode::invalid_job, "the {} calendar has no day '{}'; correct it", name(timeline.calendar), bound);
-  return std::lower_bound(timeline.times.begin(), timeline.times.end(), *time) - timeline.times.begin();
+  return timeline.times.count_below(*time);
 }
 
 bool matches(const DateFilter& filter, const Date& date) {
@@ -94,18 +94,45 @@ bool matches(const DateFilter& filter, const Date& date) {
          allows(filter.hours, date.microseconds / kHour);
 }
 
+bool passes_filters(const Split& split, const Date& date) {
+  return (!split.only || matches(*split.only, date)) && !(split.except && matches(*split.except, date));
+}
+
+std::string describe_span(const Timeline& timeline) {
+  if (!timeline.has_dates()) return fmt::format("from 0 to {}", timeline.steps() - 1);
+  return fmt::format("from {} to {}", format_time(timeline.times.front(), timeline.calendar),
+                     format_time(timeline.times.back(), timeline.calendar));
+}
+
 Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
   if (field.is_static && &field != &opened.anchor_field()) return Extent::whole(field.series);
   Extent extent = steps_in(opened, split, field.series);
   if (extent.steps.size() > 0) return extent;
-  fail_at(
-      opened.job().origin, key_of(split, "time"),
-      fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs from {} to {}",
-                  field.spec->name, split.time[0], split.time[1], extent.kept ? " that `only` and `except` allow" : "",
-                  timeline.has_dates() ? format_time(timeline.times.front(), timeline.calendar) : "0",
-                  timeline.has_dates() ? format_time(timeline.times.back(), timeline.calendar)
-                                       : std::to_string(timeline.steps() - 1)));
+  const auto ranges = step_ranges(opened, split, timeline);
+  if (std::any_of(ranges.begin(), ranges.end(), [](Range range) { return range.size() > 0; })) {
+    fail_at(
+        opened.job().origin, key_of(split, split.only ? "only" : "except"),
+        fmt::format("leaves no anchors: field '{}' has no step that `only` and `except` allow; it runs {}; let more "
+                    "through",
+                    field.spec->name, describe_span(timeline)));
+  }
+  fail_at(opened.job().origin, key_of(split, "time"),
+          fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs {}", field.spec->name,
+                      split.time[0], split.time[1], split.more_time.empty() ? "" : ", nor in the other ranges",
+                      describe_span(timeline)));
+}
+
+/// Beside others, a range that lies past the data or has its ends swapped would go unnoticed.
+void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& reporter) {
+  const Timeline& timeline = opened.anchor_field().series.timeline;
+  const auto ranges = step_ranges(opened, split, timeline);
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    if (ranges[i].size() > 0) continue;
+    const auto& bounds = i == 0 ? split.time : split.more_time[i - 1];
+    reporter.note(fmt::format("split '{}' has no step from '{}' to '{}'; the data runs {}", split.name, bounds[0],
+                              bounds[1], describe_span(timeline)));
+  }
 }
 
 }  // namespace
@@ -128,26 +155,41 @@ View view_of(const OpenedJob& opened, const Split& split) {
   }
 }
 
-Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series) {
-  const Timeline& timeline = series.timeline;
-  Extent extent = Extent::whole(series);
-  Range& steps = extent.steps;
+std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, const Timeline& timeline) {
+  std::vector<Range> ranges;
+  const auto add = [&](const std::array<std::string, 2>& bounds) {
+    const Index begin = bounds[0].empty() ? 0 : step_at(bounds[0], timeline);
+    const Index end = bounds[1].empty() ? timeline.steps() : step_at(bounds[1], timeline);
+    ranges.push_back({begin, std::max(begin, end)});
+  };
   try {
-    if (!split.time[0].empty()) steps.begin = step_at(split.time[0], timeline);
-    if (!split.time[1].empty()) steps.end = std::max(step_at(split.time[1], timeline), steps.begin);
+    add(split.time);
+    for (const auto& bounds : split.more_time) add(bounds);
   } catch (const Error& error) {
     fail_at(opened.job().origin, key_of(split, "time"), error.what());
   }
-  if (!split.only && !split.except) return extent;
-  if (!timeline.has_dates()) {
+  return ranges;
+}
+
+Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series) {
+  const Timeline& timeline = series.timeline;
+  const std::vector<Range> ranges = step_ranges(opened, split, timeline);
+  const bool filters = split.only || split.except;
+  Extent extent = Extent::whole(series);
+  if (!filters && ranges.size() == 1) {
+    extent.steps = ranges[0];
+    return extent;
+  }
+  if (filters && !timeline.has_dates()) {
     fail_at(opened.job().origin, key_of(split, split.only ? "only" : "except"),
             fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
   }
   std::vector<bool> kept(timeline.steps());
-  for (Index step = steps.begin; step < steps.end; ++step) {
-    const Date date = to_date(timeline.times[step], timeline.calendar);
-    kept[step] = (!split.only || matches(*split.only, date)) && !(split.except && matches(*split.except, date));
+  for (const Range range : ranges) {
+    for (Index step = range.begin; step < range.end; ++step)
+      kept[step] = !filters || passes_filters(split, to_date(timeline.times[step], timeline.calendar));
   }
+  Range& steps = extent.steps;
   while (steps.size() > 0 && !kept[steps.begin]) ++steps.begin;
   while (steps.size() > 0 && !kept[steps.end - 1]) --steps.end;
   extent.kept = std::make_shared<const std::vector<bool>>(std::move(kept));
@@ -170,6 +212,7 @@ Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter
     extent.rows = view.y.size();
     extent.columns = view.x.size();
   }
+  note_empty_ranges(opened, split, reporter);
   return selection;
 }
 

@@ -18,6 +18,9 @@ Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter
 /// The anchor field's grid, turned as the job asks and cut to the split's region.
 View view_of(const OpenedJob& opened, const Split& split);
 
+/// The steps in each of the split's ranges of time, before `only` and `except`. Some may be empty.
+std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, const Timeline& timeline);
+
 /// The whole grid, at the split's times. It may have no step.
 Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series);
 

@@ -1,17 +1,16 @@
 #include "loader/stream/batch_assembler.hpp"
 
 #include <bitset>
-#include <cstring>
 
-#include "core/hash.hpp"
-#include "loader/sampling/points.hpp"
+#include "loader/sampling/fields/values.hpp"
+#include "readers/cf/packing_rules.hpp"
 
 namespace gridstream {
 namespace {
 
 /// Enough work to dwarf the cost of handing it to a thread, and small enough that a batch has work for many.
 constexpr Index kItemCells = 64 * kKiB;
-constexpr Index kMostPlanesPerItem = 64;
+constexpr Index kMostTasksPerItem = 64;
 
 /// The centres of `count` output cells along one axis: every `stride`th from `origin` on, or the means of `side` cells.
 void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Index stride, Index side, Index count,
@@ -34,11 +33,8 @@ BatchAssembler::BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Cal
     : pool_(pool), plan_(plan), calibration_(calibration), ring_(ring), first_items_{0} {
   for (Index field = 0; field < std::ssize(plan.fields); ++field) {
     const FieldFormat& format = plan.fields[field].format;
-    planes_per_item_.push_back(
-        format.points
-            ? plan.footprints[field].field().times() * format.channels
-            : std::clamp<Index>(kItemCells / (format.staged_rows * format.staged_columns), 1, kMostPlanesPerItem));
-    first_items_.push_back(first_items_.back() + ceil_div(format.planes, planes_per_item_.back()));
+    const FieldWork& work = work_.emplace_back(plan_work(field));
+    first_items_.push_back(first_items_.back() + ceil_div(work.tasks, work.tasks_per_item));
     for (Index slot = 0; slot < std::ssize(ring.slots); ++slot) {
       for (Index channel = 0; channel < format.channels; ++channel) {
         const std::vector<Op>& ops = calibration.programs[field].ops[channel];
@@ -46,6 +42,18 @@ BatchAssembler::BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Cal
       }
     }
   }
+}
+
+BatchAssembler::FieldWork BatchAssembler::plan_work(Index field) const {
+  const FieldFormat& format = plan_.fields[field].format;
+  if (format.points) return {.tasks = format.planes / format.times / format.channels};
+  const Index planes_per_task = format.reference == FieldFormat::Reference::none ? 1 : format.times;
+  const Index cells_per_task = product({planes_per_task, format.staged_rows, format.staged_columns});
+  FieldWork work{format.planes / planes_per_task, std::clamp<Index>(kItemCells / cells_per_task, 1, kMostTasksPerItem),
+                 calibration_.programs[field].ops};
+  for (std::vector<Op>& ops : work.direct_ops)
+    std::erase_if(ops, [](const Op& op) { return op.kind == Op::Kind::none; });
+  return work;
 }
 
 void BatchAssembler::choose(Index index, const BatchRequest& request) {
@@ -78,9 +86,9 @@ void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) cons
   const FieldLayout& layout = plan_.fields[field];
   SlotField& out = slot.fields[field];
   for (Index time = 0; time < data.times(); ++time) {
-    const Index step = plan_.anchors.step(pick.anchor, field, time);
-    out.steps[sample * data.times() + time] = step;
-    out.times[sample * data.times() + time] = data.is_static ? kNoTime : data.series.timeline.date(step);
+    out.steps[sample * data.times() + time] = plan_.anchors.step(pick.anchor, field, time);
+    out.times[sample * data.times() + time] =
+        plan_.footprints[field].time(plan_.anchors.anchor_step(pick.anchor), time);
   }
   plan_.anchors.steps_in_use(pick.anchors_nearby, field, out.steps_to_keep[sample]);
   if (!layout.format.points)
@@ -98,112 +106,144 @@ void BatchAssembler::write_coordinates(const Pick& pick, Index field, double* y,
           layout.x_count(), x);
 }
 
+BatchAssembler::PlaneOwner BatchAssembler::owner_of(const Place& place) const {
+  const FieldFormat& format = plan_.fields[place.field].format;
+  const Index channel = place.plane % format.channels;
+  if (place.plane >= format.planes) return {(place.plane - format.planes) / format.channels, format.times, channel};
+  const Index frame = place.plane / format.channels;
+  return {frame / format.times, frame % format.times, channel};
+}
+
+std::optional<Index> BatchAssembler::plane_of(Index field, const PlaneOwner& owner) const {
+  const FieldFormat& format = plan_.fields[field].format;
+  if (owner.frame < format.times) return (owner.sample * format.times + owner.frame) * format.channels + owner.channel;
+  const std::vector<Op>& ops = calibration_.programs[field].ops[owner.channel];
+  if (difference_place(ops.data(), format.op_count) == format.op_count) return std::nullopt;
+  return format.reference_plane(owner.sample, owner.channel);
+}
+
+bool BatchAssembler::is_direct(const Place& place) const {
+  const FieldData& data = plan_.footprints[place.field].field();
+  return ring_.device->is_direct(place.field) && !data.is_derived(place.plane % data.channels());
+}
+
 MapWindow BatchAssembler::window_of(const Place& place) const {
   const Slot& slot = ring_.slots[place.slot];
   const FieldLayout& layout = plan_.fields[place.field];
   const Footprint& footprint = plan_.footprints[place.field];
   const SlotField& held = slot.fields[place.field];
-  const Index frame = place.plane / layout.format.channels;
-  const Index sample = frame / footprint.field().times();
+  const auto [sample, frame, channel] = owner_of(place);
+  const Pick& pick = slot.picks[sample];
+  const Index step = frame < layout.format.times ? held.steps[sample * layout.format.times + frame]
+                                                 : plan_.anchors.step(pick.anchor, place.field, frame);
   Strides strides = layout.strides;
-  if (ring_.device->is_direct(place.field)) strides.columns *= layout.format.column_stride;
-  MapWindow window =
-      footprint.window(slot.picks[sample], held.steps[frame], place.plane % layout.format.channels, strides);
+  if (is_direct(place)) strides.columns *= layout.format.column_stride;
+  MapWindow window = footprint.window(pick, step, channel, strides);
   window.steps_to_keep = held.steps_to_keep[sample];
-  window.once = plan_.shuffle.little_reuse && !layout.format.points && !footprint.field().is_static;
+  window.once = plan_.shuffle.little_reuse && !layout.format.points && !footprint.field().is_static &&
+                !footprint.field().follows_anchors;
   return window;
 }
 
-/// Writes the plane's entry in the table, and returns where its stored values go.
+Time BatchAssembler::time_of(const Place& place) const {
+  const PlaneOwner owner = owner_of(place);
+  return plan_.footprints[place.field].time(ring_.slots[place.slot].samples[owner.sample].key.step, owner.frame);
+}
+
+std::optional<MapWindow> BatchAssembler::baseline_under(const Place& place, const MapWindow& window) const {
+  const Program& program = calibration_.programs[place.field];
+  if (!has_op(program.ops[window.channel], Op::Kind::anomaly)) return std::nullopt;
+  return program.climatology->under(window);
+}
+
+bool BatchAssembler::read(const MapWindow& window, Reading reading, FunctionRef<void(const Rect&)> visit) {
+  return gather(pool_, window, reading.waits, reading.counters, visit);
+}
+
+/// Writes the plane's entry in the table, and returns where its values go.
 std::byte* BatchAssembler::describe_plane(const Place& place, const MapWindow& window, Index valid_cells) {
-  const FieldLayout& layout = plan_.fields[place.field];
+  static const Packing plain_floats = to_packing({});
+  const bool is_derived = plan_.footprints[place.field].field().is_derived(window.channel);
   const FieldBuffers& buffers = ring_.device->buffers(place.slot, place.field);
-  const Index frame = place.plane / layout.format.channels;
-  const Index offset =
-      layout.format.cells_offset() + frame * layout.channel_offsets.back() + layout.channel_offsets[window.channel];
-  buffers.plane(place.plane) = {window.packing(), offset, valid_cells};
+  const Index offset = plan_.fields[place.field].offset_of(place.plane);
+  buffers.plane(place.plane) = {is_derived ? plain_floats : window.packing(), offset, valid_cells};
   return buffers.staged + offset;
 }
 
-bool BatchAssembler::fill_plane(const Place& place, bool wait, AssemblyCounters& counters) {
+bool BatchAssembler::convert_directly(const Place& place, Reading reading) {
   const FieldBuffers& buffers = ring_.device->buffers(place.slot, place.field);
   const FieldFormat& format = buffers.format;
   const MapWindow window = window_of(place);
   const Index cells = window.rows.count * window.columns.count;
-  const auto gather_into = [&](const MapWindow& from, auto visit) {
-    return gather(pool_, from, wait, counters, visit);
+  const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
+                      format.mask ? buffers.mask + place.plane * cells : nullptr, window.columns.count, format.dtype,
+                      work_[place.field].direct_ops[window.channel]};
+  if (!read(window, reading, [&](const Rect& rect) { convert_rect(rect, target); })) return false;
+  reading.counters.gathered_bytes += cells * size_bytes(window.packing().type);
+  return true;
+}
+
+bool BatchAssembler::stage_plane(const Place& place, Reading reading) {
+  const Footprint& footprint = plan_.footprints[place.field];
+  const MapWindow window = window_of(place);
+  const Index columns = window.columns.count;
+  const Index cells = window.rows.count * columns;
+  const auto copy = [&](const MapWindow& from, void* to) {
+    return read(from, reading, [&](const Rect& rect) { copy_rect(rect, static_cast<std::byte*>(to), columns); });
   };
-  if (ring_.device->is_direct(place.field)) {
-    const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
-                        format.mask ? buffers.mask + place.plane * cells : nullptr, window.columns.count, format.dtype,
-                        calibration_.programs[place.field].ops[window.channel]};
-    if (!gather_into(window, [&](const Rect& rect) { convert_rect(rect, target); })) return false;
-  } else {
-    std::byte* staged = describe_plane(place, window, cells);
-    if (!gather_into(window, [&](const Rect& rect) { copy_rect(rect, staged, window.columns.count); })) return false;
-    auto* baseline = reinterpret_cast<std::byte*>(buffers.baseline(place.plane));
-    const auto& climatology = calibration_.programs[place.field].climatology;
-    if (climatology && !gather_into(climatology->under(window),
-                                    [&](const Rect& rect) { copy_rect(rect, baseline, window.columns.count); }))
-      return false;
-    ring_.device->plane_staged(place.slot, place.field, place.plane);
+  if (float* baseline = ring_.device->buffers(place.slot, place.field).baseline(place.plane)) {
+    const std::optional<MapWindow> means = baseline_under(place, window);
+    if (!means) std::fill_n(baseline, cells, 0.0F);
+    if (means && !copy(*means, baseline)) return false;
   }
-  counters.gathered_bytes += cells * size_bytes(window.packing().type);
+  std::byte* staged = describe_plane(place, window, cells);
+  const std::span floats{reinterpret_cast<float*>(staged), static_cast<std::size_t>(cells)};
+  if (footprint.field().is_computed(window.channel)) {
+    compute_values(footprint, window, time_of(place), floats.data());
+    return true;
+  }
+  const std::optional<Sum> sum = footprint.field().sum_of(window.channel);
+  if (sum) {
+    if (!reading.waits) return false;  // A sum cannot be broken off.
+    const auto add_step = [&](const MapWindow& term) {
+      read(term, reading, [&](const Rect& rect) { add_rect(rect, floats.data(), columns); });
+    };
+    sum_steps(*sum, window, add_step, floats);
+  } else if (!copy(window, staged)) {
+    return false;
+  }
+  reading.counters.gathered_bytes += sum.value_or(Sum{}).steps * cells * size_bytes(window.packing().type);
+  return true;
+}
+
+bool BatchAssembler::run_task(Index slot, Index field, Index task, Reading reading) {
+  const FieldFormat& format = plan_.fields[field].format;
+  const auto fill_plane = [&](Index plane) {
+    const Place place{slot, field, plane};
+    if (is_direct(place)) return convert_directly(place, reading);
+    if (!stage_plane(place, reading)) return false;
+    ring_.device->plane_staged(slot, field, plane);
+    return true;
+  };
+  if (format.reference == FieldFormat::Reference::none) return fill_plane(task);
+
+  const Index sample = task / format.channels;
+  const Index channel = task % format.channels;
+  const auto reference = plane_of(field, {sample, format.times, channel});
+  if (reference && !stage_plane({slot, field, *reference}, reading)) return false;
+  for (Index time = 0; time < format.times && !ring_.slots[slot].cancelled; ++time) {
+    if (!fill_plane(*plane_of(field, {sample, time, channel}))) return false;
+  }
   return true;
 }
 
 /// First all that needs no waiting, so that threads which want the same chunks decode different ones.
-void BatchAssembler::fill_planes(Index slot, Index field, Range planes, AssemblyCounters& counters) {
-  std::bitset<kMostPlanesPerItem> filled;
-  for (const bool wait : {false, true}) {
-    for (Index i = 0; i < planes.size() && !ring_.slots[slot].cancelled; ++i) {
-      if (!filled[i]) filled[i] = fill_plane({slot, field, planes.begin + i}, wait, counters);
+void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, AssemblyCounters& counters) {
+  std::bitset<kMostTasksPerItem> done;
+  for (const bool waits : {false, true}) {
+    for (Index i = 0; i < tasks.size() && !ring_.slots[slot].cancelled; ++i) {
+      if (!done[i]) done[i] = run_task(slot, field, tasks.begin + i, {waits, counters});
     }
-  }
-}
-
-/// Points are chosen on the host, so that only their values cross the bus.
-void BatchAssembler::fill_points(Index index, Index field, Index sample, AssemblyCounters& counters) {
-  Slot& slot = ring_.slots[index];
-  SlotField& out = slot.fields[field];
-  const Index count = plan_.fields[field].x_count();
-  const Index columns = plan_.footprints[field].columns();
-  const Index cells = plan_.footprints[field].cells();
-  const Range planes{sample * planes_per_item_[field], (sample + 1) * planes_per_item_[field]};
-  const auto& climatology = calibration_.programs[field].climatology;
-  const auto gather_into = [&](const MapWindow& from, auto visit) { gather(pool_, from, true, counters, visit); };
-
-  const std::span validity = std::span{out.validity}.subspan(sample * cells, cells);
-  std::fill(validity.begin(), validity.end(), 1);
-  for (Index plane = planes.begin; plane < planes.end && !slot.cancelled; ++plane) {
-    const MapWindow window = window_of({index, field, plane});
-    const auto mark = [&](const Rect& rect) { mark_missing(rect, validity, columns); };
-    gather_into(window, mark);
-    if (climatology) gather_into(climatology->under(window), mark);
-    counters.gathered_bytes += cells * size_bytes(window.packing().type);
-  }
-  const Pick& pick = slot.picks[sample];
-  std::vector<Point>& points = out.points[sample];
-  choose_points(validity, count, pick.seed / Digest{}.add(plan_.footprints[field].field().spec->name).value(), points);
-
-  const View& view = plan_.view;
-  std::fill_n(&out.y[sample * count], count, std::numeric_limits<double>::quiet_NaN());
-  std::fill_n(&out.x[sample * count], count, std::numeric_limits<double>::quiet_NaN());
-  for (const Point point : points) {
-    out.y[sample * count + point.place] = view.y.values[pick.row + point.cell / columns];
-    out.x[sample * count + point.place] = view.x.values[(pick.column + point.cell % columns) % view.x.size()];
-  }
-  const auto stage = [&](const MapWindow& from, std::byte* staged) {
-    std::memset(staged, 0, count * size_bytes(from.packing().type));
-    gather_into(from, [&](const Rect& rect) { copy_points(rect, points, columns, staged); });
-  };
-  for (Index plane = planes.begin; plane < planes.end && !slot.cancelled; ++plane) {
-    const MapWindow window = window_of({index, field, plane});
-    stage(window, describe_plane({index, field, plane}, window, std::ssize(points)));
-    if (climatology)
-      stage(climatology->under(window),
-            reinterpret_cast<std::byte*>(ring_.device->buffers(index, field).baseline(plane)));
-    ring_.device->plane_staged(index, field, plane);
   }
 }
 
@@ -213,13 +253,12 @@ void BatchAssembler::fill(Index slot, Index item) {
   AssemblyCounters counters;
   const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;
   const Index nth = item - first_items_[field];
-  const FieldFormat& format = plan_.fields[field].format;
-  if (format.points) {
-    fill_points(slot, field, nth, counters);
+  const FieldWork& work = work_[field];
+  if (plan_.fields[field].format.points) {
+    fill_points(slot, field, nth, {.waits = true, .counters = counters});
   } else {
-    fill_planes(slot, field,
-                {nth * planes_per_item_[field], std::min((nth + 1) * planes_per_item_[field], format.planes)},
-                counters);
+    run_tasks(slot, field, {nth * work.tasks_per_item, std::min((nth + 1) * work.tasks_per_item, work.tasks)},
+              counters);
   }
   const Index busy_ns = busy.nanoseconds();
   const std::scoped_lock lock{mutex_};

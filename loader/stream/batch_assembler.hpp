@@ -34,25 +34,61 @@ class BatchAssembler {
   [[nodiscard]] AssemblyCounters counters() const;
 
  private:
-  /// One plane of one field of a slot.
+  /// One staged plane of one field of a slot.
   struct Place {
     Index slot, field, plane;
   };
 
+  /// Whose values a staged plane holds.
+  struct PlaneOwner {
+    Index sample, frame, channel;
+  };
+
+  /// How the work on one field is cut up. A task is a plane; with a difference, all planes of one channel of a sample,
+  /// since each needs another; for points, a sample.
+  struct FieldWork {
+    Index tasks = 0;
+    Index tasks_per_item = 1;
+    std::vector<std::vector<Op>> direct_ops;  ///< For each channel, without those that do nothing.
+  };
+
+  /// Whether a read may wait for a chunk that another thread is loading, and where it is counted.
+  struct Reading {
+    bool waits;
+    AssemblyCounters& counters;
+  };
+
+  [[nodiscard]] FieldWork plan_work(Index field) const;
   void describe_sample(Slot& slot, Index sample, Index field) const;
   void write_coordinates(const Pick& pick, Index field, double* y, double* x) const;
+
+  [[nodiscard]] PlaneOwner owner_of(const Place& place) const;
+  /// A channel's plane for one frame of a sample. Empty for a reference frame that the channel does not subtract.
+  [[nodiscard]] std::optional<Index> plane_of(Index field, const PlaneOwner& owner) const;
+  [[nodiscard]] bool is_direct(const Place& place) const;
   [[nodiscard]] MapWindow window_of(const Place& place) const;
+  [[nodiscard]] Time time_of(const Place& place) const;
+  /// Empty for a channel without an anomaly.
+  [[nodiscard]] std::optional<MapWindow> baseline_under(const Place& place, const MapWindow& window) const;
+  bool read(const MapWindow& window, Reading reading, FunctionRef<void(const Rect&)> visit);
   std::byte* describe_plane(const Place& place, const MapWindow& window, Index valid_cells);
-  bool fill_plane(const Place& place, bool wait, AssemblyCounters& counters);
-  void fill_planes(Index slot, Index field, Range planes, AssemblyCounters& counters);
-  void fill_points(Index index, Index field, Index sample, AssemblyCounters& counters);
+
+  bool convert_directly(const Place& place, Reading reading);
+  bool stage_plane(const Place& place, Reading reading);
+  bool run_task(Index slot, Index field, Index task, Reading reading);
+  void run_tasks(Index slot, Index field, Range tasks, AssemblyCounters& counters);
+
+  // In batch_assembler_points.cpp.
+  void mark_missing_cells(const Place& place, std::span<std::uint8_t> validity, Reading reading);
+  void stage_points(const Place& place, std::span<const Point> points, Reading reading);
+  void fill_points(Index index, Index field, Index sample, Reading reading);
 
   ChunkPool& pool_;
   const SplitPlan& plan_;
   const Calibration& calibration_;
   Ring& ring_;
-  std::vector<Index> planes_per_item_;  ///< For each field.
-  std::vector<Index> first_items_;      ///< For each field; last, their number.
+  std::vector<FieldWork> work_;     ///< For each field.
+  std::vector<Index> first_items_;  ///< For each field; last, their number.
   mutable std::mutex mutex_;
   AssemblyCounters totals_;
 };

@@ -49,12 +49,9 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
     device = make_cuda_device(plan.device, formats, plan.slots);
   }
   for (std::size_t i = 0; i < opened.fields().size(); ++i) {
-    names.push_back({opened.fields()[i].spec->name, {}, own.fields[i].shape});
-    const Series& series = opened.fields()[i].series;
-    for (const Channel& channel : series.channels) {
-      names.back().channels.push_back(channel.name);
-      names.back().units.push_back(series.variables[channel.variable].description->units);
-    }
+    const FieldData& field = opened.fields()[i];
+    names.push_back({field.spec->name, field.channel_names(), own.fields[i].shape});
+    for (Index channel = 0; channel < field.channels(); ++channel) names.back().units.push_back(field.units(channel));
   }
   for (Index index = 0; index < plan.slots; ++index) {
     Slot& slot = slots.emplace_back();

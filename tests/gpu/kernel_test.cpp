@@ -17,12 +17,12 @@ namespace {
 /// Stages random bits, NaNs and infinities among them, with a random packing for each plane.
 Buffer stage(FieldFormat& format, Dice& dice, bool only_bytes) {
   const Index plane_bytes = FieldFormat::aligned(format.staged_rows * format.staged_columns * (only_bytes ? 1 : 8));
-  format.cell_block_bytes = format.planes * plane_bytes;
+  format.cell_block_bytes = format.staged_planes() * plane_bytes;
   Buffer staged{format.staged_bytes()};
   for (std::byte& byte : staged.span())
     byte = static_cast<std::byte>(dice.flip() ? dice.roll(0, 255) : dice.roll(0, 2));
   const FieldBuffers buffers{format, staged.data()};
-  for (Index plane = 0; plane < format.planes; ++plane) {
+  for (Index plane = 0; plane < format.staged_planes(); ++plane) {
     Encoding encoding{.type = static_cast<DType>(dice.roll(0, only_bytes ? 1 : 9))};
     if (dice.flip())
       std::tie(encoding.scale, encoding.offset) = std::pair{0.37 / static_cast<double>(dice.roll(1, 999)), -1.1};
@@ -33,9 +33,15 @@ Buffer stage(FieldFormat& format, Dice& dice, bool only_bytes) {
     buffers.plane(plane) = {to_packing(encoding), format.cells_offset() + plane * plane_bytes,
                             dice.roll(0, format.staged_columns)};
   }
+  using enum Op::Kind;
   for (Index i = 0; i < format.channels * format.op_count; ++i) {
-    buffers.ops(0)[i] = {static_cast<Op::Kind>(dice.roll(0, format.baseline ? 4 : 3)),
-                         static_cast<float>(dice.roll(-9, 9)) / 7, static_cast<float>(dice.roll(10, 999)) / 7};
+    buffers.ops(0)[i] = {
+        dice.pick({affine, clip, fill, log1p, format.baseline ? anomaly : affine, none, log, sqrt, power}),
+        static_cast<float>(dice.roll(-21, 21)) / 7, static_cast<float>(dice.roll(30, 999)) / 7};
+  }
+  const bool may_subtract = format.reference != FieldFormat::Reference::none && format.op_count > 0;
+  for (Index channel = 0; may_subtract && channel < format.channels; ++channel) {
+    if (dice.roll(0, 3) > 0) buffers.ops(channel)[dice.roll(0, format.op_count - 1)].kind = difference;
   }
   return staged;
 }
@@ -71,18 +77,23 @@ TEST(Kernel, GivesTheBitsOfTheCpuOnEveryInstructionSet) {
     const Index channels = dice.roll(1, 3);
     const Index kind = dice.roll(0, 4);
     const bool wide_rows = dice.roll(0, 9) == 0;
-    expect_equal_bits({.planes = channels * dice.roll(1, 2),
-                       .channels = channels,
-                       .staged_rows = kind == 0 ? 1 : dice.roll(1, wide_rows ? 4 : 12),
-                       .staged_columns = wide_rows ? dice.roll(513, 1300) : dice.roll(1, 40),
-                       .mean_side = kind == 1 ? dice.pick({2, 3, 7, 600}) : 1,
-                       .column_stride = kind == 2 ? 2 : 1,
-                       .op_count = dice.roll(0, 4),
-                       .dtype = dice.pick({DType::float32, DType::float16, DType::bfloat16}),
-                       .points = kind == 0,
-                       .mask = dice.flip(),
-                       .baseline = dice.flip()},
-                      dice);
+    const Index times = dice.roll(1, 2);
+    using Reference = FieldFormat::Reference;
+    expect_equal_bits(
+        {.planes = channels * times * (wide_rows ? 1 : dice.roll(1, 2)),
+         .channels = channels,
+         .staged_rows = kind == 0 ? 1 : dice.roll(1, wide_rows ? 4 : 12),
+         .staged_columns = wide_rows ? dice.roll(513, 1300) : dice.roll(1, 40),
+         .mean_side = kind == 1 ? dice.pick({2, 3, 7, 600}) : 1,
+         .column_stride = kind == 2 ? 2 : 1,
+         .op_count = dice.roll(0, 4),
+         .dtype = dice.pick({DType::float32, DType::float16, DType::bfloat16}),
+         .points = kind == 0,
+         .mask = dice.flip(),
+         .baseline = dice.flip(),
+         .reference = dice.pick({Reference::none, Reference::none, Reference::fixed, Reference::previous}),
+         .times = times},
+        dice);
   });
 }
 
@@ -108,6 +119,22 @@ TEST(Cell, Log1pIsWithinOneUnitInTheLastPlace) {
     ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual) : std::nextafter(actual, expected) == expected) << x;
   }
   EXPECT_EQ(log1p_cell(-1), -std::numeric_limits<float>::infinity());
+}
+
+TEST(Cell, LogAndPowerAreWithinOneUnitInTheLastPlace) {
+  const auto is_near = [](float actual, double exact) {
+    const auto expected = static_cast<float>(exact);
+    return std::isnan(expected) ? std::isnan(actual) : std::nextafter(actual, expected) == expected;
+  };
+  std::vector<float> values{0, 1, -1, -1e-5F, infinite_cell(), missing_cell()};
+  for (std::uint64_t bits = 1; bits < (std::uint64_t{1} << 32); bits += 65'521)
+    values.push_back(same_bits<float>(static_cast<std::uint32_t>(bits)));
+  for (const float x : values) {
+    for (const float offset : {0.0F, 1e-5F})
+      ASSERT_TRUE(is_near(log_cell(x, offset), std::log(double{x} + offset))) << x;
+    for (const float exponent : {0.25F, 2.0F, 3.0F, -1.0F, -7.3F, 128.0F})
+      ASSERT_TRUE(is_near(power_cell(x, exponent), std::pow(double{x}, double{exponent}))) << x << " " << exponent;
+  }
 }
 
 TEST(Cell, HalfPrecisionRoundsToNearestAndTiesToEven) {

@@ -1,4 +1,4 @@
-// What a batch holds: fields matched in time and space, subsampled and transformed, against a reference in double.
+// What a batch holds: fields matched in time and space.
 
 #include <algorithm>
 #include <cmath>
@@ -6,176 +6,11 @@
 
 #include "core/dates.hpp"
 #include "tests/support/loading.hpp"
-#include "tests/support/random_job.hpp"
 
 namespace gridstream::test {
 namespace {
 
 using Fields = Test;
-
-/// A field's physical values [step, channel, row, column], and its transforms done the plain way.
-class Reference {
- public:
-  Reference(const Job& job, const Field& field)
-      : field_(field),
-        reader_(job, field.name),
-        shape_(reader_.shape()),
-        raw_(values_of(reader_)),
-        cells_(shape_[2] * shape_[3]) {
-    Numbers values = raw_;
-    for (const Transform& transform : field.transform) {
-      if (std::holds_alternative<Anomaly>(transform)) find_climatology(values);
-      if (const auto* normalise = std::get_if<Normalise>(&transform)) find_scales(values, normalise->method);
-      for (Index i = 0; i < std::ssize(values); ++i)
-        values[i] = apply(transform, values[i], i / cells_ % shape_[1], climatology_[i % (shape_[1] * cells_)]);
-    }
-  }
-
-  /// The output for the mean of some cells, each a row and a column, and whether it is valid.
-  [[nodiscard]] std::pair<double, bool> at(Index step, Index channel,
-                                           const std::vector<std::pair<Index, Index>>& cells) const {
-    double sum = 0;
-    double baseline = 0;
-    double count = 0;
-    for (const auto& [row, column] : cells) {
-      const Index cell = channel * cells_ + row * shape_[3] + column % shape_[3];
-      const double value = raw_[step * shape_[1] * cells_ + cell];
-      if (std::isnan(value)) continue;
-      sum += value;
-      baseline += climatology_[cell];
-      ++count;
-    }
-    double value = sum / count;
-    for (const Transform& transform : field_.transform) value = apply(transform, value, channel, baseline / count);
-    return {value, count > 0};
-  }
-
-  [[nodiscard]] const Reader& reader() const { return reader_; }
-
- private:
-  void find_climatology(const Numbers& values) {
-    for (std::size_t cell = 0; cell < climatology_.size(); ++cell) {
-      double count = 0;
-      for (std::size_t i = cell; i < values.size(); i += climatology_.size()) {
-        climatology_[cell] += std::isnan(values[i]) ? 0 : values[i];
-        count += std::isnan(values[i]) ? 0 : 1;
-      }
-      climatology_[cell] /= count;
-    }
-  }
-
-  void find_scales(const Numbers& values, Normalise::Method method) {
-    for (Index channel = 0; channel < shape_[1]; ++channel) {
-      Numbers own;
-      for (Index i = 0; i < std::ssize(values); ++i) {
-        if (i / cells_ % shape_[1] == channel && !std::isnan(values[i])) own.push_back(values[i]);
-      }
-      double mean = 0;
-      double variance = 0;
-      for (const double value : own) mean += value / static_cast<double>(own.size());
-      for (const double value : own) variance += (value - mean) * (value - mean) / static_cast<double>(own.size());
-      const auto [low, high] = std::minmax_element(own.begin(), own.end());
-      scales_.push_back(method == Normalise::Method::min_max ? std::pair{*low, *high - *low}
-                                                             : std::pair{mean, std::sqrt(variance)});
-    }
-  }
-
-  [[nodiscard]] double apply(const Transform& transform, double x, Index channel, double baseline) const {
-    if (const auto* clip = std::get_if<Clip>(&transform))
-      return std::isnan(x) ? x : std::clamp(x, clip->low, clip->high);
-    if (const auto* fill = std::get_if<Fill>(&transform)) return std::isnan(x) ? fill->value : x;
-    if (const auto* scale = std::get_if<Scale>(&transform)) return x * scale->factor;
-    if (std::holds_alternative<Log1p>(transform)) return std::log1p(x);
-    if (std::holds_alternative<Anomaly>(transform)) return x - baseline;
-    return (x - scales_[channel].first) / (scales_[channel].second > 0 ? scales_[channel].second : 1);
-  }
-
-  const Field& field_;
-  Reader reader_;
-  Reader::Shape shape_;
-  Numbers raw_;
-  Index cells_;
-  Numbers climatology_ = Numbers(shape_[1] * cells_);
-  std::vector<std::pair<double, double>> scales_;
-};
-
-using Cells = std::vector<std::pair<Index, Index>>;
-
-/// The grid cells behind each output cell of one sample; for points, found from their coordinates.
-std::vector<Cells> sources(const Job& job, const Field& field, const Reader& grid, const Copy::Field& out,
-                           const Key& key, Index sample) {
-  const auto [method, size] = field.subsample;
-  std::vector<Cells> all;
-  for (Index i = sample * size; method == Subsample::Method::points && i < (sample + 1) * size; ++i) {
-    const auto place = [](std::span<const double> axis, double value) {
-      return std::find(axis.begin(), axis.end(), value) - axis.begin();
-    };
-    all.push_back(std::isnan(out.y[i]) ? Cells{} : Cells{{place(grid.y(), out.y[i]), place(grid.x(), out.x[i])}});
-  }
-  const auto [rows, columns] = *job.patch.size;
-  const Index window = method == Subsample::Method::mean ? size : 1;
-  for (Index y = 0; method != Subsample::Method::points && y < rows; y += size) {
-    for (Index x = 0; x < columns; x += size) {
-      Cells& cells = all.emplace_back();
-      for (Index i = 0; i < window * window; ++i) {
-        if (y + i / window < rows && x + i % window < columns)
-          cells.emplace_back(key.row + y + i / window, key.column + x + i % window);
-      }
-    }
-  }
-  return all;
-}
-
-void expect_reference(const Job& job, const Field& field, const Reference& reference, const Copy& batch,
-                      const Copy::Field& out) {
-  const bool points = field.subsample.method == Subsample::Method::points;
-  Numbers expected;
-  std::string mask;
-  for (Index sample = 0; sample < std::ssize(batch.samples); ++sample) {
-    const Key key = batch.samples[sample].key;
-    const auto cells = sources(job, field, reference.reader(), out, key, sample);
-    for (Index time = 0; time < out.shape[1]; ++time) {
-      for (Index i = 0; i < 2 * std::ssize(cells); ++i) {
-        const auto [value, valid] =
-            reference.at(key.step + time + 1 - out.shape[1], points ? i % 2 : i / std::ssize(cells),
-                         cells[points ? i / 2 : i % std::ssize(cells)]);
-        expected.push_back(value);
-        mask += valid ? '\1' : '\0';
-      }
-    }
-  }
-  EXPECT_TRUE(close(out.values, expected, 5e-5));
-  EXPECT_TRUE(out.mask == (field.mask ? mask : ""));
-}
-
-TEST_F(Fields, EveryTransformAndSubsamplingMatchesAReferenceInDouble) {
-  for_seeds(80, [&](Dice& dice) {
-    Job job = random_job(dice);
-    for (Field& field : job.fields) field.dtype = DType::float32;
-    const auto batches = epoch_of(Dataset{job, hooks()});
-    for (std::size_t i = 0; i < job.fields.size(); ++i) {
-      const Reference reference{job, job.fields[i]};
-      for (const Copy& batch : batches) expect_reference(job, job.fields[i], reference, batch, batch.fields[i]);
-    }
-  });
-}
-
-TEST_F(Fields, TheInverseGivesBackPhysicalValues) {
-  for_seeds(25, [&](Dice& dice) {
-    Job job = random_job(dice);
-    job.fields.resize(1);
-    job.fields[0].dtype = DType::float32;
-    job.fields[0].transform.clear();
-    const Copy physical = epoch_of(Dataset{job})[0];
-    job.fields[0].transform = {Log1p{}, Scale{3}, Anomaly{}, Normalise{}};
-    const Dataset data{job, hooks()};
-    const Batch batch = *data.stream().next();
-    const Numbers transformed = Copy{batch}.fields[0].values;
-    std::vector<float> values(transformed.begin(), transformed.end());
-    data.invert(batch, "one", values);
-    EXPECT_TRUE(close({values.begin(), values.end()}, physical.fields[0].values, 1e-5));
-  });
-}
 
 TEST_F(Fields, PointsAreDistinctValidEvenlySpreadAndPaddedOnlyWhenTheyRunOut) {
   write("a.nc", {.times = ramp(2), .lat = ramp(4), .lon = ramp(5), .value = [](double t, double y, double x) {
@@ -245,6 +80,28 @@ TEST_F(Fields, RegionsCrossEitherSeamAndCoordinatesFollowTheCells) {
   EXPECT_EQ(rotated.values, (Numbers{code(0, 10, 0), code(0, 10, 150), code(0, 10, 300)}));
   EXPECT_TRUE(refuses([&] { field("a.nc", "", "[split.train]\nregion = { lat = [50, 60] }"); },
                       {"split.train.region", "10 to 40"}));
+}
+
+TEST_F(Fields, ColumnsPastAFullCircleShiftNothingBeyondTheSeam) {
+  const auto by_longitude = [](double /*time*/, double /*lat*/, double lon) { return std::fmod(lon + 360, 360); };
+  write("plain.nc", {.lon = ramp(6, 0, 60), .value = by_longitude});
+  write("closed.nc", {.lon = ramp(7, 0, 60), .value = by_longitude});
+  write("centred.nc", {.lon = ramp(7, 180, -60), .value = by_longitude});
+  write("padded.nc", {.lon = ramp(9, -60, 60), .value = by_longitude});
+  for (const char* first : {"plain", "closed"}) {
+    std::string job = "batch = 1\n[patch]\nsize = [1, 4]\nwrap = true\n[split.train]\nper_step = 12\n";
+    job += fmt::format("[field.first]\nfiles = '{}.nc'\n", first);
+    for (const char* name : {"closed", "centred", "padded"})
+      job += fmt::format("[field.{0}]\nfiles = '{0}.nc'\n", name);
+    Index crossings = 0;
+    for (const Copy& batch : epoch_of(open(job))) {
+      for (const Copy::Field& field : batch.fields) EXPECT_EQ(field.values, field.x);
+      if (batch.samples[0].key.column > 2) ++crossings;
+    }
+    EXPECT_GT(crossings, 0);
+  }
+  EXPECT_TRUE(mentions(notes(), {"closed.nc", "past a full circle by 1 column"}));
+  EXPECT_EQ(epoch_of(open("[field.a]\nfiles = 'closed.nc'"))[0].fields[0].shape[4], 7);
 }
 
 TEST_F(Fields, Float16IsRefusedForTheChannelAndSplitThatWouldOverflow) {

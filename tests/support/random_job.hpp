@@ -4,8 +4,10 @@
 
 namespace gridstream::test {
 
-/// Writes a small global series to the current folder, of mixed types, packings and directions and with missing
-/// cells, and returns a job over it that may use every kind of subsampling, transform and output type.
+/// Writes two small global series to the current folder, of mixed types, packings and directions and with missing
+/// cells. The second may have another format, cadence and longitude convention, more rows, and a repeated column.
+/// Returns a job with a field over each, which may use every kind of times, sum, subsampling, transform and output
+/// type. The variables are "a" and "b".
 Job random_job(Dice& dice);
 
 }  // namespace gridstream::test

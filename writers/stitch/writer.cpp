@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "gpu/cell.hpp"
 #include "loader/dataset_impl.hpp"
+#include "loader/sampling/fields/values.hpp"
 #include "writers/stitch/band_output.hpp"
 #include "writers/stitch/tile_file.hpp"
 
@@ -24,6 +25,10 @@ class Writer::Impl {
     std::error_code ignored;
     path_ = weakly_canonical(absolute(std::filesystem::path{expand_home(path)}, ignored), ignored);
     if (!path_.has_filename()) path_ = path_.parent_path();
+    if (data_.stored_channels() == 0) {
+      fail(ErrorCode::misuse, "{}: field '{}' is computed; write like a field that has files", path_.string(),
+           data_.spec->name);
+    }
     if (data_.spec->subsample.method != Subsample::Method::none) {
       fail(ErrorCode::misuse,
            "{}: field '{}' is subsampled, so its tiles do not cover the grid; write like a field that is not",
@@ -53,21 +58,28 @@ class Writer::Impl {
            path_.string(), values.size(), format.planes * cells, data_.spec->name);
     }
     const Inverse inverse = dataset_->inverse(samples.split, field_);
-    // The values, the source under them, and its climatology.
-    const ThreadLease lease = lease_threads(3 * cells * size_bytes(DType::float32), engine_.threads());
-    const auto write_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
-      const Index sample = plane / planes();
-      if (samples.picks[sample].padding) return;
-      std::vector<float> physical(&values[plane * cells], &values[plane * cells] + cells);
-      inverse.invert_plane(samples, plane, physical.data(), 1);
-      if (options_.restore_missing) {
-        std::vector<float> source(cells);
-        read_window(engine_.pool(), inverse.window_under(samples, plane), source.data());
-        for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
+    const SampleMaps& maps = inverse.maps();
+    // The values and the source under them, beside what the inverse holds.
+    const ThreadLease lease = lease_threads(
+        2 * cells * size_bytes(DType::float32) + ChannelInverse::working_bytes(format, cells), engine_.threads());
+    const auto write_channel = [&](Index item, const Workers::Stop& /*stop*/) {
+      const SampleChannel of{samples, item / data_.stored_channels(), item % data_.stored_channels()};
+      if (samples.picks[of.sample].padding) return;
+      ChannelInverse undoing{maps, of};
+      for (Index time = 0; time < data_.times(); ++time) {
+        const Index plane = time * data_.channels() + of.channel;
+        const auto given = values.subspan((of.sample * planes() + plane) * cells, cells);
+        std::vector<float> physical(given.begin(), given.end());
+        undoing.undo_next(maps.time_of(of, time), physical.data(), 1);
+        if (options_.restore_missing) {
+          std::vector<float> source(cells);
+          read_values(engine_.pool(), split_->footprints[field_], maps.window_of(of, time), kNoTime, source.data());
+          for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
+        }
+        tiles_->put(samples.picks[of.sample], plane, physical);
       }
-      tiles_->put(samples.picks[sample], plane % planes(), physical);
     };
-    engine_.run(format.planes, lease.threads, write_plane);
+    engine_.run(std::ssize(samples.picks) * data_.stored_channels(), lease.threads, write_channel);
     for (std::size_t sample = 0; sample < samples.picks.size(); ++sample) {
       if (!samples.picks[sample].padding) tiles_->mark(samples.picks[sample]);
     }

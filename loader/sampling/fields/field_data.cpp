@@ -1,0 +1,220 @@
+#include "loader/sampling/fields/field_data.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/transforms.hpp"
+#include "config/validate.hpp"
+#include "config/values.hpp"
+#include "core/dates.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Whether a name is that of a channel, or of its variable.
+bool names_channel(const FieldData& field, const std::string& name, Index channel) {
+  if (field.is_computed(channel)) return field.formula(channel).name == name;
+  const Channel& stored = field.series.channels[channel];
+  return stored.name == name || field.series.variables[stored.variable].name == name;
+}
+
+std::vector<std::string> stored_variable_names(const Series& series) {
+  std::vector<std::string> names;
+  names.reserve(series.variables.size());
+  for (const Variable& variable : series.variables) names.push_back(variable.name);
+  return names;
+}
+
+class FieldFitter {
+ public:
+  FieldFitter(FieldData& field, const JobOrigin& origin)
+      : field_(field), spec_(*field.spec), timeline_(field.series.timeline), origin_(origin) {}
+
+  void fit() {
+    field_.spacing = Spacing{timeline_};
+    field_.sums.resize(field_.series.variables.size());
+    for (const auto& [variable, length] : spec_.accumulate) add_sum("accumulate", variable, length).is_mean = false;
+    for (const auto& [variable, length] : spec_.average) add_sum("average", variable, length).is_mean = true;
+    if (const auto* difference = find_transform<Difference>(spec_)) field_.reference = reference_of(*difference);
+    for (const Transform& transform : spec_.transform) check(transform);
+    check_one_normalise_each();
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view key, std::string_view message) const {
+    fail_at(origin_, key_of(spec_, key), message);
+  }
+
+  [[nodiscard]] const std::string& file() const { return field_.series.files[0]->shown; }
+
+  Sum& add_sum(std::string_view verb, const std::string& name, const TimeOffset& length) {
+    const std::string key = fmt::format("{}.{}", verb, name);
+    const auto names = stored_variable_names(field_.series);
+    const Index number = std::find(names.begin(), names.end(), name) - names.begin();
+    if (number == std::ssize(names))
+      refuse(key, fmt::format("the field has no stored variable '{}'; {}", name, suggest(name, names)));
+    const Variable& variable = field_.series.variables[number];
+    if (variable.is_static || timeline_.steps() == 1)
+      refuse(key, fmt::format("'{}' in {} has no series of steps; remove it", name, file()));
+    if (variable.is_thinned) {
+      refuse(key, fmt::format("'{}' has more steps than the field's other variables, so the field keeps only some of "
+                              "them; give it a field of its own",
+                              name));
+    }
+    const Index steps = steps_in_sum(key, length);
+    if (steps > timeline_.steps())
+      refuse(key, fmt::format("takes {} steps, and the data has {}; shorten it", steps, timeline_.steps()));
+    return field_.sums[number].emplace(Sum{steps});
+  }
+
+  [[nodiscard]] Index steps_in_sum(const std::string& key, const TimeOffset& length) const {
+    if (is_in_steps(length)) return amount_of(length);
+    if (!timeline_.has_dates()) refuse(key, fmt::format("{} has no dates; give a number of steps", file()));
+    if (field_.spacing.months() > 0 || amount_of(length) % timeline_.cadence != 0) {
+      refuse(key, fmt::format("{} is no whole number of the data's steps, which are {} apart; give a multiple of that, "
+                              "or a number of steps",
+                              format_time_offset(length), format_spacing(timeline_)));
+    }
+    return amount_of(length) / timeline_.cadence;
+  }
+
+  /// With "previous", the first time follows the anchor if it can, and otherwise a time as far back as the second is
+  /// ahead, or one step back.
+  [[nodiscard]] TimeOffset reference_of(const Difference& difference) const {
+    if (field_.is_static) refuse("transform", fmt::format("difference needs steps, and {} has one; remove it", file()));
+    if (difference.from) {
+      if (!is_in_steps(*difference.from) && amount_of(*difference.from) != 0 && !timeline_.has_dates())
+        refuse("transform", fmt::format("{} has no dates; give difference whole steps", file()));
+      return *difference.from;
+    }
+    const TimeOffset& first = field_.offsets[0];
+    if (amount_of(first) > 0) return with_amount(first, 0);
+    if (field_.times() == 1) {
+      if (is_in_steps(first) || amount_of(first) == 0) return amount_of(first) - 1;
+      return with_amount(first, amount_of(first) - timeline_.cadence);
+    }
+    const TimeOffset& second = field_.offsets[1];
+    if (amount_of(first) != 0 && amount_of(second) != 0 && is_in_steps(first) != is_in_steps(second))
+      refuse("times", "mixes steps and durations, so the first time has no clear previous one; use one of the two");
+    return with_amount(amount_of(first) != 0 ? first : second, 2 * amount_of(first) - amount_of(second));
+  }
+
+  template <class Test>
+  [[nodiscard]] Index count_channels(Test test) const {
+    Index count = 0;
+    for (Index channel = 0; channel < field_.channels(); ++channel) count += test(channel) ? 1 : 0;
+    return count;
+  }
+
+  void check_name(const Transform& transform, const std::string& name) const {
+    const auto is_named = [&](Index channel) { return names_channel(field_, name, channel); };
+    if (count_channels(is_named) == 0) {
+      auto names = stored_variable_names(field_.series);
+      names.insert(names.end(), spec_.computed.begin(), spec_.computed.end());
+      refuse("transform",
+             fmt::format("vars names '{}', which the field does not have; {}", name, suggest(name, names)));
+    }
+    if (count_channels([&](Index channel) { return is_named(channel) && field_.is_for(transform, channel); }) == 0)
+      refuse("transform", fmt::format("anomaly is for stored variables, and '{}' is computed; remove it", name));
+  }
+
+  void check(const Transform& transform) const {
+    for (const std::string& name : vars_of(transform)) check_name(transform, name);
+    const bool has_steps = !field_.is_static && !field_.follows_anchors;
+    if (std::holds_alternative<Anomaly>(transform) && !(has_steps && timeline_.has_dates()))
+      refuse("transform", fmt::format("anomaly needs dates, and {} has none, or only one; remove it",
+                                      spec_.files.empty() ? "a field without files" : file()));
+    const auto* normalise = std::get_if<Normalise>(&transform);
+    if (normalise == nullptr) return;
+    const Index channels = count_channels([&](Index channel) { return field_.is_for(transform, channel); });
+    for (const Index count : {std::ssize(normalise->centre), std::ssize(normalise->spread)}) {
+      if (count <= 1 || count == channels) continue;
+      refuse("transform", fmt::format("normalise has {} numbers for {}; give one, or one for each", count,
+                                      count_of(channels, "channel")));
+    }
+  }
+
+  void check_one_normalise_each() const {
+    for (Index channel = 0; channel < field_.channels(); ++channel) {
+      const auto normalises = [&](const Transform& transform) {
+        return std::holds_alternative<Normalise>(transform) && field_.is_for(transform, channel);
+      };
+      if (std::count_if(spec_.transform.begin(), spec_.transform.end(), normalises) > 1)
+        refuse("transform",
+               fmt::format("normalises '{}' twice; remove it from one vars", field_.channel_name(channel)));
+    }
+  }
+
+  FieldData& field_;
+  const Field& spec_;
+  const Timeline& timeline_;
+  const JobOrigin& origin_;
+};
+
+/// A name without its maker's is the likeliest slip.
+std::string suggest_computed(const std::string& wrong) {
+  std::vector<std::string> all;
+  std::vector<std::string> with_prefix;
+  for (const ComputedChannel& channel : computed_channels()) {
+    all.emplace_back(channel.name);
+    if (channel.name.ends_with("." + wrong)) with_prefix.push_back(all.back());
+  }
+  if (with_prefix.empty()) return suggest(wrong, all);
+  return "say whose formula you mean: " + join(with_prefix, " or ");
+}
+
+}  // namespace
+
+std::string FieldData::channel_name(Index channel) const {
+  return is_computed(channel) ? std::string{formula(channel).name} : series.channels[channel].name;
+}
+
+std::vector<std::string> FieldData::channel_names() const {
+  std::vector<std::string> names;
+  names.reserve(channels());
+  for (Index channel = 0; channel < channels(); ++channel) names.push_back(channel_name(channel));
+  return names;
+}
+
+std::string FieldData::units(Index channel) const {
+  if (is_computed(channel)) return std::string{formula(channel).units};
+  return series.variables[series.channels[channel].variable].description->units;
+}
+
+bool FieldData::is_for(const Transform& transform, Index channel) const {
+  if (is_computed(channel) && std::holds_alternative<Anomaly>(transform)) return false;
+  const VariableList& vars = vars_of(transform);
+  return vars.empty() || std::any_of(vars.begin(), vars.end(),
+                                     [&](const std::string& name) { return names_channel(*this, name, channel); });
+}
+
+bool FieldData::subtracts_previous() const { return reference && !find_transform<Difference>(*spec)->from; }
+
+void fit_to_series(FieldData& field, const JobOrigin& origin) { FieldFitter{field, origin}.fit(); }
+
+std::vector<const ComputedChannel*> find_computed(const Field& field, const Series& anchors, const JobOrigin& origin) {
+  const auto all = computed_channels();
+  const Timeline& timeline = anchors.timeline;
+  const std::string key = key_of(field, "computed");
+  std::vector<const ComputedChannel*> chosen;
+  for (const std::string& wanted : field.computed) {
+    const auto found = std::find_if(all.begin(), all.end(), [&](const auto& known) { return known.name == wanted; });
+    if (found == all.end())
+      fail_at(origin, key, fmt::format("there is no computed channel '{}'; {}", wanted, suggest_computed(wanted)));
+    if (found->clock != ComputedChannel::Clock::none && !timeline.has_dates())
+      fail_at(origin, key,
+              fmt::format("'{}' needs dates, and {} has none; remove it", wanted, anchors.files[0]->shown));
+    if (found->clock == ComputedChannel::Clock::date && !same_timeline(timeline.calendar, Calendar::standard)) {
+      fail_at(origin, key,
+              fmt::format("'{}' follows the real year, and {} has the {} calendar; remove it, and read such a forcing "
+                          "from a file",
+                          wanted, anchors.files[0]->shown, name(timeline.calendar)));
+    }
+    chosen.push_back(&*found);
+  }
+  return chosen;
+}
+
+}  // namespace gridstream

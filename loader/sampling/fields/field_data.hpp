@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gridstream/job.hpp"
+#include "loader/sampling/fields/computed.hpp"
+#include "loader/sampling/fields/spacing.hpp"
+
+namespace gridstream {
+
+/// A variable's value at a time, made from the steps that end there.
+struct Sum {
+  Index steps = 1;
+  bool is_mean = false;
+};
+
+/// A field of the job, with its data.
+///
+/// A sample holds one *frame* for each of its `times`. With a `difference` it reads one more, the reference frame,
+/// which is only subtracted.
+struct FieldData {
+  const Field* spec = nullptr;
+  Series series;                    ///< For computed channels alone: the anchors' grid and times, and no variable.
+  std::vector<TimeOffset> offsets;  ///< At least one.
+  bool is_static = false;           ///< Its only step serves every anchor.
+  bool follows_anchors = false;     ///< Only computed channels change with time, so its times need no steps.
+  Spacing spacing;
+  std::optional<TimeOffset> reference;   ///< The offset of the reference frame.
+  std::vector<std::optional<Sum>> sums;  ///< For each variable.
+  std::vector<const ComputedChannel*> computed;
+  std::shared_ptr<const Geography> geography;  ///< If a computed channel needs it.
+
+  /// Computed channels follow the stored ones.
+  [[nodiscard]] Index channels() const { return stored_channels() + std::ssize(computed); }
+  [[nodiscard]] Index stored_channels() const { return std::ssize(series.channels); }
+  [[nodiscard]] bool is_computed(Index channel) const { return channel >= stored_channels(); }
+  [[nodiscard]] const ComputedChannel& formula(Index channel) const { return *computed[channel - stored_channels()]; }
+  [[nodiscard]] std::string channel_name(Index channel) const;
+  [[nodiscard]] std::vector<std::string> channel_names() const;
+  [[nodiscard]] std::string units(Index channel) const;
+
+  /// Empty for a channel that is neither accumulated nor averaged.
+  [[nodiscard]] std::optional<Sum> sum_of(Index channel) const {
+    return is_computed(channel) ? std::nullopt : sums[series.channels[channel].variable];
+  }
+
+  /// Whether the host works a channel's values out as float32, in place of passing stored ones on.
+  [[nodiscard]] bool is_derived(Index channel) const { return is_computed(channel) || sum_of(channel); }
+
+  /// Whether a transform's `vars` take in a channel. No anomaly is for a computed one.
+  [[nodiscard]] bool is_for(const Transform& transform, Index channel) const;
+
+  [[nodiscard]] Index times() const { return std::ssize(offsets); }
+  [[nodiscard]] Index frames() const { return times() + (reference ? 1 : 0); }
+  [[nodiscard]] const TimeOffset& offset_of(Index frame) const { return frame < times() ? offsets[frame] : *reference; }
+
+  /// Whether the difference is "previous".
+  [[nodiscard]] bool subtracts_previous() const;
+
+  /// The frame that the difference subtracts from one of the times.
+  [[nodiscard]] Index reference_of(Index time) const { return subtracts_previous() && time > 0 ? time - 1 : times(); }
+};
+
+/// Fits a field's sums, difference and transforms to its series and its computed channels. Throws if they do not fit.
+void fit_to_series(FieldData& field, const JobOrigin& origin);
+
+/// The computed channels that a field names. Throws for an unknown one, or one that the anchors' times cannot give.
+std::vector<const ComputedChannel*> find_computed(const Field& field, const Series& anchors, const JobOrigin& origin);
+
+}  // namespace gridstream

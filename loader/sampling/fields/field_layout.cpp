@@ -1,0 +1,72 @@
+#include "loader/sampling/fields/field_layout.hpp"
+
+#include <algorithm>
+
+#include "config/transforms.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kMostPlanes = Index{1} << 40;
+
+FieldFormat::Reference reference_kind(const FieldData& field) {
+  if (!field.reference) return FieldFormat::Reference::none;
+  return field.subtracts_previous() ? FieldFormat::Reference::previous : FieldFormat::Reference::fixed;
+}
+
+/// Derived channels come first, since the CPU stages no others where it can convert straight from the pool.
+void place_channels(const FieldData& field, Index batch, FieldLayout& layout) {
+  FieldFormat& format = layout.format;
+  layout.channel_blocks.resize(field.channels());
+  const auto place = [&](Index channel, Index cell_bytes) {
+    const Index plane_bytes = FieldFormat::aligned(product({format.staged_rows, format.staged_columns, cell_bytes}));
+    layout.channel_blocks[channel] = {format.cell_block_bytes, plane_bytes};
+    format.cell_block_bytes = saturating_add(format.cell_block_bytes, product({batch, field.frames(), plane_bytes}));
+  };
+  for (Index channel = 0; channel < field.channels(); ++channel) {
+    if (field.is_derived(channel)) place(channel, sizeof(float));
+  }
+  format.derived_block_bytes = format.cell_block_bytes;
+  for (Index channel = 0; channel < field.channels(); ++channel) {
+    if (!field.is_derived(channel))
+      place(channel, field.series.variables[field.series.channels[channel].variable].cell_bytes);
+  }
+}
+
+}  // namespace
+
+FieldLayout lay_out_field(const Footprint& footprint, Index batch) {
+  const FieldData& field = footprint.field();
+  const Field& spec = *field.spec;
+  const auto [method, size] = spec.subsample;
+  FieldLayout layout;
+  FieldFormat& format = layout.format;
+  format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
+            .channels = field.channels(),
+            .mean_side = method == Subsample::Method::mean ? size : 1,
+            .op_count = std::ssize(spec.transform),
+            .dtype = spec.dtype,
+            .points = method == Subsample::Method::points,
+            .mask = spec.mask,
+            .baseline = find_transform<Anomaly>(spec) != nullptr,
+            .reference = reference_kind(field),
+            .times = field.times()};
+  if (method == Subsample::Method::stride) {
+    // Skipping rows costs the host nothing. For every second column, a plain copy beats picking them out.
+    layout.strides.rows = size;
+    if (size == 2) {
+      format.column_stride = size;
+    } else {
+      layout.strides.columns = size;
+    }
+  }
+  format.staged_rows = format.points ? 1 : ceil_div(footprint.rows(), layout.strides.rows);
+  format.staged_columns = format.points ? size : ceil_div(footprint.columns(), layout.strides.columns);
+  place_channels(field, batch, layout);
+  layout.shape = format.points
+                     ? std::vector<Index>{batch, field.times(), size, field.channels()}
+                     : std::vector<Index>{batch, field.times(), field.channels(), format.rows(), format.columns()};
+  return layout;
+}
+
+}  // namespace gridstream

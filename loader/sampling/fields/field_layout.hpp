@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/format.hpp"
+#include "loader/sampling/footprint.hpp"
+
+namespace gridstream {
+
+/// How one field of a split's batches is laid out.
+struct FieldLayout {
+  /// Where the staged values of one channel lie, frame after frame, among those of all channels.
+  struct ChannelBlock {
+    Index offset = 0;
+    Index plane_bytes = 0;
+  };
+
+  FieldFormat format;
+  Strides strides;  ///< Applied by the host, as it gathers.
+  std::vector<ChannelBlock> channel_blocks;
+  std::vector<Index> shape;
+
+  /// The coordinates that each sample has along y and x.
+  [[nodiscard]] Index y_count() const { return format.points ? format.columns() : format.rows(); }
+  [[nodiscard]] Index x_count() const { return format.columns(); }
+
+  /// Of a staged plane's values, from the start of the staged block.
+  [[nodiscard]] Index offset_of(Index plane) const {
+    const ChannelBlock& block = channel_blocks[plane % format.channels];
+    return format.cells_offset() + block.offset + plane / format.channels * block.plane_bytes;
+  }
+};
+
+FieldLayout lay_out_field(const Footprint& footprint, Index batch);
+
+}  // namespace gridstream

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "loader/sampling/footprint.hpp"
+#include "loader/sampling/points.hpp"
+
+namespace gridstream {
+
+// The values of a field as they reach its transforms: stored, summed over some steps, or computed.
+
+/// Works out a channel that is accumulated or averaged. `add_step` adds the values of one step's window to `out`. They
+/// are added in float32, oldest first, and a cell that is missing at one step is missing in the sum.
+void sum_steps(Sum sum, const MapWindow& window, FunctionRef<void(const MapWindow&)> add_step, std::span<float> out);
+
+/// A window of a computed channel, row after row. The window's step plays no part.
+void compute_values(const Footprint& footprint, const MapWindow& window, Time time, float* out);
+
+/// The same for some points of the window, into their places.
+void compute_points(const Footprint& footprint, const MapWindow& window, Time time, std::span<const Point> points,
+                    float* out);
+
+/// A window of any channel, row after row. Only computed channels use `time`.
+void read_values(ChunkPool& pool, const Footprint& footprint, const MapWindow& window, Time time, float* out);
+
+}  // namespace gridstream

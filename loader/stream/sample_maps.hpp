@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "loader/sampling/plan.hpp"
+#include "loader/statistics/program.hpp"
+#include "loader/stream/picked_samples.hpp"
+
+namespace gridstream {
+
+/// One channel of one sample of a batch.
+struct SampleChannel {
+  const PickedSamples& samples;
+  Index sample;
+  Index channel;
+};
+
+/// Single maps of a batch's samples, made on the calling thread, on the cells that the batch has for a field: strided,
+/// averaged, or at its points. Thread-safe.
+class SampleMaps {
+ public:
+  SampleMaps(ChunkPool& pool, const SplitPlan& plan, Index field, const Program& program)
+      : pool_(pool), plan_(plan), footprint_(plan.footprints[field]), field_(field), program_(program) {}
+
+  [[nodiscard]] const FieldData& field() const { return footprint_.field(); }
+  [[nodiscard]] const FieldFormat& format() const { return plan_.fields[field_].format; }
+  [[nodiscard]] const std::vector<Op>& ops(Index channel) const { return program_.ops[channel]; }
+
+  /// The date of one of the field's frames, and the cells under it at the field's stride.
+  [[nodiscard]] Time time_of(const SampleChannel& of, Index frame) const;
+  [[nodiscard]] MapWindow window_of(const SampleChannel& of, Index frame) const;
+
+  /// What the anomaly subtracts at any time. Empty for a channel without one.
+  [[nodiscard]] std::vector<float> baseline(const SampleChannel& of, Time time) const;
+
+  /// What the difference subtracts from the first time: the data's own values, after the ops before it. Empty for a
+  /// channel without one.
+  [[nodiscard]] std::vector<float> reference(const SampleChannel& of) const;
+
+  /// A computed channel at any time, after all its ops, of which none may be a difference.
+  [[nodiscard]] std::vector<float> computed(const SampleChannel& of, Time time) const;
+
+ private:
+  [[nodiscard]] std::vector<float> read(const MapWindow& window, Time time) const;
+  [[nodiscard]] std::vector<float> subsample(const SampleChannel& of, std::vector<float> cells) const;
+
+  ChunkPool& pool_;
+  const SplitPlan& plan_;
+  const Footprint& footprint_;
+  Index field_;
+  const Program& program_;
+};
+
+}  // namespace gridstream
