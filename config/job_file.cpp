@@ -2,6 +2,7 @@
 
 #include "config/field_table.hpp"
 #include "config/toml_entry.hpp"
+#include "config/toml_limits.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
@@ -190,6 +191,7 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   std::string lines{text};
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
   text = lines;
+  check_toml_depth(text, file);
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {

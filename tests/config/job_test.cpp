@@ -65,6 +65,32 @@ TEST_F(Jobs, ErrorsGiveTheLineTheKeyAndTheWayOut) {
     EXPECT_TRUE(refuses([&] { std::ignore = parse_job(kField + entry.first); }, entry.second)) << entry.first;
 }
 
+TEST_F(Jobs, DeepNestingIsRefusedByAStatedLimit) {
+  const auto repeated = [](std::string_view piece) {
+    std::string text;
+    for (int i = 0; i < 100'000; ++i) text += piece;
+    return text;
+  };
+  const Words deep{repeated("a.") + "a = 1",
+                   "[" + repeated("'a' . ") + "a]",
+                   "[[" + repeated(R"("a".)") + "a]]",
+                   R"(x = { y = '''a'''', z = "\"", )" + repeated("a.") + "a = 1 }",
+                   "x = " + repeated("["),
+                   "x = " + repeated("{ a.a = ")};
+  for (const std::string& text : deep) {
+    EXPECT_TRUE(refuses([&] { std::ignore = parse_job(kField + text); }, {"job.toml:3", "limit of 16"}))
+        << text.substr(0, 30);
+  }
+  // In text, in comments and in lists of numbers, neither dots nor brackets count.
+  const Job job = parse_job(fmt::format(R"(# it's {0}
+[field.x]
+files = ['{0}\', "\"{0}", '''
+'{0}''']
+select.level = [{1}])",
+                                        repeated(".[").substr(0, 100), repeated("0.5,").substr(0, 100)));
+  EXPECT_EQ(job.fields[0].files.size(), 3);
+}
+
 TEST_F(Jobs, AJobFromCodeMeetsTheSameChecks) {
   Job job = parse_job(kField);
   job.origin = {};
