@@ -119,6 +119,18 @@ def test_parts_may_be_killed_and_run_again_one_by_one(data):
     np.testing.assert_array_equal(seen_by_readers(), channels(data))
 
 
+def test_a_shell_under_srun_is_told_what_is_missing_and_how_to_finish(data):
+    shell = {**os.environ, "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
+    told = run(GRIDSTREAM, *CONVERT, "-o", "c.zarr", env=shell).stderr
+    assert "is not published yet, since it still lacks 3 parts: 1/4, 2/4, 3/4" in told
+    assert "--part 0/1" in told
+    assert cli_json(*CONVERT, "-o", "c.zarr", "--part", "2/4")["missing_parts"] == [1, 3]
+    finished = run(GRIDSTREAM, *CONVERT, "-o", "c.zarr", "--part", "0/1", env=shell)
+    assert "an earlier run had finished" in finished.stdout
+    assert "not published" not in finished.stderr
+    np.testing.assert_array_equal(seen_by_readers(), channels(data))
+
+
 def test_ten_times_the_data_takes_no_more_memory():
     peaks = []
     for files in (2, 20):

@@ -45,6 +45,33 @@ fs::path resolve_target(const fs::path& written) {
   return path;
 }
 
+/// Long slabs come first, then the pool's reuse of chunks, then threads: that is the order of what they save.
+std::vector<ShardWriter> writers_for(const FolderPlan& folder, Index spare_bytes) {
+  std::vector<ShardWriter> writers;
+  writers.reserve(folder.arrays.size());
+  for (const ArrayPlan& array : folder.arrays) {
+    const Index room_bytes = (spare_bytes - ShardWriter{folder, array, 0}.own_bytes()) / 2;
+    writers.emplace_back(folder, array, std::min(room_bytes, ShardWriter::useful_slab_bytes(array)));
+  }
+  return writers;
+}
+
+/// For threads that may each use any of `writers`. Throws if the budget has no room for one.
+ThreadLease lease_threads(Engine& engine, std::span<const ShardWriter> writers) {
+  Index own_bytes = 0;
+  Index pool_bytes = 0;
+  for (const ShardWriter& writer : writers) {
+    own_bytes = std::max(own_bytes, writer.own_bytes());
+    pool_bytes = std::max(pool_bytes, writer.pool_bytes());
+  }
+  const Index spare_bytes = engine.pool().spare_bytes();
+  const Index threads = std::clamp<Index>(spare_bytes / (own_bytes + pool_bytes), 1, engine.threads());
+  if (auto memory = engine.pool().reserve(threads * own_bytes)) return {threads, std::move(memory)};
+  fail(ErrorCode::memory,
+       "writing a shard needs {} more than the memory budget has left; raise --memory (memory.host) by that much",
+       format_setting(own_bytes - spare_bytes));
+}
+
 class Conversion {
  public:
   Conversion(Job job, const fs::path& target, const ConvertOptions& options, Hooks hooks)
@@ -60,10 +87,9 @@ class Conversion {
     appends_ = existing && options_.mode == Mode::append;
     plan(existing);
     // A part that is run again may find that the others have published meanwhile.
-    const bool done_already =
-        appends_ ? report_.steps == 0
-                 : options_.parts > 1 && options_.mode == Mode::create && existing && existing->id == run_;
-    if (done_already) return {.published = true};
+    const bool others_published =
+        options_.parts > 1 && options_.mode == Mode::create && existing && existing->id == run_;
+    if (others_published || (appends_ && report_.steps == 0)) return {.published = true};
     check_target();
     staging.enter(run_);
     const fs::path store = appends_ ? target_ : staging.store();
@@ -71,6 +97,7 @@ class Conversion {
     check_disk(work, staging.folder());
     write_shards(work, store, staging);
     if (staging.check_in()) publish(staging);
+    report_.missing_parts = staging.missing_parts();
     return report_;
   }
 
@@ -237,21 +264,10 @@ class Conversion {
       if (work[i].empty()) continue;
       FolderPlan& folder = folders_[i];
       Engine engine = engine_for(folder);
-      // Long slabs come first, then the pool's reuse of chunks, then threads: that is the order of what they save.
-      const Index spare = engine.pool().spare_bytes();
-      std::vector<ShardWriter> writers;
-      Index own = 0;
-      Index each = 0;
-      for (const ArrayPlan& array : folder.arrays) {
-        const Index slab =
-            std::min((spare - ShardWriter{folder, array, 0}.own_bytes()) / 2, ShardWriter::useful_slab_bytes(array));
-        own = std::max(own, writers.emplace_back(folder, array, slab).own_bytes());
-        each = std::max(each, writers.back().pool_bytes());
-      }
-      const Index threads = std::clamp<Index>(spare / (own + each), 1, engine.threads());
-      const auto memory = engine.pool().reserve(threads * own);
+      const std::vector<ShardWriter> writers = writers_for(folder, engine.pool().spare_bytes());
+      const ThreadLease lease = lease_threads(engine, writers);
       engine.workers().run(
-          std::ssize(work[i]), threads,
+          std::ssize(work[i]), lease.threads,
           [&](Index n, const Workers::Stop& stop) {
             stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pool(), stop);
           },

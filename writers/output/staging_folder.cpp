@@ -93,9 +93,11 @@ bool StagingFolder::check_in() {
     File{mark(part_), File::Mode::append}.sync();
     // By listing the folder: a network file system may remember that a name was absent.
     const std::set<fs::path> present(fs::directory_iterator{own_, error}, {});
+    if (!exists(own_, error)) return false;  // Another part has found them all, and is publishing.
     for (Index part = 0; part < parts_; ++part) {
-      if (!present.contains(mark(part))) return false;
+      if (!present.contains(mark(part))) missing_parts_.push_back(part);
     }
+    if (!missing_parts_.empty()) return false;
   }
   const fs::path claimed = own_.string() + kClaimed;
   fs::rename(own_, claimed, error);

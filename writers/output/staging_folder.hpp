@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "core/file.hpp"
 #include "core/reporter.hpp"
 
@@ -31,6 +33,8 @@ class StagingFolder {
 
   /// Says that this part has finished. True for the one process that must now publish.
   bool check_in();
+  /// The parts that had not finished then.
+  [[nodiscard]] const std::vector<Index>& missing_parts() const { return missing_parts_; }
   /// Undoes that, for all parts.
   void reopen();
   /// Puts the store in the target's place. What is there is replaced only if `may_replace`.
@@ -43,6 +47,7 @@ class StagingFolder {
 
   std::filesystem::path target_, folder_, own_;
   Index part_, parts_;
+  std::vector<Index> missing_parts_;
   std::optional<File> lock_;
   bool alone_ = false;  ///< The lock is exclusive.
   bool finished_ = false;

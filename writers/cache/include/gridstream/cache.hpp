@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "gridstream/export.hpp"
 #include "gridstream/hooks.hpp"
@@ -38,6 +39,8 @@ struct ConvertReport {
   std::int64_t shards_reused = 0;  ///< From an earlier run that was stopped.
   std::int64_t cell_bytes = 0;     ///< What was written, before and after compression.
   std::int64_t stored_bytes = 0;
+  /// The parts that had not finished when this one did. Nothing is published until each has been run.
+  std::vector<std::int64_t> missing_parts;
 };
 
 /// Writes the variables, levels, times and region that a job reads to a cache, within the job's memory budget. After
