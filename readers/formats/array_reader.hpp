@@ -64,6 +64,10 @@ class ArrayReader {
   /// The bytes of each stored cell of a chunk that was never written. Empty if such cells are missing.
   [[nodiscard]] virtual std::optional<Word> absent_cell() const { return std::nullopt; }
 
+  /// After decode(): the cells of the chunk, numbered in row-major order, that are missing whatever it put there.
+  /// Only for a layout that does not accept parts.
+  virtual void visit_gaps(const Position& /*chunk*/, FunctionRef<void(Index cell)> /*visit*/) const {}
+
   /// A digest that changes whenever the chunk's stored cells may have. It reads none of them.
   virtual Index edition(const Position& chunk) = 0;
 

@@ -92,6 +92,9 @@ void read_whole(ArrayReader& array, const Position& chunk, std::span<std::byte> 
   }
   if (layout.type != layout.stored_type) widen(layout, out);
   blank_past_extent(array.source(), chunk, out);
+  const Index cell_bytes = size_bytes(layout.type);
+  array.visit_gaps(
+      chunk, [&](Index cell) { fill_missing(array.source().packing, out.subspan(cell * cell_bytes, cell_bytes)); });
 }
 
 /// Visits the further chunks that a read of `chunk` merges into it.
@@ -140,7 +143,7 @@ void ChunkReader::read(const Source& source, const Position& chunk, std::span<co
                        ReadCounters& counters) {
   const Layout& layout = *source.layout;
   const auto array = open(source, counters);
-  if (layout.is_plain()) {
+  if (accepts_parts(layout)) {
     if (read_stored(*array, chunk, parts, scratch)) return;
     for (const Part& part : parts) fill_missing(source.packing, part.out);
     return;

@@ -1,15 +1,48 @@
 #include "readers/formats/container.hpp"
 
+#include <fmt/core.h>
+
+#include <cmath>
 #include <limits>
+#include <set>
 
 #include "core/hash.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 #include "readers/formats/chunk_reader.hpp"
 
 namespace gridstream {
+namespace {
 
-void Attributes::set(const std::string& name, Attribute value) {
+/// Names that differ only in bytes that are not UTF-8 would become one, so later ones get a number.
+void decode_names(std::vector<Array>& arrays) {
+  std::map<std::string, std::string> decoded;
+  std::set<std::string> taken;
+  const auto decode = [&](std::string& name) {
+    const auto [entry, is_new] = decoded.emplace(name, "");
+    if (is_new) {
+      const std::string text = decode_text(name);
+      entry->second = text;
+      for (Index count = 2; !taken.insert(entry->second).second; ++count)
+        entry->second = fmt::format("{}_{}", text, count);
+    }
+    name = entry->second;
+  };
+  for (Array& array : arrays) {
+    decode(array.layout.array);
+    decode(array.alias);
+    for (std::string& dimension : array.dimensions) decode(dimension);
+  }
+}
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes) { return Json::parse(to_text(Json(bytes), -1)).get<std::string>(); }
+
+void Attributes::set(const std::string& stored_name, Attribute value) {
+  const std::string name = decode_text(stored_name);
   const std::string key = lower(name);
+  value.text = decode_text(value.text);
   value.name = name;
   if (key == name || !values_.contains(key)) values_[key] = std::move(value);
 }
@@ -63,6 +96,7 @@ void Container::set_contents(std::string format, bool netcdf, std::vector<Array>
   format_ = std::move(format);
   netcdf_ = netcdf;
   arrays_ = std::move(arrays);
+  decode_names(arrays_);
   for (const Array& array : arrays_) by_name_.emplace(array.name(), &array);
 }
 
@@ -92,6 +126,7 @@ std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array
   const Position strides = strides_of(layout.chunk);
   const int last_axis = std::max(layout.rank() - 1, 0);
   const Index length = layout.rank() == 0 ? 1 : layout.chunk.back();
+  const Index row_length = last_axis == 0 ? kHuge : layout.shape.back();
   std::vector<Number> numbers;
   numbers.reserve(count);
   for (Position cell = start; std::ssize(numbers) < count;) {
@@ -101,8 +136,13 @@ std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array
       chunk[axis] = cell[axis] / layout.chunk[axis];
       first += cell[axis] % layout.chunk[axis] * strides[axis];
     }
-    const Index taken = std::min(length - cell[last_axis] % length, count - std::ssize(numbers));
+    const Index taken =
+        std::min({length - cell[last_axis] % length, row_length - cell[last_axis], count - std::ssize(numbers)});
     cell[last_axis] += taken;
+    for (int axis = last_axis; axis > 0 && cell[axis] == layout.shape[axis]; --axis) {
+      cell[axis] = 0;
+      ++cell[axis - 1];
+    }
     const Index cell_bytes = size_bytes(layout.stored_type);
     const Part wanted{first * cell_bytes, cells.span().first(taken * cell_bytes)};
     if (const auto stored = reader->locate(chunk)) {
@@ -121,11 +161,19 @@ std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array
   return numbers;
 }
 
+std::vector<std::string> read_rows_from_chunks(const SourceFile& file, const Array& array) {
+  std::string block;
+  for (const Number letter : read_numbers_from_chunks(file, array, {}, array.cells())) {
+    block += std::isnan(letter) ? '\0' : static_cast<char>(static_cast<unsigned char>(letter));
+  }
+  return text_rows(block, array.rank() == 0 ? 1 : array.layout.shape.back());
+}
+
 std::vector<std::string> text_rows(std::string_view block, Index width) {
   std::vector<std::string> rows;
   for (Index at = 0; width > 0 && at < std::ssize(block); at += width) {
     const std::string_view row = block.substr(at, width);
-    rows.emplace_back(trim(row.substr(0, row.find('\0'))));
+    rows.push_back(decode_text(trim(row.substr(0, row.find('\0')))));
   }
   return rows;
 }

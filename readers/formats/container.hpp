@@ -24,8 +24,9 @@ struct Attribute {
 
 class Attributes {
  public:
-  /// Names match whatever their letter case; of two that differ only in case, the lower-case one wins.
-  void set(const std::string& name, Attribute value);
+  /// The name and the text may be any bytes. Names match whatever their letter case; of two that differ only in case,
+  /// the lower-case one wins.
+  void set(const std::string& stored_name, Attribute value);
 
   /// `name` is in lower case.
   [[nodiscard]] const Attribute* find(std::string_view name) const;
@@ -49,10 +50,12 @@ struct Array {
   Kind kind = Kind::other;
   std::vector<std::string> dimensions;  ///< Paths, like array names. Empty for a dimension without a name.
   Attributes attributes;
-  Layout layout;        ///< Without axis roles, and without a chunk shape if the file has none.
-  Index offset = -1;    ///< See Source::offset.
-  std::string problem;  ///< Why it cannot be read, with the way out.
-  std::string alias;    ///< The name that users know it by, where the format stores it under another.
+  Layout layout;                        ///< Without axis roles, and without a chunk shape if the file has none.
+  Index offset = -1;                    ///< See Source::offset.
+  std::string problem;                  ///< Why it cannot be read, with the way out.
+  std::string alias;                    ///< The name that users know it by, where the format stores it under another.
+  std::optional<Number> declared_fill;  ///< A fill value that its writer set outside its attributes.
+  bool is_second_name = false;          ///< It is a link to an array that the file also lists under its own name.
 
   [[nodiscard]] const std::string& name() const { return layout.array; }
   [[nodiscard]] int rank() const { return layout.rank(); }
@@ -104,6 +107,7 @@ class Container {
   }
 
  protected:
+  /// Names may be any bytes. They become text here, and stay distinct.
   void set_contents(std::string format, bool netcdf, std::vector<Array> arrays);
 
  private:
@@ -123,8 +127,15 @@ inline const std::string& variable_name(const Array& array) { return array.alias
 Index fingerprint_of(const Object& file);
 
 /// Container::read_numbers() for an array whose chunks we decode ourselves. Missing cells are NaN.
+/// Past the end of the last axis it goes on in row-major order.
 std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array& array, const Position& start,
                                              Index count);
+
+/// Container::read_text() likewise, for rows of characters.
+std::vector<std::string> read_rows_from_chunks(const SourceFile& file, const Array& array);
+
+/// `bytes` as UTF-8, with U+FFFD for whatever is not. All text from a file passes through here where it enters.
+std::string decode_text(std::string_view bytes);
 
 /// Cuts a block of fixed-width text into trimmed strings, each ending at its first NUL.
 std::vector<std::string> text_rows(std::string_view block, Index width);

@@ -11,6 +11,7 @@ import tensorstore
 import xarray
 import zarr
 from zarr import codecs
+from zarr.codecs import numcodecs as wrapped
 
 import gridstream
 from helpers import channels, cli, cli_json, weather
@@ -71,6 +72,14 @@ STORES = {
     "v2 zstd": (2, {"compressors": numcodecs.Zstd(checksum=True)}),
     "v2 nested": (2, {"chunk_key_encoding": {"name": "v2", "separator": "/"}}),
     "v2 packed": (2, PACKED),
+    "v2 lz4": (2, {"compressors": numcodecs.LZ4()}),
+    "v2 float16": (2, {"dtype": "f2", "_FillValue": -9999.0}),
+    "v2 delta": (2, {**PACKED, "filters": [numcodecs.Delta("i2", astype="i4")]}),
+    "v2 quantize": (2, {"filters": [numcodecs.Quantize(1, "f4", astype="f2")]}),
+    "v3 lz4": (3, {"compressors": wrapped.LZ4()}),
+    "v3 float16": (3, {"dtype": "f2", "shards": (4, 6, 20), "filters": [codecs.TransposeCodec(order=(2, 0, 1))]}),
+    "v3 big float16": (3, {"dtype": "f2", "serializer": codecs.BytesCodec(endian="big")}),
+    "v3 delta": (3, {**PACKED, "filters": [wrapped.Delta(dtype="int16")]}),
     "v3 default": (3, {}),
     "v3 none": (3, {"compressors": None, "serializer": codecs.BytesCodec(endian="big")}),
     "v3 gzip": (3, {"compressors": [codecs.GzipCodec(), codecs.Crc32cCodec()]}),
@@ -140,3 +149,62 @@ def test_faults_in_a_store_are_named_and_never_read_as_fill():
     shutil.rmtree("s.zarr")
     with pytest.raises(gridstream.DataError, match="deleted"):
         reader[4]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_filters_on_numbers_give_what_zarr_gives(version):
+    cells = 280 + 9 * np.random.default_rng(0).standard_normal((3, 10, 12))
+    filters = numcodecs if version == 2 else wrapped
+    chains = {
+        "scaled": ("f4", [filters.FixedScaleOffset(offset=200, scale=100, dtype="<f4", astype="<u2")]),
+        "both": (
+            "f8",
+            [filters.FixedScaleOffset(offset=280.5, scale=7, dtype="<f8", astype="<i2"), filters.Delta(dtype="<i2")],
+        ),
+        "sums": ("f4", [filters.Delta(dtype="<f4")]),
+        "halves": ("f2", None),
+    }
+    group = zarr.open_group("s.zarr", zarr_format=version)
+    for name, (dtype, chain) in chains.items():
+        group.create_array(name, shape=cells.shape, dtype=dtype, chunks=(2, 5, 6), filters=chain)[:] = cells
+    group["halves"][0, 0, :5] = [6e-8, -0.0, -np.inf, np.nan, 65504]
+    for name in chains:
+        np.testing.assert_array_equal(read("s.zarr", vars=name)[:, 0], group[name][:].astype("f4"))
+
+
+@pytest.mark.parametrize("dtype", ["U", "S", "O"])
+@pytest.mark.parametrize("version", [2, 3])
+def test_times_may_be_text(version, dtype):
+    data = weather()[["sst"]]
+    texts = np.datetime_as_string(data.time.values, "s").astype(dtype)
+    data.assign_coords(time=texts).to_zarr("s.zarr", zarr_format=version, encoding={"time": {"chunks": 4}})
+    np.testing.assert_array_equal(read("s.zarr").dates, data.time)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_what_is_gone_from_a_store_is_never_fill(version):
+    weather().to_zarr("s.zarr", zarr_format=version, encoding={"sst": {"chunks": (1, 19, 36)}})
+    reader = read("s.zarr", vars="sst")
+    chunk = Path("s.zarr/sst", "2.0.0" if version == 2 else "c/2/0/0")
+    chunk.unlink()
+    chunk.symlink_to("not-fetched")
+    with pytest.raises(gridstream.DataError, match=r"sst/.*2.0.0: .*not-fetched"):
+        reader[2]
+    shutil.rmtree("s.zarr/sst")
+    with pytest.raises(gridstream.DataError, match="'sst': was deleted"):
+        reader[3]
+    Path("s.zarr/sst").symlink_to("unmounted")
+    assert "leads nowhere" in cli("inspect", "s.zarr", "--vars", "sst", status=1).stderr
+
+
+def test_a_store_has_no_size_and_its_metadata_has_limits():
+    weather().to_zarr("s.zarr", zarr_format=2)
+    assert cli_json("inspect", "s.zarr")["fields"][0]["bytes"] is None
+    assert "files     1, Zarr v2" in cli("inspect", "s.zarr").stdout
+    for limit, value in [
+        ("values", [0] * 2_000_000),
+        ("of text", "x" * 5_000_000),
+        ("keys", dict.fromkeys(range(40_000))),
+    ]:
+        Path("s.zarr/.zattrs").write_text(json.dumps({"large": value}))
+        assert f"{limit} " in cli("inspect", "s.zarr", status=1).stderr.split("s.zarr/.zattrs: is past the limit")[1]

@@ -6,90 +6,17 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <future>
+
 #include "core/text.hpp"
-#include "readers/formats/hdf5/library.hpp"
+#include "tests/storage/watched_storage.hpp"
+#include "tests/support/h5_file.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
 namespace {
 
-using hdf5::Handle;
 using Hdf5 = Test;
-using Sizes = std::vector<hsize_t>;
-using Creation = std::function<void(hid_t)>;
-
-const hdf5::Checker& checked() {
-  static const hdf5::Checker checker{"the test's file"};
-  return checker;
-}
-
-Creation chunks(const Sizes& sizes, const Creation& more = {}) {
-  return [=](hid_t properties) {
-    checked()(H5Pset_chunk(properties, static_cast<int>(sizes.size()), sizes.data()));
-    if (more) more(properties);
-  };
-}
-
-class H5File {
- public:
-  explicit H5File(const std::string& path, bool latest = false, hsize_t user_block = 0) {
-    const Handle creation{H5Pcreate(H5P_FILE_CREATE)};
-    const Handle access{H5Pcreate(H5P_FILE_ACCESS)};
-    H5Pset_userblock(creation, user_block);
-    if (latest) H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
-    H5Pset_create_intermediate_group(links_, 1);
-    file_ = checked().own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access));
-  }
-
-  H5File& group(const std::string& name) {
-    last_ = checked().own(H5Gcreate2(file_, name.c_str(), links_, H5P_DEFAULT, H5P_DEFAULT));
-    return *this;
-  }
-
-  H5File& dataset(const std::string& name, hid_t type, const Sizes& shape, const Numbers& values,
-                  const Creation& setup = {}, const Sizes& most = {}) {
-    const Handle properties{H5Pcreate(H5P_DATASET_CREATE)};
-    if (setup) setup(properties);
-    const Handle space{
-        H5Screate_simple(static_cast<int>(shape.size()), shape.data(), most.empty() ? nullptr : most.data())};
-    last_ = checked().own(H5Dcreate2(file_, name.c_str(), type, space, links_, properties, H5P_DEFAULT));
-    if (!values.empty()) checked()(H5Dwrite(last_, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
-    return *this;
-  }
-
-  H5File& chunk(const Sizes& corner, std::string_view bytes, unsigned skipped = 0) {
-    checked()(H5Dwrite_chunk(last_, H5P_DEFAULT, skipped, corner.data(), bytes.size(), bytes.data()));
-    return *this;
-  }
-
-  H5File& attr(const std::string& name, double value) { return attr(name, H5T_NATIVE_DOUBLE, &value); }
-
-  H5File& attr(const std::string& name, const std::string& text) {
-    const Handle type{H5Tcopy(H5T_C_S1)};
-    H5Tset_size(type, text.size());
-    return attr(name, type, text.data());
-  }
-
-  /// A DIMENSION_LIST of plain references, which crashes netCDF-C.
-  H5File& plain_references(const Words& scales) {
-    std::vector<hobj_ref_t> references(scales.size());
-    for (std::size_t i = 0; i < scales.size(); ++i) H5Rcreate(&references[i], file_, scales[i].c_str(), H5R_OBJECT, -1);
-    return attr("DIMENSION_LIST", H5T_STD_REF_OBJ, references.data(), references.size());
-  }
-
- private:
-  H5File& attr(const std::string& name, hid_t type, const void* value, hsize_t count = 1) {
-    const Handle attribute{
-        H5Acreate2(last_, name.c_str(), type, Handle{H5Screate_simple(1, &count, nullptr)}, H5P_DEFAULT, H5P_DEFAULT)};
-    checked()(H5Awrite(attribute, type, value));
-    return *this;
-  }
-
-  Handle links_{H5Pcreate(H5P_LINK_CREATE)};
-  Handle file_;
-  Handle last_;
-};
-
 std::string floats(const Numbers& values) {
   const std::vector<float> cells(values.begin(), values.end());
   return {reinterpret_cast<const char*>(cells.data()), cells.size() * sizeof(float)};
@@ -123,7 +50,7 @@ TEST_F(Hdf5, EveryLayoutAndFilterGivesTheSameValues) {
       {"parallel", chunks({2, 7, 9}, checksum_last)},
       {"parallel", chunks({2, 7, 9}), false, 512},
       {"parallel", chunks({2, 7, 9}, raw_edges), true},
-      {"parallel", chunks({1, 1, 1})},  // Too many to ask for their addresses.
+      {"parallel", chunks({1, 1, 1})},  // Several pages of addresses.
       {"parallel", chunks({1, 2, 4}), true, 0, {3, H5S_UNLIMITED, 20}},
       {"parallel", chunks({1, 2, 4}), true, 0, {H5S_UNLIMITED, 20, 20}},
       {"parallel", chunks({1, 2, 4}), true, 0, {H5S_UNLIMITED, H5S_UNLIMITED, 20}},
@@ -259,16 +186,51 @@ TEST_F(Hdf5, AFileOpensWhileItIsLockedOrOpenElsewhere) {
   nc_close(file);
 }
 
-TEST_F(Hdf5, AVirtualDatasetNeedsItsSource) {
-  H5File{"source.h5"}.dataset("v", H5T_IEEE_F32LE, {2, 2}, ramp(4));
-  H5File{"a.h5", true}.dataset("v", H5T_IEEE_F32LE, {2, 2}, {}, [](hid_t properties) {
-    const Handle space{H5Screate_simple(2, Sizes{2, 2}.data(), nullptr)};
-    H5Pset_virtual(properties, space, "source.h5", "v", space);
-  });
-  age("a.h5");
-  EXPECT_TRUE(close(values_of(reader("a.h5")), ramp(4)));
-  std::filesystem::remove("source.h5");
-  EXPECT_TRUE(refuses([&] { reader("a.h5"); }, {"a.h5", "source.h5", "missing"}));
+TEST_F(Hdf5, CoordinatesUnderZstdNeedNoPlugin) {
+  const auto packed = [](const Numbers& values) {
+    const std::string plain = floats(values);
+    std::string bytes(100, '\0');
+    bytes.resize(ZSTD_compress(bytes.data(), bytes.size(), plain.data(), plain.size(), 1));
+    return bytes;
+  };
+  H5File{"a.h5"}
+      .dataset("lat", H5T_IEEE_F32LE, {2}, {5, 6})
+      .dataset("lon", H5T_IEEE_F32LE, {3}, {}, chunks({2}, optional_filter(32015)))
+      .chunk({0}, packed({7, 8}))
+      .chunk({2}, packed({9, 0}))
+      .dataset("v", H5T_IEEE_F32LE, {2, 3}, ramp(6));
+  const Reader opened = reader("a.h5");
+  EXPECT_TRUE(close({opened.x().begin(), opened.x().end()}, {7, 8, 9}));
+}
+
+TEST_F(Hdf5, NoChunkIsReadUnderTheLockAndTheIndexIsReadOnce) {
+  constexpr Index kChunks = 3000;
+  constexpr Index kChunkBytes = 7 * sizeof(float);  // No piece of HDF5's metadata has this size.
+  H5File{"a.h5"}.dataset("v", H5T_IEEE_F32LE, {kChunks, 1, 7}, ramp(kChunks * 7), chunks({1, 1, 7}));
+  WatchedStorage storage;
+  const Reader opened = reader(WatchedStorage::url("a.h5"));
+  std::atomic<Index> chunk_reads = 0;
+  std::atomic<Index> other_reads = 0;
+  storage.before_read = [&](const Location& /*location*/, Range bytes) {
+    if (bytes.size() != kChunkBytes) {
+      ++other_reads;
+    } else if (chunk_reads++ % 500 == 0) {
+      std::async(std::launch::async, [] { const hdf5::Lock lock; }).wait();  // Never returns if this thread holds it.
+    }
+  };
+  EXPECT_TRUE(close(values_of(opened), ramp(kChunks * 7)));
+  EXPECT_EQ(chunk_reads, kChunks);
+  EXPECT_LT(other_reads, kChunks / 20);
+}
+
+TEST_F(Hdf5, TheSuperblockTellsANewerFileAndOneThatIsBeingWritten) {
+  {
+    H5File open_for_writing{"a.h5", true};
+    write_text("unfinished.h5", read_text("a.h5"));
+  }
+  EXPECT_TRUE(refuses([&] { reader("unfinished.h5"); }, {"unfinished.h5", "is being written"}));
+  write_text("newer.h5", read_text("a.h5").replace(8, 1, "\x09"));
+  EXPECT_TRUE(refuses([&] { reader("newer.h5"); }, {"newer.h5", "newer HDF5"}));
 }
 
 TEST_F(Hdf5, SizesPastTheLimitsAreRefusedBeforeAnythingIsAllocated) {

@@ -58,13 +58,18 @@ Index stored_size(hid_t dataset, const std::vector<hsize_t>& cell, const Checker
   return 0;
 }
 
-hid_t AddressCache::dataset(const ReadContext& context, const Checker& check) {
+hid_t AddressCache::dataset(const ReadContext& context, std::span<const OtherFile* const> others,
+                            const Checker& check) {
   const SourceFile& file = *context.source.file;
   const Layout& layout = *context.source.layout;
   OpenFile* open = files_.find(&file);
   if (open == nullptr) open = &files_.insert(&file, {open_file(file, context.caches.open(file))});
-  if (const Handle* known = open->datasets.find(&layout)) return *known;
-  return open->datasets.insert(&layout, check.own(H5Dopen2(open->file, layout.array.c_str(), H5P_DEFAULT)));
+  OpenDataset& known = open->datasets.insert(&layout, {});
+  if (std::ssize(known.others) > kOpenFiles) known = {};
+  known.others.insert(others.begin(), others.end());
+  if (!known.dataset.is_open())
+    known.dataset = static_cast<const Scheme&>(*layout.scheme).open_dataset(open->file, check);
+  return known.dataset;
 }
 
 std::optional<ChunkAddress> AddressCache::known_address(const PageKey& key, Index place) {
@@ -85,7 +90,7 @@ ChunkAddress AddressCache::locate(const ReadContext& context, const Position& ch
   if (const auto known = known_address(key, place)) return *known;  // Another thread has just learnt it.
   const Checker check{subject_of(context.source)};
   const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
-  Page page = find_addresses(dataset(context, check), layout, numbers, check);
+  Page page = find_addresses(dataset(context, {}, check), layout, numbers, check);
   const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
   const std::scoped_lock lock{pages_mutex_};
   return pages_.insert(key, std::move(page), cost)[place];

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 #include <tuple>
 #include <vector>
 
 #include "core/lru.hpp"
 #include "readers/formats/array_reader.hpp"
-#include "readers/formats/hdf5/library.hpp"
+#include "readers/formats/hdf5/chunks.hpp"
 
 namespace gridstream::hdf5 {
 
@@ -29,8 +30,8 @@ class AddressCache {
   /// Takes the Lock only to learn a page of neighbouring chunks' addresses.
   ChunkAddress locate(const ReadContext& context, const Position& chunk);
 
-  /// Valid while the caller holds the Lock, until the next call.
-  hid_t dataset(const ReadContext& context, const Checker& check);
+  /// For a read that will make the library open `others`. Valid while the caller holds the Lock, until the next call.
+  hid_t dataset(const ReadContext& context, std::span<const OtherFile* const> others, const Checker& check);
 
  private:
   /// An open file costs HDF5 over half a MiB, and a descriptor.
@@ -40,9 +41,14 @@ class AddressCache {
   using Page = std::vector<ChunkAddress>;
   using PageKey = std::tuple<const SourceFile*, const Layout*, Index>;
 
+  struct OpenDataset {
+    Handle dataset;
+    std::set<const OtherFile*> others;  ///< The library keeps these open until the dataset closes.
+  };
+
   struct OpenFile {
     Handle file;
-    Lru<const Layout*, Handle> datasets{kOpenDatasetsPerFile};
+    Lru<const Layout*, OpenDataset> datasets{kOpenDatasetsPerFile};
   };
 
   std::optional<ChunkAddress> known_address(const PageKey& key, Index place);

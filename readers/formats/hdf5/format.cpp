@@ -4,10 +4,11 @@
 #include "readers/formats/hdf5/format.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/hdf5/chunks.hpp"
+#include "readers/formats/hdf5/links.hpp"
 #include "readers/formats/hdf5/storage.hpp"
 #include "readers/formats/hdf5/values.hpp"
 #include "readers/formats/other_files.hpp"
@@ -23,10 +24,14 @@ constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
 /// HDF5 keeps a few KiB for each chunk that one read touches.
 constexpr Index kChunksPerRead = 256;
 
+/// Of an object: its file, or nothing for the one that was opened, and its place there.
+using Address = std::pair<std::string, hobj_ref_t>;
+
 /// A dataset, with what is needed to find its dimensions once all are known.
 struct Found {
   Array array;
-  hobj_ref_t reference = 0;
+  std::shared_ptr<const hdf5::Scheme> scheme = std::make_shared<hdf5::Scheme>();
+  Address address;
   std::vector<hobj_ref_t> scales;
   std::vector<hsize_t> most;
 
@@ -37,12 +42,12 @@ struct Found {
 };
 
 void name_dimensions(std::vector<Found>& all) {
-  std::map<hobj_ref_t, std::string> by_reference;
-  std::map<Number, std::string> by_id;
+  std::map<Address, std::string> by_address;
+  std::map<std::pair<std::string, Number>, std::string> by_id;
   for (const Found& found : all) {
-    by_reference.emplace(found.reference, found.array.name());
+    by_address.emplace(found.address, found.array.name());
     const auto id = found.array.attributes.numbers("_netcdf4dimid");
-    if (found.is_scale() && !id.empty()) by_id.emplace(id.front(), found.array.name());
+    if (found.is_scale() && !id.empty()) by_id.emplace(std::pair{found.address.first, id.front()}, found.array.name());
   }
   for (Found& found : all) {
     Array& array = found.array;
@@ -51,9 +56,10 @@ void name_dimensions(std::vector<Found>& all) {
     array.dimensions.resize(array.rank());
     for (int axis = 0; axis < array.rank(); ++axis) {
       std::string& name = array.dimensions[axis];
-      if (!found.scales.empty() && found.scales[axis] != 0) name = by_reference[found.scales[axis]];
+      if (!found.scales.empty() && found.scales[axis] != 0)
+        name = by_address[{found.address.first, found.scales[axis]}];
       if (name.empty() && axis == 0 && found.is_scale()) name = array.name();
-      if (name.empty() && std::ssize(ids) == array.rank()) name = by_id[ids[axis]];
+      if (name.empty() && std::ssize(ids) == array.rank()) name = by_id[{found.address.first, ids[axis]}];
       if (name.empty() && std::ssize(listed) == array.rank()) name = std::string{group_of(array.name())} + listed[axis];
     }
   }
@@ -78,19 +84,20 @@ void stretch_to_unlimited_dimensions(std::vector<Found>& all) {
 class Hdf5Container final : public Container {
  public:
   Hdf5Container(const SourceFile& source, std::shared_ptr<const Object> bytes)
-      : source_(source), bytes_(std::move(bytes)), check_(source.shown), file_(hdf5::open_file(source, bytes_)) {
-    std::vector<Found> all;
-    for (const std::string& link : links()) {
-      const Handle object = check_.own(H5Oopen(file_, link.c_str(), H5P_DEFAULT));
-      if (H5Iget_type(object) == H5I_DATASET) all.push_back(inspect(link, object));
-    }
+      : source_(source),
+        bytes_(std::move(bytes)),
+        check_(source.shown, bytes_),
+        file_(hdf5::open_file(source, bytes_)) {
+    std::vector<Found> all = find_datasets();
     name_dimensions(all);
     stretch_to_unlimited_dimensions(all);
     bool netcdf = H5Aexists(file_, "_NCProperties") > 0 || H5Aexists(file_, "_nc3_strict") > 0;
     std::vector<Array> arrays;
     for (Found& found : all) {
       netcdf = netcdf || found.is_scale();
-      if (!found.is_bare_dimension()) arrays.push_back(std::move(found.array));
+      if (found.is_bare_dimension()) continue;
+      arrays.push_back(std::move(found.array));
+      schemes_.push_back(std::move(found.scheme));
     }
     set_contents(netcdf ? "NetCDF-4" : "HDF5", netcdf, std::move(arrays));
   }
@@ -102,17 +109,23 @@ class Hdf5Container final : public Container {
 
   [[nodiscard]] std::vector<Number> read_numbers(const Array& array, const Position& start,
                                                  Index count) const override {
-    const Handle dataset = open(array);
-    std::vector<Number> numbers(count, std::numeric_limits<Number>::quiet_NaN());
-    if (array.rank() == 0) {
-      check_(H5Dread(dataset, H5T_NATIVE_LDOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
+    const Layout& layout = array.layout;
+    constexpr Number kMissing = std::numeric_limits<Number>::quiet_NaN();
+    std::vector<Number> numbers(count, kMissing);
+    if (layout.rank() == 0) {
+      check_(H5Dread(open_coordinate(array), H5T_NATIVE_LDOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()));
       return numbers;
     }
-    const Layout& layout = array.layout;
     std::vector<Index> corner(start.begin(), start.begin() + layout.rank());
     if (!std::equal(corner.begin(), corner.end(), layout.extent.begin(), std::less{})) return numbers;
-    std::vector<Index> box(layout.rank(), 1);
     const Index stored = std::min(count, layout.extent.back() - corner.back());
+    if (is_ours_to_decode(layout)) {
+      numbers = read_numbers_from_chunks(source_, array, start, stored);
+      numbers.resize(count, kMissing);
+      return numbers;
+    }
+    const Handle dataset = open_coordinate(array);
+    std::vector<Index> box(layout.rank(), 1);
     const Index most = layout.chunk.empty() ? count : saturating_mul(layout.chunk.back(), kChunksPerRead);
     for (Index done = 0; done < stored; done += box.back(), corner.back() += box.back()) {
       box.back() = std::min(most, stored - done);
@@ -122,7 +135,8 @@ class Hdf5Container final : public Container {
   }
 
   [[nodiscard]] std::vector<std::string> read_text(const Array& array) const override {
-    const Handle dataset = open(array);
+    if (is_ours_to_decode(array.layout)) return read_rows_from_chunks(source_, array);
+    const Handle dataset = open_coordinate(array);
     if (array.kind == Array::Kind::strings) return hdf5::read_strings(dataset, check_);
     std::string block(product(array.layout.extent), '\0');
     check_(H5Dread(dataset, check_.own(H5Dget_type(dataset)), H5S_ALL, H5S_ALL, H5P_DEFAULT, block.data()));
@@ -131,16 +145,11 @@ class Hdf5Container final : public Container {
 
   [[nodiscard]] Index fingerprint() const override { return fingerprint_of(*bytes_); }
 
-  [[nodiscard]] bool is_self_contained() const override {
-    return std::none_of(arrays().begin(), arrays().end(), [&](const Array& array) {
-      return array.layout.decoding() == Decoding::library &&
-             H5Pget_layout(check_.own(H5Dget_create_plist(open(array)))) == H5D_VIRTUAL;
-    });
-  }
+  [[nodiscard]] bool is_self_contained() const override { return is_self_contained_; }
 
   [[nodiscard]] bool has_holes(const Array& array) const override {
     const Layout& layout = array.layout;
-    if (layout.shape != layout.extent) return true;
+    if (layout.shape != layout.extent || scheme_of(array).others.has_gaps) return true;
     if (layout.chunk.empty()) return layout.decoding() == Decoding::direct && array.offset < 0;
     const Handle dataset = open(array);
     hsize_t written = 0;
@@ -149,18 +158,25 @@ class Hdf5Container final : public Container {
   }
 
  private:
-  /// Hard links only: the others may dangle, or lead to other files. Outer groups first, and then in order of
-  /// creation where the file keeps it.
-  [[nodiscard]] std::vector<std::string> links() const {
-    std::vector<std::string> names;
-    const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) -> herr_t {
-      if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(out)->emplace_back(name);
-      return 0;
-    };
-    check_(H5Lvisit(file_, H5_INDEX_CRT_ORDER, H5_ITER_INC, collect, &names));
-    const auto depth = [](const std::string& name) { return std::count(name.begin(), name.end(), '/'); };
-    std::stable_sort(names.begin(), names.end(), [&](const auto& a, const auto& b) { return depth(a) < depth(b); });
-    return names;
+  [[nodiscard]] std::vector<Found> find_datasets() {
+    std::vector<Found> all;
+    std::set<Address> seen;
+    for (const hdf5::Link& link : hdf5::list_links(file_, check_)) {
+      if (link.is_external) is_self_contained_ = false;
+      if (!link.problem.empty()) {
+        Array& array = all.emplace_back().array;
+        array.layout.array = link.name;
+        array.problem = link.problem;
+        continue;
+      }
+      const Handle object = check_.own(H5Oopen(file_, link.name.c_str(), H5P_DEFAULT));
+      if (H5Iget_type(object) != H5I_DATASET) continue;
+      Found& found = all.emplace_back(inspect(link.name, object));
+      found.array.is_second_name = !seen.insert(found.address).second && !link.is_hard;
+      const hdf5::OtherSources& others = found.scheme->others;
+      if (!others.files.empty() || others.has_gaps || !found.array.problem.empty()) is_self_contained_ = false;
+    }
+    return all;
   }
 
   [[nodiscard]] Found inspect(const std::string& link, hid_t dataset) const {
@@ -187,16 +203,34 @@ class Hdf5Container final : public Container {
       layout.type = layout.stored_type = *numeric;
     } else if (H5Tget_class(type) == H5T_STRING) {
       array.kind = H5Tget_size(type) == 1 ? Array::Kind::characters : Array::Kind::strings;
+      layout.type = layout.stored_type = DType::uint8;
     }
     array.attributes = hdf5::read_attributes(dataset, check_);
-    hdf5::describe_storage(source_.path, dataset, array, check_);
+    found.scheme = hdf5::describe_storage(source_, dataset, array, check_);
     found.scales = hdf5::read_scale_references(dataset, rank, check_);
-    check_(H5Rcreate(&found.reference, dataset, ".", H5R_OBJECT, -1));
+    check_(H5Rcreate(&found.address.second, dataset, ".", H5R_OBJECT, -1));
+    if (found.scheme->is_linked) found.address.first = found.scheme->others.files[0].location.path;
     return found;
   }
 
-  [[nodiscard]] Handle open(const Array& array) const {
-    return check_.own(H5Dopen2(file_, array.name().c_str(), H5P_DEFAULT));
+  [[nodiscard]] const hdf5::Scheme& scheme_of(const Array& array) const { return *schemes_[&array - arrays().data()]; }
+  [[nodiscard]] Handle open(const Array& array) const { return scheme_of(array).open_dataset(file_, check_); }
+
+  /// Whether the library would need a plugin for filters that we undo without one.
+  [[nodiscard]] static bool is_ours_to_decode(const Layout& layout) {
+    return layout.decoding() == Decoding::parallel && layout.rank() <= kMaxRank &&
+           layout.chunk_bytes() <= kMaxChunkBytes &&
+           std::any_of(layout.filters.begin(), layout.filters.end(),
+                       [](const Filter& filter) { return filter.id >= H5Z_FILTER_RESERVED; });
+  }
+
+  [[nodiscard]] Handle open_coordinate(const Array& array) const {
+    std::string problem = array.problem;
+    if (const Filter* filter = hdf5::missing_filter(array.layout)) problem = hdf5::describe_missing(*filter);
+    if (problem.empty() && scheme_of(array).others.has_gaps)
+      problem = "is a virtual dataset with cells that have no source; map them all";
+    if (!problem.empty()) fail(ErrorCode::unsupported, "its coordinate '{}' {}", array.name(), problem);
+    return open(array);
   }
 
   hdf5::Lock lock_;
@@ -204,6 +238,8 @@ class Hdf5Container final : public Container {
   std::shared_ptr<const Object> bytes_;
   Checker check_;
   Handle file_;
+  std::vector<std::shared_ptr<const hdf5::Scheme>> schemes_;  ///< One for each array.
+  bool is_self_contained_ = true;
 };
 
 class Hdf5Format final : public Format {

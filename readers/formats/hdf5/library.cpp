@@ -35,6 +35,12 @@ Handle access_properties(const Checker& check) {
 
 constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
 
+bool has_checksummed_headers(const Object& file) {
+  constexpr int kFirstVersionWithChecksums = 2;
+  const std::string version = file.read_some(find_superblock(file).value_or(0) + std::ssize(kSignature), 1);
+  return !version.empty() && version[0] >= kFirstVersionWithChecksums;
+}
+
 /// The library's error codes do not tell these two cases from damage, but the superblock does.
 void refuse_by_superblock(const Location& location, const Object& file) {
   constexpr int kNewestVersion = 3;
@@ -82,7 +88,14 @@ Failure take_failure() {
   return failure;
 }
 
+Checker::Checker(std::string subject, std::shared_ptr<const Object> file)
+    : subject_(std::move(subject)), file_(std::move(file)) {}
+
 void Checker::fail_with(const Failure& failure) const {
+  // A message in an object's header that does not decode, although the header has passed its checksum.
+  const bool is_in_message = failure.area == H5E_OHDR || failure.area == H5E_DATATYPE || failure.area == H5E_PLINE;
+  if (is_in_message && failure.has(H5E_CANTDECODE) && file_ && has_checksummed_headers(*file_))
+    fail_as_newer(subject_, failure.reason);
   fail(ErrorCode::bad_data, "{}: is {} (HDF5 says: {}); download it again", subject_,
        failure.has(H5E_TRUNCATED) ? "truncated" : "damaged or truncated", failure.reason);
 }
@@ -96,7 +109,7 @@ std::optional<Index> find_superblock(const Object& file) {
 }
 
 Handle open_file(const Location& location, const std::shared_ptr<const Object>& file) {
-  const Checker check{location.shown};
+  const Checker check{location.shown, file};
   const Handle access = access_properties(check);
   Handle opened{open_with(file, [&] { return H5Fopen(location.path.c_str(), H5F_ACC_RDONLY, access); })};
   if (opened.is_open()) return opened;

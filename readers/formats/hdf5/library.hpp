@@ -61,7 +61,8 @@ Failure take_failure();
 /// Checks the results of calls that concern one file or variable.
 class Checker {
  public:
-  explicit Checker(std::string subject) : subject_(std::move(subject)) {}
+  /// With `file`, it can tell what a newer library wrote from damage.
+  explicit Checker(std::string subject, std::shared_ptr<const Object> file = nullptr);
 
   template <class Result>
   Result operator()(Result result) const {
@@ -75,6 +76,7 @@ class Checker {
 
  private:
   std::string subject_;
+  std::shared_ptr<const Object> file_;
 };
 
 /// Where the signature stands: at the start, or after a user block. Empty if the file is not HDF5.

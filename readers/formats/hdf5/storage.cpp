@@ -1,12 +1,9 @@
 #include "readers/formats/hdf5/storage.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 
 #include "readers/codecs/codecs.hpp"
-#include "readers/formats/hdf5/chunks.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
@@ -39,54 +36,60 @@ std::vector<Filter> read_filters(hid_t creation, const Checker& check) {
   return filters;
 }
 
-/// The library reads a virtual dataset's lost source as fill, without a word.
-std::string find_lost_source(const std::string& path, hid_t creation, const Checker& check) {
-  if (std::getenv("HDF5_VDS_PREFIX") != nullptr) return {};  // NOLINT(concurrency-mt-unsafe): we never set any
-  std::size_t count = 0;
-  check(H5Pget_virtual_count(creation, &count));
-  for (std::size_t i = 0; i < count; ++i) {
-    std::string name(check(H5Pget_virtual_filename(creation, i, nullptr, 0)), '\0');
-    check(H5Pget_virtual_filename(creation, i, name.data(), name.size() + 1));
-    const std::filesystem::path source{name};
-    const auto folder = std::filesystem::path{path}.parent_path();
-    std::error_code ignored;
-    if (name != "." && name.find('%') == std::string::npos && !exists(folder / source, ignored) &&
-        !exists(folder / source.filename(), ignored) && !exists(source, ignored)) {
-      return fmt::format("is a virtual dataset whose source '{}' is missing; put that file beside this one", name);
-    }
-  }
-  return {};
+void describe_chunks(hid_t creation, Layout& layout, Scheme& scheme, const Checker& check) {
+  std::vector<hsize_t> chunk(layout.rank());
+  check(H5Pget_chunk(creation, layout.rank(), chunk.data()));
+  for (const hsize_t size : chunk) layout.chunk.push_back(static_cast<Index>(std::clamp<hsize_t>(size, 1, kHuge)));
+  layout.filters = read_filters(creation, check);
+  unsigned options = 0;
+  check(H5Pget_chunk_opts(creation, &options));
+  scheme.is_chunked = true;
+  scheme.raw_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
+}
+
+std::optional<Number> declared_fill(hid_t creation, const Checker& check) {
+  H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
+  check(H5Pfill_value_defined(creation, &state));
+  if (state != H5D_FILL_VALUE_USER_DEFINED) return std::nullopt;
+  Number fill = 0;
+  check(H5Pget_fill_value(creation, H5T_NATIVE_LDOUBLE, &fill));
+  return fill;
 }
 
 }  // namespace
 
-void describe_storage(const std::string& path, hid_t dataset, Array& array, const Checker& check) {
+std::shared_ptr<const Scheme> describe_storage(const Location& file, hid_t dataset, Array& array,
+                                               const Checker& check) {
   Layout& layout = array.layout;
-  const Handle creation = check.own(H5Dget_create_plist(dataset));
-  const H5D_layout_t kind = check(H5Pget_layout(creation));
-  const bool standard = array.kind == Array::Kind::numbers && is_standard(dataset, layout, check);
   const auto scheme = std::make_shared<Scheme>();
   layout.scheme = scheme;
-  if (kind == H5D_CHUNKED) {
-    std::vector<hsize_t> chunk(layout.rank());
-    check(H5Pget_chunk(creation, layout.rank(), chunk.data()));
-    for (const hsize_t size : chunk) layout.chunk.push_back(static_cast<Index>(std::clamp<hsize_t>(size, 1, kHuge)));
+  scheme->link = layout.array;
+  try {
+    scheme->others = find_other_sources(dataset, check);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) throw;
+    array.problem = error.what();
+  }
+  scheme->is_linked = path_of(dataset, check) != file.path;
+  if (scheme->is_linked) scheme->others.files.insert(scheme->others.files.begin(), file_of(dataset, check));
 
-    layout.filters = read_filters(creation, check);
-    unsigned options = 0;
-    check(H5Pget_chunk_opts(creation, &options));
-    scheme->raw_edges = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
-    if (standard && std::all_of(layout.filters.begin(), layout.filters.end(), can_decode)) {
+  const Handle creation = check.own(H5Dget_create_plist(dataset));
+  const bool numeric = array.kind == Array::Kind::numbers;
+  if (numeric) array.declared_fill = declared_fill(creation, check);
+  const bool standard = array.kind == Array::Kind::characters || (numeric && is_standard(dataset, layout, check));
+  const H5D_layout_t kind = check(H5Pget_layout(creation));
+  if (kind == H5D_CHUNKED) {
+    describe_chunks(creation, layout, *scheme, check);
+    if (standard && std::all_of(layout.filters.begin(), layout.filters.end(), can_decode))
       scheme->decoding = Decoding::parallel;
-    }
   } else if (kind == H5D_CONTIGUOUS && check(H5Pget_external_count(creation)) == 0) {
     const haddr_t address = H5Dget_offset(dataset);
     const bool written = H5Dget_storage_size(dataset) > 0;
-    if (written && address < static_cast<haddr_t>(kHuge)) array.offset = static_cast<Index>(address);
-    if (!written || (standard && array.offset >= 0)) layout.scheme = contiguous_scheme();
-  } else if (kind == H5D_VIRTUAL) {
-    array.problem = find_lost_source(path, creation, check);
+    const bool is_in_reach = standard && !scheme->is_linked && address < static_cast<haddr_t>(kHuge);
+    if (written && is_in_reach) array.offset = static_cast<Index>(address);
+    if (!written || is_in_reach) layout.scheme = contiguous_scheme();
   }
+  return scheme;
 }
 
 }  // namespace gridstream::hdf5

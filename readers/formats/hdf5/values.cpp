@@ -21,8 +21,9 @@ std::vector<std::string> strings_of(hid_t type, Index count, FunctionRef<void(vo
   std::vector<char*> pointers(count);
   read(pointers.data());
   std::vector<std::string> strings;
+  strings.reserve(count);
   for (char* pointer : pointers) {
-    strings.emplace_back(pointer != nullptr ? pointer : "");
+    strings.push_back(decode_text(pointer != nullptr ? pointer : ""));
     H5free_memory(pointer);
   }
   return strings;

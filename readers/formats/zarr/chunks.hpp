@@ -7,6 +7,19 @@
 
 namespace gridstream::zarr {
 
+/// How the cells of an array of strings are stored.
+struct TextCoding {
+  enum class Form {
+    bytes,    ///< Each takes `cell_bytes`, and is padded with zeros.
+    utf32,    ///< Likewise.
+    counted,  ///< A chunk holds their number, and then the length and the bytes of each.
+  };
+
+  Form form = Form::bytes;
+  Index cell_bytes = 0;
+  std::string fill;  ///< Each cell of an absent chunk.
+};
+
 /// Where a Zarr array keeps its chunks.
 class Scheme final : public ChunkScheme {
  public:
@@ -16,7 +29,8 @@ class Scheme final : public ChunkScheme {
   std::vector<Index> shard;  ///< In chunks. Empty without shards.
   bool index_first = false;
   bool index_checksum = false;
-  Word fill = 0;  ///< The bytes of each cell of an absent chunk.
+  Word fill = 0;    ///< The bytes of each cell of an absent chunk.
+  TextCoding text;  ///< Not saved: text is read only while a store is open.
 
   static std::shared_ptr<const Scheme> load(const SavedScheme& saved);
 

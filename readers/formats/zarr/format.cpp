@@ -1,12 +1,14 @@
 #include "readers/formats/zarr/format.hpp"
 
-#include <algorithm>
+#include <map>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 #include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/strings.hpp"
 
 namespace gridstream {
 namespace {
@@ -21,7 +23,7 @@ class ZarrContainer final : public Container {
     } else {
       add_node("", 0);
     }
-    for (Array& array : found_) place_dimensions(array);
+    if (!marks_) place_dimensions();
     set_contents(marks_ ? "gridstream cache" : fmt::format("Zarr v{}", version_3_ ? 3 : 2), false, std::move(found_));
   }
 
@@ -32,15 +34,15 @@ class ZarrContainer final : public Container {
 
   [[nodiscard]] std::vector<Number> read_numbers(const Array& array, const Position& start,
                                                  Index count) const override {
-    const Layout& layout = array.layout;
-    if (!array.problem.empty() || layout.chunk_bytes() > kMaxChunkBytes || layout.rank() > kMaxRank) {
-      fail(ErrorCode::unsupported, "its coordinate '{}' {}", array.name(),
-           array.problem.empty() ? "has chunks that are past the limit; save it with smaller ones" : array.problem);
-    }
+    require_readable(array);
     return read_numbers_from_chunks(file_, array, start, count);
   }
 
-  [[nodiscard]] std::vector<std::string> read_text(const Array& /*array*/) const override { return {}; }
+  [[nodiscard]] std::vector<std::string> read_text(const Array& array) const override {
+    require_readable(array);
+    return array.kind == Array::Kind::strings ? zarr::read_strings(file_, array) : read_rows_from_chunks(file_, array);
+  }
+
   [[nodiscard]] bool has_holes(const Array& /*array*/) const override { return false; }
 
   [[nodiscard]] std::optional<DimensionNames> known_dimensions(const Array& array) const override {
@@ -55,6 +57,7 @@ class ZarrContainer final : public Container {
     if (marks_) return marks_->id;
     Digest digest = documents_;
     for (const Array& array : arrays()) {
+      if (array.layout.decoding() != Decoding::parallel) continue;  // A link that leads nowhere.
       const auto first =
           array.rank() <= kMaxRank ? file_.child(zarr::key_at(array.layout, {})).open_if_present() : nullptr;
       digest.add(first ? first->read_some(0, 4 * kKiB) : "");
@@ -63,6 +66,15 @@ class ZarrContainer final : public Container {
   }
 
  private:
+  static void require_readable(const Array& coordinate) {
+    const Layout& layout = coordinate.layout;
+    if (!coordinate.problem.empty() || layout.chunk_bytes() > kMaxChunkBytes || layout.rank() > kMaxRank) {
+      fail(ErrorCode::unsupported, "its coordinate '{}' {}", coordinate.name(),
+           coordinate.problem.empty() ? "has chunks that are past the limit; save it with smaller ones"
+                                      : coordinate.problem);
+    }
+  }
+
   std::optional<Json> document(const std::string& key) {
     auto json = zarr::read_document(file_.child(key));
     if (json) documents_.add(to_text(*json, -1));
@@ -86,14 +98,14 @@ class ZarrContainer final : public Container {
   /// From the root's document alone, which an append replaces last and in one step.
   void add_cache() {
     const Json root = document("zarr.json").value_or(Json::object());
+    std::map<std::string, std::string> names;
+    for (const auto& [name, folder] : marks_->variables) names[folder] = name;
     naming_faults("zarr.json", [&] {
       groups_[""] = zarr::to_attributes(root.at("attributes"));
       for (const auto& node : root.at("consolidated_metadata").at("metadata").items()) {
         if (node.value().at("node_type") != "array") continue;
         Array& array = found_.emplace_back(zarr::array_from_v3(node.key() + "/", node.value()));
-        for (const auto& [name, folder] : marks_->variables) {
-          if (folder == node.key()) array.layout.array = name;
-        }
+        if (const auto name = names.find(node.key()); name != names.end()) array.layout.array = name->second;
       }
     });
   }
@@ -103,8 +115,8 @@ class ZarrContainer final : public Container {
     const std::string key = folder + (version_3_ ? "zarr.json" : ".zarray");
     const auto own = document(key);
     if (!own && (version_3_ || !file_.child(folder + ".zgroup").exists())) return;
-    const Json attributes =
-        (version_3_ ? own->value("attributes", Json()) : document(folder + ".zattrs").value_or(Json::object()));
+    const Json apart = version_3_ ? Json() : document(folder + ".zattrs").value_or(Json::object());
+    const Json& attributes = version_3_ ? zarr::member(*own, "attributes") : apart;
     if (own && (!version_3_ || own->value("node_type", Json()) == "array")) {
       naming_faults(key, [&] {
         found_.push_back(version_3_ ? zarr::array_from_v3(folder, *own)
@@ -116,7 +128,13 @@ class ZarrContainer final : public Container {
     groups_[folder] = zarr::to_attributes(attributes);
     if (depth == kDeepestGroup) return;
     for (const FolderEntry& entry : file_.child(folder).list()) {
-      if (entry.is_folder && !entry.name.starts_with('.')) add_node(folder + entry.name + "/", depth + 1);
+      if (entry.name.starts_with('.')) continue;
+      if (entry.is_folder) add_node(folder + entry.name + "/", depth + 1);
+      if (entry.is_link && file_.child(folder + entry.name).status().kind == Status::Kind::other) {
+        Array& lost = found_.emplace_back();
+        lost.layout.array = folder + entry.name;
+        lost.problem = "is a link that leads nowhere; restore what it points to";
+      }
     }
   }
 
@@ -131,16 +149,17 @@ class ZarrContainer final : public Container {
   }
 
   /// A dimension belongs to the nearest group that has an array of its name.
-  void place_dimensions(Array& array) const {
-    for (std::string& dimension : array.dimensions) {
-      for (auto group = group_of(array.name()); !group.empty() && !dimension.empty();
-           group = group_of(group.substr(0, group.size() - 1))) {
-        const std::string path = std::string{group} + dimension;
-        if (std::none_of(found_.begin(), found_.end(), [&](const Array& other) { return other.name() == path; }))
-          continue;
-        if (!marks_) dimension = path;
-        break;
+  void place_dimensions() {
+    std::set<std::string> names;
+    for (const Array& array : found_) names.insert(array.name());
+    const auto place = [&](const std::string& dimension, std::string_view group) {
+      for (; !group.empty(); group = group_of(group.substr(0, group.size() - 1))) {
+        if (std::string path = std::string{group} + dimension; names.contains(path)) return path;
       }
+      return dimension;
+    };
+    for (Array& array : found_) {
+      for (std::string& dimension : array.dimensions) dimension = place(dimension, group_of(array.name()));
     }
   }
 
