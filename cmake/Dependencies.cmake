@@ -6,6 +6,8 @@ find_package(hwy 1.0 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(cereal REQUIRED)
+find_package(CURL 7.81 REQUIRED)
+find_package(pugixml REQUIRED)
 
 find_package(netCDF CONFIG REQUIRED)
 

@@ -88,7 +88,7 @@ void match_in(const std::string& folder, std::string_view pattern, IsUnit is_uni
     });
     return;
   }
-  for (const FolderEntry& entry : place.list()) {
+  for (const FolderEntry& entry : place.list(unescape(pattern.substr(begin, wildcard - begin)))) {
     if (::fnmatch(step.c_str(), entry.name.c_str(), FNM_PERIOD) != 0) continue;
     if (end == kNowhere) {
       matches.push_back(inner + entry.name);

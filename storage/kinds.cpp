@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "core/fail.hpp"
+#include "storage/http/remote_storage.hpp"
 #include "storage/local.hpp"
 
 namespace gridstream {
@@ -16,7 +17,9 @@ struct StorageKind {
 };
 
 constexpr std::array kStorageKinds{
-    StorageKind{"", local_storage},
+    StorageKind{"", local_storage},          StorageKind{"http", http::web_storage},
+    StorageKind{"https", http::web_storage}, StorageKind{"s3", http::s3_storage},
+    StorageKind{"gs", http::gs_storage},
 };
 
 struct ExtraKinds {
@@ -40,7 +43,9 @@ const Storage& storage_for(const Location& location) {
   ExtraKinds& extra = extra_kinds();
   const std::scoped_lock lock{extra.mutex};
   if (const auto found = extra.by_scheme.find(scheme); found != extra.by_scheme.end()) return *found->second;
-  fail(ErrorCode::unsupported, "{}: is a URL, and gridstream reads only files; download it first", location.shown);
+  fail(ErrorCode::unsupported,
+       "{}: is not a URL that gridstream reads; use s3://, gs://, https:// or http://, or download it first",
+       location.shown);
 }
 
 ExtraStorage::ExtraStorage(std::string scheme, const Storage& storage) : scheme_(std::move(scheme)) {

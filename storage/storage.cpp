@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "storage/background.hpp"
+#include "storage/http/url.hpp"
 #include "storage/kinds.hpp"
 
 namespace gridstream {
 namespace {
 
 [[noreturn]] void fail_as_absent(const Location& location) {
+  if (location.is_remote()) fail(ErrorCode::not_found, "{}: there is no such object; check the URL", location.shown);
   fail(ErrorCode::not_found, "{}: cannot open it: No such file or directory; check the path", location.shown);
 }
 
@@ -38,8 +41,36 @@ std::string Object::read_some(Index offset, Index most_bytes) const {
   return bytes;
 }
 
+void Object::start_read(Index offset, std::span<std::byte> out, const std::stop_token& stop, WhenDone done) const {
+  start_on_io_thread([this, offset, out] { read(offset, out); }, stop, std::move(done));
+}
+
+std::unique_ptr<Object> Storage::open_for(const Location& location, const FirstRead& /*first*/) const {
+  return open(location);
+}
+
+std::unique_ptr<Object> Storage::reopen(const Location& location, const FileStamp& /*stamp*/) const {
+  return open(location);
+}
+
+void Storage::start_open(const Location& location, const FirstRead& /*first*/, const std::stop_token& stop,
+                         WhenOpen done) const {
+  const auto object = std::make_shared<std::unique_ptr<Object>>();
+  start_on_io_thread(
+      [this, location, object] { *object = open(location); }, stop,
+      [object, done = std::move(done)](std::exception_ptr error) { done(std::move(*object), std::move(error)); });
+}
+
+std::vector<FolderEntry> Storage::list_some(const Location& folder, std::string_view /*prefix*/) const {
+  return list(folder);
+}
+
 Location Location::of(const std::string& written) {
-  if (written.starts_with('/') || is_url(written)) return {written, written};
+  if (is_url(written)) {
+    const std::string url = http::without_secrets(written);
+    return {url, url};
+  }
+  if (written.starts_with('/')) return {written, written};
   return {std::filesystem::current_path() / written, written};
 }
 
@@ -48,8 +79,16 @@ Location Location::parent() const { return {parent_of(path), parent_of(shown)}; 
 
 Status Location::status() const { return storage_for(*this).status(*this); }
 
+bool Location::exists() const {
+  const Status::Kind kind = status().kind;
+  return kind != Status::Kind::absent && kind != Status::Kind::refused;
+}
+
+bool Location::is_remote() const { return storage_for(*this).is_remote(); }
+
 FileStamp Location::object_stamp() const {
   const Status found = status();
+  if (found.kind == Status::Kind::refused) return open()->stamp();  // Which throws the refusal, with its reason.
   if (found.kind == Status::Kind::absent) fail_as_absent(*this);
   if (found.kind != Status::Kind::object) {
     fail(ErrorCode::io, "{}: is not a plain file, nor a link to one; name a file on disk", shown);
@@ -57,16 +96,29 @@ FileStamp Location::object_stamp() const {
   return found.stamp;
 }
 
-std::unique_ptr<Object> Location::open() const {
-  auto object = open_if_present();
+std::unique_ptr<Object> Location::reopen(const FileStamp& stamp) const {
+  auto object = storage_for(*this).reopen(*this, stamp);
   if (!object) fail_as_absent(*this);
   return object;
 }
 
-std::unique_ptr<Object> Location::open_if_present() const { return storage_for(*this).open(*this); }
+std::unique_ptr<Object> Location::open(const FirstRead& first) const {
+  auto object = open_if_present(first);
+  if (!object) fail_as_absent(*this);
+  return object;
+}
 
-std::vector<FolderEntry> Location::list() const {
-  std::vector<FolderEntry> entries = storage_for(*this).list(*this);
+std::unique_ptr<Object> Location::open_if_present(const FirstRead& first) const {
+  return storage_for(*this).open_for(*this, first);
+}
+
+void Location::start_open(const FirstRead& first, const std::stop_token& stop, WhenOpen done) const {
+  storage_for(*this).start_open(*this, first, stop, std::move(done));
+}
+
+std::vector<FolderEntry> Location::list(std::string_view prefix) const {
+  std::vector<FolderEntry> entries = storage_for(*this).list_some(*this, prefix);
+  std::erase_if(entries, [&](const FolderEntry& entry) { return !entry.name.starts_with(prefix); });
   std::sort(entries.begin(), entries.end(), [](const FolderEntry& a, const FolderEntry& b) { return a.name < b.name; });
   return entries;
 }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -11,6 +14,10 @@
 namespace gridstream {
 
 // All that reading asks of storage. No format knows which kind it reads from.
+
+/// Called once when work that was started has ended, with its error if it had one. It runs on a thread of the storage,
+/// never inside the call that started the work, and must neither wait nor throw.
+using WhenDone = std::function<void(std::exception_ptr)>;
 
 /// The bytes at one location, as they were when it was opened. Thread-safe.
 class Object {
@@ -26,11 +33,29 @@ class Object {
   /// Fills `out`, or throws.
   virtual void read(Index offset, std::span<std::byte> out) const = 0;
 
+  /// As read(), but returns at once. This object and `out` must last until `done`. `stop` may end it early.
+  virtual void start_read(Index offset, std::span<std::byte> out, const std::stop_token& stop, WhenDone done) const;
+
+  /// Whether these bytes are in memory already.
+  [[nodiscard]] virtual bool holds(Range /*bytes*/) const { return false; }
+
   [[nodiscard]] Index size_bytes() const { return stamp().size_bytes; }
 
   /// Up to `most_bytes`; fewer at the end.
   [[nodiscard]] std::string read_some(Index offset, Index most_bytes) const;
 };
+
+/// What will be read first from an object. Remote storage fetches it with the request that opens the object, and holds
+/// it while that stays open.
+struct FirstRead {
+  enum class From { start, end };
+
+  Index size_bytes = 16 * kKiB;
+  From from = From::start;
+};
+
+/// As WhenDone. The object is null if nothing is there.
+using WhenOpen = std::function<void(std::unique_ptr<Object>, std::exception_ptr)>;
 
 /// What lies at a location.
 struct Status {
@@ -38,7 +63,8 @@ struct Status {
     absent,
     object,
     folder,
-    other,  ///< Such as a pipe, or a link that leads nowhere.
+    other,    ///< Such as a pipe, or a link that leads nowhere.
+    refused,  ///< The service does not say. Some answer so for whatever is absent.
   };
 
   Kind kind = Kind::absent;
@@ -56,7 +82,7 @@ struct Location {
   std::string path;   ///< Absolute: the program may change folder later.
   std::string shown;  ///< For messages: as the user wrote it.
 
-  /// A relative path starts at the current folder.
+  /// A relative path starts at the current folder. A URL loses its secrets, which its storage keeps.
   static Location of(const std::string& written);
 
   /// What lies at `key`, such as "t2m/c/0/0/0", in this folder.
@@ -64,18 +90,24 @@ struct Location {
   [[nodiscard]] Location parent() const;
 
   [[nodiscard]] Status status() const;
-  [[nodiscard]] bool exists() const { return status().kind != Status::Kind::absent; }
+  [[nodiscard]] bool exists() const;
   [[nodiscard]] bool is_folder() const { return status().kind == Status::Kind::folder; }
 
-  /// These two throw unless there is an object.
+  /// Whether each access is a request over a network.
+  [[nodiscard]] bool is_remote() const;
+
+  /// These throw unless there is an object.
   [[nodiscard]] FileStamp object_stamp() const;
-  [[nodiscard]] std::unique_ptr<Object> open() const;
+  [[nodiscard]] std::unique_ptr<Object> open(const FirstRead& first = {}) const;
+  /// For an object that had `stamp` before. If it has another now, either current_stamp() or its reads say so.
+  [[nodiscard]] std::unique_ptr<Object> reopen(const FileStamp& stamp) const;
 
   /// Null if nothing is there.
-  [[nodiscard]] std::unique_ptr<Object> open_if_present() const;
+  [[nodiscard]] std::unique_ptr<Object> open_if_present(const FirstRead& first = {}) const;
+  void start_open(const FirstRead& first, const std::stop_token& stop, WhenOpen done) const;
 
-  /// Sorted by name.
-  [[nodiscard]] std::vector<FolderEntry> list() const;
+  /// The entries whose names begin with `prefix`, sorted by name.
+  [[nodiscard]] std::vector<FolderEntry> list(std::string_view prefix = {}) const;
 };
 
 /// One kind of storage. Its errors name Location::shown. Thread-safe.
@@ -91,6 +123,17 @@ class Storage {
 
   /// In any order.
   [[nodiscard]] virtual std::vector<FolderEntry> list(const Location& folder) const = 0;
+
+  // The rest only saves time. Each has a default that uses the above.
+
+  [[nodiscard]] virtual bool is_remote() const { return false; }
+  [[nodiscard]] virtual std::unique_ptr<Object> open_for(const Location& location, const FirstRead& first) const;
+  [[nodiscard]] virtual std::unique_ptr<Object> reopen(const Location& location, const FileStamp& stamp) const;
+  virtual void start_open(const Location& location, const FirstRead& first, const std::stop_token& stop,
+                          WhenOpen done) const;
+
+  /// It may leave out the entries whose names do not begin with `prefix`.
+  [[nodiscard]] virtual std::vector<FolderEntry> list_some(const Location& folder, std::string_view prefix) const;
 };
 
 /// Whether `written` begins with a scheme, such as "s3://".

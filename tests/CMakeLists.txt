@@ -20,9 +20,9 @@ endfunction()
 add_library(gridstream_test_support OBJECT support/files.cpp support/loading.cpp support/random_job.cpp)
 gridstream_test_settings(gridstream_test_support)
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp config/*.cpp core/*.cpp loader/*.cpp readers/*.cpp storage/*.cpp
-     tools/*.cpp writers/*.cpp)
-gridstream_test(gridstream_tests SOURCES ${sources} gpu/kernel_test.cpp
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp config/*.cpp core/*.cpp loader/*.cpp readers/*.cpp remote/*.cpp
+     storage/*.cpp tools/*.cpp writers/*.cpp)
+gridstream_test(gridstream_tests SOURCES ${sources} gpu/kernel_test.cpp support/object_server.cpp
   LIBRARIES gridstream_static hwy::hwy PkgConfig::zstd PkgConfig::blosc)
 target_compile_definitions(gridstream_tests PRIVATE
   GRIDSTREAM_CLI="$<TARGET_FILE:gridstream_cli>" GRIDSTREAM_TRAIN="$<TARGET_FILE:gridstream_train>"
@@ -31,6 +31,10 @@ gridstream_hot_sources(gpu/kernel_test.cpp gpu/stand_in.cpp support/files.cpp)
 add_dependencies(gridstream_tests gridstream_cli gridstream_train)
 
 if(NOT GRIDSTREAM_SANITIZE)
+  add_executable(gridstream_serve support/serve.cpp support/object_server.cpp)
+  gridstream_program(gridstream_serve)
+  target_link_libraries(gridstream_serve PRIVATE gridstream_static)
+
   add_library(gridstream_faults MODULE support/faults.cpp)
   gridstream_program(gridstream_faults)
   target_link_libraries(gridstream_faults PRIVATE ${CMAKE_DL_LIBS})

@@ -37,6 +37,7 @@ void add_files(const Location& location, std::vector<std::string>& files) {
          "{}: is not a Zarr store, and holds no .nc or .h5 files; name the files with a glob such as '{}'",
          location.shown, location.child("*").shown);
   }
+  if (!is_glob(written) && location.is_remote()) (void)location.open();  // It says whether access was refused.
   if (is_glob(written)) {
     fail(ErrorCode::not_found, "{}: no files match this pattern; check it and the folder, which is {}", location.shown,
          location.parent().path);
@@ -49,18 +50,18 @@ void add_files(const Location& location, std::vector<std::string>& files) {
 std::vector<std::string> find_files(const std::vector<std::string>& entries, const fs::path& base) {
   std::vector<std::string> files;
   for (const std::string& written : entries) {
-    const std::string entry = expand_home(written);
+    const std::string entry = is_url(written) ? Location::of(written).shown : expand_home(written);
     const std::string start = is_url(entry) || entry.starts_with('/') ? "" : base.string();
     const Location location = Location::of(join_path(start, entry));
     const std::size_t before = files.size();
-    if (!written.empty() && location.exists()) {
-      add_files(location, files);
-    } else if (is_glob(written)) {
+    if (!written.empty() && (location.exists() || (location.is_remote() && is_store(location)))) {
+      add_files(location, files);  // A web server knows no folders, so only its contents show a store there.
+    } else if (is_glob(entry)) {
       for (const std::string& match : expand_glob(join_path(escape_glob(start), entry), &is_store)) {
         add_files(Location::of(match), files);
       }
     }
-    if (files.size() == before) fail_to_find(location, written);
+    if (files.size() == before) fail_to_find(location, entry);
   }
   for (std::string& file : files) {
     while (file.starts_with("./") && !file.starts_with(".//")) file.erase(0, 2);

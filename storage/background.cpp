@@ -1,0 +1,136 @@
+#include "storage/background.hpp"
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "core/interruption.hpp"
+#include "core/reporter.hpp"
+
+namespace gridstream {
+namespace {
+
+class IoThreads {
+ public:
+  void start(std::function<void()> task) {
+    const std::scoped_lock lock{mutex_};
+    if (std::ssize(tasks_) >= idle_ && threads_ < kMostThreads) add_thread();
+    tasks_.push_back(std::move(task));
+    queued_.notify_one();
+  }
+
+ private:
+  static constexpr Index kMostThreads = 128;
+
+  void add_thread() {
+    try {
+      start_service_thread("gridstream-io", [this] { serve(); });
+      ++threads_;
+      ++idle_;
+    } catch (const std::system_error&) {
+      if (threads_ == 0) throw;  // Otherwise, fewer reads in flight are only slower.
+    }
+  }
+
+  [[noreturn]] void serve() {
+    std::unique_lock lock{mutex_};
+    while (true) {
+      queued_.wait(lock, [&] { return !tasks_.empty(); });
+      std::function<void()> task = std::move(tasks_.front());
+      tasks_.pop_front();
+      --idle_;
+      lock.unlock();
+      task();
+      task = nullptr;
+      lock.lock();
+      ++idle_;
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable queued_;
+  std::deque<std::function<void()>> tasks_;
+  Index threads_ = 0;
+  Index idle_ = 0;
+};
+
+}  // namespace
+
+std::exception_ptr interruption() { return std::make_exception_ptr(Error{ErrorCode::interrupted, "interrupted"}); }
+
+void start_service_thread(const char* name, std::function<void()> body) {
+  std::thread{[name, body = std::move(body)] {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    ::pthread_setname_np(::pthread_self(), name);
+    body();
+  }}.detach();
+}
+
+void start_on_io_thread(std::function<void()> work, const std::stop_token& stop, WhenDone done) {
+  of_this_process<IoThreads>().start([work = std::move(work), stop, done = std::move(done)] {
+    if (stop.stop_requested()) return done(interruption());
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    done(std::move(error));
+  });
+}
+
+WhenDone when_all(Index count, WhenDone done) {
+  struct Tally {
+    std::mutex mutex;
+    Index left = 0;
+    std::exception_ptr error;
+    WhenDone done;
+  };
+  const auto tally = std::make_shared<Tally>();
+  tally->left = count;
+  tally->done = std::move(done);
+  return [tally](std::exception_ptr error) {
+    {
+      const std::scoped_lock lock{tally->mutex};
+      if (!tally->error) tally->error = std::move(error);
+      if (--tally->left > 0) return;
+    }
+    std::exchange(tally->done, nullptr)(std::move(tally->error));
+  };
+}
+
+void start_and_wait(FunctionRef<void(const std::stop_token&, WhenDone)> start) {
+  std::mutex mutex;
+  std::condition_variable ended;
+  std::optional<std::exception_ptr> outcome;
+  std::stop_source stopper;
+  Interruptible::poll();
+  start(stopper.get_token(), [&](std::exception_ptr error) {
+    const std::scoped_lock lock{mutex};
+    outcome = std::move(error);
+    ended.notify_one();
+  });
+  std::exception_ptr interrupted;
+  std::unique_lock lock{mutex};
+  while (!ended.wait_for(lock, kPollInterval, [&] { return outcome.has_value(); })) {
+    if (interrupted) continue;
+    lock.unlock();  // The hook may take a while, and the storage's thread must not wait for it.
+    try {
+      Interruptible::poll();
+    } catch (...) {
+      interrupted = std::current_exception();
+      stopper.request_stop();
+    }
+    lock.lock();
+  }
+  if (interrupted) std::rethrow_exception(interrupted);
+  if (*outcome) std::rethrow_exception(*outcome);
+}
+
+}  // namespace gridstream

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <functional>
+
+#include "core/function_ref.hpp"
+#include "storage/storage.hpp"
+
+// Work that goes on while its caller does something else.
+
+namespace gridstream {
+
+/// For storage whose calls can only block: runs `work` on one of a few threads that do nothing else.
+void start_on_io_thread(std::function<void()> work, const std::stop_token& stop, WhenDone done);
+
+/// To be called `count` times. Then `done` gets the first error.
+WhenDone when_all(Index count, WhenDone done);
+
+/// Starts work, waits for its end, and throws its error. An interrupt (see Interruptible) stops the work.
+void start_and_wait(FunctionRef<void(const std::stop_token&, WhenDone)> start);
+
+std::exception_ptr interruption();
+
+/// Starts a detached thread that takes no signals.
+void start_service_thread(const char* name, std::function<void()> body);
+
+/// This process's one T, which is never destroyed. A forked child, to which no threads pass, gets a new one.
+template <class T>
+T& of_this_process() {
+  struct Owned {
+    pid_t process = ::getpid();
+    Owned* inherited = nullptr;
+    T value;
+  };
+  static std::atomic<Owned*> current = nullptr;
+  Owned* known = current;
+  if (known != nullptr && known->process == ::getpid()) return known->value;
+  auto fresh = std::make_unique<Owned>();
+  fresh->inherited = known;
+  return current.compare_exchange_strong(known, fresh.get()) ? fresh.release()->value : known->value;
+}
+
+}  // namespace gridstream

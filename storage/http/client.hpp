@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "storage/http/request.hpp"
+
+namespace gridstream::http {
+
+/// As WhenDone. Any status counts as an answer, except those that are retried.
+using WhenAnswered = std::function<void(Response, std::exception_ptr)>;
+
+/// Sends a request, and again while it fails in a way that may pass. One thread serves all requests of the process,
+/// over connections that it keeps.
+void send(Request request, WhenAnswered done);
+
+/// All that this process has asked for, retries included.
+struct Traffic {
+  Index requests = 0;
+  Index received_bytes = 0;  ///< Of bodies.
+};
+
+Traffic traffic();
+
+}  // namespace gridstream::http

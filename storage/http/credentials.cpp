@@ -1,0 +1,208 @@
+#include "storage/http/credentials.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <fstream>
+#include <map>
+#include <mutex>
+
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "core/interruption.hpp"
+#include "core/json.hpp"
+#include "core/launch.hpp"
+#include "core/reporter.hpp"
+#include "core/text.hpp"
+#include "storage/background.hpp"
+
+namespace gridstream::http {
+namespace {
+
+using Profile = std::map<std::string, std::string>;
+
+/// Files may be rewritten with new keys, and tokens expire without saying when.
+constexpr Time kFileLifetime = kMinute;
+constexpr Time kTokenLifetime = 2 * kMinute;
+constexpr Time kExpiryMargin = 5 * kMinute;
+
+Time present_time() {
+  using std::chrono::microseconds;
+  return std::chrono::duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+template <class Value>
+struct Expiring {
+  Value value;
+  Time until = 0;
+};
+
+/// Values that are slow to get. Thread-safe.
+template <class Value>
+class ExpiringValues {
+ public:
+  Value get(const std::string& key, FunctionRef<Expiring<Value>()> make) {
+    const std::scoped_lock lock{mutex_};
+    Expiring<Value>& known = by_key_[key];
+    if (known.until <= present_time()) known = make();
+    return known.value;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, Expiring<Value>> by_key_;
+};
+
+/// A shell command, whose output comes through a pipe. Unlike popen(), it can be interrupted.
+class Command {
+ public:
+  explicit Command(std::string text) {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return;
+    output_ = ends[0];
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    std::string shell = "/bin/sh", flag = "-c";
+    const std::array<char*, 4> words{shell.data(), flag.data(), text.data(), nullptr};
+    if (::posix_spawn(&child_, shell.c_str(), &actions, nullptr, words.data(), environ) != 0) child_ = 0;
+    ::posix_spawn_file_actions_destroy(&actions);
+    ::close(ends[1]);
+  }
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
+
+  ~Command() {
+    if (output_ >= 0) ::close(output_);
+    if (child_ == 0) return;
+    ::kill(child_, SIGKILL);
+    ::waitpid(child_, nullptr, 0);
+  }
+
+  /// Empty if it failed.
+  std::string output() {
+    if (child_ == 0) return {};
+    std::string text;
+    std::array<char, 4 * kKiB> piece{};
+    while (std::ssize(text) < kMiB) {
+      Interruptible::poll();
+      pollfd readable{.fd = output_, .events = POLLIN};
+      if (::poll(&readable, 1, static_cast<int>(kPollInterval.count())) <= 0) continue;
+      const ssize_t count = ::read(output_, piece.data(), piece.size());
+      if (count < 0) continue;
+      text.append(piece.data(), count);
+      if (count > 0) continue;
+      int status = 0;
+      ::waitpid(std::exchange(child_, 0), &status, 0);
+      return status == 0 ? std::string{trim(text)} : "";
+    }
+    return {};
+  }
+
+ private:
+  int output_ = -1;
+  pid_t child_ = 0;
+};
+
+std::string first_set(std::initializer_list<const char*> variables, const std::string& otherwise = {}) {
+  for (const char* variable : variables) {
+    if (std::string value = environment(variable); !value.empty()) return value;
+  }
+  return otherwise;
+}
+
+/// Adds the keys of one section of an AWS file. False if it has no such section.
+bool add_section(const std::string& path, const std::string& section, Profile& profile) {
+  std::ifstream file{path};
+  bool found = false;
+  bool inside = false;
+  for (std::string raw; std::getline(file, raw);) {
+    const std::string_view line = trim(raw);
+    if (line.starts_with('[')) {
+      inside = join(split(line.substr(1, line.find(']') - 1), " \t"), " ") == section;
+      found = found || inside;
+    } else if (const std::size_t equals = line.find('='); inside && equals != std::string_view::npos) {
+      profile[lower(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
+    }
+  }
+  return found;
+}
+
+Profile read_profile() {
+  const std::string name = first_set({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}, "default");
+  const std::string config = expand_home(first_set({"AWS_CONFIG_FILE"}, "~/.aws/config"));
+  const std::string secrets = expand_home(first_set({"AWS_SHARED_CREDENTIALS_FILE"}, "~/.aws/credentials"));
+  return of_this_process<ExpiringValues<Profile>>().get(fmt::format("{}\n{}\n{}", name, config, secrets), [&] {
+    Profile profile;
+    if (name == "default") add_section(config, name, profile);
+    const bool in_config = add_section(config, "profile " + name, profile);
+    const bool in_secrets = add_section(secrets, name, profile);
+    if (!in_config && !in_secrets && name != "default") {
+      fail(ErrorCode::invalid_job, "AWS_PROFILE: there is no profile '{}' in {} or {}; name another, or unset it", name,
+           config, secrets);
+    }
+    return Expiring<Profile>{std::move(profile), present_time() + kFileLifetime};
+  });
+}
+
+Expiring<AwsKeys> run_credential_process(const std::string& command) {
+  const Json answer = Json::parse(Command{command}.output(), nullptr, false);
+  const auto text = [&](const char* key) {
+    return answer.contains(key) && answer[key].is_string() ? answer[key].get<std::string>() : "";
+  };
+  Expiring<AwsKeys> keys{{text("AccessKeyId"), text("SecretAccessKey"), text("SessionToken")}, kHuge};
+  if (keys.value.id.empty() || keys.value.secret.empty()) {
+    fail(ErrorCode::io, "the AWS profile's credential_process failed, or gave no keys; run it by hand, and sign in");
+  }
+  if (const std::optional<Date> date = parse_date(text("Expiration"))) {
+    const Time left = to_time(*date, Calendar::standard).value_or(0) - present_time();
+    keys.until = present_time() + std::max({left - kExpiryMargin, left / 2, kSecond});
+  }
+  return keys;
+}
+
+AwsKeys find_keys(Profile& profile) {
+  if (is_one_of(lower(environment("AWS_NO_SIGN_REQUEST")), {"yes", "true", "1"})) return {};
+  AwsKeys keys{environment("AWS_ACCESS_KEY_ID"), environment("AWS_SECRET_ACCESS_KEY"),
+               environment("AWS_SESSION_TOKEN")};
+  if (keys.id.empty()) {
+    keys = {profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["aws_session_token"]};
+  }
+  if (const std::string& command = profile["credential_process"]; keys.id.empty() && !command.empty()) {
+    return of_this_process<ExpiringValues<AwsKeys>>().get(command, [&] { return run_credential_process(command); });
+  }
+  if (!keys.id.empty() && keys.secret.empty()) {
+    fail(ErrorCode::invalid_job, "an AWS access key is given without its secret; set AWS_SECRET_ACCESS_KEY too");
+  }
+  return keys;
+}
+
+}  // namespace
+
+AwsSettings aws_settings() {
+  Profile profile = read_profile();
+  AwsSettings settings{.keys = find_keys(profile),
+                       .region = first_set({"AWS_REGION", "AWS_DEFAULT_REGION"}, profile["region"]),
+                       .endpoint = first_set({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, profile["endpoint_url"])};
+  if (settings.region.empty()) settings.region = "us-east-1";
+  return settings;
+}
+
+std::string bearer_token(const std::string& variable) {
+  if (const std::string token = environment(variable.c_str()); !token.empty()) return std::string{trim(token)};
+  const std::string command = environment((variable + "_COMMAND").c_str());
+  if (command.empty()) return {};
+  return of_this_process<ExpiringValues<std::string>>().get(command, [&] {
+    std::string token = Command{command}.output();
+    if (token.empty()) fail(ErrorCode::io, "{}_COMMAND: failed, or printed no token; run it by hand", variable);
+    return Expiring<std::string>{std::move(token), present_time() + kTokenLifetime};
+  });
+}
+
+}  // namespace gridstream::http

@@ -1,0 +1,71 @@
+#include "storage/http/recent_answers.hpp"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "core/hash.hpp"
+#include "core/lru.hpp"
+#include "storage/background.hpp"
+
+namespace gridstream::http {
+namespace {
+
+// Together, about 16 MiB.
+constexpr Index kMostStatuses = 200'000;
+constexpr Index kOpeningsBytes = 4 * kMiB;
+constexpr Index kBytesForEachOpening = 512;
+
+struct Remembered {
+  std::mutex mutex;
+  Index users = 0;
+  std::unordered_map<Index, Status> statuses;  ///< By a digest of the URL.
+  Lru<std::string, std::shared_ptr<const Response>> openings{kOpeningsBytes};
+
+  void clear() {
+    statuses = {};
+    openings.clear();
+  }
+};
+
+}  // namespace
+
+RecentAnswers::RecentAnswers() {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  ++all.users;
+  all.clear();
+}
+
+RecentAnswers::~RecentAnswers() {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  if (--all.users == 0) all.clear();
+}
+
+std::optional<Status> RecentAnswers::status_of(const std::string& url) {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  const auto found = all.statuses.find(Digest{}.add(url).value());
+  return found != all.statuses.end() ? std::optional{found->second} : std::nullopt;
+}
+
+void RecentAnswers::keep_status(const std::string& url, const Status& status) {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  if (all.users > 0 && std::ssize(all.statuses) < kMostStatuses) all.statuses[Digest{}.add(url).value()] = status;
+}
+
+std::shared_ptr<const Response> RecentAnswers::opening_of(const std::string& url) {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  const auto* found = all.openings.find(url);
+  return found != nullptr ? *found : nullptr;
+}
+
+void RecentAnswers::keep_opening(const std::string& url, const std::shared_ptr<const Response>& response) {
+  auto& all = of_this_process<Remembered>();
+  const std::scoped_lock lock{all.mutex};
+  if (all.users > 0) all.openings.insert(url, response, kBytesForEachOpening + response->held.size());
+}
+
+}  // namespace gridstream::http

@@ -1,0 +1,222 @@
+#include "storage/http/remote_storage.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.hpp"
+#include "storage/background.hpp"
+#include "storage/http/listing.hpp"
+#include "storage/http/recent_answers.hpp"
+
+namespace gridstream::http {
+namespace {
+
+/// Longer reads are split, so that they use several connections, and a fault costs little.
+constexpr Index kLongestRequestBytes = 8 * kMiB;
+
+Request request_to_open(FirstRead first, const std::stop_token& stop = {}) {
+  first.size_bytes = std::clamp<Index>(first.size_bytes, 1, kLongestRequestBytes);
+  return {.stop = stop, .first = first};
+}
+
+bool is_absent(const Response& response) {
+  return response.status == kNotFound && error_code_of(response) != "NoSuchBucket";
+}
+
+/// No range fits an empty object.
+bool is_present(const Response& response) { return response.is_success() || response.status == kRangeNotSatisfiable; }
+
+class RemoteObject final : public Object {
+ public:
+  /// `opening` may be null.
+  RemoteObject(const Service& service, Location location, FileStamp stamp, std::shared_ptr<const Response> opening)
+      : service_(service), location_(std::move(location)), stamp_(stamp), opening_(std::move(opening)) {}
+
+  [[nodiscard]] FileStamp stamp() const override { return stamp_; }
+
+  /// Each answer is checked against the stamp, so whatever was read is of that version.
+  [[nodiscard]] std::optional<FileStamp> current_stamp() const override { return stamp_; }
+
+  [[nodiscard]] bool holds(Range bytes) const override {
+    return opening_ && opening_->held.begin <= bytes.begin && bytes.end <= opening_->held.end;
+  }
+
+  void read(Index offset, std::span<std::byte> out) const override {
+    if (copy_held(offset, out) == std::ssize(out)) return;
+    start_and_wait([&](const std::stop_token& stop, WhenDone done) { start_read(offset, out, stop, std::move(done)); });
+  }
+
+  void start_read(Index offset, std::span<std::byte> out, const std::stop_token& stop, WhenDone done) const override {
+    if (offset < 0 || std::ssize(out) > stamp_.size_bytes - offset) {
+      fail(ErrorCode::bad_data, "{}: is truncated: it has {} bytes, and byte {} is needed; upload it again",
+           location_.shown, stamp_.size_bytes, offset + std::ssize(out));
+    }
+    const Index held = copy_held(offset, out);
+    const Index requests = ceil_div(std::ssize(out) - held, kLongestRequestBytes);
+    if (requests == 0) return start_on_io_thread([] {}, stop, std::move(done));
+    const WhenDone each_done = when_all(requests, std::move(done));
+    // Once the last has been started, this object may be gone.
+    for (Index at = held; at < std::ssize(out); at += kLongestRequestBytes) {
+      const std::span piece = out.subspan(at, std::min(kLongestRequestBytes, std::ssize(out) - at));
+      try {
+        ask(service_, location_, {}, {.stop = stop, .offset = offset + at, .out = piece, .stamp = stamp_},
+            [this, each_done](const Response& response, std::exception_ptr error) {
+              each_done(error ? std::move(error) : error_in(response));
+            });
+      } catch (...) {
+        start_on_io_thread([error = std::current_exception()] { std::rethrow_exception(error); }, {}, each_done);
+      }
+    }
+  }
+
+ private:
+  /// Returns how many of the first bytes it had.
+  [[nodiscard]] Index copy_held(Index offset, std::span<std::byte> out) const {
+    if (!opening_ || !opening_->held.contains(offset)) return 0;
+    const Index count = std::min(opening_->held.end - offset, std::ssize(out));
+    std::memcpy(out.data(), opening_->bytes.data() + (offset - opening_->held.begin), count);
+    return count;
+  }
+
+  [[nodiscard]] std::exception_ptr error_in(const Response& response) const {
+    if (response.is_success()) return nullptr;
+    try {
+      if (response.status == kNotFound || response.status == kRangeNotSatisfiable) fail_as_changed(location_.shown);
+      fail_with_answer(service_, location_, response);
+    } catch (...) {
+      return std::current_exception();
+    }
+  }
+
+  const Service& service_;
+  Location location_;
+  FileStamp stamp_;
+  std::shared_ptr<const Response> opening_;
+};
+
+class RemoteStorage final : public Storage {
+ public:
+  explicit RemoteStorage(const Service& service) : service_(service) {}
+
+  [[nodiscard]] bool is_remote() const override { return true; }
+
+  [[nodiscard]] Status status(const Location& location) const override {
+    if (const auto known = RecentAnswers::status_of(location.path)) return *known;
+    const Status found = ask_status(location);
+    RecentAnswers::keep_status(location.path, found);
+    return found;
+  }
+
+  [[nodiscard]] std::unique_ptr<Object> open(const Location& location) const override { return open_for(location, {}); }
+
+  [[nodiscard]] std::unique_ptr<Object> open_for(const Location& location, const FirstRead& first) const override {
+    return object_in(location, opening_of(location, first));
+  }
+
+  [[nodiscard]] std::unique_ptr<Object> reopen(const Location& location, const FileStamp& stamp) const override {
+    std::shared_ptr<const Response> opening = RecentAnswers::opening_of(location.path);
+    if (opening && opening->stamp != stamp) opening = nullptr;
+    return std::make_unique<RemoteObject>(service_, location, stamp, std::move(opening));
+  }
+
+  void start_open(const Location& location, const FirstRead& first, const std::stop_token& stop,
+                  WhenOpen done) const override {
+    ask(service_, location, {}, request_to_open(first, stop),
+        [this, location, done = std::move(done)](Response response, std::exception_ptr error) {
+          std::unique_ptr<Object> object;
+          try {
+            if (!error) object = object_in(location, std::make_shared<const Response>(std::move(response)));
+          } catch (...) {
+            error = std::current_exception();
+          }
+          done(std::move(object), std::move(error));
+        });
+  }
+
+  [[nodiscard]] std::vector<FolderEntry> list(const Location& folder) const override { return list_some(folder, {}); }
+
+  [[nodiscard]] std::vector<FolderEntry> list_some(const Location& folder, std::string_view prefix) const override {
+    if (!service_.has_buckets()) {
+      fail(ErrorCode::unsupported,
+           "{}: a web server cannot list a folder; name each file, as in 'part_{{1,2,3}}.nc', consolidate a Zarr "
+           "store's metadata, or use its s3:// or gs:// URL",
+           folder.shown);
+    }
+    std::vector<FolderEntry> entries;
+    ListingQuery query{.prefix = std::string{prefix}};
+    do {
+      ListingPage page = list_page(service_, folder, query);
+      if (page.is_refused) fail_with_answer(service_, folder, page.refusal);
+      for (ListedEntry& entry : page.entries) {
+        RecentAnswers::keep_status(join_path(folder.path, entry.name), entry.status);
+        entries.push_back({std::move(entry.name), entry.status.kind == Status::Kind::folder});
+      }
+      query.token = std::move(page.next);
+    } while (!query.token.empty());
+    return entries;
+  }
+
+ private:
+  /// A GET, since presigned URLs refuse HEAD.
+  [[nodiscard]] std::shared_ptr<const Response> opening_of(const Location& location, const FirstRead& first) const {
+    if (auto known = RecentAnswers::opening_of(location.path)) return known;
+    auto response = std::make_shared<const Response>(ask_and_wait(service_, location, {}, request_to_open(first)));
+    RecentAnswers::keep_opening(location.path, response);
+    return response;
+  }
+
+  [[nodiscard]] std::unique_ptr<Object> object_in(const Location& location,
+                                                  const std::shared_ptr<const Response>& opening) const {
+    if (is_absent(*opening)) return nullptr;
+    if (!is_present(*opening)) fail_with_answer(service_, location, *opening);
+    return std::make_unique<RemoteObject>(service_, location, opening->stamp, opening);
+  }
+
+  [[nodiscard]] Status ask_status(const Location& location) const {
+    const bool is_bucket = service_.has_buckets() && BucketKey{location}.key.empty();
+    if (is_bucket || location.path.ends_with('/')) {
+      return {service_.has_buckets() ? kind_by_listing(location) : Status::Kind::folder};
+    }
+    const std::shared_ptr<const Response> opening = opening_of(location, {});
+    if (is_present(*opening)) return {Status::Kind::object, opening->stamp};
+    if (!opening->redirect.empty()) return {Status::Kind::folder};
+    const bool is_refused = opening->status == kUnauthorized || opening->status == kForbidden;
+    if (!is_refused && !is_absent(*opening)) fail_with_answer(service_, location, *opening);
+    if (service_.has_buckets() && kind_by_listing(location) == Status::Kind::folder) return {Status::Kind::folder};
+    return {is_refused ? Status::Kind::refused : Status::Kind::absent};
+  }
+
+  [[nodiscard]] Status::Kind kind_by_listing(const Location& folder) const {
+    ListingQuery query{.most_keys = 1};
+    do {  // A page may be empty, and yet not the last.
+      ListingPage page = list_page(service_, folder, query);
+      if (page.is_refused) return Status::Kind::refused;
+      if (page.has_keys) return Status::Kind::folder;
+      query = {.token = std::move(page.next)};
+    } while (!query.token.empty());
+    return Status::Kind::absent;
+  }
+
+  const Service& service_;
+};
+
+}  // namespace
+
+// Never destroyed: a static dataset may read late.
+
+const Storage& web_storage() {
+  static const auto* const storage = new RemoteStorage{web_service()};
+  return *storage;
+}
+
+const Storage& s3_storage() {
+  static const auto* const storage = new RemoteStorage{s3_service()};
+  return *storage;
+}
+
+const Storage& gs_storage() {
+  static const auto* const storage = new RemoteStorage{gs_service()};
+  return *storage;
+}
+
+}  // namespace gridstream::http

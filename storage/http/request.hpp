@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "core/memory.hpp"
+#include "storage/storage.hpp"
+
+namespace gridstream::http {
+
+enum StatusCode : int {
+  kOk = 200,
+  kPartialContent = 206,
+  kUnauthorized = 401,
+  kForbidden = 403,
+  kNotFound = 404,
+  kRangeNotSatisfiable = 416,
+};
+
+struct AwsKeys {
+  std::string id, secret, session_token;
+};
+
+/// Where a request goes, and in whose name. Any of it may be secret.
+struct Address {
+  std::string url;
+  std::string bearer_token;
+  AwsKeys keys;  ///< Unsigned without an id.
+  std::string region;
+};
+
+/// A GET. With neither `first` nor `out`, it is for a whole document, such as a listing.
+struct Request {
+  Address address;
+  std::string shown;  ///< For messages.
+  std::stop_token stop;
+
+  std::optional<FirstRead> first;  ///< To open an object.
+
+  // To read from one that is open.
+  Index offset = 0;
+  std::span<std::byte> out;
+  FileStamp stamp;
+};
+
+struct Response {
+  int status = 0;
+  FileStamp stamp;   ///< The object's size, and a digest of its ETag.
+  Range held;        ///< Which of the object's bytes came.
+  Buffer bytes;      ///< Those bytes, unless the request had `out`.
+  std::string text;  ///< A document, or the start of an error's body.
+  std::string redirect;
+  std::string bucket_region;
+
+  [[nodiscard]] bool is_success() const { return status == kOk || status == kPartialContent; }
+};
+
+/// The stamp's number for a version of an object. Quotes around the ETag do not count: listings may omit them.
+Index version_of(std::string_view etag);
+
+/// The error for an object that is not the one that was opened.
+[[noreturn]] void fail_as_changed(const std::string& shown);
+
+}  // namespace gridstream::http

@@ -1,0 +1,240 @@
+#include "storage/http/service.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <pugixml.hpp>
+
+#include "core/fail.hpp"
+#include "core/launch.hpp"
+#include "core/text.hpp"
+#include "storage/background.hpp"
+#include "storage/http/credentials.hpp"
+#include "storage/http/url.hpp"
+
+namespace gridstream::http {
+namespace {
+
+constexpr int kMostRedirects = 8;
+
+bool is_plain_word(std::string_view text) { return !text.empty() && encode_value(text) == text; }
+
+/// Empty unless it is one plain word.
+std::string word_in_error(const Response& response, const char* element) {
+  constexpr std::size_t kLongestWord = 48;
+  pugi::xml_document document;
+  document.load_buffer(response.text.data(), response.text.size());
+  const std::string word = document.child("Error").child_value(element);
+  return is_plain_word(word) && word.size() <= kLongestWord ? word : "";
+}
+
+/// An endpoint without a scheme gets `scheme`.
+std::string url_in_bucket(std::string endpoint, std::string_view scheme, const BucketKey& place) {
+  if (!is_url(endpoint)) endpoint.insert(0, scheme);
+  return join_path(endpoint, place.bucket) + "/" + encode_key(place.key);
+}
+
+class WebService final : public Service {
+ public:
+  [[nodiscard]] Address address_of(const Location& object) const override {
+    Address address{.url = with_secrets(object.path)};
+    // A presigned URL is refused if it comes with a token too.
+    if (address.url.find('?') != std::string::npos) return address;
+    address.bearer_token = bearer_token("GRIDSTREAM_HTTP_TOKEN");
+    if (!address.bearer_token.empty() && !is_private_channel(address.url)) address.bearer_token.clear();
+    return address;
+  }
+
+  [[nodiscard]] bool has_buckets() const override { return false; }
+
+  [[nodiscard]] std::string advice_on_refusal() const override {
+    return "check the URL, renew it if it is presigned, or set GRIDSTREAM_HTTP_TOKEN, which is sent over https:// only";
+  }
+};
+
+class GsService final : public Service {
+ public:
+  [[nodiscard]] Address address_of(const Location& object) const override {
+    const std::string emulator = environment("STORAGE_EMULATOR_HOST");
+    const std::string endpoint = emulator.empty() ? "https://storage.googleapis.com" : emulator;
+    Address address{.url = url_in_bucket(endpoint, "http://", BucketKey{object})};
+    if (is_private_channel(address.url)) address.bearer_token = bearer_token("GRIDSTREAM_GS_TOKEN");
+    return address;
+  }
+
+  [[nodiscard]] std::string advice_on_refusal() const override {
+    return "check the URL, and for private data set GRIDSTREAM_GS_TOKEN_COMMAND='gcloud auth print-access-token'";
+  }
+};
+
+struct BucketRegions {
+  std::mutex mutex;
+  std::map<std::pair<std::string, std::string>, std::string> by_endpoint_and_bucket;
+};
+
+class S3Service final : public Service {
+ public:
+  [[nodiscard]] Address address_of(const Location& object) const override {
+    const BucketKey place{object};
+    AwsSettings settings = aws_settings();
+    {
+      auto& regions = of_this_process<BucketRegions>();
+      const std::scoped_lock lock{regions.mutex};
+      const auto known = regions.by_endpoint_and_bucket.find({settings.endpoint, place.bucket});
+      if (known != regions.by_endpoint_and_bucket.end()) settings.region = known->second;
+    }
+    if (!is_plain_word(settings.region)) {
+      fail(ErrorCode::invalid_job, "AWS_REGION: '{}' is not a region; give one such as us-east-1", settings.region);
+    }
+    return {.url = url_of(place, settings), .keys = std::move(settings.keys), .region = settings.region};
+  }
+
+  bool learn_from(const Location& location, const Address& used, const Response& response) const override {
+    if (response.is_success()) return false;
+    const std::string region =
+        response.bucket_region.empty() ? word_in_error(response, "Region") : response.bucket_region;
+    if (!is_plain_word(region) || region == used.region) return false;
+    const std::pair key{aws_settings().endpoint, BucketKey{location}.bucket};
+    auto& regions = of_this_process<BucketRegions>();
+    const std::scoped_lock lock{regions.mutex};
+    regions.by_endpoint_and_bucket[key] = region;
+    return true;
+  }
+
+  [[nodiscard]] std::string advice_on_refusal() const override {
+    if (aws_settings().keys.id.empty()) {
+      return "the request was unsigned, so check the URL, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+             "AWS_PROFILE";
+    }
+    return "check the URL, and that your AWS keys are current and may read and list the bucket; for public data, set "
+           "AWS_NO_SIGN_REQUEST=YES";
+  }
+
+ private:
+  static std::string url_of(const BucketKey& place, const AwsSettings& settings) {
+    if (!settings.endpoint.empty()) return url_in_bucket(settings.endpoint, "https://", place);
+    const std::string host =
+        fmt::format("s3.{}.amazonaws.com{}", settings.region, settings.region.starts_with("cn-") ? ".cn" : "");
+    // The certificate covers one more label of a host's name, and no more.
+    const bool fits_in_host =
+        place.bucket.find_first_of("._") == std::string::npos && lower(place.bucket) == place.bucket;
+    if (!fits_in_host) return url_in_bucket(host, "https://", place);
+    return fmt::format("https://{}.{}/{}", place.bucket, host, encode_key(place.key));
+  }
+};
+
+/// One question, and the requests that it takes.
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(const Service& service, Location location, std::string query, Request request, WhenAnswered done)
+      : service_(service),
+        location_(std::move(location)),
+        query_(std::move(query)),
+        request_(std::move(request)),
+        done_(std::move(done)) {
+    request_.shown = location_.shown;
+  }
+
+  void send_to_service() {
+    // A listing is asked of the bucket.
+    const std::string& path = location_.path;
+    const std::string asked = query_.empty() ? path : path.substr(0, path.find('/', path.find("://") + 3));
+    request_.address = service_.address_of({asked, location_.shown});
+    request_.address.url += query_;
+    send_request();
+  }
+
+ private:
+  void send_request() {
+    send(request_, [self = shared_from_this()](Response response, std::exception_ptr error) {
+      try {
+        if (!error && self->follow(response)) return;
+      } catch (...) {
+        error = std::current_exception();
+      }
+      self->done_(std::move(response), std::move(error));
+    });
+  }
+
+  /// False if the answer is final.
+  bool follow(const Response& response) {
+    if (response.is_success()) return false;
+    if (++redirects_ > kMostRedirects) {
+      fail(ErrorCode::io, "{}: is redirected in circles, perhaps to sign in; name the object itself", location_.shown);
+    }
+    if (service_.learn_from(location_, request_.address, response)) {
+      send_to_service();
+      return true;
+    }
+    // Web servers send a folder's name on to its index page.
+    const std::string& target = response.redirect;
+    if (target.empty() || target.substr(0, target.find('?')).ends_with('/')) return false;
+    Address& address = request_.address;
+    if (address.url.starts_with("https://") && !origin_of(target).starts_with("https://")) {
+      fail(ErrorCode::io, "{}: is redirected to a URL without TLS; name that one, if you trust it", location_.shown);
+    }
+    if (origin_of(target) != origin_of(address.url)) address = {};
+    address.url = target;
+    send_request();
+    return true;
+  }
+
+  const Service& service_;
+  Location location_;
+  std::string query_;
+  Request request_;
+  WhenAnswered done_;
+  int redirects_ = 0;
+};
+
+}  // namespace
+
+BucketKey::BucketKey(const Location& location) {
+  const std::string& path = location.path;
+  const std::size_t begin = path.find("://") + 3;
+  const std::size_t end = std::min(path.find('/', begin), path.size());
+  bucket = path.substr(begin, end - begin);
+  key = path.substr(std::min(end + 1, path.size()));
+  if (!is_plain_word(bucket)) {
+    fail(ErrorCode::invalid_job, "{}: does not name one bucket; write it as {}BUCKET/KEY", location.shown,
+         path.substr(0, begin));
+  }
+}
+
+const Service& web_service() { return of_this_process<WebService>(); }
+const Service& s3_service() { return of_this_process<S3Service>(); }
+const Service& gs_service() { return of_this_process<GsService>(); }
+
+void ask(const Service& service, const Location& location, const std::string& query, Request request,
+         WhenAnswered done) {
+  std::make_shared<Exchange>(service, location, query, std::move(request), std::move(done))->send_to_service();
+}
+
+Response ask_and_wait(const Service& service, const Location& location, const std::string& query, Request request) {
+  Response answer;
+  start_and_wait([&](const std::stop_token& stop, WhenDone done) {
+    request.stop = stop;
+    ask(service, location, query, request,
+        [&answer, done = std::move(done)](Response response, std::exception_ptr error) {
+          answer = std::move(response);
+          done(std::move(error));
+        });
+  });
+  return answer;
+}
+
+std::string error_code_of(const Response& response) { return word_in_error(response, "Code"); }
+
+void fail_with_answer(const Service& service, const Location& location, const Response& response) {
+  const std::string code = error_code_of(response);
+  const std::string answer = fmt::format("{}{}{}", response.status, code.empty() ? "" : " ", code);
+  if (response.status == kNotFound) {
+    fail(ErrorCode::not_found, "{}: was not found ({}); check the URL", location.shown, answer);
+  }
+  if (response.status == kUnauthorized || response.status == kForbidden || code == "ExpiredToken") {
+    fail(ErrorCode::io, "{}: access is refused ({}); {}", location.shown, answer, service.advice_on_refusal());
+  }
+  fail(ErrorCode::io, "{}: the server answered {}; check the URL and the endpoint", location.shown, answer);
+}
+
+}  // namespace gridstream::http
