@@ -2,6 +2,7 @@
 #include "core/fail.hpp"
 #include "loader/dataset_impl.hpp"
 #include "loader/describe.hpp"
+#include "loader/sampling/order/schedule.hpp"
 #include "loader/stream/open_stream.hpp"
 
 namespace gridstream {
@@ -10,7 +11,7 @@ Dataset::Impl::Impl(Job job, Hooks hooks)
     : reporter_(std::move(hooks)),
       opened_(std::move(job), reporter_),
       plan_(make_plan(opened_, reporter_)),
-      engine_(plan_.memory, threads_for(opened_.job()), reporter_),
+      engine_(plan_.memory, threads_for(opened_.job()), reporter_, disk_pool_for(opened_.job())),
       calibrator_(opened_, plan_, engine_),
       device_budget_(std::make_shared<std::atomic<Index>>(opened_.job().memory.device_bytes.value_or(kHuge))) {}
 
@@ -51,6 +52,12 @@ void Dataset::invert(const SampleSet& samples, std::string_view field, std::span
   impl_->inverse(picked.split, number).invert(picked, values);
 }
 
-std::string Dataset::describe() const { return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_); }
+std::string Dataset::describe() const { return describe(1); }
+
+std::string Dataset::describe(std::int64_t world) const {
+  if (world < 1 || world > kMostRanks)
+    fail(ErrorCode::invalid_job, "there is no world of {} ranks; give at least 1", world);
+  return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_, world);
+}
 
 }  // namespace gridstream

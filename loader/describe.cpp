@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "gpu/device.hpp"
 #include "gridstream/reader.hpp"
+#include "loader/describe_shuffle.hpp"
 
 namespace gridstream {
 namespace {
@@ -103,7 +104,8 @@ Json describe_series(const FieldData& field) {
   return report;
 }
 
-Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& split) {
+Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& split, Index world,
+                    Reporter& reporter) {
   const Sampler& sampler = split.sampler;
   const Index batches = sampler.is_tiled() ? ceil_div(sampler.samples(), plan.batch) : sampler.samples() / plan.batch;
   Json report{{"name", split.spec->name},
@@ -113,11 +115,9 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
               {"anchors", split.anchors.count()},
               {"per_step", sampler.y().parts * sampler.x().parts},
               {"samples_per_epoch", sampler.samples()},
-              {"batches_per_epoch", batches},
-              {"shuffle", format_shuffle(split.shuffle.shuffle)},
-              {"fits_in_memory", split.shuffle.all_fits},
-              {"decoded_bytes_per_sample", split.shuffle.decoded_bytes},
+              {"batches_per_epoch", sampler.is_tiled() ? ceil_div(batches, world) : batches / world},
               {"slot_bytes", split.slot_bytes}};
+  describe_shuffle(report, plan, split, world, reporter);
   for (std::size_t i = 0; i < opened.fields().size(); ++i) {
     const FieldData& field = opened.fields()[i];
     Json entry{{"name", field.spec->name},
@@ -142,10 +142,11 @@ std::string inspect(Job job, Hooks hooks) {
   return to_text(report);
 }
 
-std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine) {
+std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine, Index world) {
   const MemoryPlan& memory = plan.memory;
   const Index decoders = memory.decoders_for(engine.threads());
   const Index index = memory.index_bytes + memory.sizes.address_bytes;
+  const Index scratch = memory.scratch_bytes(decoders) + memory.disk_buffer_bytes();
   const Index rings = memory.ring_bytes / memory.slots * plan.slots;
   Json report{{"device", plan.device == kCpu ? "cpu" : "cuda:" + std::to_string(plan.device)},
               {"threads", engine.threads()},
@@ -156,10 +157,14 @@ std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engin
                       {"slots", plan.slots},
                       {"ring_bytes", rings},
                       {"decoders", decoders},
-                      {"scratch_bytes", memory.scratch_bytes(decoders)},
-                      {"pool_bytes", memory.budget_bytes - index - rings - memory.scratch_bytes(decoders)},
+                      {"scratch_bytes", scratch},
+                      {"pool_bytes", memory.budget_bytes - index - rings - scratch},
                       {"device_bytes", plan.device_bytes}};
-  for (const SplitPlan& split : plan.splits) report["splits"].push_back(describe_split(opened, plan, split));
+  const DiskPool::Settings disk = disk_pool_for(opened.job());
+  report["disk"] =
+      disk.size_bytes == 0 ? Json() : Json{{"size_bytes", disk.size_bytes}, {"folder", disk.folder.string()}};
+  for (const SplitPlan& split : plan.splits)
+    report["splits"].push_back(describe_split(opened, plan, split, world, engine.reporter()));
   report["warnings"] = engine.reporter().notes();
   return to_text(report);
 }

@@ -5,6 +5,6 @@
 namespace gridstream {
 
 /// What `gridstream check --json` prints.
-std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine);
+std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine, Index world);
 
 }  // namespace gridstream

@@ -7,13 +7,19 @@ namespace gridstream::cli {
 
 /// The one change that would help a benchmark most.
 struct Advice {
-  std::string change;  ///< "shuffle", "memory", "convert", "subsample", "storage", "cores" or "none".
+  std::string change;  ///< "shuffle", "memory", "disk", "convert", "subsample", "storage", "cores" or "none".
   std::string text;
   std::string flags;  ///< That make the change: of `convert` for that one, else of the same command.
 };
 
-/// Plans the job again with each change, and scales the measured times by what it would then decode.
-Advice advise(const Job& job, const std::string& split, const Json& plan, const std::string& bottleneck,
-              const Metrics& metrics, double seconds);
+/// What one run of `bench` found.
+struct Measured {
+  std::string bottleneck;
+  Metrics metrics;
+  double seconds = 0;
+};
+
+/// Takes the alternatives that the plan lists for the split, and scales the measured times by what each would decode.
+Advice advise(const Json& plan, const Json& split, const Measured& run);
 
 }  // namespace gridstream::cli

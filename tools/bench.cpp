@@ -6,6 +6,7 @@
 #include "tools/advice.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
+#include "tools/shuffle_words.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -98,6 +99,11 @@ Json summarise(const Run& run, const Json& plan, const std::string& split, doubl
               {"threads", plan["threads"]},
               {"batch", plan["batch"]},
               {"shuffle", named(plan["splits"], split)["shuffle"]},
+              {"spread", named(plan["splits"], split)["spread"]},
+              {"spread_of_full", named(plan["splits"], split)["spread_of_full"]},
+              {"read_bytes", m.read_bytes},
+              {"disk_read_bytes", m.disk_read_bytes},
+              {"disk_written_bytes", m.disk_written_bytes},
               {"anchors_per_batch", ratio(run.distinct_anchors, m.batches)},
               {"step_ms", step_milliseconds},
               {"wait_seconds", m.wait_seconds},
@@ -131,11 +137,16 @@ void print_result(const Json& result, const Json& split) {
   print_line("memory       {} at its peak, for a budget of {} plus the program", format_bytes(result["peak_rss_bytes"]),
              format_bytes(result["budget_bytes"]));
   print_line("shuffle      {}; a batch spans {:.1f} times{}", plain(result["shuffle"]), number("anchors_per_batch"),
-             split["fits_in_memory"] ? "; all of the data fits in the budget" : "");
+             holding_in_words(split));
+  if (split["order"] == "random") print_line("spread       {}", spread_in_words(split));
   // On slow storage, more threads wait for reads than there are cores.
   print_line("work         read {:.0f}%, decode {:.0f}%, gather {:.0f}%, stalled {:.0f}% of the threads' time",
              share("read"), share("decode"), share("gather"), share("stalled"));
   print_line("waste        {:.2f} bytes decoded for each one used", number("read_amplification"));
+  if (result["disk_read_bytes"] > 0 || result["disk_written_bytes"] > 0) {
+    print_line("disk pool    {} read, {} written; {} read from the sources", format_bytes(result["disk_read_bytes"]),
+               format_bytes(result["disk_written_bytes"]), format_bytes(result["read_bytes"]));
+  }
   if (const Json& gpu = result["gpu"]; !gpu.is_null()) {
     print_line("gpu          {:.3f} ms to copy {} and {:.3f} ms in kernels, for each batch",
                1e3 * gpu["copy_seconds_per_batch"].get<double>(), format_bytes(gpu["copied_bytes_per_batch"]),
@@ -163,10 +174,11 @@ void run_bench(const Arguments& arguments) {
   const double open_seconds = opening.seconds();
 
   const Run measured = measure(stream, epoch, seconds, batches, step_milliseconds);
-  const Json plan = Json::parse(data.describe());
+  const Json plan = Json::parse(data.describe(options.world));
   Json result = summarise(measured, plan, split, step_milliseconds);
   result["open_seconds"] = open_seconds;
-  const Advice advice = advise(job, split, plan, result["bottleneck"], measured.metrics, measured.seconds);
+  const Advice advice =
+      advise(plan, named(plan["splits"], split), {result["bottleneck"], measured.metrics, measured.seconds});
   result["change"] = advice.change;
   result["advice"] = advice.text;
   result["advice_flags"] = advice.flags;

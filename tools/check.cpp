@@ -1,5 +1,6 @@
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
+#include "tools/shuffle_words.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -11,8 +12,15 @@ void print_split(const Json& split, Index world) {
              plain(split["patch"], " x "), plain(split["region"], " x "));
   print_line("  batches   {}{}", plain(split["batches_per_epoch"]),
              world > 1 ? fmt::format(" for each of {} ranks", world) : "");
-  print_line("  shuffle   {}{}", plain(split["shuffle"]),
-             split["fits_in_memory"] ? " (all of it fits in the pool)" : "");
+  print_line("  shuffle   {}{}", plain(split["shuffle"]), holding_in_words(split));
+  if (split["order"] == "random") print_line("  spread    {}", spread_in_words(split));
+  if (const double decoded = split["decoded_bytes_per_sample"]; decoded > 0) {
+    print_line("  waste     about {:.1f} bytes decoded for each one used",
+               decoded / split["used_bytes_per_sample"].get<double>());
+  }
+  for (const Json& other : split["alternatives"]) {
+    print_line("  faster    {}", alternative_in_words(other, other["gain"], split));
+  }
   for (const Json& field : split["fields"]) {
     print_line("  field     {}: {} [{}]{}{}; {}", plain(field["name"]), plain(field["dtype"]),
                plain(field["shape"], ", "), field["static"] ? ", static" : "", field["mask"] ? ", with a mask" : "",
@@ -22,11 +30,7 @@ void print_split(const Json& split, Index world) {
 
 void run_check(const Arguments& arguments) {
   const Index world = stream_options_from(arguments).world;
-  Json plan = Json::parse(Dataset{job_from(arguments), terminal_hooks()}.describe());
-  for (Json& split : plan["splits"]) {
-    const Index batches = split["batches_per_epoch"];
-    split["batches_per_epoch"] = split["order"] == "tiles" ? ceil_div(batches, world) : batches / world;
-  }
+  const Json plan = Json::parse(Dataset{job_from(arguments), terminal_hooks()}.describe(world));
   if (arguments.has("json")) return print_json(plan);
   const Json& memory = plan["memory"];
   const auto size = [&](const char* key) { return format_bytes(memory[key]); };

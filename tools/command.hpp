@@ -20,6 +20,7 @@ struct Command {
 Command bench_command();
 Command check_command();
 Command convert_command();
+Command disk_command();
 Command inspect_command();
 Command read_command();
 Command sample_command();

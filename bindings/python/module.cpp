@@ -15,6 +15,7 @@
 
 #include "bindings/python/dlpack.hpp"
 #include "bindings/python/gil.hpp"
+#include "bindings/python/kept.hpp"
 #include "config/values.hpp"
 #include "core/launch.hpp"
 #include "gridstream/gridstream.hpp"
@@ -78,6 +79,8 @@ void bind_job(nb::module_& module) {
       .def_rw("device", &Job::device)
       .def_rw("threads", &Job::threads)
       .def("set_patch", [](Job& self, std::string_view size) { self.patch.size = parse_patch_size(size); })
+      .def("set_disk", [](Job& self, std::string_view size) { self.disk.size_bytes = parse_size(size); })
+      .def("set_disk_folder", [](Job& self, const std::filesystem::path& folder) { self.disk.folder = folder; })
       .def("set_memory", [](Job& self, std::string_view size) { self.memory.host_bytes = parse_size(size); });
 }
 
@@ -183,7 +186,7 @@ void bind_dataset(nb::module_& module) {
           },
           WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())
-      .def("describe", &Dataset::describe);
+      .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_));
 
   nb::class_<Reader>(module, "Reader")
       .def("shape", &Reader::shape)
@@ -252,4 +255,5 @@ NB_MODULE(_core, module) {
   bind_stream(module);
   bind_dataset(module);
   bind_writer(module);
+  bind_kept(module);
 }

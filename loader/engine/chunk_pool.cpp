@@ -6,26 +6,11 @@
 namespace gridstream {
 namespace {
 
-/// Smaller pieces would spend more on bookkeeping than they save.
-constexpr Index kLeastPieceBytes = 64 * kKiB;
-constexpr Index kEntryBytes = 192;
+/// New buffers are made several at a time.
 constexpr Index kMostBytesAhead = 32 * kMiB;
 constexpr Index kMostAhead = 512;
 
-Index cost_of(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryBytes; }
-
 }  // namespace
-
-PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
-  if (layout.time_axis != 0 || steps == 1 || !accepts_parts(layout)) return;
-  const Index step_bytes = size_bytes / steps;
-  count = ceil_div(steps, ceil_div(kLeastPieceBytes, step_bytes));
-  steps = ceil_div(steps, count);
-  count = ceil_div(layout.chunk_steps(), steps);
-  size_bytes = steps * step_bytes;
-}
-
-Index PieceShape::cost_bytes() const { return cost_of(size_bytes); }
 
 ChunkPool::Pin::~Pin() {
   if (pool_ == nullptr || !PieceTable::unpin(*entry_) || !pool_->starved_) return;
@@ -38,24 +23,50 @@ ChunkPool::ChunkPool(Budget budget, const Sizes& sizes)
     : budget_(std::move(budget)), sizes_(sizes), reader_(sizes.address_bytes), scratches_(sizes.decoders) {}
 
 ChunkPool::Bypass::Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters)
-    : pool_(pool), source_(source), counters_(counters) {
+    : pool_(pool), source_(source), counters_(counters), scratch_(pool, counters) {}
+
+ChunkPool::ScratchLease::ScratchLease(ChunkPool& pool, ReadCounters& counters) : pool_(pool) {
   std::unique_lock lock{pool.mutex_};
   while (pool.scratches_.empty()) pool.wait_for_change(lock, counters);
   scratch_ = std::move(pool.scratches_.back());
   pool.scratches_.pop_back();
 }
 
-ChunkPool::Bypass::~Bypass() {
+ChunkPool::ScratchLease::~ScratchLease() {
   const std::scoped_lock lock{pool_.mutex_};
   pool_.scratches_.push_back(std::move(scratch_));
   pool_.changed_.notify_all();
 }
 
-const std::byte* ChunkPool::Bypass::read(const Position& chunk, Index ahead) {
-  if (!tiles_) {
-    pool_.prepare(scratch_);
-    tiles_.emplace(pool_.reader_, source_, *scratch_, counters_);
+Scratch& ChunkPool::ScratchLease::get() {
+  pool_.prepare(scratch_);
+  return *scratch_;
+}
+
+ChunkPool::Loan::Loan(ChunkPool& pool, Index size_bytes, ReadCounters& counters) : pool_(pool) {
+  std::unique_lock lock{pool.mutex_};
+  buffer_ = pool.take_buffer(size_bytes);
+  while (buffer_.data() == nullptr) {
+    pool.wait_for_change(lock, counters);
+    buffer_ = pool.take_buffer(size_bytes);
   }
+}
+
+ChunkPool::Loan::~Loan() {
+  const std::scoped_lock lock{pool_.mutex_};
+  pool_.keep_spare(std::move(buffer_));
+  pool_.changed_.notify_all();
+}
+
+void ChunkPool::read_parts(const Source& source, const Position& chunk, std::span<const Part> parts,
+                           ReadCounters& counters) {
+  if (Scratch::bytes_for(*source.layout) == 0) return reader_.read(source, chunk, parts, nullptr, counters);
+  ScratchLease scratch{*this, counters};
+  reader_.read(source, chunk, parts, &scratch.get(), counters);
+}
+
+const std::byte* ChunkPool::Bypass::read(const Position& chunk, Index ahead) {
+  if (!tiles_) tiles_.emplace(pool_.reader_, source_, scratch_.get(), counters_);
   return tiles_->read(chunk, ahead);
 }
 
@@ -73,48 +84,58 @@ void ChunkPool::wait_for_change(std::unique_lock<std::mutex>& lock, ReadCounters
 
 void ChunkPool::keep_spare(Buffer buffer) {
   const Index size = buffer.size_bytes();
-  spare_cost_ += cost_of(size);
+  spare_cost_ += pool_cost(size);
   spares_.emplace(size, std::move(buffer));
 }
 
-/// One step towards more room: a piece becomes a spare, or, once there are enough of those, a spare is freed.
+/// One step towards more room: a piece, or the cutout of an idle stream, becomes a spare, or, once there are enough of
+/// those, a spare is freed.
 bool ChunkPool::free_something() {
   constexpr Index kSpareShare = 32;
   if (spare_cost_ <= *budget_ / kSpareShare) {
-    if (Buffer oldest = table_.take_oldest(); oldest.data() != nullptr) {
-      keep_spare(std::move(oldest));
+    Buffer unused = cutouts_.take(CutoutTable::From::idle_owners);
+    if (unused.data() == nullptr) unused = table_.take_oldest();
+    if (unused.data() != nullptr) {
+      keep_spare(std::move(unused));
       return true;
     }
   }
   // A pin that went just before the flag was raised tells nobody, so look once more after raising it.
   if (spares_.empty()) return !starved_.exchange(true);
   const auto largest = std::prev(spares_.end());
-  spare_cost_ -= cost_of(largest->first);
-  cost_ -= cost_of(largest->first);
+  spare_cost_ -= pool_cost(largest->first);
+  cost_ -= pool_cost(largest->first);
   spares_.erase(largest);
   return true;
 }
 
-/// Null if pinned pieces leave no room.
-ChunkPool::Entry* ChunkPool::add_entry(const Key& key, Index size_bytes) {
+/// Empty if what is in use leaves no room.
+Buffer ChunkPool::take_buffer(Index size_bytes) {
   Buffer buffer;
   while (buffer.data() == nullptr) {
     if (const auto spare = spares_.find(size_bytes); spare != spares_.end()) {
       buffer = std::move(spare->second);
       spares_.erase(spare);
-      spare_cost_ -= cost_of(size_bytes);
-    } else if (cost_ + cost_of(size_bytes) <= *budget_) {
+      spare_cost_ -= pool_cost(size_bytes);
+    } else if (cost_ + pool_cost(size_bytes) <= *budget_) {
       // Ahead of need only in step with what is in use, so that a small job stays small.
       const Index ahead = std::min({kMostBytesAhead, cost_ + kMiB, *budget_ - cost_});
-      for (Buffer& fresh : Buffer::several(size_bytes, std::clamp<Index>(ahead / cost_of(size_bytes), 1, kMostAhead))) {
+      for (Buffer& fresh :
+           Buffer::several(size_bytes, std::clamp<Index>(ahead / pool_cost(size_bytes), 1, kMostAhead))) {
         keep_spare(std::move(fresh));
-        cost_ += cost_of(size_bytes);
+        cost_ += pool_cost(size_bytes);
       }
     } else if (!free_something()) {
-      return nullptr;
+      break;
     }
   }
-  return &table_.add(key, std::move(buffer));
+  return buffer;
+}
+
+/// Null if there is no room.
+ChunkPool::Entry* ChunkPool::add_entry(const Key& key, Index size_bytes) {
+  Buffer buffer = take_buffer(size_bytes);
+  return buffer.data() != nullptr ? &table_.add(key, std::move(buffer)) : nullptr;
 }
 
 /// Fills a new entry, and those of the chunk's other pieces that are wanted and fit.
@@ -136,7 +157,7 @@ void ChunkPool::load(const Request& request, Entry& wanted, std::unique_lock<std
       Entry* entry = &wanted;
       if (piece != request.piece) {
         const Key other{wanted.key.file, &layout, wanted.key.piece - request.piece + piece};
-        if (table_.contains(other) || !request.also_keep(piece)) continue;
+        if (shape.decodes_alone || table_.contains(other) || !request.also_keep(piece)) continue;
         entry = add_entry(other, shape.size_bytes);
         if (entry == nullptr) continue;
         loading.push_back(entry);
@@ -187,7 +208,17 @@ ChunkPool::Pin ChunkPool::acquire(const Request& request, bool wait, ReadCounter
 
 std::optional<Reservation> ChunkPool::reserve(Index size_bytes) {
   std::unique_lock lock{mutex_};
-  if (size_bytes > spare_bytes()) return std::nullopt;
+  if (size_bytes > spare_bytes() - promised_) return std::nullopt;
+  // The cutouts must shrink first: those in use stay until their threads have got pieces, which need their own room.
+  promised_ += size_bytes;
+  while (cutouts_.cost_bytes() > spare_bytes() - promised_) {
+    if (Buffer taken = cutouts_.take(CutoutTable::From::any_owner); taken.data() != nullptr) {
+      keep_spare(std::move(taken));
+    } else {
+      changed_.wait(lock);
+    }
+  }
+  promised_ -= size_bytes;
   Reservation reservation{budget_, size_bytes};
   while (cost_ > *budget_) {
     if (!free_something()) changed_.wait(lock);

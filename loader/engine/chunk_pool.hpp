@@ -5,33 +5,38 @@
 #include <memory_resource>
 #include <mutex>
 
+#include "loader/engine/cutouts/cutout_table.hpp"
+#include "loader/engine/piece_shape.hpp"
 #include "loader/engine/piece_table.hpp"
 
 namespace gridstream {
 
-/// The pool keeps a chunk that spans many steps as pieces of a few steps each, so that a block of samples pays for
-/// decoding the whole chunk, but not for holding the steps that it does not use.
-struct PieceShape {
-  Index steps = 1;  ///< Along the time axis.
-  Index count = 1;  ///< In a chunk.
-  Index size_bytes = 0;
-
-  explicit PieceShape(const Layout& layout);
-
-  /// What one piece takes from the budget.
-  [[nodiscard]] Index cost_bytes() const;
-};
-
 /// Decoded chunks, shared by all threads and streams of a dataset. It fills whatever the budget has unreserved.
 ///
 /// It drops the piece that was used longest ago. Under a block shuffle whose blocks fit, that piece always belongs to
-/// a finished block, so each chunk is decoded once, with no list of future uses to keep.
+/// a finished block, so each chunk is decoded once, with no list of future uses to keep. Streams that do know
+/// their future keep cutouts in the same memory: see CutoutMemory.
 ///
 /// It cannot deadlock: a thread pins one piece at a time and never waits while it does, and a thread that is
-/// loading waits for nothing but its file.
+/// loading waits for nothing but its file. Cutouts never take the room that one chunk needs.
 class ChunkPool {
   using Key = PieceTable::Key;
   using Entry = PieceTable::Entry;
+
+  /// One decoder's working memory. It waits for one.
+  class ScratchLease {
+   public:
+    ScratchLease(ChunkPool& pool, ReadCounters& counters);
+    ScratchLease(const ScratchLease&) = delete;
+    ScratchLease& operator=(const ScratchLease&) = delete;
+    ~ScratchLease();
+
+    Scratch& get();
+
+   private:
+    ChunkPool& pool_;
+    std::unique_ptr<Scratch> scratch_;
+  };
 
  public:
   struct Sizes {
@@ -70,9 +75,6 @@ class ChunkPool {
   class Bypass {
    public:
     Bypass(ChunkPool& pool, const Source& source, ReadCounters& counters);
-    Bypass(const Bypass&) = delete;
-    Bypass& operator=(const Bypass&) = delete;
-    ~Bypass();
 
     /// Valid until the next call. `ahead` more tiles along the last axis will follow.
     const std::byte* read(const Position& chunk, Index ahead);
@@ -81,8 +83,23 @@ class ChunkPool {
     ChunkPool& pool_;
     const Source& source_;
     ReadCounters& counters_;
-    std::unique_ptr<Scratch> scratch_;
+    ScratchLease scratch_;
     std::optional<TileReader> tiles_;
+  };
+
+  /// Room for one decoded chunk that is not to be kept. It waits for that, so a thread has one at a time, and no Pin.
+  class Loan {
+   public:
+    Loan(ChunkPool& pool, Index size_bytes, ReadCounters& counters);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+
+    [[nodiscard]] std::span<std::byte> span() const { return buffer_.span(); }
+
+   private:
+    ChunkPool& pool_;
+    Buffer buffer_;
   };
 
   /// The caller has reserved the scratch and the addresses from `budget`.
@@ -91,7 +108,11 @@ class ChunkPool {
   /// Loads the piece on this thread if nobody has. Without `wait`, it returns no pin rather than wait for another.
   Pin acquire(const Request& request, bool wait, ReadCounters& counters);
 
+  /// Decodes into the caller's memory, and keeps nothing. See ChunkReader::read.
+  void read_parts(const Source& source, const Position& chunk, std::span<const Part> parts, ReadCounters& counters);
+
   void verify(const SourceFile& file) { reader_.verify(file); }
+  Index edition(const Source& source, const Position& chunk) { return reader_.edition(source, chunk); }
 
   /// How much could be reserved now.
   [[nodiscard]] Index spare_bytes() const { return *budget_ - sizes_.least_bytes; }
@@ -100,6 +121,9 @@ class ChunkPool {
   std::optional<Reservation> reserve(Index size_bytes);
 
  private:
+  friend class CutoutMemory;
+
+  Buffer take_buffer(Index size_bytes);
   Entry* add_entry(const Key& key, Index size_bytes);
   bool free_something();
   void prepare(std::unique_ptr<Scratch>& scratch) const;
@@ -114,12 +138,14 @@ class ChunkPool {
   std::mutex mutex_;
   std::condition_variable changed_;
   PieceTable table_;
+  CutoutTable cutouts_;
+  Index promised_ = 0;                 ///< To calls of reserve() that are waiting for cutouts to go.
   std::atomic<bool> starved_ = false;  ///< Someone may be waiting for a pin to go.
   std::pmr::unsynchronized_pool_resource nodes_;
   /// Buffers of dropped pieces, by size. Reusing one spares the page faults of a new one.
   std::pmr::multimap<Index, Buffer> spares_{&nodes_};
   Index spare_cost_ = 0;
-  Index cost_ = 0;                                   ///< Of entries and spares.
+  Index cost_ = 0;                                   ///< Of pieces, cutouts, loans and spares.
   std::vector<std::unique_ptr<Scratch>> scratches_;  ///< The free ones; null until first used.
 };
 

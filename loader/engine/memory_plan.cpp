@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "loader/engine/disk/disk_pool.hpp"
 
 namespace gridstream {
 namespace {
@@ -10,11 +11,13 @@ namespace {
 constexpr Index kAddressShare = 64;
 constexpr Index kRingShare = 4;
 constexpr Index kScratchShare = 10;
+constexpr Index kDiskBufferShare = 32;
 
 /// One slot in the program's hands, one on the GPU, and two being filled.
 constexpr Index kUsualSlots = 4;
 constexpr Index kLeastSlots = 2;
 constexpr Index kMostPlannedDecoders = 64;
+constexpr Index kMostDiskBuffers = 128;
 /// What libdeflate keeps between chunks.
 constexpr Index kDecoderStateBytes = 32 * kKiB;
 /// A climatology is read through the pool too. This holds one of its bands, with the bookkeeping.
@@ -29,8 +32,8 @@ ChunkPool::Sizes least_sizes(const std::vector<const Series*>& all) {
         const Layout& layout = *segment.source.layout;
         if (std::exchange(previous, &layout) == &layout) continue;
         const PieceShape piece{layout};
-        const Index chunk = piece.cost_bytes() * piece.count;
-        const Index tile = std::min(kSweepTileBytes, saturating_mul(chunk, layout.chunk_count()));
+        const Index chunk = piece.decoded_cost_bytes();
+        const Index tile = std::min(kSweepTileBytes, product({piece.cost_bytes(), piece.count, layout.chunk_count()}));
         sizes.least_bytes = std::max({sizes.least_bytes, chunk, tile});
         sizes.scratch_bytes = std::max(sizes.scratch_bytes, Scratch::bytes_for(layout));
       }
@@ -47,6 +50,8 @@ Index MemoryPlan::scratch_bytes(Index decoders) const {
   return sizes.scratch_bytes == 0 ? 0 : decoders * (Buffer::footprint(sizes.scratch_bytes) + kDecoderStateBytes);
 }
 
+Index MemoryPlan::disk_buffer_bytes() const { return disk_buffers * DiskPool::kBufferBytes; }
+
 Index MemoryPlan::decoders_for(Index threads) const {
   return scratch_bytes(1) == 0
              ? threads
@@ -57,7 +62,8 @@ std::unique_ptr<ChunkPool> MemoryPlan::make_pool(Index threads) const {
   ChunkPool::Sizes actual = sizes;
   actual.decoders = decoders_for(threads);
   // Rings reserve their share as their streams open; until then the pool may use it.
-  const Index unreserved = budget_bytes - index_bytes - sizes.address_bytes - scratch_bytes(actual.decoders);
+  const Index unreserved =
+      budget_bytes - index_bytes - sizes.address_bytes - scratch_bytes(actual.decoders) - disk_buffer_bytes();
   return std::make_unique<ChunkPool>(std::make_shared<std::atomic<Index>>(unreserved), actual);
 }
 
@@ -67,7 +73,9 @@ MemoryPlan plan_memory(const MemoryNeeds& needs) {
   plan.sizes.address_bytes = needs.budget_bytes / kAddressShare;
   plan.slots = needs.slots.value_or(kLeastSlots);
   const Index least_ring = saturating_mul(plan.slots, needs.slot_bytes);
-  const Index least = plan.index_bytes + least_ring + plan.scratch_bytes(1) + plan.sizes.least_bytes;
+  plan.disk_buffers = needs.has_disk_pool ? 1 : 0;
+  const Index least =
+      plan.index_bytes + least_ring + plan.disk_buffer_bytes() + plan.scratch_bytes(1) + plan.sizes.least_bytes;
   plan.least_budget_bytes = least + ceil_div(least, kAddressShare - 1);
   Index free = needs.budget_bytes - plan.sizes.address_bytes - least;
   if (free < 0) {
@@ -90,6 +98,11 @@ MemoryPlan plan_memory(const MemoryNeeds& needs) {
     const Index wanted = std::clamp<Index>(needs.budget_bytes / kScratchShare / each, 2, kMostPlannedDecoders);
     plan.sizes.decoders = std::min(wanted, 1 + free / (2 * each));
     free -= (plan.sizes.decoders - 1) * each;
+  }
+  if (needs.has_disk_pool) {
+    const Index more = std::min(free / kDiskBufferShare / DiskPool::kBufferBytes, kMostDiskBuffers - 1);
+    plan.disk_buffers += more;
+    free -= more * DiskPool::kBufferBytes;
   }
   plan.pool_bytes = plan.sizes.least_bytes + free;
   plan.unplanned_bytes = free / 2;

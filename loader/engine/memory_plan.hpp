@@ -16,6 +16,7 @@ struct MemoryNeeds {
   std::vector<const Series*> series;
   Index slot_bytes = 0;  ///< One slot of each split's ring, together.
   std::optional<Index> slots;
+  bool has_disk_pool = false;
 };
 
 /// How the host budget is divided. It follows from the job and the data alone, never from the threads or the device,
@@ -30,8 +31,10 @@ struct MemoryPlan {
   Index least_budget_bytes = 0;
   /// The part of the pool that no shuffle plan needs. More threads may use it as scratch.
   Index unplanned_bytes = 0;
+  Index disk_buffers = 0;  ///< For the threads that use the disk pool at once.
 
   [[nodiscard]] Index scratch_bytes(Index decoders) const;
+  [[nodiscard]] Index disk_buffer_bytes() const;
 
   /// How many chunks can be read and decoded at once. More than the threads, if possible, for slow storage.
   [[nodiscard]] Index decoders_for(Index threads) const;

@@ -52,7 +52,7 @@ Sweep::Sweep(const Extent& extent, Range variables, std::array<Index, 2> alignme
   const Variable& largest = leading_variable(extent, variables);
   const Segment& segment = *largest.locate(extent.steps.begin).segment;
   const Layout& layout = *segment.source.layout;
-  const Index chunk_bytes = PieceShape{layout}.cost_bytes() * PieceShape{layout}.count;
+  const Index chunk_bytes = PieceShape{layout}.decoded_cost_bytes();
   tile_bytes_ = std::max(chunk_bytes, kSweepTileBytes);
 
   // Small chunks are joined along x, then along y, then in time.

@@ -13,7 +13,8 @@ struct Pick {
   Window core;
   double probability = 0;
   bool padding = false;
-  Range anchors_nearby;
+  Range anchors_nearby;  ///< See Visit.
+  Index block = 0;
   Seed seed{0};  ///< For further choices within it.
 };
 

@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "gpu/device.hpp"
 #include "loader/sampling/points.hpp"
+#include "loader/sampling/split_shuffle.hpp"
 
 namespace gridstream {
 namespace {
@@ -94,15 +95,9 @@ SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& r
 
 void plan_shuffles(Plan& plan, Reporter& reporter) {
   for (SplitPlan& split : plan.splits) {
-    split.shuffle = plan_shuffle(split.spec->shuffle, split.footprints, split.anchors, split.sampler, plan.batch,
-                                 plan.memory.pool_bytes);
-    const Index working = split.shuffle.working_bytes;
-    if (working > plan.memory.pool_bytes) {
-      reporter.note(
-          fmt::format("split '{}': its shuffle needs {} of decoded chunks at a time, and the budget leaves {}, so "
-                      "chunks will be decoded repeatedly; raise --memory, or use --shuffle auto",
-                      split.spec->name, format_bytes(working), format_bytes(plan.memory.pool_bytes)));
-    }
+    split.shuffle = shuffle_for(plan, split, split.spec->shuffle, 1);
+    note_shortfalls(plan, split, split.shuffle, reporter);
+    const Index working = split.shuffle.holding == Holding::disk ? 0 : split.shuffle.working_bytes;
     plan.memory.unplanned_bytes = std::clamp<Index>(plan.memory.pool_bytes - working, 0, plan.memory.unplanned_bytes);
   }
 }
@@ -118,9 +113,12 @@ std::vector<FieldFormat> SplitPlan::formats() const {
 
 Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   const Job& job = opened.job();
-  Plan plan;
-  MemoryNeeds needs{
-      .budget_bytes = job.memory.host_bytes, .index_bytes = opened.index_bytes(), .slots = job.memory.slots};
+  Plan plan{.opened = &opened};
+  MemoryNeeds& needs = plan.needs;
+  needs = {.budget_bytes = job.memory.host_bytes,
+           .index_bytes = opened.index_bytes(),
+           .slots = job.memory.slots,
+           .has_disk_pool = job.disk.size_bytes > 0};
   for (const FieldData& field : opened.fields()) {
     if (field.stored_channels() > 0) needs.series.push_back(&field.series);
   }

@@ -15,14 +15,16 @@ struct SplitPlan {
   Sampler sampler;
   std::vector<FieldLayout> fields;
   Index slot_bytes = 0;  ///< On the host, for whichever device needs more.
-  ShufflePlan shuffle;
+  ShufflePlan shuffle;   ///< For one rank.
 
   [[nodiscard]] std::vector<FieldFormat> formats() const;
 };
 
 struct Plan {
+  const OpenedJob* opened = nullptr;
   Index batch = 0;
   std::vector<SplitPlan> splits;
+  MemoryNeeds needs;
   MemoryPlan memory;
   int device = 0;
   Index slots = 0;  ///< Of each ring: the memory plan's, or fewer to fit memory.device.

@@ -82,13 +82,26 @@ Triple Sampler::lattice() const {
   return {is_tiled() ? ceil_div(anchors_, anchors_per_point_) : anchors_ / anchors_per_point_, y_.parts, x_.parts};
 }
 
-OrderPlan Sampler::order_plan(const Shuffle& shuffle) const {
+OrderPlan Sampler::order_plan(const Shuffle& shuffle, Ranks ranks) const {
   const Index steps = std::clamp<Index>(shuffle.block[0] / anchors_per_point_, 1, lattice()[0]);
-  return {shuffle.method, {steps, y_.parts_in(shuffle.block[1]), x_.parts_in(shuffle.block[2])}, shuffle.mix};
+  Triple block{steps, y_.parts_in(shuffle.block[1]), x_.parts_in(shuffle.block[2])};
+  if (shuffle.method == Shuffle::Method::local) block = {steps, y_.parts, x_.parts};
+  return {shuffle.method, block, shuffle.mix, ranks.count, std::max<Index>(ranks.batch / anchors_per_point_, 1)};
 }
 
-EpochOrder Sampler::order(const Shuffle& shuffle, Index epoch) const {
-  return {lattice(), order_plan(shuffle), seed_ / kOrder / epoch};
+EpochOrder Sampler::order(const Shuffle& shuffle, Ranks ranks, Index epoch) const {
+  return {lattice(), order_plan(shuffle, ranks), seed_ / kOrder, epoch};
+}
+
+Index Sampler::anchor_of(Index point, Index nth, Index epoch) const {
+  if (anchors_per_point_ == 1) return point;
+  const Index number = point * anchors_per_point_ + nth;
+  if (is_tiled()) return std::min(number, anchors_ - 1);
+  return Permutation{anchors_, seed_ / kSharedAnchors / epoch}(number);
+}
+
+Index Sampler::anchor_at(EpochOrder& order, Index epoch, Index position) const {
+  return anchor_of(order(position / anchors_per_point_).at[0], position % anchors_per_point_, epoch);
 }
 
 Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights* weights, WeightTable& table) const {
@@ -96,19 +109,17 @@ Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights
   const auto [time, row_part, column_part] = visit.at;
   // Tiles are the same in every epoch, and so are the points taken from them.
   const Seed seed = seed_ / kDraws / (is_tiled() ? 0 : epoch) / time / row_part / column_part;
-  Pick pick{.anchor = time,
+  Pick pick{.anchor = anchor_of(time, position % anchors_per_point_, epoch),
             .row = y_.origin(row_part, (seed / kRow).below(y_.origins())),
             .column = x_.origin(column_part, (seed / kColumn).below(x_.origins())),
             .core = {0, 0, y_.patch, x_.patch},
             .probability = 1 / (static_cast<double>(anchors_) * static_cast<double>(y_.origins()) *
                                 static_cast<double>(x_.origins())),
             .anchors_nearby = visit.anchors_nearby,
+            .block = visit.block,
             .seed = seed / kWithin / (position % anchors_per_point_)};
   if (anchors_per_point_ > 1) {
-    pick.anchor = time * anchors_per_point_ + position % anchors_per_point_;
-    pick.padding = pick.anchor >= anchors_;
-    pick.anchor = is_tiled() ? std::min(pick.anchor, anchors_ - 1)
-                             : Permutation{anchors_, seed_ / kSharedAnchors / epoch}(pick.anchor);
+    pick.padding = time * anchors_per_point_ + position % anchors_per_point_ >= anchors_;
     pick.anchors_nearby = is_tiled()
                               ? Range{time * anchors_per_point_, std::min((time + 1) * anchors_per_point_, anchors_)}
                               : Range{pick.anchor, pick.anchor + 1};

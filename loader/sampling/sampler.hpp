@@ -8,6 +8,12 @@
 
 namespace gridstream {
 
+/// Those that an order is made for.
+struct Ranks {
+  Index count = 1;
+  Index batch = 1;  ///< The samples that each takes at a time.
+};
+
 /// Which samples an epoch of a split holds: a lattice of anchors and parts of the grid, and for each point of it a
 /// pure function from the seed and the epoch to a patch. Immutable.
 class Sampler {
@@ -29,13 +35,18 @@ class Sampler {
   [[nodiscard]] Triple lattice() const;
   [[nodiscard]] Index samples() const { return saturating_mul(product(lattice()), anchors_per_point_); }
 
-  [[nodiscard]] OrderPlan order_plan(const Shuffle& shuffle) const;
-  [[nodiscard]] EpochOrder order(const Shuffle& shuffle, Index epoch) const;
+  [[nodiscard]] OrderPlan order_plan(const Shuffle& shuffle, Ranks ranks = {}) const;
+  [[nodiscard]] EpochOrder order(const Shuffle& shuffle, Ranks ranks, Index epoch) const;
 
   /// `weights` is null for uniform sampling; `table` is the calling thread's room for it.
   Pick pick(EpochOrder& order, Index epoch, Index position, const Weights* weights, WeightTable& table) const;
 
+  /// The anchor that pick() would give without weights.
+  [[nodiscard]] Index anchor_at(EpochOrder& order, Index epoch, Index position) const;
+
  private:
+  /// Of the nth sample at a point of the lattice. Past the last anchor, for a batch of tiles, it is the last.
+  [[nodiscard]] Index anchor_of(Index point, Index nth, Index epoch) const;
   void place_tiles(const OpenedJob& opened, const Split& split);
   void place_strata(const Split& split);
 

@@ -29,15 +29,22 @@ void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Inde
 
 }  // namespace
 
-BatchAssembler::BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Calibration& calibration, Ring& ring)
-    : pool_(pool), plan_(plan), calibration_(calibration), ring_(ring), first_items_{0} {
-  for (Index field = 0; field < std::ssize(plan.fields); ++field) {
-    const FieldFormat& format = plan.fields[field].format;
+BatchAssembler::BatchAssembler(const Sources& sources, Ring& ring)
+    : pool_(sources.engine.pool()),
+      disk_pool_(sources.engine.disk_pool()),
+      plan_(sources.plan),
+      shuffle_(sources.shuffle),
+      calibration_(sources.calibration),
+      tally_(sources.tally),
+      ring_(ring),
+      first_items_{0} {
+  for (Index field = 0; field < std::ssize(plan_.fields); ++field) {
+    const FieldFormat& format = plan_.fields[field].format;
     const FieldWork& work = work_.emplace_back(plan_work(field));
     first_items_.push_back(first_items_.back() + ceil_div(work.tasks, work.tasks_per_item));
     for (Index slot = 0; slot < std::ssize(ring.slots); ++slot) {
       for (Index channel = 0; channel < format.channels; ++channel) {
-        const std::vector<Op>& ops = calibration.programs[field].ops[channel];
+        const std::vector<Op>& ops = calibration_.programs[field].ops[channel];
         std::copy(ops.begin(), ops.end(), ring.device->buffers(slot, field).ops(channel));
       }
     }
@@ -56,22 +63,12 @@ BatchAssembler::FieldWork BatchAssembler::plan_work(Index field) const {
   return work;
 }
 
-void BatchAssembler::choose(Index index, const BatchRequest& request) {
+void BatchAssembler::describe(Index index) {
   const TraceRange range{"gridstream choose"};
   Slot& slot = ring_.slots[index];
-  const Sampler& sampler = plan_.sampler;
-  if (!slot.order || slot.order_of != std::pair{request.epoch, request.shuffle}) {
-    slot.order = sampler.order(request.shuffle, request.epoch);
-    slot.order_of = {request.epoch, request.shuffle};
-  }
   const View& view = plan_.view;
-  const Weights* weights = calibration_.weights ? &*calibration_.weights : nullptr;
   for (Index sample = 0; sample < std::ssize(slot.picks); ++sample) {
-    const auto position = request.schedule->position(request.rank, request.batch, sample);
-    Pick& pick = slot.picks[sample];
-    pick = sampler.pick(*slot.order, request.epoch, position.value_or(sampler.samples() - 1), weights, slot.weights);
-    if (plan_.shuffle.all_fits) pick.anchors_nearby = {0, plan_.anchors.count()};
-    if (!position) pick.padding = true;
+    const Pick& pick = slot.picks[sample];
     slot.samples[sample] = {{plan_.anchors.anchor_step(pick.anchor), view.y.key(pick.row), view.x.key(pick.column)},
                             pick.padding ? Window{} : pick.core,
                             pick.probability,
@@ -140,7 +137,9 @@ MapWindow BatchAssembler::window_of(const Place& place) const {
   if (is_direct(place)) strides.columns *= layout.format.column_stride;
   MapWindow window = footprint.window(pick, step, channel, strides);
   window.steps_to_keep = held.steps_to_keep[sample];
-  window.once = plan_.shuffle.little_reuse && !layout.format.points && !footprint.field().is_static &&
+  if (!slot.cutouts.empty()) window.cutout = slot.cutouts[sample];
+  if (shuffle_.holding == Holding::disk) window.disk = disk_pool_;
+  window.once = shuffle_.little_reuse && !layout.format.points && !footprint.field().is_static &&
                 !footprint.field().follows_anchors;
   return window;
 }
@@ -238,7 +237,7 @@ bool BatchAssembler::run_task(Index slot, Index field, Index task, Reading readi
 }
 
 /// First all that needs no waiting, so that threads which want the same chunks decode different ones.
-void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, AssemblyCounters& counters) {
+void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, WorkCounters& counters) {
   std::bitset<kMostTasksPerItem> done;
   for (const bool waits : {false, true}) {
     for (Index i = 0; i < tasks.size() && !ring_.slots[slot].cancelled; ++i) {
@@ -250,7 +249,7 @@ void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, AssemblyCou
 void BatchAssembler::fill(Index slot, Index item) {
   const TraceRange range{"gridstream gather"};
   const Stopwatch busy;
-  AssemblyCounters counters;
+  WorkCounters counters;
   const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;
   const Index nth = item - first_items_[field];
   const FieldWork& work = work_[field];
@@ -260,20 +259,8 @@ void BatchAssembler::fill(Index slot, Index item) {
     run_tasks(slot, field, {nth * work.tasks_per_item, std::min((nth + 1) * work.tasks_per_item, work.tasks)},
               counters);
   }
-  const Index busy_ns = busy.nanoseconds();
-  const std::scoped_lock lock{mutex_};
-  totals_.busy_ns += busy_ns;
-  totals_.gathered_bytes += counters.gathered_bytes;
-  totals_.read_ns += counters.read_ns;
-  totals_.decode_ns += counters.decode_ns;
-  totals_.stalled_ns += counters.stalled_ns;
-  totals_.read_bytes += counters.read_bytes;
-  totals_.decoded_bytes += counters.decoded_bytes;
-}
-
-AssemblyCounters BatchAssembler::counters() const {
-  const std::scoped_lock lock{mutex_};
-  return totals_;
+  counters.busy_ns = busy.nanoseconds();
+  tally_.add(counters);
 }
 
 }  // namespace gridstream

@@ -1,37 +1,30 @@
 #pragma once
 
-#include "loader/sampling/order/schedule.hpp"
 #include "loader/statistics/calibration.hpp"
 #include "loader/stream/ring.hpp"
+#include "loader/stream/work_tally.hpp"
 
 namespace gridstream {
 
-struct AssemblyCounters : ReadCounters {
-  Index busy_ns = 0;  ///< Reading included.
-  Index gathered_bytes = 0;
-};
-
-/// Which batch a slot is to hold.
-struct BatchRequest {
-  Index epoch = 0;
-  Index batch = 0;
-  Index rank = 0;
-  Shuffle shuffle;
-  std::shared_ptr<const Schedule> schedule;
-};
-
-/// The work of filling a slot: choose() once, then fill() for each item, on any threads.
+/// The work of filling a slot: describe() once, then fill() for each item, on any threads.
 class BatchAssembler {
  public:
-  BatchAssembler(ChunkPool& pool, const SplitPlan& plan, const Calibration& calibration, Ring& ring);
+  /// All of it outlives the assembler.
+  struct Sources {
+    Engine& engine;
+    const SplitPlan& plan;
+    const ShufflePlan& shuffle;
+    const Calibration& calibration;
+    WorkTally& tally;
+  };
 
-  /// Picks the samples, and writes all that follows from their keys.
-  void choose(Index index, const BatchRequest& request);
+  BatchAssembler(const Sources& sources, Ring& ring);
+
+  /// Writes all that follows from the keys of the slot's picks.
+  void describe(Index index);
 
   [[nodiscard]] Index items() const { return first_items_.back(); }
   void fill(Index slot, Index item);
-
-  [[nodiscard]] AssemblyCounters counters() const;
 
  private:
   /// One staged plane of one field of a slot.
@@ -55,7 +48,7 @@ class BatchAssembler {
   /// Whether a read may wait for a chunk that another thread is loading, and where it is counted.
   struct Reading {
     bool waits;
-    AssemblyCounters& counters;
+    WorkCounters& counters;
   };
 
   [[nodiscard]] FieldWork plan_work(Index field) const;
@@ -76,7 +69,7 @@ class BatchAssembler {
   bool convert_directly(const Place& place, Reading reading);
   bool stage_plane(const Place& place, Reading reading);
   bool run_task(Index slot, Index field, Index task, Reading reading);
-  void run_tasks(Index slot, Index field, Range tasks, AssemblyCounters& counters);
+  void run_tasks(Index slot, Index field, Range tasks, WorkCounters& counters);
 
   // In batch_assembler_points.cpp.
   void mark_missing_cells(const Place& place, std::span<std::uint8_t> validity, Reading reading);
@@ -84,13 +77,14 @@ class BatchAssembler {
   void fill_points(Index index, Index field, Index sample, Reading reading);
 
   ChunkPool& pool_;
+  DiskPool* disk_pool_;
   const SplitPlan& plan_;
+  const ShufflePlan& shuffle_;
   const Calibration& calibration_;
+  WorkTally& tally_;
   Ring& ring_;
   std::vector<FieldWork> work_;     ///< For each field.
   std::vector<Index> first_items_;  ///< For each field; last, their number.
-  mutable std::mutex mutex_;
-  AssemblyCounters totals_;
 };
 
 }  // namespace gridstream

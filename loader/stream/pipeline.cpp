@@ -1,6 +1,9 @@
 #include "loader/stream/pipeline.hpp"
 
+#include "config/values.hpp"
 #include "core/fail.hpp"
+#include "loader/sampling/order/spread.hpp"
+#include "loader/sampling/split_shuffle.hpp"
 
 namespace gridstream {
 
@@ -11,9 +14,12 @@ Pipeline::Pipeline(Engine& engine, const Plan& plan, const Calibration& calibrat
       split_(plan.splits[ring->split]),
       ring_(std::move(ring)),
       options_(options),
-      assembler_(engine.pool(), split_, calibration, *ring_),
-      cursor_{.shuffle = split_.shuffle.shuffle},
+      weights_(calibration.weights ? &*calibration.weights : nullptr),
+      shuffle_(options.world == 1 ? split_.shuffle : shuffle_for(plan, split_, split_.spec->shuffle, options.world)),
+      assembler_({engine, split_, shuffle_, calibration, tally_}, *ring_),
+      cursor_{.shuffle = shuffle_.shuffle, .shuffle_ranks = knows_ranks(shuffle_.shuffle.method) ? options.world : 1},
       batches_(batches(cursor_)) {
+  if (shuffle_.shuffle != split_.shuffle.shuffle) note_shortfalls(plan, split_, shuffle_, engine.reporter());
   ring_->on_free = [this] { fill_free_slots(); };
 }
 
@@ -30,50 +36,87 @@ std::shared_ptr<const Schedule> Pipeline::schedule_for(const Cursor& cursor) con
 
 void Pipeline::abandon(Lock& lock) {
   upcoming_.reset();
-  for (const auto& entry : queue_) ring_->slots[entry.first].cancelled = true;
+  for (const Index slot : queue_) ring_->slots[slot].cancelled = true;
+  if (lookahead_) lookahead_->cancel();
   for (; !queue_.empty(); queue_.pop_front()) {
-    const Index slot = queue_.front().first;
+    const Index slot = queue_.front();
     ring_->changed.wait(lock, [&] { return ring_->slots[slot].done; });
     ring_->free.push_back(slot);
   }
+  lookahead_.reset();
 }
 
 void Pipeline::seek(const Cursor& cursor) {
   Lock lock{ring_->mutex};
-  const bool runs_on =
-      cursor_.batch == batches_ && cursor == Cursor{.epoch = cursor_.epoch + 1, .shuffle = cursor_.shuffle};
+  const bool runs_on = cursor_.batch == batches_ && cursor == cursor_.start_of(cursor_.epoch + 1);
   if (!runs_on && cursor != cursor_) abandon(lock);
+  const bool keeps_plan = cursor.start_of(0) == cursor_.start_of(0);
   cursor_ = cursor;
   batches_ = batches(cursor);
+  lock.unlock();
+  if (!keeps_plan) replan(cursor);
+}
+
+/// A saved state brings its own order. How its cells are held follows from the room that there is now.
+void Pipeline::replan(const Cursor& cursor) {
+  constexpr double kMuchPoorer = 0.5;
+  const ShufflePlan own = std::exchange(shuffle_, shuffle_for(plan_, split_, cursor.shuffle, options_.world));
+  if (knows_ranks(cursor.shuffle.method)) shuffle_.ranks.count = cursor.shuffle_ranks;
+  note_shortfalls(plan_, split_, shuffle_, engine_.reporter());
+  const SplitSamples samples = samples_of(plan_, split_);
+  const double saved_spread = spread_of(shuffle_.shuffle, samples, shuffle_.ranks, kFewRuns);
+  const double own_spread = spread_of(own.shuffle, samples, own.ranks, kFewRuns);
+  if (split_.sampler.is_tiled() || saved_spread >= kMuchPoorer * own_spread) return;
+  engine_.reporter().note(fmt::format(
+      "split '{}' goes on with its saved shuffle, {}, at a spread of {:.2g}; for {:.2g}, begin an epoch on a "
+      "stream that has not been restored",
+      split_.spec->name, format_shuffle(shuffle_.shuffle), saved_spread, own_spread));
+}
+
+void Pipeline::begin_at_cursor() {
+  const BatchRequest first{cursor_.epoch, cursor_.batch, options_.rank, schedule_for(cursor_), schedule_for({})};
+  if (shuffle_.holding == Holding::cutouts)
+    lookahead_.emplace(Lookahead::Sources{engine_, split_, shuffle_, weights_, tally_}, first);
+  upcoming_ = first;
+  started_ = 0;
 }
 
 void Pipeline::fill_free_slots() {
-  while (upcoming_ && !ring_->free.empty()) {
-    if (upcoming_->batch == upcoming_->schedule->batches()) {
-      if (upcoming_->epoch > cursor_.epoch) return;  // One epoch ahead is guess enough.
-      upcoming_ = BatchRequest{upcoming_->epoch + 1, 0, options_.rank, upcoming_->shuffle, schedule_for({})};
-    }
-    queue_.emplace_back(ring_->free.back(), *upcoming_);
+  // One epoch ahead is guess enough.
+  while (upcoming_ && !ring_->free.empty() && upcoming_->epoch <= cursor_.epoch + 1) {
+    queue_.push_back(ring_->free.back());
     ring_->free.pop_back();
-    ++upcoming_->batch;
-    start(queue_.back().first);
+    start(queue_.back(), std::exchange(*upcoming_, upcoming_->next()));
   }
 }
 
-void Pipeline::start(Index index) {
+void Pipeline::start(Index index, const BatchRequest& request) {
   Slot& slot = ring_->slots[index];
   slot.done = false;
   slot.cancelled = false;
-  const auto choose = [this, index, request = queue_.back().second](Index /*item*/) {
+  const auto choose = [this, &slot, index, request](Index /*item*/) {
     ring_->device->begin(index);
-    assembler_.choose(index, request);
+    slot.picker.pick(split_, shuffle_, weights_, request, slot.picks);
+    assembler_.describe(index);
   };
-  const auto fill = [this, index](Index item) { assembler_.fill(index, item); };
-  const auto submit = [this, index](std::exception_ptr error) { finish(index, std::move(error)); };
   const Workers::Turn turn = engine_.workers().next_turn();
-  engine_.workers().start(turn, 1, 1, choose, [this, turn, fill, submit](std::exception_ptr error) {
-    if (error) return submit(std::move(error));
-    engine_.workers().start(turn, assembler_.items(), kHuge, fill, submit);
+  engine_.workers().start(
+      turn, 1, 1, choose, [this, &slot, index, turn, number = started_++](std::exception_ptr error) {
+        if (error) return finish(index, std::move(error));
+        slot.cutouts.clear();
+        if (!lookahead_) return fill(index, number, turn);
+        lookahead_->prepare(number, turn, [this, &slot, index, number, turn](std::span<const Cutout* const> cutouts) {
+          slot.cutouts.assign(cutouts.begin(), cutouts.end());
+          fill(index, number, turn);
+        });
+      });
+}
+
+void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
+  const auto fill_item = [this, index](Index item) { assembler_.fill(index, item); };
+  engine_.workers().start(turn, assembler_.items(), kHuge, fill_item, [this, index, number](std::exception_ptr error) {
+    if (lookahead_) lookahead_->release(number);
+    finish(index, std::move(error));
   });
 }
 
@@ -93,13 +136,15 @@ void Pipeline::finish(Index index, std::exception_ptr error) {
 std::optional<Batch> Pipeline::next() {
   require_unforked();
   engine_.reporter().poll();
+  if (const std::string trouble = engine_.disk_pool() != nullptr ? engine_.disk_pool()->take_trouble() : "";
+      !trouble.empty())
+    engine_.reporter().note("the disk pool cannot take more tiles, which only costs time: " + trouble);
   const TraceRange range{"gridstream wait"};
   ring_->reclaim_slots();  // This waits for the program's own work, not for data.
   const Stopwatch waiting;
   Lock lock{ring_->mutex};
   if (cursor_.batch == batches_) return std::nullopt;
-  if (!upcoming_)
-    upcoming_ = BatchRequest{cursor_.epoch, cursor_.batch, options_.rank, cursor_.shuffle, schedule_for(cursor_)};
+  if (!upcoming_) begin_at_cursor();
   fill_free_slots();
   if (queue_.empty() && !ring_->unreclaimed.empty()) {
     fail(ErrorCode::misuse,
@@ -112,7 +157,7 @@ std::optional<Batch> Pipeline::next() {
          "keep, or raise memory.slots",
          ring_->slots.size());
   }
-  const Index index = queue_.front().first;
+  const Index index = queue_.front();
   Slot& slot = ring_->slots[index];
   while (!ring_->changed.wait_for(lock, kPollInterval, [&] { return slot.done; })) {
     lock.unlock();  // The hook may need a lock whose holder is dropping a batch.
@@ -130,13 +175,14 @@ std::optional<Batch> Pipeline::next() {
   ++cursor_.batch;
   lock.unlock();
   ++handed_out_;
+
   waited_ns_ += waiting.nanoseconds();
   return Batch{share_in_this_process(std::make_unique<const Batch::Lease>(ring_, index))};
 }
 
 Metrics Pipeline::metrics() const {
   const auto seconds = [](Index nanoseconds) { return static_cast<double>(std::max<Index>(nanoseconds, 0)) * 1e-9; };
-  const AssemblyCounters counters = assembler_.counters();
+  const WorkCounters counters = tally_.totals();
   const DeviceTimes times = ring_->device->times();
   return {.batches = handed_out_,
           .wait_seconds = seconds(waited_ns_),
@@ -150,7 +196,9 @@ Metrics Pipeline::metrics() const {
           .timed_batches = times.batches,
           .copied_bytes = times.copied_bytes,
           .copy_seconds = times.copy_seconds,
-          .kernel_seconds = times.kernel_seconds};
+          .kernel_seconds = times.kernel_seconds,
+          .disk_read_bytes = counters.disk_read_bytes,
+          .disk_written_bytes = counters.disk_written_bytes};
 }
 
 }  // namespace gridstream

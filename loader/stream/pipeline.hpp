@@ -4,6 +4,7 @@
 
 #include "gridstream/stream.hpp"
 #include "loader/stream/batch_assembler.hpp"
+#include "loader/stream/lookahead.hpp"
 
 namespace gridstream {
 
@@ -13,12 +14,17 @@ struct Cursor {
   std::vector<WorldSegment> earlier;  ///< Of this epoch, with other numbers of ranks.
   Index batch = 0;
   Shuffle shuffle;
+  Index shuffle_ranks = 1;  ///< That its order was made for, if that matters to it.
+
+  [[nodiscard]] Cursor start_of(Index other_epoch) const {
+    return {.epoch = other_epoch, .shuffle = shuffle, .shuffle_ranks = shuffle_ranks};
+  }
 
   friend bool operator==(const Cursor&, const Cursor&) = default;
 };
 
 /// Keeps every free slot of a ring filling with the batches that come next, on into the following epoch, and hands
-/// them out in order.
+/// them out in order. A batch is chosen, waits for its cutouts if the plan has any, is filled, and is submitted.
 class Pipeline {
  public:
   Pipeline(Engine& engine, const Plan& plan, const Calibration& calibration, std::shared_ptr<Ring> ring,
@@ -44,7 +50,10 @@ class Pipeline {
 
   [[nodiscard]] std::shared_ptr<const Schedule> schedule_for(const Cursor& cursor) const;
   void fill_free_slots();
-  void start(Index index);
+  void replan(const Cursor& cursor);
+  void begin_at_cursor();
+  void start(Index index, const BatchRequest& request);
+  void fill(Index index, Index number, Workers::Turn turn);
   void finish(Index index, std::exception_ptr error);
   void abandon(Lock& lock);
 
@@ -53,6 +62,9 @@ class Pipeline {
   const SplitPlan& split_;
   std::shared_ptr<Ring> ring_;
   StreamOptions options_;
+  const Weights* weights_;
+  ShufflePlan shuffle_;  ///< It changes only while no batch is on its way.
+  WorkTally tally_;
   BatchAssembler assembler_;
   Index handed_out_ = 0;
   Index waited_ns_ = 0;
@@ -61,7 +73,9 @@ class Pipeline {
   Cursor cursor_;
   Index batches_ = 0;
   std::optional<BatchRequest> upcoming_;  ///< The next batch to start. Empty while stopped.
-  std::deque<std::pair<Index, BatchRequest>> queue_;
+  Index started_ = 0;                     ///< Batches since it was last stopped.
+  std::deque<Index> queue_;               ///< Of slots.
+  std::optional<Lookahead> lookahead_;
 };
 
 }  // namespace gridstream

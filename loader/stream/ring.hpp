@@ -9,6 +9,7 @@
 #include "gridstream/batch.hpp"
 #include "loader/sampling/plan.hpp"
 #include "loader/sampling/points.hpp"
+#include "loader/stream/picker.hpp"
 
 namespace gridstream {
 
@@ -28,10 +29,8 @@ struct Slot {
   std::vector<SlotField> fields;
   std::vector<Tensor> tensors;
 
-  // Kept from batch to batch, since the next one mostly falls among the same blocks.
-  std::optional<EpochOrder> order;
-  std::pair<Index, Shuffle> order_of;
-  WeightTable weights;
+  Picker picker;
+  std::vector<const Cutout*> cutouts;  ///< For each sample, or empty.
 
   // Guarded by the ring's mutex, except for the flag.
   bool done = true;

@@ -13,7 +13,8 @@ namespace gridstream {
 namespace {
 
 constexpr const char* kFormat = "gridstream stream state";
-constexpr int kVersion = 1;
+/// Version 2 adds the shuffles that know their ranks. Other states are written as version 1, for older releases.
+constexpr int kVersion = 2;
 
 /// Long lists end in a digest, so that a state stays small.
 std::string brief(const std::vector<std::string>& items) {
@@ -107,15 +108,15 @@ Cursor read_cursor(const Json& saved, const Shuffle& wanted, Index world) {
                 .shuffle = parse_shuffle(saved.at("shuffle").get<std::string>())};
   for (const Index size : cursor.shuffle.block) whole_number(size, 1, kHuge);
   whole_number(cursor.shuffle.mix, 1, 1 << 14);
-  if (cursor.shuffle.method == Shuffle::Method::automatic ||
-      (wanted.method != Shuffle::Method::automatic && wanted != cursor.shuffle)) {
+  if (knows_ranks(cursor.shuffle.method)) cursor.shuffle_ranks = whole_number(saved.at("shuffle_ranks"), 1, kMostRanks);
+  if (leaves_choice(cursor.shuffle) || (!leaves_choice(wanted) && wanted != cursor.shuffle)) {
     fail(ErrorCode::invalid_job,
          "the saved state is from another job: shuffle was [{}] and is [{}]; set it back, or to auto",
          format_shuffle(cursor.shuffle), format_shuffle(wanted));
   }
   for (const Json& segment : saved.at("taken"))
     cursor.earlier.push_back(
-        {whole_number(segment.at("world"), 1, 1 << 24), whole_number(segment.at("batches"), 0, kHuge)});
+        {whole_number(segment.at("world"), 1, kMostRanks), whole_number(segment.at("batches"), 0, kHuge)});
   std::erase_if(cursor.earlier, [](const WorldSegment& segment) { return segment.batches == 0; });
   if (!cursor.earlier.empty() && cursor.earlier.back().world == world) {
     cursor.batch = cursor.earlier.back().batches;
@@ -148,10 +149,11 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
 
 std::string write_state(const Identity& identity, const Cursor& cursor, Index world) {
   Json state{{"format", kFormat},
-             {"version", kVersion},
+             {"version", knows_ranks(cursor.shuffle.method) ? kVersion : 1},
              {"epoch", cursor.epoch},
              {"taken", Json::array()},
              {"shuffle", format_shuffle(cursor.shuffle)}};
+  if (knows_ranks(cursor.shuffle.method)) state["shuffle_ranks"] = cursor.shuffle_ranks;
   for (const WorldSegment& segment : cursor.earlier)
     state["taken"].push_back({{"world", segment.world}, {"batches", segment.batches}});
   state["taken"].push_back({{"world", world}, {"batches", cursor.batch}});

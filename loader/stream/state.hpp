@@ -11,8 +11,8 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
 
 std::string write_state(const Identity& identity, const Cursor& cursor, Index world);
 
-/// The cursor for `world` ranks. `wanted` is the job's shuffle: `automatic` accepts the saved plan, whatever the
-/// budget is now. Throws with the differences if the state does not fit.
+/// The cursor for `world` ranks. `wanted` is the job's shuffle: `automatic` and `spread` accept the saved plan,
+/// whatever the budget is now. Throws with the differences if the state does not fit.
 Cursor read_state(std::string_view text, const Identity& identity, const Shuffle& wanted, Index world);
 
 }  // namespace gridstream

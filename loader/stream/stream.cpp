@@ -28,7 +28,7 @@ class Stream::Impl {
 };
 
 Stream open_stream(const StreamSources& sources, Index split, const StreamOptions& options) {
-  if (options.world < 1 || options.world > (1 << 24) || options.rank < 0 || options.rank >= options.world) {
+  if (options.world < 1 || options.world > kMostRanks || options.rank < 0 || options.rank >= options.world) {
     fail(ErrorCode::invalid_job, "rank {} of world {} does not exist; the rank must be from 0 to world - 1",
          options.rank, options.world);
   }
@@ -48,7 +48,7 @@ Stream::Epoch Stream::epoch(std::int64_t number) {
   if (number < 0 || number >= kHuge) fail(ErrorCode::invalid_job, "there is no epoch {}; count from 0", number);
   const Cursor& cursor = impl_->pipeline.cursor();
   const bool resumes = std::exchange(impl_->restored, false) && number == cursor.epoch;
-  if (!resumes) impl_->pipeline.seek({.epoch = number, .shuffle = cursor.shuffle});
+  if (!resumes) impl_->pipeline.seek(cursor.start_of(number));
   return Epoch{*this};
 }
 

@@ -12,6 +12,8 @@ struct ReadCounters {
   Index stalled_ns = 0;  ///< Waiting for another thread's chunk, or for room.
   Index read_bytes = 0;
   Index decoded_bytes = 0;
+  Index disk_read_bytes = 0;  ///< Of the disk pool, which read_bytes leaves out.
+  Index disk_written_bytes = 0;
 };
 
 /// Lives as long as one read from storage.

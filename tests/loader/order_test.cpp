@@ -23,7 +23,8 @@ void append(std::vector<Key>& all, const std::vector<Key>& more) { all.insert(al
 std::string random_shuffle(Dice& dice) {
   const std::string block =
       fmt::format("block:{}x{}x{}:{}", dice.roll(1, 9), dice.roll(1, 14), dice.roll(1, 20), dice.roll(1, 5));
-  return dice.pick<std::string>({"auto", "full", "none", block, block, block});
+  const std::string stagger = "stagger" + block.substr(block.find(':'));
+  return dice.pick<std::string>({"auto", "full", "none", "local:2", block, block, stagger, stagger});
 }
 
 /// A job of at least 48 samples that ends inside its [split.train], so that keys can be added.
@@ -43,7 +44,7 @@ TEST_F(Order, EveryBlockPlanVisitsEachPointOfItsLatticeOnce) {
   for_seeds(200, [](Dice& dice) {
     const Triple lattice{dice.roll(1, 12), dice.roll(1, 7), dice.roll(1, 7)};
     const Triple block{dice.roll(1, lattice[0]), dice.roll(1, lattice[1]), dice.roll(1, lattice[2])};
-    EpochOrder order{lattice, {Shuffle::Method::block, block, dice.roll(1, 6)}, Seed{1} / dice.roll(0, 999)};
+    EpochOrder order{lattice, {Shuffle::Method::block, block, dice.roll(1, 6)}, Seed{1}, dice.roll(0, 999)};
     std::set<Triple> seen;
     for (Index position = product(lattice) - 1; position >= 0; --position) {
       const Triple at = order(position).at;

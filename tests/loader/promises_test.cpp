@@ -50,16 +50,24 @@ TEST_F(Promises, ATooSmallBudgetNamesTheLeastThatWorks) {
   EXPECT_TRUE(bytes_of(take(tight, 10)) == bytes_of(take(roomy, 10)));
 }
 
-TEST_F(Promises, TheAutomaticShuffleDecodesEachChunkAboutOnce) {
+TEST_F(Promises, BlocksThatFitDecodeEachChunkOnce) {
   for (const Storage& storage : {Storage{{1, 180, 360}, true}, Storage{{10, 180, 180}, true}, Storage{{20, 60, 60}}}) {
     write_series(storage);
+    // With one time in a sample and whole maps in a block, no two blocks need the same chunk.
     const auto decoded_share = [&](const std::string& shuffle, Index batches) {
-      Stream stream = open(job("memory = '9MiB'\nthreads = 1", "shuffle = '" + shuffle + "'")).stream();
+      Stream stream =
+          open(fmt::format("batch = 4\npatch = 45\nmemory = '9MiB'\nthreads = 1\n[field.data]\nfiles = '*.nc'\n"
+                           "[split.train]\nshuffle = '{}'",
+                           shuffle))
+              .stream();
       const auto taken = std::ssize(take(stream, batches));
       return ratio(stream.metrics().decoded_bytes * stream.batches_per_epoch(), taken * 40 * 180 * 360 * 4);
     };
-    EXPECT_LT(decoded_share("auto", kHuge), 2.5) << storage.chunk[0];
-    EXPECT_GT(decoded_share("full", 40), 8) << storage.chunk[0];
+    // It stops short of the batches that would read ahead into the next epoch.
+    const Index batches = 40 * 32 / 4 - 4;
+    EXPECT_NEAR(decoded_share(fmt::format("block:{}x180x360:1", storage.chunk[0]), batches), 1, 0.02)
+        << storage.chunk[0];
+    EXPECT_GT(decoded_share("full", 40), 3) << storage.chunk[0];
   }
 }
 

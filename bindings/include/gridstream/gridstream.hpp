@@ -5,5 +5,6 @@
 #include <gridstream/cache.hpp>
 #include <gridstream/dataset.hpp>
 #include <gridstream/error.hpp>
+#include <gridstream/kept.hpp>
 #include <gridstream/reader.hpp>
 #include <gridstream/writer.hpp>

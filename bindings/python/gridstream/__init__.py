@@ -9,6 +9,7 @@ import hashlib  # noqa: F401
 from ._batch import Array, Batch, Field
 from ._core import version as __version__
 from ._dataset import ChannelStatistics, Dataset, open
+from ._kept import KeptFolder, clear_kept, kept_on_disk
 from ._reader import Reader
 from ._stream import Stream
 from ._writer import Writer
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "Field",
     "JobError",
+    "KeptFolder",
     "MisuseError",
     "NotFoundError",
     "Reader",
@@ -32,5 +34,7 @@ __all__ = [
     "Stream",
     "Writer",
     "__version__",
+    "clear_kept",
+    "kept_on_disk",
     "open",
 ]

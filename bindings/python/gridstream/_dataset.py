@@ -93,9 +93,9 @@ class Dataset:
             _core.Writer(self._core, path, like or "", blend, restore_missing), like or "", self._recipe.digest
         )
 
-    def describe(self) -> dict[str, Any]:
-        """Shapes, epochs, shuffle plans and the memory plan, as `gridstream check --json` prints them."""
-        plan: dict[str, Any] = json.loads(self._core.describe())
+    def describe(self, world: int = 1) -> dict[str, Any]:
+        """Shapes, epochs, shuffle plans and the memory plan, for `world` ranks, as `check --json` prints them."""
+        plan: dict[str, Any] = json.loads(self._core.describe(world))
         return plan
 
     def __reduce__(self) -> tuple[type["Dataset"], tuple[Recipe]]:

@@ -18,7 +18,8 @@ from .errors import JobError, NotFoundError, StorageError
 PathLike = str | os.PathLike[str]
 Source = PathLike | Iterable[PathLike] | Mapping[str, Any]
 
-_OVERRIDES = ("seed", "batch", "device", "threads", "memory", "patch")
+_OVERRIDES = ("seed", "batch", "device", "threads", "memory", "patch", "disk", "disk_folder")
+_MACHINE_KEYS = ("device", "threads", "memory", "disk", "disk_folder")  # They change no sample.
 _JOB_KEYS = (*_OVERRIDES, "statistics")
 _FIELD_KEYS = ("vars", "select", "times", "tolerance", "transform", "subsample", "dtype", "mask")
 _DERIVING_KEYS = ("accumulate", "average", "computed")
@@ -39,7 +40,7 @@ class Recipe:
     @property
     def digest(self) -> int:
         """The same in every process. It has 31 bits, which every array library keeps."""
-        settings = {key: value for key, value in self.overrides.items() if key not in ("device", "threads", "memory")}
+        settings = {key: value for key, value in self.overrides.items() if key not in _MACHINE_KEYS}
         return zlib.crc32(self.text + os.fsencode(f"{self.file}{sorted(settings.items())}")) >> 1
 
     def overridden(self, settings: Mapping[str, Any]) -> "Recipe":
@@ -50,6 +51,10 @@ class Recipe:
         for key, value in self.overrides.items():
             if key == "memory":
                 job.set_memory(str(value))
+            elif key == "disk":
+                job.set_disk(str(value))
+            elif key == "disk_folder":
+                job.set_disk_folder(value)
             elif key == "patch":
                 job.set_patch("x".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
             else:
@@ -121,6 +126,8 @@ def _read_job_file(path: Path, options: dict[str, Any]) -> Recipe:
 
 def recipe_of(source: Source, options: Mapping[str, Any]) -> Recipe:
     options = {key: value for key, value in options.items() if value is not None}
+    if "disk_folder" in options:
+        options["disk_folder"] = str(Path(options["disk_folder"]).expanduser().absolute())
     if isinstance(source, Mapping):
         _check_keys(options, _JOB_KEYS, f"beside a dict there are only {', '.join(_JOB_KEYS)}; set it in the dict")
         job = {**source, **options}
@@ -130,4 +137,5 @@ def recipe_of(source: Source, options: Mapping[str, Any]) -> Recipe:
         return _read_job_file(Path(source).expanduser(), options)
     else:
         job = _job_of_files([source], options)
-    return Recipe(os.fsencode("\n".join(_members(job))), os.path.join(os.getcwd(), ""))
+    overrides = {"disk_folder": job.pop("disk_folder")} if "disk_folder" in options else {}
+    return Recipe(os.fsencode("\n".join(_members(job))), os.path.join(os.getcwd(), ""), overrides)

@@ -38,6 +38,8 @@ class GRIDSTREAM_API Dataset {
 
   /// Shapes, epochs, shuffle plans, the memory plan and the notes so far, as `gridstream check --json` prints them.
   [[nodiscard]] std::string describe() const;
+  /// The same for `world` ranks, which have fewer batches each, and may have another shuffle plan.
+  [[nodiscard]] std::string describe(std::int64_t world) const;
 
   class GRIDSTREAM_HIDDEN Impl;
 

@@ -7,6 +7,8 @@
 
 namespace gridstream {
 
+inline constexpr Index kMostRanks = Index{1} << 24;
+
 /// A stretch of an epoch during which `world` ranks took `batches` each.
 struct WorldSegment {
   Index world = 1;

@@ -1,315 +1,217 @@
-// Every rank makes this plan for itself, and all must reach the same one. So it uses only whole numbers and the basic
-// floating-point operations, in a fixed order.
-
 #include "loader/sampling/order/shuffle_plan.hpp"
 
-#include <cmath>
-#include <set>
+#include <algorithm>
+#include <map>
+#include <optional>
 
-#include "loader/engine/gather.hpp"
+#include "loader/sampling/order/spread.hpp"
 
 namespace gridstream {
 namespace {
 
 /// Chunks no larger than a patch waste at most this factor under a full shuffle, which is then worth its price.
 constexpr double kTolerableWaste = 4.25;
-/// How much more than the cheapest block plan a more random one may decode.
-constexpr double kPriceOfRandomness = 1.25;
-constexpr Index kMostMixed = 256;
-/// Places at which an axis is measured.
-constexpr Index kTrials = 16;
-
-/// One array that the split reads, whichever fields name it.
-struct ArrayUse {
-  Index field;
-  const Variable* variable;
-  const Segment* segment;  ///< A typical one.
-  Index channel_chunks;
-};
-
-/// What blocks of one size touch along one axis, for each array.
-struct AxisCost {
-  Index size = 0;              ///< In points of the lattice.
-  std::vector<double> chunks;  ///< Along y and x: chunks, over all blocks. In time: decoded bytes for each point.
-  std::vector<double> held;    ///< Along y and x: chunks, in the worst block. In time: bytes to hold, likewise.
-};
+/// How much longer than the cheapest plan one that mixes better may take.
+constexpr double kPriceOfMixing = 1.25;
+/// Of a full shuffle's spread: enough, even where that is under kLeastSpread.
+constexpr double kEnoughOfFull = 0.8;
+/// What `automatic` tries for first with a disk pool.
+constexpr double kLeastSpreadOnDisk = 32;
+/// A spread is estimated from samples, so a plan must pass the mark by this factor.
+constexpr double kSpreadMargin = 1.02;
+constexpr Index kMostMixed = 1024;
+/// The first batch decodes whole blocks. It may take this many times as long as under a full shuffle, or, if that is
+/// more, this many seconds of one core.
+constexpr double kFirstBatchFactor = 2.5;
+constexpr double kFirstBatchSeconds = 2;
 
 struct Candidate {
-  Triple block;
-  double cost;  ///< Decoded bytes for each sample.
-  double held;
+  ShufflePlan plan;
+  /// The blocks that a run of samples meets, times the days in each. It errs high where blocks share days.
+  double rough_spread = 0;
 };
 
-/// Small numbers one by one, then in strides of a quarter, and `most` itself.
-std::set<Index> sizes_to_try(Index most) {
-  std::set<Index> sizes{most};
-  for (Index size = 1; size < most; size += size < 16 ? 1 : size / 4) sizes.insert(size);
-  return sizes;
-}
-
-class Planner {
+class ShufflePlanner {
  public:
-  Planner(std::span<const Footprint> footprints, const Anchors& anchors, const Sampler& sampler, Index pool_bytes)
-      : footprints_(footprints), anchors_(anchors), sampler_(sampler), room_(0.97 * static_cast<double>(pool_bytes)) {
-    std::set<std::tuple<Index, const Layout*, std::vector<Position>>> seen;
-    for (Index field = 0; field < std::ssize(footprints); ++field) {
-      for (const Variable& variable : footprints[field].extent().series->variables) {
-        const Segment* segment = variable.locate(footprints[field].extent().steps.begin).segment;
-        const Layout& layout = *segment->source.layout;
-        std::set<Position> chunks;
-        for (Position position : segment->placement->channels) {
-          for (int axis = 0; axis < layout.rank(); ++axis) position[axis] /= layout.chunk[axis];
-          chunks.insert(position);
-        }
-        if (seen.emplace(anchors.series_group(field), &layout, std::vector(chunks.begin(), chunks.end())).second) {
-          arrays_.push_back({field, &variable, segment, std::ssize(chunks)});
-        }
-      }
+  explicit ShufflePlanner(const PlanCosts& costs)
+      : costs_(costs), sampler_(costs.split().sampler), full_(costs.plan({Shuffle::Method::full})) {}
+
+  [[nodiscard]] ShufflePlan for_tiles() {
+    ShufflePlan best = costs_.plan({Shuffle::Method::none});
+    if (best.all_fits || best.working_bytes <= best.room_bytes || is_full_shuffle_cheap(costs_)) return best;
+    for (const Candidate& candidate : groups_of_pieces()) {
+      if (candidate.plan.seconds < best.seconds) best = candidate.plan;
     }
+    return best;
   }
 
-  [[nodiscard]] double room() const { return room_; }
-
-  [[nodiscard]] Candidate measure(const Triple& block) const {
-    return combine(cost_in_time(block[0]), cost_in_space(block[1], true), cost_in_space(block[2], false));
+  [[nodiscard]] ShufflePlan automatic() {
+    if (full_.all_fits || full_.fits_on_disk) return full_;
+    const double enough = kEnoughOfFull * spread(full_, kManyRuns);
+    if (const auto kept = blocks_kept_on_disk(std::min(kLeastSpread, enough))) return *kept;
+    if (is_full_shuffle_cheap(costs_)) return full_;
+    const std::vector<Candidate> found = candidates();
+    if (costs_.room().disk_bytes > 0) {
+      const ShufflePlan plan = best_mixed(found, std::min(kLeastSpreadOnDisk, enough));
+      if (plan.holding == Holding::disk && plan.shuffle != full_.shuffle) return plan;
+    }
+    return best_mixed(found, std::min(kLeastSpread, enough));
   }
 
-  /// The bytes that one sample decodes when nothing is reused, and those that it needs.
-  [[nodiscard]] std::pair<double, double> lone_sample() const {
-    const AxisCost time = cost_in_time(1);
-    double decoded = 0;
-    double needed = 0;
-    std::vector<Range> steps;
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      const ArrayUse& array = arrays_[i];
-      decoded += time.chunks[i] * patch_chunks(array, true) * patch_chunks(array, false);
-      anchors_.steps_in_use({0, 1}, array.field, steps);
-      const Index map_bytes =
-          product({footprints_[array.field].cells(), array.variable->channels.size(), array.variable->cell_bytes});
-      for (const Range range : steps) needed += static_cast<double>(range.size()) * static_cast<double>(map_bytes);
-    }
-    return {decoded / static_cast<double>(sampler_.anchors_per_point()), needed};
+  [[nodiscard]] ShufflePlan cheapest(double least_spread) {
+    if (full_.all_fits || full_.fits_on_disk) return full_;
+    if (const auto kept = blocks_kept_on_disk(least_spread)) return *kept;
+    return cheapest(candidates(), least_spread);
   }
 
-  /// Every block shape that fits the pool.
-  [[nodiscard]] std::vector<Candidate> candidates() const {
-    const Triple lattice = sampler_.lattice();
-    std::array<std::vector<AxisCost>, 2> space;
-    for (const bool along_y : {true, false}) {
-      const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
-      std::set<Index> sizes;
-      for (const Index pieces : sizes_to_try(axis.parts))
-        sizes.insert(axis.parts_in(axis.cells_in(ceil_div(axis.parts, pieces))));
-      for (const Index size : sizes) space[along_y ? 0 : 1].push_back(cost_in_space(size, along_y));
-    }
-    std::set<Index> lengths = sizes_to_try(lattice[0]);
-    for (const Index chunks : sizes_to_try(8))
-      lengths.insert(std::min(lattice[0], chunks * arrays_[0].segment->source.layout->chunk_steps()));
+ private:
+  [[nodiscard]] double spread(const ShufflePlan& plan, Index runs) const {
+    return spread_of(plan.shuffle, costs_.split(), plan.ranks, runs);
+  }
+
+  [[nodiscard]] bool reaches(const ShufflePlan& plan, double least) const {
+    if (least <= 1) return true;
+    return spread(plan, kFewRuns) >= least && spread(plan, kManyRuns) >= least * kSpreadMargin;
+  }
+
+  [[nodiscard]] Index samples_in(const Triple& block) const {
+    return saturating_mul(product(block), sampler_.anchors_per_point());
+  }
+
+  Candidate candidate(Shuffle::Method method, Holding holding, const BlockCost& shape, Index mix) {
+    const Triple& block = shape.block;
+    const Index block_samples = samples_in(block);
+    const Index among = method == Shuffle::Method::block ? sampler_.samples() : costs_.share();
+    const Shuffle shuffle{.method = method,
+                          .block = {block[0] * sampler_.anchors_per_point(), sampler_.y().cells_in(block[1]),
+                                    sampler_.x().cells_in(block[2])},
+                          .mix = std::min({mix, kMostMixed, ceil_div(among, block_samples)})};
+    const auto [days, is_new] = days_in_block_.try_emplace(block[0]);
+    if (is_new) days->second = days_in_block(costs_.split(), block[0]);
+    const double blocks_met = static_cast<double>(shuffle.mix) + ratio(kSpreadSamples, block_samples);
+    return {costs_.plan(shuffle, holding, shape), blocks_met * days->second};
+  }
+
+  /// Whole pieces cost no copy, and serve all the samples that overlap in them. A group is replaced all at once, so
+  /// the pool never holds a piece of a finished block in place of one that is still needed.
+  std::vector<Candidate> groups_of_pieces() {
+    const double room = costs_.room_bytes(Holding::pieces);
     std::vector<Candidate> found;
-    for (const Index length : lengths) {
-      const AxisCost time = cost_in_time(length);
-      if (combine(time, space[0].front(), space[1].front()).held > 2 * room_) break;
-      for (const AxisCost& y : space[0]) {
-        for (const AxisCost& x : space[1]) {
-          if (const Candidate candidate = combine(time, y, x); candidate.held <= room_) found.push_back(candidate);
-        }
-      }
+    for (const BlockCost& shape : costs_.reads(Holding::pieces).of_shapes(room, kHuge)) {
+      const auto mix = static_cast<Index>(std::min<double>(room / shape.held_bytes, kMostMixed));
+      found.push_back(candidate(Shuffle::Method::block, Holding::pieces, shape, mix));
     }
     return found;
   }
 
- private:
-  [[nodiscard]] Index touched(const ArrayUse& array, Range cells, bool along_y) const {
-    const Footprint& footprint = footprints_[array.field];
-    return chunks_touched(*array.segment, along_y ? footprint.rows_under(cells) : footprint.columns_under(cells),
-                          along_y);
-  }
-
-  [[nodiscard]] double patch_chunks(const ArrayUse& array, bool along_y) const {
-    const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
-    Index sum = 0;
-    for (Index trial = 0; trial < kTrials; ++trial) {
-      const Index origin = Seed{static_cast<std::uint64_t>(trial)}.below(axis.origins());
-      sum += touched(array, {origin, origin + axis.patch}, along_y);
+  std::vector<Candidate> staggered_cutouts() {
+    const Index most_points = costs_.most_cutouts() / sampler_.anchors_per_point();
+    if (most_points == 0) return {};
+    const ReadCosts& reads = costs_.reads(Holding::cutouts);
+    const Index batch = costs_.room().ranks.batch;
+    const double patience =
+        std::max(kFirstBatchFactor * static_cast<double>(batch) * reads.of_lone_sample().seconds, kFirstBatchSeconds);
+    std::vector<Candidate> found;
+    for (const BlockCost& shape : reads.of_shapes(static_cast<double>(kHuge), most_points)) {
+      const Index block_samples = samples_in(shape.block);
+      const double block_seconds = shape.each_sample.seconds * static_cast<double>(block_samples);
+      Index lanes = costs_.most_lanes(block_samples);
+      if (block_seconds * static_cast<double>(std::min(lanes, batch)) > patience)
+        lanes = static_cast<Index>(patience / block_seconds);
+      if (lanes > 0) found.push_back(candidate(Shuffle::Method::stagger, Holding::cutouts, shape, lanes));
     }
-    return ratio(sum, kTrials);
+    return found;
   }
 
-  [[nodiscard]] AxisCost cost_in_space(Index size, bool along_y) const {
-    const PatchAxis& axis = along_y ? sampler_.y() : sampler_.x();
-    const Index blocks = ceil_div(axis.parts, size);
-    const Index trials = std::min(blocks, kTrials);
-    AxisCost cost{size};
-    for (const ArrayUse& array : arrays_) {
-      Index sum = 0;
-      Index most = 0;
-      for (Index trial = 0; trial < trials; ++trial) {
-        const Index first = trial * blocks / trials * size;
-        const Index chunks = touched(array, axis.reach({first, std::min(first + size, axis.parts)}), along_y);
-        sum += chunks;
-        most = std::max(most, chunks);
-      }
-      cost.chunks.push_back(ratio(sum * blocks, trials));
-      cost.held.push_back(static_cast<double>(most));
+  std::vector<Candidate> staggered_on_disk() {
+    const double room = costs_.room_bytes(Holding::disk);
+    if (room == 0) return {};
+    std::vector<Candidate> found;
+    for (const BlockCost& shape : costs_.reads(Holding::disk).of_shapes(room / 2, costs_.share())) {
+      const auto lanes = static_cast<Index>(std::min<double>(room / shape.held_bytes - 1, kMostMixed));
+      found.push_back(candidate(Shuffle::Method::stagger, Holding::disk, shape, lanes));
     }
-    return cost;
+    return found;
   }
 
-  /// The bytes to decode and to hold, at one place of the grid, for some anchors.
-  [[nodiscard]] std::pair<double, double> time_footprint(const ArrayUse& array, Range anchors) const {
-    std::vector<Range> steps;
-    anchors_.steps_in_use(anchors, array.field, steps);
-    double decoded = 0;
-    double held = 0;
-    std::pair<const Segment*, Index> last_chunk{};
-    for (const Range range : steps) {
-      for (Index step = range.begin; step < range.end;) {
-        const Variable::Location at = array.variable->locate(step);
-        const Layout& layout = *at.segment->source.layout;
-        const PieceShape piece{layout};
-        const Index length = layout.chunk_steps();
-        const Index first = at.index % length;
-        const Index count =
-            array.variable->is_static ? range.size() : std::min({range.end - step, at.remaining, length - first});
-        const std::pair chunk{at.segment, at.index / length};
-        const bool is_new = std::exchange(last_chunk, chunk) != chunk;
-        if (is_new) decoded += static_cast<double>(layout.chunk_bytes());
-        const Index pieces = (std::min(first + count, length) - 1) / piece.steps - first / piece.steps + 1;
-        if (is_new || piece.count > 1) held += static_cast<double>(piece.cost_bytes() * pieces);
-        step += count;
+  /// Cheapest first, without those that a cheaper one of their kind mixes better than.
+  std::vector<Candidate> candidates() {
+    const auto is_better = [](const Candidate& a, const Candidate& b) {
+      return std::pair{a.plan.seconds, -a.rough_spread} < std::pair{b.plan.seconds, -b.rough_spread};
+    };
+    std::vector<Candidate> all;
+    std::array kinds{groups_of_pieces(), staggered_cutouts(), staggered_on_disk()};
+    for (std::vector<Candidate>& kind : kinds) {
+      std::stable_sort(kind.begin(), kind.end(), is_better);
+      double best_so_far = 0;
+      for (const Candidate& next : kind) {
+        if (next.rough_spread <= best_so_far || next.plan.seconds >= full_.seconds) continue;
+        best_so_far = next.rough_spread;
+        all.push_back(next);
       }
     }
-    return {decoded * static_cast<double>(array.channel_chunks), held * static_cast<double>(array.channel_chunks)};
+    std::stable_sort(all.begin(), all.end(), is_better);
+    return all;
   }
 
-  [[nodiscard]] AxisCost cost_in_time(Index size) const {
-    // The anchors of a shared window are scattered, so they have nothing in common.
-    const bool scattered = sampler_.anchors_per_point() > 1 && !sampler_.is_tiled();
-    const Index length = scattered ? 1 : size * sampler_.anchors_per_point();
-    const Index blocks = ceil_div(anchors_.count(), length);
-    const Index trials = std::min(blocks, kTrials);
-    AxisCost cost{size};
-    for (const ArrayUse& array : arrays_) {
-      double decoded = 0;
-      double most = 0;
-      Index covered = 0;
-      for (Index trial = 0; trial < trials; ++trial) {
-        const Index first = trial * blocks / trials * length;
-        const Range anchors{first, std::min(first + length, anchors_.count())};
-        const auto [bytes, held] = time_footprint(array, anchors);
-        decoded += bytes;
-        most = std::max(most, held);
-        covered += anchors.size();
+  [[nodiscard]] ShufflePlan cheapest(const std::vector<Candidate>& found, double least_spread) const {
+    for (const Candidate& next : found) {
+      if (next.rough_spread >= least_spread && reaches(next.plan, least_spread)) return next.plan;
+    }
+    return full_;
+  }
+
+  [[nodiscard]] ShufflePlan best_mixed(const std::vector<Candidate>& found, double least_spread) const {
+    const ShufflePlan first = cheapest(found, least_spread);
+    const double most_seconds = first.seconds * kPriceOfMixing;
+    if (full_.seconds <= most_seconds) return full_;
+    ShufflePlan best = first;
+    double best_spread = spread(first, kFewRuns);
+    for (const Candidate& next : found) {
+      if (next.plan.seconds < first.seconds || next.plan.seconds > most_seconds) continue;
+      // A better mix must be worth at least as much as it costs.
+      const double worthwhile = best_spread * next.plan.seconds / best.seconds;
+      if (next.rough_spread <= worthwhile) continue;
+      if (const double next_spread = spread(next.plan, kFewRuns); next_spread > worthwhile) {
+        best = next.plan;
+        best_spread = next_spread;
       }
-      cost.chunks.push_back(decoded * ratio(sampler_.anchors_per_point(), covered));
-      cost.held.push_back(scattered ? most * static_cast<double>(size * sampler_.anchors_per_point()) : most);
     }
-    return cost;
+    return best.shuffle == first.shuffle || reaches(best, least_spread) ? best : first;
   }
 
-  [[nodiscard]] Candidate combine(const AxisCost& time, const AxisCost& y, const AxisCost& x) const {
-    Candidate candidate{{time.size, y.size, x.size}, 0, 0};
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      candidate.cost += time.chunks[i] * y.chunks[i] * x.chunks[i];
-      candidate.held += time.held[i] * y.held[i] * x.held[i];
+  /// Where each node's disk holds its own ranks' share of the split, though not all of it: the shortest blocks that
+  /// fit, since those mix best.
+  [[nodiscard]] std::optional<ShufflePlan> blocks_kept_on_disk(double least_spread) const {
+    const ShuffleRoom& room = costs_.room();
+    // The anchors of a shared window are dealt anew in each epoch, so no rank can keep them.
+    if (room.disk_bytes == 0 || room.ranks_on_disk >= room.ranks.count || sampler_.anchors_per_point() > 1)
+      return std::nullopt;
+    for (Index steps = 1; steps <= sampler_.lattice()[0] / room.ranks.count; steps *= 2) {
+      const ShufflePlan plan = costs_.plan({Shuffle::Method::local, {steps, 1, 1}});
+      if (plan.fits_on_disk) return reaches(plan, least_spread) ? std::optional{plan} : std::nullopt;
     }
-    candidate.cost /= static_cast<double>(sampler_.y().parts * sampler_.x().parts * sampler_.anchors_per_point());
-    return candidate;
+    return std::nullopt;
   }
 
-  std::span<const Footprint> footprints_;
-  const Anchors& anchors_;
+  const PlanCosts& costs_;
   const Sampler& sampler_;
-  double room_;
-  std::vector<ArrayUse> arrays_;
+  ShufflePlan full_;
+  std::map<Index, double> days_in_block_;
 };
-
-Index to_bytes(double bytes) { return static_cast<Index>(std::min(bytes, static_cast<double>(kHuge))); }
-
-/// Among the plans that decode little more than the cheapest, the one whose batches are most varied.
-ShufflePlan most_random(const std::vector<Candidate>& candidates, double cheapest, const Sampler& sampler, Index batch,
-                        double room) {
-  const Triple lattice = sampler.lattice();
-  ShufflePlan plan;
-  std::tuple<bool, double, double> best{false, 0, 0};
-  for (const Candidate& candidate : candidates) {
-    if (candidate.cost > cheapest * kPriceOfRandomness) continue;
-    const Triple& block = candidate.block;
-    const Index time_blocks = ceil_div(lattice[0], block[0]);
-    const Index blocks = product({time_blocks, ceil_div(lattice[1], block[1]), ceil_div(lattice[2], block[2])});
-    const Index mix = std::min({to_bytes(room / candidate.held), kMostMixed, blocks});
-    const double mixed = ratio(blocks, ceil_div(blocks, mix));
-    const double anchors = std::min(mixed * ratio(lattice[0], time_blocks), static_cast<double>(lattice[0]));
-    // Neighbouring times and places are alike, so separate blocks count for more than the anchors within one.
-    const double cover = ratio(block[1] * block[2], lattice[1] * lattice[2]);
-    const std::tuple score{2 * anchors > static_cast<double>(batch + 1),
-                           anchors * std::sqrt(mixed * std::min(1.0, mixed * cover)), -candidate.cost};
-    if (score <= best) continue;
-    best = score;
-    plan = {{Shuffle::Method::block,
-             {block[0] * sampler.anchors_per_point(), sampler.y().cells_in(block[1]), sampler.x().cells_in(block[2])},
-             mix},
-            to_bytes(candidate.held * static_cast<double>(mix))};
-  }
-  return plan;
-}
-
-/// In time order, the pool holds whole maps for as long as a chunk lasts.
-Triple block_in_time_order(std::span<const Footprint> footprints, const Sampler& sampler) {
-  Index chunk_steps = 1;
-  for (const Footprint& footprint : footprints) {
-    for (const Variable& variable : footprint.field().series.variables)
-      chunk_steps = std::max(chunk_steps, variable.description->layout.chunk_steps());
-  }
-  const Triple lattice = sampler.lattice();
-  return {std::min(ceil_div(chunk_steps, sampler.anchors_per_point()), lattice[0]), lattice[1], lattice[2]};
-}
-
-ShufflePlan choose_plan(const Shuffle& wanted, const Planner& planner, std::span<const Footprint> footprints,
-                        const Sampler& sampler, Index batch) {
-  const Triple lattice = sampler.lattice();
-  const double everything = planner.measure(lattice).held;
-  const bool all_fits = everything <= planner.room();
-  if (wanted.method == Shuffle::Method::block) {
-    const double held = planner.measure(sampler.order_plan(wanted).block).held * static_cast<double>(wanted.mix);
-    return {wanted, to_bytes(std::min(held, everything)), all_fits};
-  }
-  const double in_order = planner.measure(block_in_time_order(footprints, sampler)).held;
-  ShufflePlan unblocked{
-      {Shuffle::Method::full}, all_fits ? to_bytes(everything) : 0, all_fits, everything > 2 * planner.room()};
-  if (wanted.method == Shuffle::Method::none || (wanted.method == Shuffle::Method::automatic && sampler.is_tiled())) {
-    unblocked = {{Shuffle::Method::none}, to_bytes(in_order), all_fits};
-  }
-  if (wanted.method != Shuffle::Method::automatic || all_fits || (sampler.is_tiled() && in_order <= planner.room()))
-    return unblocked;
-
-  const auto [decoded, needed] = planner.lone_sample();
-  const std::vector<Candidate> candidates =
-      decoded > needed * kTolerableWaste ? planner.candidates() : std::vector<Candidate>{};
-  double cheapest = decoded;
-  for (const Candidate& candidate : candidates) cheapest = std::min(cheapest, candidate.cost);
-  const double misses = 1 - planner.room() / everything;
-  if (candidates.empty() || decoded * misses <= cheapest * kPriceOfRandomness)
-    return {.shuffle = unblocked.shuffle, .little_reuse = unblocked.little_reuse};
-  return most_random(candidates, cheapest, sampler, batch, planner.room());
-}
 
 }  // namespace
 
-ShufflePlan plan_shuffle(const Shuffle& wanted, std::span<const Footprint> footprints, const Anchors& anchors,
-                         const Sampler& sampler, Index batch, Index pool_bytes) {
-  const Planner planner{footprints, anchors, sampler, pool_bytes};
-  ShufflePlan plan = choose_plan(wanted, planner, footprints, sampler, batch);
-  const Candidate everything = planner.measure(sampler.lattice());
-  // The share of the chunks in use that the pool lacks is decoded for each sample anew.
-  const bool is_full = plan.shuffle.method == Shuffle::Method::full;
-  const double in_use = is_full ? everything.held : static_cast<double>(plan.working_bytes);
-  plan.decoded_bytes = planner.lone_sample().first * std::max(0.0, 1 - planner.room() / in_use);
-  if (plan.all_fits || is_full) return plan;
-  plan.decoded_bytes += plan.shuffle.method == Shuffle::Method::block
-                            ? planner.measure(sampler.order_plan(plan.shuffle).block).cost
-                            : everything.cost;
-  return plan;
+bool is_full_shuffle_cheap(const PlanCosts& costs) {
+  const ReadCosts& reads = costs.reads(Holding::pieces);
+  return reads.of_lone_sample().bytes <= kTolerableWaste * reads.needed_bytes();
+}
+
+ShufflePlan plan_shuffle(const Shuffle& wanted, const PlanCosts& costs) {
+  if (!leaves_choice(wanted)) return costs.plan(wanted);
+  ShufflePlanner planner{costs};
+  if (wanted.method == Shuffle::Method::spread) return planner.cheapest(wanted.spread);
+  return costs.split().sampler.is_tiled() ? planner.for_tiles() : planner.automatic();
 }
 
 }  // namespace gridstream

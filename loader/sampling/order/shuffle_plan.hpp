@@ -1,20 +1,26 @@
 #pragma once
 
-#include "loader/sampling/sampler.hpp"
+#include "loader/sampling/order/plan_costs.hpp"
 
 namespace gridstream {
 
-/// A shuffle, and what it is expected to cost.
-struct ShufflePlan {
-  Shuffle shuffle;            ///< Never `automatic`.
-  Index working_bytes = 0;    ///< What the pool must hold for each chunk to be decoded once in a block.
-  bool all_fits = false;      ///< The pool can hold the whole split.
-  bool little_reuse = false;  ///< Under a full shuffle, the pool would miss most of the time.
-  double decoded_bytes = 0;   ///< Expected for each sample, in the long run.
-};
+/// The least spread that `automatic` accepts, unless a full shuffle has little more.
+inline constexpr double kLeastSpread = 16;
 
-/// Resolves `automatic` to the most random plan that the chunk shapes and `pool_bytes` can feed.
-ShufflePlan plan_shuffle(const Shuffle& wanted, std::span<const Footprint> footprints, const Anchors& anchors,
-                         const Sampler& sampler, Index batch, Index pool_bytes);
+/// Whether a shuffle is a wish, for the planner to meet, and not an order.
+constexpr bool leaves_choice(const Shuffle& shuffle) {
+  return shuffle.method == Shuffle::Method::automatic || shuffle.method == Shuffle::Method::spread;
+}
+
+/// Resolves `automatic` and `spread` to a plan that the chunk shapes and the room can feed; costs any other as it is.
+///
+/// It lists the shapes of block, each mixed as widely as the room allows, and takes the cheapest that reaches the
+/// spread. Say that the room holds 390 cutouts of 6-hourly maps, with 72 samples for each anchor. Blocks of one anchor
+/// and 72 samples decode least, but only 8 can be staggered, for a spread of about 11. Blocks of 36 samples decode
+/// twice as much, and 18 of them reach 22. `automatic` takes those, unless some plan mixes better for a quarter more.
+ShufflePlan plan_shuffle(const Shuffle& wanted, const PlanCosts& costs);
+
+/// Whether samples waste so little of their chunks that no other plan is worth a poorer shuffle.
+bool is_full_shuffle_cheap(const PlanCosts& costs);
 
 }  // namespace gridstream

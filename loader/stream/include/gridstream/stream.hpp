@@ -37,6 +37,10 @@ struct Metrics {
   std::int64_t copied_bytes = 0;
   double copy_seconds = 0;
   double kernel_seconds = 0;
+
+  // Of the disk pool. read_bytes counts only the sources.
+  std::int64_t disk_read_bytes = 0;
+  std::int64_t disk_written_bytes = 0;
 };
 
 /// One rank's batches of one split, prepared ahead in the background. Use it from one thread at a time. Copies

@@ -1,0 +1,72 @@
+#include "loader/engine/map_window.hpp"
+
+#include <algorithm>
+
+namespace gridstream {
+
+Index Walk::run_within(Index i, Range bounds) const {
+  const Index cell = cells(i);
+  const Index room = cells.step > 0 ? std::min(bounds.end, cells.length) - 1 - cell : cell - bounds.begin;
+  return std::min(room / std::abs(cells.step) + 1, count - i);
+}
+
+Index Walk::run_length(Index i, Index chunk_length) const {
+  const Index begin = cells(i) / chunk_length * chunk_length;
+  return run_within(i, {begin, begin + chunk_length});
+}
+
+Index Walk::parts_touched(Index chunk_length) const {
+  Index runs = 0;
+  for (Index i = 0; i < count; i += run_length(i, chunk_length)) ++runs;
+  return std::min(runs, ceil_div(cells.length, chunk_length));
+}
+
+StoredWindow stored_window(const MapWindow& window) {
+  const Variable& variable = window.variable();
+  const Variable::Location at = variable.locate(window.step);
+  const Placement& placement = *at.segment->placement;
+  StoredWindow stored{.source = &at.segment->source,
+                      .map = placement.channels[window.channel - variable.channels.begin],
+                      .rows = window.rows.through(placement.cells.y),
+                      .columns = window.columns.through(placement.cells.x)};
+  if (const int time_axis = stored.source->layout->time_axis; time_axis >= 0) stored.map[time_axis] = at.index;
+  return stored;
+}
+
+bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const ChunkPart&)> visit) {
+  const Layout& layout = *window.source->layout;
+  const Walk& rows = window.rows;
+  const Walk& columns = window.columns;
+  const Position strides = strides_of(layout.chunk);
+  ChunkPart part{.rect = {.packing = &window.source->packing,
+                          .row_step = rows.cells.step * strides[layout.y_axis],
+                          .column_step = columns.cells.step * strides[layout.x_axis]}};
+  Index map_offset = 0;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    part.chunk[axis] = window.map[axis] / layout.chunk[axis];
+    map_offset += window.map[axis] % layout.chunk[axis] * strides[axis];
+  }
+  const Index chunk_rows = layout.chunk[layout.y_axis];
+  const Index chunk_columns = layout.chunk[layout.x_axis];
+  const bool meets_chunks_in_order =
+      columns.cells.step > 0 && columns.cells.step <= chunk_columns && layout.x_axis == layout.rank() - 1;
+  for (Index row = 0; row < rows.count; row += part.rect.rows.size()) {
+    const Index y = rows.cells(row);
+    part.rect.rows = {window.first_row + row, window.first_row + row + rows.run_length(row, chunk_rows)};
+    for (Index column = 0; column < columns.count; column += part.rect.columns.size()) {
+      const Index x = columns.cells(column);
+      const Index last_x = x + (columns.count - 1 - column) * columns.cells.step;
+      part.rect.columns = {window.first_column + column,
+                           window.first_column + column + columns.run_length(column, chunk_columns)};
+      part.chunk[layout.y_axis] = y / chunk_rows;
+      part.chunk[layout.x_axis] = x / chunk_columns;
+      part.first_cell =
+          map_offset + y % chunk_rows * strides[layout.y_axis] + x % chunk_columns * strides[layout.x_axis];
+      part.chunks_ahead = meets_chunks_in_order ? last_x / chunk_columns - x / chunk_columns : 0;
+      if (!visit(part)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace gridstream

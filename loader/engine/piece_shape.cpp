@@ -1,0 +1,37 @@
+#include "loader/engine/piece_shape.hpp"
+
+#include "core/memory.hpp"
+#include "readers/formats/array_reader.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Smaller pieces would spend more on bookkeeping than they save.
+constexpr Index kLeastPieceBytes = 64 * kKiB;
+constexpr Index kEntryBytes = 192;
+
+}  // namespace
+
+Index pool_cost(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntryBytes; }
+
+PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
+  if (size_bytes < kLeastPieceBytes || !accepts_parts(layout)) return;
+  const Index maps = product(layout.chunk) / (layout.chunk[layout.y_axis] * layout.chunk[layout.x_axis]);
+  const bool maps_lie_whole = layout.y_axis == layout.rank() - 2 && layout.x_axis == layout.rank() - 1;
+  // A map that is smaller than a block would decode that block again for each of its neighbours.
+  if (const Index block = block_bytes(layout); maps_lie_whole && block > 0 && size_bytes / maps >= block) {
+    steps = 1;
+    count = maps;
+    size_bytes /= maps;
+    decodes_alone = true;
+    return;
+  }
+  if (layout.time_axis != 0 || steps == 1) return;
+  const Index step_bytes = size_bytes / steps;
+  count = ceil_div(steps, ceil_div(kLeastPieceBytes, step_bytes));
+  steps = ceil_div(steps, count);
+  count = ceil_div(layout.chunk_steps(), steps);
+  size_bytes = steps * step_bytes;
+}
+
+}  // namespace gridstream

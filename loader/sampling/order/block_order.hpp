@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "core/random.hpp"
+#include "loader/sampling/order/lattice.hpp"
+
+namespace gridstream {
+
+/// The block shuffle: blocks in a random row, which is cut into groups of `mix` that are shuffled one after another.
+///
+/// Take a lattice of 4 anchors x 1 x 2 strata, blocks of 1 x 1 x 2, and a mix of 2. If the blocks come in the order
+/// of anchors 2, 0, 3, 1, the groups are {2, 0} and {3, 1}. A group is dealt in rounds of one sample from each anchor,
+/// so the epoch may run 0a 2b, 2a 0b, 3b 1b, 1a 3a, where a and b are the strata.
+///
+/// It remembers the group last entered, so each thread needs its own. Saved states rely on its exact results.
+class BlockOrder {
+ public:
+  BlockOrder(const Triple& lattice, const OrderPlan& plan, Seed seed);
+
+  Visit operator()(Index position);
+
+ private:
+  /// Blocks of one size. A block at the far edge of an axis may be smaller, so there are up to eight kinds.
+  struct Kind {
+    Triple origin, size, blocks;
+    Index count;
+    Index phase;
+  };
+
+  struct Block {
+    Triple origin, size;
+    Index anchors_before;  ///< In its group.
+
+    [[nodiscard]] Index strata() const { return size[1] * size[2]; }
+  };
+
+  using Counts = std::array<Index, 8>;
+
+  [[nodiscard]] Counts kinds_before(Index place) const;
+  [[nodiscard]] Index points_before(Index place) const;
+  [[nodiscard]] Index first_place(Index group) const { return mul_add_div(group, block_count_, 0, group_count_); }
+  void enter_group_of(Index position);
+  [[nodiscard]] Visit visit_in_group(Index position) const;
+
+  OrderPlan plan_;
+  Seed seed_;
+  std::vector<Kind> kinds_;
+  Index block_count_ = 0;
+  Index group_count_ = 0;
+
+  Index group_ = 0;
+  Range group_positions_;
+  std::vector<Block> blocks_;  ///< Of that group, those with most strata first.
+};
+
+}  // namespace gridstream

@@ -1,0 +1,269 @@
+#include "loader/sampling/order/read_costs.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "loader/engine/disk/pool_file.hpp"
+#include "loader/engine/piece_shape.hpp"
+#include "readers/formats/array_reader.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Places at which an axis is measured.
+constexpr Index kTrials = 16;
+
+/// Small numbers one by one, then in strides of a quarter, and `most` itself.
+std::set<Index> sizes_to_try(Index most) {
+  constexpr Index kSmall = 16;
+  std::set<Index> sizes{most};
+  for (Index size = 1; size < most; size += size < kSmall ? 1 : size / 4) sizes.insert(size);
+  return sizes;
+}
+
+/// To read and decode a byte, on one core.
+double seconds_per_byte(const Layout& layout) {
+  constexpr double kCopy = 0.15e-9;
+  constexpr double kQuickCompression = 0.7e-9;
+  constexpr double kSlowCompression = 2e-9;
+  if (layout.decoding() == Decoding::library) return kSlowCompression;
+  double seconds = kCopy;
+  for (const Filter& filter : layout.filters) {
+    if (filter.id == Filter::blosc || filter.id == Filter::lz4) seconds = std::max(seconds, kQuickCompression);
+    if (filter.id == Filter::deflate || filter.id == Filter::gzip || filter.id == Filter::zstd)
+      seconds = kSlowCompression;
+  }
+  return seconds;
+}
+
+}  // namespace
+
+ReadCosts::ReadCosts(const SplitSamples& split, Holding holding) : split_(split), holding_(holding) {
+  std::set<std::tuple<Index, const Layout*, std::vector<Position>>> seen;
+  for (Index field = 0; field < std::ssize(split.footprints); ++field) {
+    const Footprint& footprint = split.footprints[field];
+    const Extent& extent = footprint.extent();
+    for (const Variable& variable : extent.series->variables) {
+      const Segment* segment = variable.locate(extent.steps.begin).segment;
+      const Layout& layout = *segment->source.layout;
+      std::set<Position> chunks;
+      for (Position position : segment->placement->channels) {
+        for (int axis = 0; axis < layout.rank(); ++axis) position[axis] /= layout.chunk[axis];
+        chunks.insert(position);
+      }
+      if (!seen.emplace(split.anchors.series_group(field), &layout, std::vector(chunks.begin(), chunks.end())).second)
+        continue;
+      if (holding != Holding::pieces && (variable.is_static || footprint.field().is_static)) {
+        const Index rows = layout.shape[layout.y_axis];
+        const Index columns = layout.shape[layout.x_axis];
+        static_bytes_ += static_cast<double>(product({rows, columns, variable.channels.size(), variable.cell_bytes}));
+      } else {
+        arrays_.push_back({field, &variable, segment, std::ssize(chunks)});
+      }
+    }
+  }
+}
+
+ReadCosts::Unit ReadCosts::unit_of(const ArrayUse& array, const Layout& layout) const {
+  const PieceShape piece{layout};
+  const auto channels = static_cast<double>(array.variable->channels.size());
+  const auto decoding = [&](double bytes) { return DecodeCost{bytes, bytes * seconds_per_byte(layout)}; };
+  Unit unit{.steps = layout.chunk_steps(),
+            .rows = layout.chunk[layout.y_axis],
+            .columns = layout.chunk[layout.x_axis],
+            .decoding = decoding(static_cast<double>(layout.chunk_bytes()) * static_cast<double>(array.channel_chunks)),
+            .piece_steps = piece.steps,
+            .piece_bytes = static_cast<double>(piece.cost_bytes() * array.channel_chunks)};
+  if (piece.decodes_alone) {
+    const Index row_bytes = piece.size_bytes / unit.rows;
+    if (holding_ == Holding::cutouts) unit.rows = std::clamp<Index>(block_bytes(layout) / row_bytes, 1, unit.rows);
+    unit.steps = 1;
+    unit.decoding = decoding(static_cast<double>(unit.rows * row_bytes) * channels);
+    unit.piece_bytes = static_cast<double>(piece.cost_bytes()) * channels;
+  }
+  if (holding_ != Holding::disk) return unit;
+  const PoolFileShape file{layout};
+  const Index joined =
+      ceil_div(file.steps, unit.steps) * ceil_div(file.rows, unit.rows) * ceil_div(file.columns, unit.columns);
+  return {.steps = file.steps,
+          .rows = file.rows,
+          .columns = file.columns,
+          .decoding = unit.decoding * static_cast<double>(joined),
+          .piece_steps = file.steps,
+          .piece_bytes = static_cast<double>(file.mean_disk_bytes(layout)) * channels};
+}
+
+bool ReadCosts::decodes_parts() const {
+  return std::any_of(arrays_.begin(), arrays_.end(),
+                     [](const ArrayUse& array) { return PieceShape{*array.segment->source.layout}.decodes_alone; });
+}
+
+const PatchAxis& ReadCosts::patches(Axis axis) const {
+  return axis == Axis::y ? split_.sampler.y() : split_.sampler.x();
+}
+
+Index ReadCosts::units_under(const ArrayUse& array, Range cells, Axis axis) const {
+  const Footprint& footprint = split_.footprints[array.field];
+  const Layout& layout = *array.segment->source.layout;
+  const GridMap& placed = array.segment->placement->cells;
+  const Unit unit = unit_of(array, layout);
+  if (axis == Axis::y) return footprint.rows_under(cells).through(placed.y).parts_touched(unit.rows);
+  return footprint.columns_under(cells).through(placed.x).parts_touched(unit.columns);
+}
+
+double ReadCosts::units_under_patch(const ArrayUse& array, Axis axis) const {
+  Index sum = 0;
+  for (Index trial = 0; trial < kTrials; ++trial) {
+    const Index origin = mul_add_div(2 * trial + 1, patches(axis).origins(), 0, 2 * kTrials);
+    sum += units_under(array, {origin, origin + patches(axis).patch}, axis);
+  }
+  return ratio(sum, kTrials);
+}
+
+ReadCosts::AxisCost<ReadCosts::SpaceCost> ReadCosts::cost_in_space(Index size, Axis axis) const {
+  const PatchAxis& along = patches(axis);
+  const Index blocks = ceil_div(along.parts, size);
+  const Index trials = std::min(blocks, kTrials);
+  AxisCost<SpaceCost> cost{size};
+  for (const ArrayUse& array : arrays_) {
+    Index sum = 0;
+    Index most = 0;
+    for (Index trial = 0; trial < trials; ++trial) {
+      const Index first = trial * blocks / trials * size;
+      const Index units = units_under(array, along.reach({first, std::min(first + size, along.parts)}), axis);
+      sum += units;
+      most = std::max(most, units);
+    }
+    cost.arrays.push_back({ratio(sum * blocks, trials), static_cast<double>(most)});
+  }
+  return cost;
+}
+
+std::vector<ReadCosts::AxisCost<ReadCosts::SpaceCost>> ReadCosts::costs_in_space(Axis axis) const {
+  const PatchAxis& along = patches(axis);
+  std::set<Index> sizes;  // Only those that a plan can state in cells.
+  for (const Index blocks : sizes_to_try(along.parts))
+    sizes.insert(along.parts_in(along.cells_in(ceil_div(along.parts, blocks))));
+  std::vector<AxisCost<SpaceCost>> costs;
+  costs.reserve(sizes.size());
+  for (const Index size : sizes) costs.push_back(cost_in_space(size, axis));
+  return costs;
+}
+
+ReadCosts::TimeCost ReadCosts::cost_of_anchors(const ArrayUse& array, Range anchors) const {
+  std::vector<Range> steps;
+  split_.anchors.steps_in_use(anchors, array.field, steps);
+  TimeCost cost;
+  std::pair<const Segment*, Index> last_unit{};
+  const Layout* known_layout = nullptr;
+  Unit unit{};
+  for (const Range range : steps) {
+    for (Index step = range.begin; step < range.end;) {
+      const Variable::Location at = array.variable->locate(step);
+      const Layout& layout = *at.segment->source.layout;
+      if (std::exchange(known_layout, &layout) != &layout) unit = unit_of(array, layout);
+      const Index first = at.index % unit.steps;
+      const Index count =
+          array.variable->is_static ? range.size() : std::min({range.end - step, at.remaining, unit.steps - first});
+      const std::pair this_unit{at.segment, at.index / unit.steps};
+      const bool is_new = std::exchange(last_unit, this_unit) != this_unit;
+      if (is_new) cost.each_point = cost.each_point + unit.decoding;
+      const Index pieces = (std::min(first + count, unit.steps) - 1) / unit.piece_steps - first / unit.piece_steps + 1;
+      if (is_new || unit.piece_steps < unit.steps) cost.held_bytes += unit.piece_bytes * static_cast<double>(pieces);
+      step += count;
+    }
+  }
+  return cost;
+}
+
+ReadCosts::AxisCost<ReadCosts::TimeCost> ReadCosts::cost_in_time(Index size) const {
+  // The anchors of a shared window are scattered, so they have nothing in common.
+  const Index per_point = split_.sampler.anchors_per_point();
+  const bool scattered = per_point > 1 && !split_.sampler.is_tiled() && size < split_.sampler.lattice()[0];
+  const Index length = scattered ? 1 : size * per_point;
+  const Index blocks = ceil_div(split_.anchors.count(), length);
+  const Index trials = std::min(blocks, kTrials);
+  AxisCost<TimeCost> cost{size};
+  for (const ArrayUse& array : arrays_) {
+    DecodeCost decoding;
+    double most = 0;
+    Index covered = 0;
+    for (Index trial = 0; trial < trials; ++trial) {
+      // Evenly spaced blocks could all lie alike in their chunks, so each trial lies one block further on.
+      const Index first = (trial * blocks / trials + trial % (blocks / trials)) * length;
+      const Range anchors{first, std::min(first + length, split_.anchors.count())};
+      const TimeCost one = cost_of_anchors(array, anchors);
+      decoding = decoding + one.each_point;
+      most = std::max(most, one.held_bytes);
+      covered += anchors.size();
+    }
+    cost.arrays.push_back(
+        {decoding * ratio(per_point, covered), scattered ? most * static_cast<double>(size * per_point) : most});
+  }
+  return cost;
+}
+
+BlockCost ReadCosts::combine(const AxisCost<TimeCost>& time, const AxisCost<SpaceCost>& y,
+                             const AxisCost<SpaceCost>& x) const {
+  BlockCost cost{{time.size, y.size, x.size}};
+  const Sampler& sampler = split_.sampler;
+  const auto samples =
+      static_cast<double>(product({sampler.y().parts, sampler.x().parts, sampler.anchors_per_point()}));
+  for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    const double units_per_sample = y.arrays[i].in_all_blocks * x.arrays[i].in_all_blocks / samples;
+    cost.each_sample = cost.each_sample + time.arrays[i].each_point * units_per_sample;
+    cost.held_bytes += time.arrays[i].held_bytes * y.arrays[i].in_worst_block * x.arrays[i].in_worst_block;
+  }
+  return cost;
+}
+
+BlockCost ReadCosts::of_block(const Triple& block) const {
+  return combine(cost_in_time(block[0]), cost_in_space(block[1], Axis::y), cost_in_space(block[2], Axis::x));
+}
+
+std::vector<BlockCost> ReadCosts::of_shapes(double most_bytes, Index most_points) const {
+  constexpr Index kMostWholeChunks = 8;
+  const auto along_y = costs_in_space(Axis::y);
+  const auto along_x = costs_in_space(Axis::x);
+  const Index longest = std::min(split_.sampler.lattice()[0], most_points);
+  std::set<Index> lengths = sizes_to_try(longest);
+  for (Index chunks = 1; chunks <= kMostWholeChunks && !arrays_.empty(); ++chunks)
+    lengths.insert(std::min(longest, chunks * arrays_[0].segment->source.layout->chunk_steps()));
+  std::vector<BlockCost> shapes;
+  for (const Index length : lengths) {
+    const AxisCost<TimeCost> time = cost_in_time(length);
+    // A longer block may lie better in its chunks, but not twice as well.
+    if (combine(time, along_y.front(), along_x.front()).held_bytes > 2 * most_bytes) break;
+    for (const auto& y : along_y) {
+      for (const auto& x : along_x) {
+        const BlockCost cost = combine(time, y, x);
+        if (cost.held_bytes <= most_bytes && product(cost.block) <= most_points) shapes.push_back(cost);
+      }
+    }
+  }
+  return shapes;
+}
+
+DecodeCost ReadCosts::of_lone_sample() const {
+  const AxisCost<TimeCost> time = cost_in_time(1);
+  DecodeCost decoding;
+  for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    const double units = units_under_patch(arrays_[i], Axis::y) * units_under_patch(arrays_[i], Axis::x);
+    decoding = decoding + time.arrays[i].each_point * units;
+  }
+  return decoding * ratio(1, split_.sampler.anchors_per_point());
+}
+
+double ReadCosts::needed_bytes() const {
+  double needed = 0;
+  std::vector<Range> steps;
+  for (const ArrayUse& array : arrays_) {
+    split_.anchors.steps_in_use({0, 1}, array.field, steps);
+    const Index map_bytes =
+        product({split_.footprints[array.field].cells(), array.variable->channels.size(), array.variable->cell_bytes});
+    for (const Range range : steps) needed += static_cast<double>(range.size()) * static_cast<double>(map_bytes);
+  }
+  return needed;
+}
+
+}  // namespace gridstream

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "loader/sampling/sampler.hpp"
+
+namespace gridstream {
+
+/// What planning a shuffle knows of a split.
+struct SplitSamples {
+  std::span<const Footprint> footprints;
+  const Anchors& anchors;
+  const Sampler& sampler;
+  const Timeline& timeline;  ///< Of the anchors.
+  bool is_weighted = false;  ///< Picking a sample takes a table of weights.
+};
+
+}  // namespace gridstream

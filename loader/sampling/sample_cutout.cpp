@@ -1,0 +1,34 @@
+#include "loader/sampling/sample_cutout.hpp"
+
+namespace gridstream {
+
+CutoutShape cutout_shape(std::span<const Footprint> footprints, const Anchors& anchors) {
+  CutoutShape shape;
+  std::vector<Range> steps;
+  for (const Footprint& footprint : footprints) {
+    const Series& series = *footprint.extent().series;
+    std::vector<Index> step_counts(series.variables.size());
+    for (Index variable = 0; variable < std::ssize(series.variables); ++variable) {
+      if (footprint.field().is_static || series.variables[variable].is_static) continue;
+      footprint.steps_read(anchors.anchor_step(0), variable, steps);
+      for (const Range range : steps) step_counts[variable] += range.size();
+    }
+    shape.add_field(series, footprint.rows(), footprint.columns(), step_counts);
+  }
+  return shape;
+}
+
+void place_cutout(Cutout& cutout, std::span<const Footprint> footprints, const Anchors& anchors, const Pick& pick) {
+  std::vector<Range> steps;
+  for (Index field = 0; field < std::ssize(footprints); ++field) {
+    const Footprint& footprint = footprints[field];
+    const MapWindow window = footprint.window(pick, 0, 0);
+    cutout.place(field, window.rows, window.columns);
+    for (Index variable = 0; variable < std::ssize(window.series->variables); ++variable) {
+      footprint.steps_read(anchors.anchor_step(pick.anchor), variable, steps);
+      cutout.set_steps(field, variable, steps);
+    }
+  }
+}
+
+}  // namespace gridstream

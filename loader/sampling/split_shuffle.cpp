@@ -1,0 +1,200 @@
+#include "loader/sampling/split_shuffle.hpp"
+
+#include <fmt/core.h>
+
+#include "config/values.hpp"
+#include "core/launch.hpp"
+#include "core/text.hpp"
+#include "loader/engine/disk/pool_file.hpp"
+#include "loader/engine/engine.hpp"
+#include "loader/sampling/order/spread.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Smaller gains drown in the noise of a measurement.
+constexpr double kGainWorthListing = 1.25;
+/// A plan that decodes more than this for each byte used is slow enough for a note, if something gains as much.
+constexpr double kWasteWorthNoting = 3;
+constexpr Index kLargestAdvisedBudget = 1024 * kGiB;
+constexpr Index kLargestAdvisedDisk = 100 * kGiB;
+/// To decode a cache's tiles, and to convert the cells, on one core.
+constexpr double kCacheSecondsPerByte = 0.6e-9;
+constexpr double kConvertSecondsPerByte = 0.25e-9;
+
+/// It must be the same on every rank, which the number of ranks on a rank's own node need not be.
+Index count_nodes(const Disk& disk) {
+  if (disk.nodes) return *disk.nodes;
+  for (const char* variable : {"GROUP_WORLD_SIZE", "OMPI_MCA_orte_num_nodes", "SLURM_STEP_NUM_NODES"}) {
+    if (const Index nodes = parse_integer(environment(variable)).value_or(0); nodes > 0) return nodes;
+  }
+  return 1;
+}
+
+/// One pass over tiles would only push out what the random splits need, unless there is room for all.
+bool may_use_disk(const Plan& plan, const SplitPlan& split) {
+  if (!split.sampler.is_tiled()) return true;
+  double bytes = 0;
+  for (const SplitPlan& each : plan.splits) bytes += PlanCosts{samples_of(plan, each), {}}.bytes_on_disk();
+  return bytes <= static_cast<double>(plan.opened->job().disk.size_bytes);
+}
+
+class AlternativeFinder {
+ public:
+  AlternativeFinder(const Plan& plan, const SplitPlan& split, const ShufflePlan& present)
+      : plan_(plan),
+        split_(split),
+        samples_(samples_of(plan, split)),
+        room_(room_for(plan, split, present.ranks.count)),
+        present_(present) {
+    room_.as_if_large = true;
+  }
+
+  std::vector<Alternative> find() {
+    const PlanCosts costs{samples_, room_};
+    if (present_.all_fits || present_.fits_on_disk) return {};
+    if (split_.spec->shuffle.method != Shuffle::Method::automatic)
+      add(Alternative::Change::shuffle, 0, plan_shuffle({}, costs), "--shuffle auto");
+    if (is_full_shuffle_cheap(costs)) return std::move(found_);
+    add_memory();
+    add_disk(costs);
+    add_cache();
+    return std::move(found_);
+  }
+
+ private:
+  void add(Alternative::Change change, Index size_bytes, const ShufflePlan& plan, std::string flags) {
+    const double gain = present_.seconds / plan.seconds;
+    if (gain < kGainWorthListing) return;
+    const double spread = spread_of(plan.shuffle, samples_, plan.ranks, kManyRuns);
+    found_.push_back({change, size_bytes, plan, spread, gain, std::move(flags)});
+  }
+
+  /// The least doubling of the budget that gains enough and cures the waste; else the last that gains.
+  void add_memory() {
+    constexpr Index kMostIdleDoublings = 2;
+    MemoryNeeds needs = plan_.needs;
+    ShufflePlan best = present_;
+    Index best_budget = 0;
+    for (Index idle = 0; idle <= kMostIdleDoublings && needs.budget_bytes <= kLargestAdvisedBudget / 2;) {
+      needs.budget_bytes *= 2;
+      ShuffleRoom room = room_;
+      room.pool_bytes = plan_memory(needs).pool_bytes;
+      const ShufflePlan plan = plan_shuffle(split_.spec->shuffle, {samples_, room});
+      if (plan.seconds * kGainWorthListing > best.seconds) {
+        ++idle;
+        continue;
+      }
+      idle = 0;
+      best = plan;
+      best_budget = needs.budget_bytes;
+      if (plan.waste() <= kWasteWorthNoting) break;
+    }
+    add(Alternative::Change::memory, best_budget, best, "--memory " + format_setting(best_budget));
+  }
+
+  void add_disk(const PlanCosts& costs) {
+    const auto whole = static_cast<Index>(std::min<double>(costs.bytes_on_disk(), kLargestAdvisedDisk));
+    const Index unit = whole < kGiB ? kMiB : kGiB;
+    ShuffleRoom room = room_;
+    room.disk_bytes = std::min(round_up(whole + whole / 16, unit), kLargestAdvisedDisk);
+    if (room.disk_bytes <= room_.disk_bytes) return;
+    const ShufflePlan plan = plan_shuffle(split_.spec->shuffle, {samples_, room});
+    if (plan.holding == Holding::disk)
+      add(Alternative::Change::disk, room.disk_bytes, plan, "--disk " + format_setting(room.disk_bytes));
+  }
+
+  void add_cache() {
+    const Index rows = split_.sampler.y().patch;
+    const Index columns = split_.sampler.x().patch;
+    const Index tile = std::min(rows, columns) > kTileSide ? kTileSide : kTileSide / 2;
+    ShufflePlan plan{.shuffle = {split_.sampler.is_tiled() ? Shuffle::Method::none : Shuffle::Method::full},
+                     .ranks = present_.ranks,
+                     .decoded_bytes = tile_waste(rows, columns, tile) * present_.needed_bytes,
+                     .needed_bytes = present_.needed_bytes};
+    plan.seconds = kCacheSecondsPerByte * plan.decoded_bytes + kConvertSecondsPerByte * plan.needed_bytes;
+    add(Alternative::Change::convert, 0, plan, fmt::format("--tile {}", tile));
+  }
+
+  const Plan& plan_;
+  const SplitPlan& split_;
+  SplitSamples samples_;
+  ShuffleRoom room_;
+  const ShufflePlan& present_;
+  std::vector<Alternative> found_;
+};
+
+void note_waste(const Plan& plan, const SplitPlan& split, const ShufflePlan& present, Reporter& reporter) {
+  const std::vector<Alternative> found = alternatives(plan, split, present);
+  const auto gains_much = [](const Alternative& one) { return one.gain >= kWasteWorthNoting; };
+  if (std::none_of(found.begin(), found.end(), gains_much)) return;
+  std::vector<std::string> ways;
+  ways.reserve(found.size());
+  for (const Alternative& one : found) {
+    ways.push_back(fmt::format("{} (about {:.2g} times as fast, at a spread of {:.3g})",
+                               one.change == Alternative::Change::convert ? "gridstream convert" : one.flags, one.gain,
+                               one.spread));
+  }
+  reporter.note(
+      fmt::format("split '{}' decodes about {:.0f} bytes for each one that it uses, at a spread of {:.3g}; try {}",
+                  split.spec->name, present.waste(),
+                  spread_of(present.shuffle, samples_of(plan, split), present.ranks, kManyRuns), join(ways, ", or ")));
+}
+
+}  // namespace
+
+SplitSamples samples_of(const Plan& plan, const SplitPlan& split) {
+  return {.footprints = split.footprints,
+          .anchors = split.anchors,
+          .sampler = split.sampler,
+          .timeline = plan.opened->anchor_field().series.timeline,
+          .is_weighted = split.spec->min_valid > 0 || split.spec->importance};
+}
+
+ShuffleRoom room_for(const Plan& plan, const SplitPlan& split, Index world) {
+  const Disk& disk = plan.opened->job().disk;
+  return {.pool_bytes = plan.memory.pool_bytes,
+          .least_pool_bytes = plan.memory.sizes.least_bytes,
+          .disk_bytes = disk.size_bytes > 0 && may_use_disk(plan, split) ? disk.size_bytes : 0,
+          .ranks_on_disk = ceil_div(world, count_nodes(disk)),
+          .ranks = {world, plan.batch}};
+}
+
+ShufflePlan shuffle_for(const Plan& plan, const SplitPlan& split, const Shuffle& wanted, Index world) {
+  return plan_shuffle(wanted, {samples_of(plan, split), room_for(plan, split, world)});
+}
+
+std::vector<Alternative> alternatives(const Plan& plan, const SplitPlan& split, const ShufflePlan& present) {
+  return AlternativeFinder{plan, split, present}.find();
+}
+
+void note_shortfalls(const Plan& plan, const SplitPlan& split, const ShufflePlan& present, Reporter& reporter) {
+  const std::string& name = split.spec->name;
+  const Shuffle& wanted = split.spec->shuffle;
+  if (wanted.method == Shuffle::Method::spread && present.shuffle.method == Shuffle::Method::full) {
+    const double most = spread_of(present.shuffle, samples_of(plan, split), present.ranks, kManyRuns);
+    if (most < wanted.spread) {
+      reporter.note(
+          fmt::format("split '{}': no order reaches a spread of {}, so it is shuffled fully, which gives {:.3g}", name,
+                      wanted.spread, most));
+    }
+  }
+  if (present.holding == Holding::disk) {
+    const DiskPool::Settings disk = disk_pool_for(plan.opened->job());
+    const double whole = PlanCosts{samples_of(plan, split), {}}.bytes_on_disk();
+    const auto wanted_bytes = static_cast<Index>(std::min(whole, static_cast<double>(disk.size_bytes)));
+    if (const std::string obstacle = disk_pool_obstacle(disk, wanted_bytes); !obstacle.empty()) reporter.note(obstacle);
+  }
+  if (present.working_bytes > present.room_bytes && !present.fits_on_disk) {
+    const bool on_disk = present.holding == Holding::disk;
+    reporter.note(
+        fmt::format("split '{}': its shuffle needs {} of decoded chunks at a time, and the {} leaves {}, so "
+                    "chunks will be decoded repeatedly; raise {}, or use --shuffle auto",
+                    name, format_bytes(present.working_bytes), on_disk ? "disk pool" : "budget",
+                    format_bytes(present.room_bytes), on_disk ? "--disk" : "--memory"));
+  } else if (present.waste() > kWasteWorthNoting) {
+    note_waste(plan, split, present, reporter);
+  }
+}
+
+}  // namespace gridstream

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "loader/engine/cutouts/cutout_memory.hpp"
+#include "loader/engine/cutouts/cutting.hpp"
+#include "loader/engine/engine.hpp"
+#include "loader/stream/picker.hpp"
+#include "loader/stream/work_tally.hpp"
+
+namespace gridstream {
+
+/// Cuts the cells of a stream's upcoming samples out of their chunks, block by block, and frees each sample's as soon
+/// as its batch is filled. So memory holds only what will be used.
+///
+/// It knows nothing of the order but the samples that come next, and their blocks. Blocks are cut in the order of their
+/// first use, as early as there is room, which keeps decoding even. It only saves time: a sample that has no cutout,
+/// for lack of room or because its chunk failed, is read when its batch is filled, and meets any error there.
+///
+/// Batches are numbered from 0, the one that it was made with. Thread-safe.
+class Lookahead {
+ public:
+  /// For each sample of a batch, its cutout or null. It is called under a lock, so it must only start work.
+  using Ready = std::function<void(std::span<const Cutout* const>)>;
+
+  struct Sources {
+    Engine& engine;
+
+    const SplitPlan& split;
+    const ShufflePlan& shuffle;
+    const Weights* weights;
+    WorkTally& tally;
+  };
+
+  Lookahead(const Sources& sources, BatchRequest first);
+  Lookahead(const Lookahead&) = delete;
+  Lookahead& operator=(const Lookahead&) = delete;
+  /// Waits for the chunks that are being decoded. Every batch that was prepared must have been released.
+  ~Lookahead();
+
+  /// Calls `ready`, on any thread, once the batch's samples are cut.
+  void prepare(Index batch, Workers::Turn turn, Ready ready);
+
+  /// The batch has been filled, or has failed.
+  void release(Index batch);
+
+  /// Cuts no more, and lets all batches go ahead as they are.
+  void cancel();
+
+ private:
+  enum class State { uncut, cutting, cut, left_out };
+
+  struct Upcoming {
+    Pick pick;
+    Index epoch = 0;
+    State state = State::uncut;
+    bool is_released = false;
+    std::optional<Cutout> cutout;
+  };
+
+  struct Waiting {
+    Workers::Turn turn;
+    Ready ready;
+  };
+
+  [[nodiscard]] Upcoming& at(Index number) { return upcoming_[number - first_]; }
+  [[nodiscard]] Index end() const { return first_ + std::ssize(upcoming_); }
+  [[nodiscard]] Range samples_of_batch(Index batch) const { return {batch * batch_size_, (batch + 1) * batch_size_}; }
+
+  void advance();
+  void pick_until(Index number);
+  void notice_losses();
+  bool cut_next_block();
+  [[nodiscard]] std::vector<Index> uncut_of_block(Index number);
+  [[nodiscard]] Index room_for_urgent(const std::vector<Index>& numbers);
+  [[nodiscard]] Workers::Turn turn_of(Index number) const;
+  bool give_memory(Index number);
+  void drop(Index number, State state);
+  void start_cutting(std::vector<Index> numbers);
+  void finish_cutting(const std::vector<Index>& numbers, State state);
+  bool pin_batch(Index batch);
+  void start_ready_batches();
+
+  Sources sources_;
+  const Index batch_size_;
+  const CutoutShape shape_;
+  const std::optional<Reservation> bookkeeping_;
+  CutoutMemory memory_;
+  std::atomic<bool> cancelled_;
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  Picker picker_;
+  BatchRequest unpicked_;
+  std::deque<Upcoming> upcoming_;
+  Index first_ = 0;        ///< The number of the first of them.
+  Index first_uncut_ = 0;  ///< None before it is.
+  Index held_ = 0;         ///< Cutouts.
+  Index losses_seen_ = 0;
+  Index cuttings_ = 0;  ///< That are under way.
+  Index open_batches_ = 0;
+  std::map<Index, Waiting> waiting_;
+  Index last_batch_ = 0;  ///< The latest that was prepared, and its turn.
+  Workers::Turn last_turn_ = 0;
+};
+
+}  // namespace gridstream

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+
+#include "readers/formats/counters.hpp"
+
+namespace gridstream {
+
+struct WorkCounters : ReadCounters {
+  Index busy_ns = 0;  ///< Reading included.
+  Index gathered_bytes = 0;
+};
+
+/// What the workers have done for one stream. Thread-safe.
+class WorkTally {
+ public:
+  void add(const WorkCounters& counters) {
+    const std::scoped_lock lock{mutex_};
+    totals_.busy_ns += counters.busy_ns;
+    totals_.gathered_bytes += counters.gathered_bytes;
+    totals_.read_ns += counters.read_ns;
+    totals_.decode_ns += counters.decode_ns;
+    totals_.stalled_ns += counters.stalled_ns;
+    totals_.read_bytes += counters.read_bytes;
+    totals_.decoded_bytes += counters.decoded_bytes;
+    totals_.disk_read_bytes += counters.disk_read_bytes;
+    totals_.disk_written_bytes += counters.disk_written_bytes;
+  }
+
+  [[nodiscard]] WorkCounters totals() const {
+    const std::scoped_lock lock{mutex_};
+    return totals_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  WorkCounters totals_;
+};
+
+}  // namespace gridstream

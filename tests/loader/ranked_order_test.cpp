@@ -1,0 +1,80 @@
+// The orders in which each rank has blocks of its own.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "loader/sampling/order/epoch_order.hpp"
+#include "tests/support/loading.hpp"
+
+namespace gridstream::test {
+namespace {
+
+using Method = Shuffle::Method;
+
+TEST(RankedOrder, VisitsEachPointOfItsLatticeOnce) {
+  for (Index seed = 0; seed < 300; ++seed) {
+    Dice dice{seed};
+    const Triple lattice{dice.roll(1, 12), dice.roll(1, 7), dice.roll(1, 7)};
+    const OrderPlan plan{.method = dice.pick({Method::stagger, Method::stagger, Method::local}),
+                         .block = {dice.roll(1, lattice[0]), dice.roll(1, lattice[1]), dice.roll(1, lattice[2])},
+                         .mix = dice.roll(1, 9),
+                         .ranks = dice.roll(1, 7),
+                         .batch = dice.roll(1, 5)};
+    EpochOrder order{lattice, plan, Seed{1} / seed, dice.roll(0, 9)};
+    std::set<Triple> seen;
+    for (Index position = 0; position < product(lattice); ++position) {
+      const Triple at = order(position).at;
+      for (int axis = 0; axis < 3; ++axis) ASSERT_TRUE(at[axis] >= 0 && at[axis] < lattice[axis]) << "seed " << seed;
+      seen.insert(at);
+    }
+    ASSERT_EQ(std::ssize(seen), product(lattice)) << "seed " << seed;
+  }
+}
+
+TEST(RankedOrder, StaggeredBlocksEnterOneByOneAndAreHalfUsedOnAverage) {
+  constexpr Index kBlock = 24;
+  constexpr Index kLanes = 8;
+  // Each lane is a whole number of blocks long, so that only the staggering keeps them from entering together.
+  EpochOrder order{{160, 4, 6}, {Method::stagger, {2, 2, 6}, kLanes}, Seed{3}, 0};
+  constexpr Index kSpan = kBlock * kLanes;
+  std::map<Index, std::vector<Index>> uses;  // The positions of each block, before the lanes come to their ends.
+  for (Index position = 0; position < 3400; ++position) uses[order(position).block].push_back(position);
+  std::vector<Index> entries;
+  entries.reserve(uses.size());
+  for (const auto& [block, positions] : uses) entries.push_back(positions.front());
+  std::sort(entries.begin(), entries.end());
+  for (std::size_t i = kLanes + 1; i < entries.size(); ++i) EXPECT_GT(entries[i] - entries[i - 1], kBlock - kLanes);
+
+  for (Index now = 0; now < 3400 - kSpan; now += 7) {
+    Index held = 0;  // Samples still to come, of the blocks that have entered.
+    for (const auto& [block, positions] : uses) {
+      if (positions.front() <= now) held += positions.end() - std::lower_bound(positions.begin(), positions.end(), now);
+    }
+    ASSERT_LE(held, kSpan / 2 + kBlock) << now;
+  }
+}
+
+std::set<Index> anchors_of_rank(const OrderPlan& plan, Index rank, Index epoch) {
+  const Triple lattice{403, 2, 5};
+  EpochOrder order{lattice, plan, Seed{5}, epoch};
+  const Index share = product(lattice) / (plan.ranks * plan.batch) * plan.batch;
+  std::set<Index> anchors;
+  for (Index i = 0; i < share; ++i) anchors.insert(order(rank * share + i).at[0]);
+  return anchors;
+}
+
+TEST(RankedOrder, ARankSharesOnlyTheBlocksAtTheEndsOfItsStretch) {
+  const OrderPlan plan{Method::stagger, {1, 2, 5}, 8, 20, 16};
+  for (Index rank = 0; rank < plan.ranks; ++rank) EXPECT_LE(anchors_of_rank(plan, rank, 0).size(), 403 / 20 + 2U);
+  EXPECT_NE(anchors_of_rank(plan, 3, 0), anchors_of_rank(plan, 3, 1));
+}
+
+TEST(RankedOrder, UnderLocalARankKeepsItsBlocksInEveryEpoch) {
+  const OrderPlan plan{Method::local, {4, 2, 5}, 1, 5, 2};
+  EXPECT_EQ(anchors_of_rank(plan, 3, 0), anchors_of_rank(plan, 3, 7));
+  EXPECT_NE(anchors_of_rank(plan, 3, 0), anchors_of_rank(plan, 2, 0));
+}
+
+}  // namespace
+}  // namespace gridstream::test

@@ -1,0 +1,106 @@
+// How well plans mix, what they cost, and what is said about both.
+
+#include <cmath>
+#include <map>
+
+#include "tests/support/long_series.hpp"
+
+namespace gridstream::test {
+namespace {
+
+using Spread = Test;
+
+/// By its definition, from the keys that a rank really gets. Four steps make a day.
+double measured_spread(Stream& stream) {
+  std::vector<Index> days;
+  while (const auto batch = stream.next()) {
+    for (const Sample& sample : batch->samples()) days.push_back(sample.key.step / 4);
+  }
+  const Index runs = std::ssize(days) / 256;
+  double sum = 0;
+  for (Index run = 0; run < runs; ++run) {
+    std::map<Index, double> shares;
+    for (Index i = 0; i < 256; ++i) shares[days[run * 256 + i]] += 1.0 / 256;
+    double entropy = 0;
+    for (const auto& [day, share] : shares) entropy -= share * std::log(share);
+    sum += std::exp(entropy);
+  }
+  return sum / static_cast<double>(runs);
+}
+
+TEST_F(Spread, AutoReachesTheFloorAtTheCostThatItForecasts) {
+  for (const Storage& storage : {Storage{{1, 90, 120}, true, true}, Storage{{6, 45, 60}, true}}) {
+    write_long_series(storage);
+    const Dataset data = open(long_job("memory = '2200KiB'\nthreads = 2"));
+    const Json plan = plan_of(data);
+    ASSERT_NE(plan["shuffle"], "full");
+    Stream stream = data.stream();
+    const double spread = measured_spread(stream);
+    EXPECT_GE(spread, 16) << plan["shuffle"];
+    EXPECT_NEAR(plan["spread"], spread, 0.1 * spread) << plan["shuffle"];
+    EXPECT_GT(plan["spread_of_full"], 50);
+    const double decoded = ratio(stream.metrics().decoded_bytes, plan["samples_per_epoch"]);
+    EXPECT_NEAR(plan["decoded_bytes_per_sample"], decoded, 0.25 * decoded) << plan["shuffle"];
+    EXPECT_LT(decoded, 3 * plan["used_bytes_per_sample"].get<double>()) << plan["shuffle"];
+  }
+}
+
+TEST_F(Spread, AHigherSpreadIsReachedAndCostsMore) {
+  write_long_series();
+  double cost_before = 0;
+  for (const double wanted : {2, 20, 40}) {
+    const Json plan = plan_of(open(long_job("memory = '2200KiB'", fmt::format("spread:{}", wanted))));
+    EXPECT_GE(plan["spread"], wanted);
+    EXPECT_GT(plan["decoded_bytes_per_sample"], std::exchange(cost_before, plan["decoded_bytes_per_sample"]));
+  }
+  EXPECT_EQ(plan_of(open(long_job("memory = '2200KiB'", "spread:200")))["shuffle"], "full");
+  EXPECT_TRUE(mentions(notes(), {"no order reaches a spread of 200"}));
+  EXPECT_TRUE(refuses([&] { open(long_job("", "spread:300")); }, {"shuffle.spread", "1 to 256"}));
+}
+
+TEST_F(Spread, ManyRanksDecodeLittleMoreThanOne) {
+  write_long_series();
+  const Dataset data = open(long_job("memory = '4MiB'"));
+  constexpr Index kWorld = 10;
+  const Json plan = plan_of(data, kWorld);
+  EXPECT_GE(plan["spread"], 16);
+  Stream stream = data.stream("train", {3, kWorld});
+  skip(stream);
+  // Its 24 anchors need 48 of the 240 maps, or as many again where it has read ahead into the next epoch.
+  EXPECT_LT(stream.metrics().decoded_bytes, 110 * 90 * 120 * 4) << plan["shuffle"];
+  EXPECT_EQ(plan["batches_per_epoch"], stream.batches_per_epoch());
+}
+
+TEST_F(Spread, AStateKeepsItsPlanOnOtherRanksAndInAnotherBudget) {
+  write_long_series();
+  const Dataset before = open(long_job("memory = '2200KiB'", "stagger:2x45x120:9"));
+  Stream running = before.stream("train", {1, 2});
+  skip(running, 30);
+  const std::string state = running.state();
+  EXPECT_TRUE(mentions(state, {"\"version\":2", "stagger", "\"shuffle_ranks\":2"}));
+  const std::string expected = bytes_of(take(running, 20));
+  for (const char* memory : {"1400KiB", "1GiB"}) {
+    Stream resumed = open(long_job(fmt::format("memory = '{}'", memory), "spread:8")).stream("train", {1, 2});
+    resumed.restore(state);
+    EXPECT_TRUE(bytes_of(take(resumed, 20)) == expected) << memory;
+  }
+  // Rank 0 of 2 had the first half. So one rank alone gets what that had left, and then the same samples.
+  Stream alone = before.stream();
+  alone.restore(state);
+  skip(alone, running.batches_per_epoch() - 30);
+  EXPECT_TRUE(bytes_of(take(alone, 20)) == expected);
+}
+
+TEST_F(Spread, ASlowPlanNamesWhatWouldCureItAndNeverCountsOnTheDataFitting) {
+  write_long_series({{20, 90, 120}, true});
+  const Json plan = plan_of(open(long_job("memory = '2900KiB'")));
+  EXPECT_TRUE(mentions(notes(), {"bytes for each one that it uses", "--memory ", "--disk ", "gridstream convert"}));
+  ASSERT_EQ(plan["alternatives"].at(0)["change"], "memory");
+  const Json& cure = plan["alternatives"][0];
+  EXPECT_GT(cure["decoded_bytes_per_sample"], 0);
+  EXPECT_LT(cure["decoded_bytes_per_sample"], plan["decoded_bytes_per_sample"].get<double>() / 2);
+  EXPECT_GE(cure["spread"], 16);
+}
+
+}  // namespace
+}  // namespace gridstream::test
