@@ -91,10 +91,10 @@ def median(results: list[Result], key: str = "samples_per_second") -> float:
     return float(statistics.median(result[key] for result in results))
 
 
-def with_spread(results: list[Result], key: str = "samples_per_second", digits: int = 0) -> str:
+def with_range(results: list[Result], key: str = "samples_per_second", digits: int = 0) -> str:
     values = [result[key] for result in results]
-    spread = f"{min(values):,.{digits}f} to {max(values):,.{digits}f}" if len(values) > 1 else "one run"
-    return f"{median(results, key):,.{digits}f} ({spread})"
+    extent = f"{min(values):,.{digits}f} to {max(values):,.{digits}f}" if len(values) > 1 else "one run"
+    return f"{median(results, key):,.{digits}f} ({extent})"
 
 
 def print_row(cells: Iterable[object]) -> None:

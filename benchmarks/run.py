@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import workloads
-from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_spread, write_zarr
+from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range, write_zarr
+from learning import learning
+from mixing import mixing, wide
 
 PEERS = {
     "map": ["netCDF4", "h5py", "xarray"],
@@ -51,14 +53,14 @@ def speed(bench: Bench) -> None:
             label, ratio = name, ""
             if name in shuffles:
                 rival = "h5py" if name == "full" and layout in FILES else best
-                plan, anchors = results[name][0]["shuffle"], median(results[name], "anchors_per_batch")
-                label = f"**gridstream**, `{plan}`, {anchors:.1f} times a batch"
+                plan, spread, most = (results[name][0][key] for key in ("shuffle", "spread", "spread_of_full"))
+                label = f"**gridstream**, `{plan}`, spread {spread:.1f} of {most:.1f}"
                 ratio = f"**{median(results[name]) / median(results[rival]):.1f}** x {rival}"
             memory, first = (
                 median(results[name], "peak_rss_bytes") / 2**20,
                 median(results[name], "first_batch_seconds"),
             )
-            print_row([f"`{layout}`", label, with_spread(results[name]), ratio, f"{memory:,.0f}", f"{first:.2f}"])
+            print_row([f"`{layout}`", label, with_range(results[name]), ratio, f"{memory:,.0f}", f"{first:.2f}"])
         limits = ", ".join(f"{median(results['limits'], limit):,.0f}" for limit in ("decode", "copy"))
         print_row([f"`{layout}`", "limits: decoding, copying", limits, "", "", ""])
 
@@ -80,7 +82,7 @@ def storage(bench: Bench) -> None:
         source = bench.source(layout)
         slow = partial(bench.ours, source, LD_PRELOAD=BUILD / "tests/libgridstream_faults.so", FAULT_READ_US=2000)
         results = bench.interleave({0: partial(cold, source), 1: partial(bench.ours, source), 2: slow})
-        print_row([f"`{layout}`", *map(with_spread, results.values())])
+        print_row([f"`{layout}`", *map(with_range, results.values())])
 
 
 def scaling(bench: Bench) -> None:
@@ -97,7 +99,7 @@ def scaling(bench: Bench) -> None:
         runs = {0: partial(bench.ours, source, *before), 1: in_python if "Python" in change else changed}
         old, new = bench.interleave(runs).values()
         ratio, memory = median(new) / median(old), median(new, "peak_rss_bytes") / 2**20
-        print_row([f"`{layout}`", change, with_spread(old), with_spread(new), f"{ratio:.2f}", f"{memory:.0f}"])
+        print_row([f"`{layout}`", change, with_range(old), with_range(new), f"{ratio:.2f}", f"{memory:.0f}"])
 
 
 def serial(bench: Bench) -> None:
@@ -132,7 +134,7 @@ def convert(bench: Bench) -> None:
     shutil.rmtree(out)
     print_head("Converting `map`, in seconds.", "gridstream", "xarray", "Ratio")
     ratio = median(they, "seconds") / median(we, "seconds")
-    print_row([with_spread(we, "seconds", 1), with_spread(they, "seconds", 1), f"{ratio:.1f}"])
+    print_row([with_range(we, "seconds", 1), with_range(they, "seconds", 1), f"{ratio:.1f}"])
 
 
 def tiles(bench: Bench) -> None:
@@ -141,7 +143,7 @@ def tiles(bench: Bench) -> None:
     print_head("Caches of `map`.", "Codec", "Tile", "MiB on disk", "Samples/s")
     for kind in kinds:
         size = sum(path.stat().st_size for path in bench.source(f"cache-{kind}").rglob("*")) >> 20
-        print_row([*kind.split("-"), size, with_spread(results[kind])])
+        print_row([*kind.split("-"), size, with_range(results[kind])])
 
 
 def recipes(bench: Bench) -> None:
@@ -161,12 +163,15 @@ def recipes(bench: Bench) -> None:
         print_row([f"{result['points']:,}", result["mib"], result["mib"] - result["before"]])
 
 
-TABLES = {table.__name__: table for table in (speed, storage, scaling, serial, convert, tiles, recipes)}
+TABLES = {
+    table.__name__: table
+    for table in (speed, mixing, wide, learning, storage, scaling, serial, convert, tiles, recipes)
+}
 
 if __name__ == "__main__":
     flags = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     flags.add_argument("tables", nargs="*", default=["speed"], help=f"all, or some of: {', '.join(TABLES)}")
-    flags.add_argument("--folder", type=Path, default=Path("data/bench"), help="for the data: 5 GB, or 10 for all")
+    flags.add_argument("--folder", type=Path, default=Path("data/bench"), help="for the data: 5 GB; 40 for all")
     flags.add_argument("--rounds", type=int, default=5)
     flags.add_argument("--seconds", type=float, default=4)
     args = flags.parse_args()
