@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/packing.hpp"
 #include "config/transform_table.hpp"
 #include "config/transforms.hpp"
 #include "core/fail.hpp"
@@ -42,6 +43,44 @@ std::vector<VariableName> read_variables(Entry entry) {
     }
   }
   return names;
+}
+
+/// A list is of labels if any item is text that is no number.
+void read_selections(Entry entry, Field& field) {
+  field.select.clear();
+  field.select_labels.clear();
+  for (Entry member : entry.members()) {
+    const auto items = member.items();
+    if (std::any_of(items.begin(), items.end(),
+                    [](Entry item) { return item.is_text() && !parse_number(item.text()); })) {
+      field.select_labels[member.name()] = member.texts();
+    } else {
+      field.select[member.name()] = member.numbers();
+    }
+  }
+}
+
+std::vector<StatedPacking> read_packing(Entry entry) {
+  std::vector<StatedPacking> entries;
+  for (Entry item : entry.items()) {
+    if (item.is_text()) {
+      entries.push_back(item.parse(parse_packing));
+      continue;
+    }
+    StatedPacking& packing = entries.emplace_back();
+    item.read({
+        {"scale", [&](Entry e) { packing.scale = e.number(); }},
+        {"offset", [&](Entry e) { packing.offset = e.number(); }},
+        {"missing", [&](Entry e) { packing.missing = e.numbers(); }},
+        {"valid",
+         [&](Entry e) {
+           const auto ends = e.items(2, "[0, 100]");
+           packing.valid = {ends[0].number(), ends[1].number()};
+         }},
+        {"vars", [&](Entry e) { packing.vars = e.texts(); }},
+    });
+  }
+  return entries;
 }
 
 DimensionNames read_dimension_names(Entry entry) {
@@ -93,11 +132,8 @@ void read_field_keys(Entry entry, Field& field) {
       {"like", [](Entry /*resolved already*/) {}},
       {"files", [&](Entry e) { field.files = e.texts(); }},
       {"vars", [&](Entry e) { field.vars = read_variables(e); }},
-      {"select",
-       [&](Entry e) {
-         field.select.clear();
-         for (Entry member : e.members()) field.select[member.name()] = member.numbers();
-       }},
+      {"select", [&](Entry e) { read_selections(e, field); }},
+      {"packing", [&](Entry e) { field.packing = read_packing(e); }},
       {"times", [&](Entry e) { field.times = read_times(e); }},
       {"tolerance", [&](Entry e) { field.tolerance = e.parse(parse_duration); }},
       {"accumulate", [&](Entry e) { field.accumulate = read_sum_lengths(e); }},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "config/packing.hpp"
 #include "config/transforms.hpp"
 #include "config/values.hpp"
 #include "core/dates.hpp"
@@ -100,6 +101,15 @@ class Validator {
     }
     for (const auto& [dimension, values] : field.select) {
       require(!values.empty(), key_of(field, "select." + dimension), "selects nothing; list at least one value");
+    }
+    for (const auto& [dimension, labels] : field.select_labels) {
+      const std::string key = key_of(field, "select." + dimension);
+      require(!labels.empty(), key, "selects nothing; list at least one label");
+      require(!field.select.contains(dimension), key, "is in both select and select_labels; keep one");
+    }
+    for (const StatedPacking& entry : field.packing) {
+      const std::string fault = fault_in(entry);
+      require(fault.empty(), key_of(field, "packing"), fault);
     }
     for (const TimeOffset& offset : field.times) {
       const auto* steps = std::get_if<Index>(&offset);

@@ -251,14 +251,26 @@ DimensionNames parse_dimension_names(std::string_view text) {
   return names;
 }
 
-std::pair<std::string, std::vector<double>> parse_selection(std::string_view text) {
-  const auto words = split(text, "=,");
-  std::vector<double> values;
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    if (const auto value = parse_number(words[i])) values.push_back(*value);
+void DimensionSelection::apply_to(Field& field) const {
+  field.select.erase(dimension);
+  field.select_labels.erase(dimension);
+  if (labels.empty()) {
+    field.select[dimension] = numbers;
+  } else {
+    field.select_labels[dimension] = labels;
   }
-  if (values.empty() || values.size() + 1 != words.size()) reject(text, "a selection", "level=500,850");
-  return {words[0], values};
+}
+
+DimensionSelection parse_selection(std::string_view text) {
+  const auto equals = std::min(text.find('='), text.size());
+  DimensionSelection selection{.dimension = std::string{trim(text.substr(0, equals))}};
+  const auto words = split(text.substr(std::min(equals + 1, text.size())), ",");
+  if (selection.dimension.empty() || words.empty()) reject(text, "a selection", "level=500,850");
+  for (const std::string& word : words) {
+    if (const auto number = parse_number(word)) selection.numbers.push_back(*number);
+  }
+  if (selection.numbers.size() < words.size()) selection.labels = words;
+  return selection;
 }
 
 std::map<std::string, TimeOffset> parse_sum_lengths(std::string_view text) {

@@ -55,8 +55,18 @@ Region parse_region(std::string_view text);
 /// "time=t,y=row,x=column".
 DimensionNames parse_dimension_names(std::string_view text);
 
-/// "level=500,850".
-std::pair<std::string, std::vector<double>> parse_selection(std::string_view text);
+/// What to keep of one dimension: numbers if all are numbers, and else labels.
+struct DimensionSelection {
+  std::string dimension;
+  std::vector<double> numbers;
+  std::vector<std::string> labels;
+
+  /// In place of what the field selected from that dimension.
+  void apply_to(Field& field) const;
+};
+
+/// "level=500,850" or "variable=rain,snow".
+DimensionSelection parse_selection(std::string_view text);
 
 /// "tp=6h,ssrd=6h".
 std::map<std::string, TimeOffset> parse_sum_lengths(std::string_view text);

@@ -8,6 +8,7 @@
 #include "gpu/device.hpp"
 #include "gridstream/reader.hpp"
 #include "loader/describe_shuffle.hpp"
+#include "readers/catalogue/catalogue.hpp"
 
 namespace gridstream {
 namespace {
@@ -61,14 +62,29 @@ Json describe_storage(const Variable& variable) {
   return ways;
 }
 
+Json describe_channel_axis(const ChannelAxis& axis) {
+  return {{"name", axis.name},
+          {"values", axis.values},
+          {"labels", axis.labels.empty() ? Json() : Json(axis.labels)},
+          {"units", axis.units}};
+}
+
 Json describe_variable(const Variable& variable) {
   const Description& description = *variable.description;
   Json dimensions = Json::array();
-  for (const ChannelAxis& axis : description.channel_axes)
-    dimensions.push_back({{"name", axis.name}, {"values", axis.values}});
-  return {{"name", variable.name},      {"stored_name", description.name},      {"long_name", description.long_name},
-          {"units", description.units}, {"static", variable.is_static},         {"channels", variable.channels.size()},
-          {"dimensions", dimensions},   {"storage", describe_storage(variable)}};
+  for (const ChannelAxis& axis : description.channel_axes) dimensions.push_back(describe_channel_axis(axis));
+  Json scalars = Json::array();
+  for (const ChannelAxis& scalar : description.scalars) scalars.push_back(describe_channel_axis(scalar));
+  return {{"name", variable.name},
+          {"stored_name", description.name},
+          {"long_name", description.long_name},
+          {"units", description.units},
+          {"static", variable.is_static},
+          {"channels", variable.channels.size()},
+          {"dimensions", dimensions},
+          {"storage", describe_storage(variable)},
+          {"scalars", scalars},
+          {"packing_rules", variable.packing_rules}};
 }
 
 /// Null if there is a store among them, whose size only a listing of all its chunks would tell.
@@ -81,7 +97,7 @@ Json size_of_files(const Series& series) {
   return bytes;
 }
 
-Json describe_series(const FieldData& field) {
+Json describe_series(const FieldData& field, const Reporter& reporter) {
   const Series& series = field.series;
   const Grid& grid = *series.grid;
 
@@ -96,10 +112,11 @@ Json describe_series(const FieldData& field) {
   report["time"] = describe_time(series.timeline);
   for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));
   report["other_variables"] = Json::array();
-  for (const auto& other : series.others) {
-    report["other_variables"].push_back({{"name", other->name},
-                                         {"grid", other->grid ? Json(format_shape(*other->grid)) : Json()},
-                                         {"problem", other->grid ? Json() : Json(other->problem)}});
+  for (const OtherVariable& other : describe_others(series, *field.spec, reporter)) {
+    const Description& description = *other.description;
+    report["other_variables"].push_back({{"name", other.name},
+                                         {"grid", description.grid ? Json(format_shape(*description.grid)) : Json()},
+                                         {"problem", description.grid ? Json() : Json(description.problem)}});
   }
   return report;
 }
@@ -137,7 +154,7 @@ std::string inspect(Job job, Hooks hooks) {
   Reporter reporter{std::move(hooks)};
   const OpenedJob opened{std::move(job), reporter};
   Json report;
-  for (const FieldData& field : opened.fields()) report["fields"].push_back(describe_series(field));
+  for (const FieldData& field : opened.fields()) report["fields"].push_back(describe_series(field, reporter));
   report["warnings"] = reporter.notes();
   return to_text(report);
 }

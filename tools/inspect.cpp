@@ -26,12 +26,22 @@ void print_time(const Json& time) {
   if (gaps > kGapsShown) print_line("          and {} more", gaps - kGapsShown);
 }
 
+void print_channel_axis(const Json& axis) {
+  const std::string units = axis["units"];
+  print_line("            {}: {}{}", plain(axis["name"]),
+             abridge(plain_items(axis[axis["labels"].is_null() ? "values" : "labels"])),
+             units.empty() ? "" : " [" + units + "]");
+}
+
 void print_variable(const Json& variable) {
   const std::string units = variable["units"];
   print_line("variable  {}{} {}", plain(variable["name"]), units.empty() ? "" : " [" + units + "]",
              plain(variable["long_name"]));
-  for (const Json& dimension : variable["dimensions"])
-    print_line("            {}: {}", plain(dimension["name"]), abridge(plain_items(dimension["values"])));
+  for (const char* kind : {"dimensions", "scalars"}) {
+    for (const Json& axis : variable[kind]) print_channel_axis(axis);
+  }
+  if (const std::string rules = variable["packing_rules"]; !rules.empty())
+    print_line("            values by {}", rules);
   for (const Json& way : variable["storage"]) {
     print_line("            {}{}, {}{}; read path: {}{}", way["packed"] ? "packed " : "", plain(way["type"]),
                way["chunks"].is_null() ? "contiguous" : "chunks of " + plain(way["chunks"], " x "),

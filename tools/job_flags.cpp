@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/packing.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/file.hpp"
@@ -72,8 +73,9 @@ Field field_from(const Arguments& arguments) {
     if (split(list, ",").empty()) throw UsageError{"--vars: names no variable"};
     for (const std::string& name : split(list, ",")) field.vars.push_back({name});
   }
-  for (const auto& [dimension, values] : parse_each(arguments, "select", parse_selection))
-    field.select[dimension] = values;
+  for (const DimensionSelection& selection : parse_each(arguments, "select", parse_selection))
+    selection.apply_to(field);
+  field.packing = parse_each(arguments, "packing", parse_packing);
   arguments.parse_into(field.dims, "dims", parse_dimension_names);
   arguments.parse_into(field.duplicates, "duplicates", parse_duplicates);
   if (arguments.has("time-from-name")) field.time_from_name = arguments.required("time-from-name");
@@ -92,8 +94,8 @@ Job source_from(const Arguments& arguments) {
     }
     return {.fields = {field_from(arguments)}, .splits = {Split{}}};
   }
-  for (const char* flag : {"vars", "select", "dims", "duplicates", "time-from-name", "steps", "times", "accumulate",
-                           "average", "computed", "transform", "normalise", "subsample", "dtype"}) {
+  for (const char* flag : {"vars", "select", "packing", "dims", "duplicates", "time-from-name", "steps", "times",
+                           "accumulate", "average", "computed", "transform", "normalise", "subsample", "dtype"}) {
     if (arguments.has(flag))
       throw UsageError{
           fmt::format("--{} shapes the field of plain data files; with a job file, set it in there", flag)};
@@ -108,7 +110,9 @@ Flags reading_flags(Flags own) {
       std::move(own),
       {
           {"vars", "A,B", "variables (default: all on the main grid)"},
-          {"select", "DIM=V,V", "keep only these levels; may be repeated"},
+          {"select", "DIM=V,V", "keep only these levels or labels; may be repeated"},
+          {"packing", "scale=S,offset=O",
+           "in place of what the files say; also missing=V,V, valid=LOW:HIGH and vars=A,B"},
           {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty; may be repeated"},
           {"region", "lat=S:N,lon=W:E", "or y= and x=, in the grid's own coordinates"},
           {"dims", "y=NAME,x=NAME", "name the dimensions where they are not found; also time=NAME or time=none"},

@@ -1,5 +1,6 @@
 #include "tools/starter_job.hpp"
 
+#include "config/packing.hpp"
 #include "core/fail.hpp"
 #include "gridstream/reader.hpp"
 #include "readers/catalogue/paths.hpp"
@@ -58,7 +59,13 @@ std::string field_section(const Field& field, const Json& found) {
   std::vector<std::string> selections;
   for (const auto& [dimension, values] : field.select)
     selections.push_back(fmt::format("{} = {}", in_quotes(dimension), Json(values).dump()));
+  for (const auto& [dimension, labels] : field.select_labels)
+    selections.push_back(fmt::format("{} = {}", in_quotes(dimension), list_of(labels)));
   if (!selections.empty()) text += fmt::format("select = {{ {} }}\n", join(selections, ", "));
+  std::vector<std::string> packing;
+  packing.reserve(field.packing.size());
+  for (const StatedPacking& entry : field.packing) packing.push_back(format_packing(entry));
+  if (!packing.empty()) text += fmt::format("packing = {}\n", list_of(packing));
   std::vector<std::string> dimensions;
   for (const auto& [role, name] : {std::pair{"time", field.dims.time}, {"y", field.dims.y}, {"x", field.dims.x}}) {
     if (!name.empty()) dimensions.push_back(fmt::format("{} = {}", role, in_quotes(name)));

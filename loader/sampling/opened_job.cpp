@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "core/text.hpp"
+#include "loader/engine/engine.hpp"
 #include "loader/engine/workers.hpp"
 #include "loader/sampling/fields/seam.hpp"
 #include "loader/sampling/view.hpp"
@@ -48,7 +49,7 @@ OpenedJob::OpenedJob(Job unchecked, Reporter& reporter) : id_(next_id++), job_(v
 }
 
 void OpenedJob::open_files(Reporter& reporter) {
-  Catalogue catalogue{job_.origin, reporter};
+  Catalogue catalogue{job_.origin, reporter, {.threads = threads_for(job_), .fields = job_.fields}};
   for (const Field& field : job_.fields) {
     fields_.push_back({.spec = &field,
                        .series = field.files.empty() ? Series{} : catalogue.open(field),

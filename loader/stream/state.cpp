@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "config/packing.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
@@ -48,7 +49,8 @@ std::string describe_data(const Extent& extent) {
 void add_field(Identity& identity, const FieldData& field, const Extent& extent) {
   const Field& spec = *field.spec;
   std::vector<std::string> channels;
-  for (const Channel& channel : field.series.channels) channels.push_back(channel.name);
+  for (const Channel& channel : field.series.channels)
+    channels.push_back(channel.numbered_name.empty() ? channel.name : channel.numbered_name);
   std::vector<std::string> times;
   for (const TimeOffset& offset : field.offsets) {
     const auto* steps = std::get_if<Index>(&offset);
@@ -62,6 +64,9 @@ void add_field(Identity& identity, const FieldData& field, const Extent& extent)
   }
   identity.emplace_back(key_of(spec, "data"), describe_data(extent));
   identity.emplace_back(key_of(spec, "channels"), brief(channels));
+  std::vector<std::string> packing;
+  for (const StatedPacking& entry : spec.packing) packing.push_back(format_packing(entry));
+  if (!packing.empty()) identity.emplace_back(key_of(spec, "packing"), brief(packing));
   identity.emplace_back(key_of(spec, "times"),
                         fmt::format("{} within {}", brief(times), format_duration(spec.tolerance.count())));
   identity.emplace_back(key_of(spec, "transform"), fmt::format("{} as {}", join(stages, ", "), name(spec.dtype)));

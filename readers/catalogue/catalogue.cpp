@@ -4,226 +4,162 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/paths.hpp"
-#include "readers/catalogue/series_builder.hpp"
+#include "readers/catalogue/scan.hpp"
+#include "readers/catalogue/variable_choice.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// A SourceFile with its two paths. Not their real lengths, or the shuffle plan would depend on where data is mounted.
 constexpr Index kFileBytes = 400;
 
-/// A variable name, and where it occurs. One that the job does not ask for keeps its first occurrence only.
-struct Listed {
-  std::string name;
-  std::vector<Occurrence> occurrences;
-
-  [[nodiscard]] const Description& description() const { return *occurrences[0].stored.description; }
-  [[nodiscard]] bool has_steps() const { return occurrences[0].stored.time->kind != TimeAxis::Kind::none; }
-};
-
-std::string_view without_root(std::string_view name) { return name.substr(name.starts_with('/') ? 1 : 0); }
-
-bool may_be_wanted(const Field& field, const Description& description) {
-  if (field.vars.empty()) return !description.auxiliary;
-  return std::any_of(field.vars.begin(), field.vars.end(), [&](const VariableName& wanted) {
-    return without_root(wanted.stored) == description.name || wanted.stored == base_name(description.name);
-  });
-}
-
 /// The deepest folder that holds all of the files, which are sorted.
-fs::path common_folder(const std::string& first, const std::string& last) {
+std::string common_folder(const std::string& first, const std::string& last) {
   const auto shared = std::mismatch(first.begin(), first.end(), last.begin(), last.end()).first - first.begin();
-  return group_of(std::string_view{first}.substr(0, shared));
+  return std::string{group_of(std::string_view{first}.substr(0, shared))};
 }
 
-void require_readable(const Listed& listed) {
-  for (const Occurrence& occurrence : listed.occurrences) {
-    const Description& description = *occurrence.stored.description;
-    if (description.problem.empty()) continue;
-    fail(ErrorCode::unsupported, "{}: cannot read variable '{}': {}", occurrence.file->shown, description.name,
-         description.problem);
-  }
+std::string name_files(const std::vector<std::string>& paths) {
+  if (paths.size() == 1) return paths[0];
+  return fmt::format("{} and {}", paths[0], count_of(std::ssize(paths) - 1, "more file"));
 }
 
-/// By its whole path; else by its last part, if that is unique.
-Listed& find_listed(std::vector<Listed>& all, const std::string& wanted, const std::string& where) {
-  std::vector<std::string> in_groups;
-  std::vector<std::string> readable;
-  for (Listed& listed : all) {
-    if (listed.name == without_root(wanted)) return listed;
-    if (base_name(listed.name) == wanted) in_groups.push_back(listed.name);
-    if (listed.description().grid) readable.push_back(listed.name);
-  }
-  if (in_groups.size() == 1) return find_listed(all, in_groups[0], where);
-  fail(ErrorCode::not_found, "{}: no variable '{}'; {}", where, wanted,
-       suggest(wanted, in_groups.empty() ? readable : in_groups));
-}
-
-/// By their names or by their coordinates. Whether they truly agree is checked later, with a message.
-bool meant_as_one(const Grid& a, const Grid& b) {
-  if (a.y.size() != b.y.size() || a.x.size() != b.x.size()) return false;
-  std::string difference;
-  return (a.y.name == b.y.name && a.x.name == b.x.name) || (a.y.has_coordinates && find_cells(a, b, difference));
-}
-
-void report_unused_files(const Series& series, const std::vector<std::string>& paths, const Field& field,
+void report_unused_files(const Series& series, const std::vector<const SourceFile*>& files, const Field& field,
                          Reporter& reporter) {
-  std::set<std::string_view> used;
-  for (const auto& file : series.files) used.insert(file->shown);
-  std::vector<std::string> unused;
-  std::copy_if(paths.begin(), paths.end(), std::back_inserter(unused),
-               [&](const std::string& path) { return !used.contains(path); });
   const bool has_steps = series.timeline.kind != TimeAxis::Kind::none;  // Else one file stands for all that repeat it.
-  if (unused.empty() || !has_steps) return;
+  if (!has_steps || series.files.size() == files.size()) return;
+  std::set<const SourceFile*> used;
+  for (const auto& file : series.files) used.insert(file.get());
+  std::vector<std::string> unused;
+  for (const SourceFile* file : files) {
+    if (!used.contains(file)) unused.push_back(file->shown);
+  }
+  if (unused.empty()) return;
   reporter.note(fmt::format("field '{}': none of its variables is in {}", field.name, abridge(unused, 2)));
-}
-
-/// The variables on the grid that holds most of the data; those with steps, if any have.
-std::vector<Listed*> on_main_grid(std::vector<Listed>& all, const std::string& where, Reporter& reporter) {
-  std::vector<const Grid*> grids;
-  const auto key_of_grid = [&](const Listed& listed) {
-    const Grid& grid = *listed.description().grid;
-    const auto known =
-        std::find_if(grids.begin(), grids.end(), [&](const Grid* other) { return meant_as_one(*other, grid); });
-    return known != grids.end() ? *known : grids.emplace_back(&grid);
-  };
-  std::vector<Listed*> readable;
-  std::map<const Grid*, std::pair<bool, Index>> scores;
-  for (Listed& listed : all) {
-    const Description& description = listed.description();
-    if (description.auxiliary || !description.grid) continue;
-    readable.push_back(&listed);
-    auto& [recognised, cells] = scores[key_of_grid(listed)];
-    recognised = recognised || !description.by_position;
-    cells += description.grid->y.size() * description.grid->x.size();
-  }
-  if (readable.empty()) {
-    for (const Listed& listed : all) {
-      if (!listed.description().auxiliary) require_readable(listed);
-    }
-    fail(ErrorCode::unsupported,
-         "{}: no variable lies on a grid of rows and columns; if the data is on an unstructured mesh or a list of "
-         "points, regrid it first",
-         where);
-  }
-  const Listed* best = *std::max_element(readable.begin(), readable.end(), [&](const Listed* a, const Listed* b) {
-    return scores[key_of_grid(*a)] < scores[key_of_grid(*b)];
-  });
-  const auto is_on_it = [&](const Listed* listed) { return key_of_grid(*listed) == key_of_grid(*best); };
-  const bool steps =
-      std::any_of(readable.begin(), readable.end(), [&](const Listed* l) { return is_on_it(l) && l->has_steps(); });
-  std::vector<Listed*> chosen;
-  std::vector<std::string> left_out;
-  for (Listed* listed : readable) {
-    if (is_on_it(listed) && listed->has_steps() == steps) {
-      chosen.push_back(listed);
-    } else {
-      left_out.push_back(listed->name);
-    }
-  }
-  if (!left_out.empty()) {
-    reporter.note(fmt::format("{}: using the {} on the main grid, {}, and leaving out {}; choose with --vars", where,
-                              steps ? "variables that change with time" : "variables",
-                              format_shape(*best->description().grid), abridge(left_out, 6)));
-  }
-  return chosen;
 }
 
 }  // namespace
 
-struct Catalogue::Contents {
-  std::vector<Listed> variables;
-  std::vector<std::string> paths;
+/// Gathers, file by file, the variables that one field may want.
+class Catalogue::Collector {
+ public:
+  Collector(Catalogue& catalogue, const Field& field) : catalogue_(catalogue) { wanted_.add(field); }
+
+  void add(const std::shared_ptr<SourceFile>& file, FileInfo info) {
+    file->fingerprint = info.fingerprint;
+    files.push_back(file.get());
+    formats.insert(info.format);
+    for (StoredVariable& variable : info.variables) {
+      const Description& description = *variable.description;
+      if (!wanted_.has({description.name, description.auxiliary})) {
+        add_skipped({description.name, description.auxiliary}, file);
+        continue;
+      }
+      catalogue_.size_bytes_ += catalogue_.index_.claim_bytes(description);
+      const auto [place, is_new] = places_.try_emplace(description.name, contents.variables.size());
+      if (is_new) contents.variables.push_back({description.name});
+      contents.variables[place->second].occurrences.push_back({file, std::move(variable), info.has_steps});
+    }
+    if (!seen_lists_.insert(info.skipped).second) return;
+    for (const ArrayName& array : *info.skipped) add_skipped(array, file);
+  }
+
+  Contents contents;
+  std::vector<const SourceFile*> files;
   std::set<std::string> formats;
-  std::string where;  ///< The files, for a message.
+
+ private:
+  void add_skipped(const ArrayName& array, const std::shared_ptr<SourceFile>& file) {
+    if (!array.auxiliary && skipped_names_.insert(array.name).second) contents.skipped.push_back({array.name, file});
+  }
+
+  Catalogue& catalogue_;
+  WantedArrays wanted_;
+  std::map<std::string, std::size_t> places_;  ///< In contents.variables.
+  std::set<std::string> skipped_names_;
+  std::set<std::shared_ptr<const std::vector<ArrayName>>> seen_lists_;
 };
 
-std::shared_ptr<SourceFile> Catalogue::source_file(const std::string& shown, const fs::path& here) {
-  const std::string path = is_url(shown) ? shown : (here / shown).string();
-  auto& file = files_[path];
-  if (file) return file;
-  file = find_source({path, shown}, reporter_);
-  file_bytes_ += kFileBytes;
-  return file;
-}
-
-Catalogue::Contents Catalogue::scan(const Field& field) {
-  std::vector<std::string> paths;
+std::vector<std::string> Catalogue::paths_of(const Field& field) const {
   try {
-    paths = find_files(field.files, origin_.file.parent_path());
+    std::vector<std::string> paths = find_files(field.files, origin_.file.parent_path());
     if (paths.size() == 1) paths[0] = zarr::folder_of_field(paths[0], field.name);
+    return paths;
   } catch (const Error& error) {
     if (!origin_.file.has_filename()) throw;
     fail(error.code(), "{}: {}", locate(origin_, key_of(field, "files")), error.what());
   }
-  Contents contents{.where = paths.size() == 1
-                                 ? paths[0]
-                                 : fmt::format("{} and {}", paths[0], count_of(std::ssize(paths) - 1, "more file"))};
-  const fs::path here = fs::current_path();
-  RecordPack pack = FileIndex::open_pack(common_folder(here / paths.front(), here / paths.back()));
-  std::map<std::string, std::size_t> places;
-  Progress progress{reporter_, "opening files", std::ssize(paths)};
-  for (Index i = 0; i < std::ssize(paths); ++i) {
-    const auto file = source_file(paths[i], here);
-    FileInfo info = index_.describe(*file, field.dims, pack);
-    file->fingerprint = info.fingerprint;
-    contents.formats.insert(info.format);
-    const bool has_time = std::any_of(info.variables.begin(), info.variables.end(),
-                                      [](const StoredVariable& v) { return v.time->kind != TimeAxis::Kind::none; });
-    for (StoredVariable& variable : info.variables) {
-      const auto [place, is_new] = places.emplace(variable.description->name, contents.variables.size());
-      if (is_new) contents.variables.push_back({place->first});
-      if (is_new || may_be_wanted(field, *variable.description))
-        contents.variables[place->second].occurrences.push_back({file, std::move(variable), has_time});
-    }
-    progress.update(i + 1);
+}
+
+std::shared_ptr<SourceFile> Catalogue::source_file(const Location& location, Reporter& reporter) {
+  {
+    const std::scoped_lock lock{files_mutex_};
+    if (const auto known = files_.find(location.path); known != files_.end()) return known->second;
   }
-  contents.paths = std::move(paths);
-  return contents;
+  const std::shared_ptr<SourceFile> file = find_source(location, reporter);
+  const std::scoped_lock lock{files_mutex_};
+  return files_.emplace(file->path, file).first->second;
 }
 
 Series Catalogue::open(const Field& field) {
-  Contents contents = scan(field);
-  std::vector<std::pair<std::string, Listed*>> wanted;
-  if (field.vars.empty()) {
-    for (Listed* listed : on_main_grid(contents.variables, contents.where, reporter_))
-      wanted.emplace_back(listed->name, listed);
-  }
-  const std::string where =
-      !origin_.file.has_filename() ? contents.where : locate(origin_, key_of(field, "vars")) + ": " + contents.where;
-  for (const VariableName& name : field.vars) {
-    wanted.emplace_back(name.as.empty() ? name.stored : name.as, &find_listed(contents.variables, name.stored, where));
+  std::vector<std::string> paths = paths_of(field);
+  const std::filesystem::path here = std::filesystem::current_path();
+  const auto locate_file = [&](const std::string& shown) {
+    return Location{is_url(shown) ? shown : (here / shown).string(), shown};
+  };
+  WantedArrays wanted;
+  wanted.add(field);
+  for (const Field& other : options_.fields) {
+    if (other.files == field.files) wanted.add(other);
   }
 
-  std::vector<std::shared_ptr<const Description>> others;
-  for (const Listed& listed : contents.variables) {
-    const bool is_wanted =
-        std::any_of(wanted.begin(), wanted.end(), [&](const auto& entry) { return entry.second == &listed; });
-    if (!is_wanted && !listed.description().auxiliary) others.push_back(listed.occurrences[0].stored.description);
+  Collector collector{*this, field};
+  collector.contents.where = name_files(paths);
+  {
+    RecordPack pack =
+        FileIndex::open_pack(common_folder(locate_file(paths.front()).path, locate_file(paths.back()).path));
+    std::vector<std::pair<std::shared_ptr<SourceFile>, FileInfo>> opened(kScanWindow);
+    const auto open_file = [&](Index i, Reporter& reporter) {
+      auto& [file, info] = opened[i % kScanWindow];
+      file = source_file(locate_file(paths[i]), reporter);
+      info = index_.describe(*file, field, wanted, pack, reporter);
+    };
+    const auto take_file = [&](Index i) {
+      auto& [file, info] = opened[i % kScanWindow];
+      collector.add(file, std::move(info));
+    };
+    const Index known_files = std::ssize(files_);
+    scan_files(std::ssize(paths), options_.threads, reporter_, open_file, take_file);
+    size_bytes_ += (std::ssize(files_) - known_files) * kFileBytes;
+    paths = std::vector<std::string>{};
   }
-  std::vector<ChosenVariable> chosen;
-  for (auto entry = wanted.begin(); entry != wanted.end(); ++entry) {
-    Listed& listed = *entry->second;
-    require_readable(listed);
-    if (const Description& description = listed.description(); description.by_position) {
-      reporter_.note(fmt::format(
-          "{}: nothing marks y and x, so they are the last two dimensions, {} and {}; change that with --dims",
-          contents.where, description.grid->y.name, description.grid->x.name));
-    }
-    const bool wanted_again =
-        std::any_of(entry + 1, wanted.end(), [&](const auto& later) { return later.second == &listed; });
-    chosen.push_back({entry->first, wanted_again ? listed.occurrences : std::move(listed.occurrences)});
-  }
-  contents.variables = {};
-  Series series = build_series(std::move(chosen), field, origin_, reporter_);
-  report_unused_files(series, contents.paths, field, reporter_);
-  series.formats = std::move(contents.formats);
-  series.others = std::move(others);
+
+  Choice choice = choose_variables(std::move(collector.contents), field, origin_, reporter_);
+  Series series = build_series(std::move(choice.chosen), field, origin_, reporter_);
+  report_unused_files(series, collector.files, field, reporter_);
+  series.formats = std::move(collector.formats);
+  series.others = std::move(choice.others);
   return series;
+}
+
+std::vector<OtherVariable> describe_others(const Series& series, const Field& field, const Reporter& reporter) {
+  std::vector<OtherVariable> others = series.others;
+  std::map<const SourceFile*, std::map<std::string, OtherVariable*>> by_file;
+  for (OtherVariable& other : others) {
+    if (!other.description) by_file[other.file.get()][other.name] = &other;
+  }
+  for (const auto& [file, by_name] : by_file) {
+    WantedArrays wanted;
+    for (const auto& entry : by_name) wanted.add(entry.first);
+    for (const StoredVariable& variable : describe_file(*file, field, wanted, reporter).variables) {
+      const auto found = by_name.find(variable.description->name);
+      if (found != by_name.end()) found->second->description = variable.description;
+    }
+  }
+  std::erase_if(others, [](const OtherVariable& other) { return !other.description || other.description->auxiliary; });
+  return others;
 }
 
 }  // namespace gridstream

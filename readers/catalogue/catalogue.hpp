@@ -9,28 +9,39 @@
 
 namespace gridstream {
 
-/// Turns the files of each field into a Series. It reads metadata only, and holds one file open at a time. Fields that
-/// name the same file get the same SourceFile and Layout objects, which lets them share decoded chunks.
+struct CatalogueOptions {
+  Index threads = 1;              ///< That open files.
+  std::span<const Field> fields;  ///< All that will be opened, so that a file which several name is read once.
+};
+
+/// Turns the files of each field into a Series. It reads metadata only. Fields that name the same file get the same
+/// SourceFile and Layout objects, which lets them share decoded chunks.
 class Catalogue {
  public:
-  Catalogue(const JobOrigin& origin, Reporter& reporter) : origin_(origin), reporter_(reporter) {}
+  Catalogue(const JobOrigin& origin, Reporter& reporter, CatalogueOptions options = {})
+      : origin_(origin), reporter_(reporter), options_(options) {}
 
   Series open(const Field& field);
 
   /// What the objects that the series share occupy.
-  [[nodiscard]] Index size_bytes() const { return index_.size_bytes() + file_bytes_; }
+  [[nodiscard]] Index size_bytes() const { return size_bytes_; }
 
  private:
-  struct Contents;
+  class Collector;
 
-  Contents scan(const Field& field);
-  std::shared_ptr<SourceFile> source_file(const std::string& shown, const std::filesystem::path& here);
+  [[nodiscard]] std::vector<std::string> paths_of(const Field& field) const;
+  std::shared_ptr<SourceFile> source_file(const Location& location, Reporter& reporter);
 
   const JobOrigin& origin_;
   Reporter& reporter_;
+  CatalogueOptions options_;
   FileIndex index_;
-  std::map<std::string, std::shared_ptr<SourceFile>> files_;
-  Index file_bytes_ = 0;
+  std::mutex files_mutex_;
+  std::map<std::string_view, std::shared_ptr<SourceFile>> files_;  ///< By their own paths.
+  Index size_bytes_ = 0;
 };
+
+/// The variables that the field did not choose, with their descriptions. It opens files for those that lack one.
+std::vector<OtherVariable> describe_others(const Series& series, const Field& field, const Reporter& reporter);
 
 }  // namespace gridstream

@@ -7,9 +7,9 @@
 #include <chrono>
 #include <sstream>
 
+#include "config/packing.hpp"
 #include "core/hash.hpp"
 #include "readers/catalogue/rules_digest.hpp"
-#include "readers/cf/describe.hpp"
 #include "readers/formats/format.hpp"
 
 namespace gridstream {
@@ -24,6 +24,8 @@ struct VariableRecord {
 struct FileRecord {
   std::string format;
   Index fingerprint = 0;
+  bool has_steps = false;
+  Index skipped = 0;
   std::vector<TimeAxis> times;
   std::vector<VariableRecord> variables;
 };
@@ -31,7 +33,9 @@ struct FileRecord {
 void serialize(auto& archive, VariableRecord& v) {
   archive(v.description, v.time, v.offset, cereal::binary_data(&v.packing, sizeof v.packing));
 }
-void serialize(auto& archive, FileRecord& f) { archive(f.format, f.fingerprint, f.times, f.variables); }
+void serialize(auto& archive, FileRecord& f) {
+  archive(f.format, f.fingerprint, f.has_steps, f.skipped, f.times, f.variables);
+}
 
 }  // namespace
 
@@ -40,12 +44,31 @@ void serialize(auto& archive, NumberType& n) { archive(n.type, n.swapped); }
 void serialize(auto& archive, Filter& f) {
   archive(f.id, f.element_bytes, f.name, f.order, f.block_bytes, f.encoded, f.decoded, f.scale, f.offset);
 }
-void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic); }
+void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic, a.units); }
+void serialize(auto& archive, Projection& p) { archive(p.code, p.method, p.numbers); }
 void serialize(auto& archive, Grid& g) {
-  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.coordinate_samples, g.projection);
+  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.coordinate_samples, g.projection, g.crs);
 }
-void serialize(auto& archive, ChannelAxis& a) { archive(a.name, a.axis, a.values, a.has_coordinates); }
-void serialize(auto& archive, TimeAxis& t) { archive(t.kind, t.calendar, t.times, t.units, t.note); }
+void serialize(auto& archive, ChannelAxis& a) {
+  archive(a.name, a.axis, a.values, a.has_coordinates, a.labels, a.coordinate, a.units, a.standard_name, a.is_vertical,
+          a.tells_time, a.auxiliary_values);
+}
+void serialize(auto& archive, ArrayName& a) { archive(a.name, a.auxiliary); }
+void serialize(auto& archive, StridedList::Stretch& s) { archive(s.count, s.first, s.stride); }
+
+void save(auto& archive, const StridedList& list) {
+  archive(std::vector(list.stretches().begin(), list.stretches().end()));
+}
+void load(auto& archive, StridedList& list) {
+  std::vector<StridedList::Stretch> stretches;
+  archive(stretches);
+  for (const StridedList::Stretch& stretch : stretches) list.append(stretch);
+  list.shrink_to_fit();
+}
+
+void serialize(auto& archive, TimeAxis& t) {
+  archive(t.kind, t.calendar, t.times, t.units, t.note, t.run_starts, t.is_bounded);
+}
 
 template <class Archive>
 void serialize(Archive& archive, Layout& l) {
@@ -56,7 +79,8 @@ void serialize(Archive& archive, Layout& l) {
 }
 
 void serialize(auto& archive, Description& d) {
-  archive(d.name, d.units, d.long_name, d.layout, d.channel_axes, d.auxiliary, d.by_position, d.problem);
+  archive(d.name, d.units, d.long_name, d.layout, d.channel_axes, d.scalars, d.auxiliary, d.by_position,
+          d.other_spellings, d.lead_dimension, d.problem);
 }
 
 namespace {
@@ -76,11 +100,23 @@ void from_bytes(const std::string& bytes, Values&... values) {
 
 Digest rules_digest() { return Digest{}.add(kRulesDigest); }
 
+/// Of the file, and of all in the field that bears on what is concluded about it.
+Index record_key(const SourceFile& file, const Field& field) {
+  Digest digest = Digest{}.add(file.path).add(field.dims.time).add(field.dims.y).add(field.dims.x);
+  for (const StatedPacking& entry : field.packing) digest.add(format_packing(entry));
+  return digest.value();
+}
+
 /// A file written this recently may change again without a new modification time.
 bool is_settled(const FileStamp& stamp) {
   const std::chrono::nanoseconds age =
       std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds{stamp.modified_ns};
   return std::chrono::abs(age) > std::chrono::milliseconds{20};
+}
+
+bool lacks_any(const FileInfo& info, const WantedArrays& wanted) {
+  return std::any_of(info.skipped->begin(), info.skipped->end(),
+                     [&](const ArrayName& array) { return wanted.has(array); });
 }
 
 }  // namespace
@@ -91,7 +127,7 @@ class FileIndex::Codec {
   Codec(FileIndex& index, RecordPack& pack) : index_(index), pack_(pack) {}
 
   FileRecord encode(const FileInfo& info) {
-    FileRecord record{.format = info.format, .fingerprint = info.fingerprint};
+    FileRecord record{info.format, info.fingerprint, info.has_steps, add_part(to_bytes(*info.skipped))};
     std::map<const Grid*, Index> grids{{nullptr, 0}};
     std::map<const TimeAxis*, Index> times;
     for (const StoredVariable& variable : info.variables) {
@@ -106,14 +142,18 @@ class FileIndex::Codec {
 
   /// Empty if a shared part is missing from the cache.
   std::optional<FileInfo> decode(FileRecord record) {
-    FileInfo info{.format = std::move(record.format), .fingerprint = record.fingerprint};
+    FileInfo info{.format = std::move(record.format), .fingerprint = record.fingerprint, .has_steps = record.has_steps};
     std::vector<std::shared_ptr<const TimeAxis>> times;
     times.reserve(record.times.size());
     for (TimeAxis& time : record.times) times.push_back(std::make_shared<const TimeAxis>(std::move(time)));
+    const std::scoped_lock lock{index_.mutex_};
+    info.skipped = shared_part(index_.name_lists_, record.skipped);
+    if (!info.skipped) return std::nullopt;
+    info.variables.reserve(record.variables.size());
     for (const VariableRecord& variable : record.variables) {
-      auto shared = description(variable.description);
-      if (!shared) return std::nullopt;
-      info.variables.push_back({std::move(shared), times[variable.time], variable.packing, variable.offset});
+      auto description = shared_part(index_.descriptions_, variable.description);
+      if (!description) return std::nullopt;
+      info.variables.push_back({std::move(description), times[variable.time], variable.packing, variable.offset});
     }
     return info;
   }
@@ -121,41 +161,41 @@ class FileIndex::Codec {
  private:
   Index add_part(std::string bytes) {
     const Index id = rules_digest().add(bytes).value();
-    pack_.put_once(id, bytes);
+    {
+      const std::scoped_lock lock{index_.mutex_};
+      pack_.put_once(id, bytes);
+    }
     fresh_[id] = std::move(bytes);
     return id;
   }
 
-  std::optional<std::string> part(Index id) {
-    const auto found = fresh_.find(id);
-    return found != fresh_.end() ? found->second : pack_.get(id);
-  }
-
-  void count(const std::string& bytes) {
-    constexpr Index kOverhead = 512;
-    index_.size_bytes_ += std::ssize(bytes) + kOverhead;
-  }
-
-  std::shared_ptr<const Grid> grid(Index id) {
-    if (const auto known = index_.grids_.find(id); known != index_.grids_.end()) return known->second;
-    const auto bytes = part(id);
+  /// Null if it is missing.
+  template <class Part>
+  std::shared_ptr<const Part> shared_part(Parts<Part>& known, Index id) {
+    if (const auto found = known.find(id); found != known.end()) return found->second;
+    const auto fresh = fresh_.find(id);
+    const std::optional<std::string> bytes = fresh != fresh_.end() ? fresh->second : pack_.get(id);
     if (!bytes) return nullptr;
-    auto loaded = std::make_shared<Grid>();
-    from_bytes(*bytes, *loaded);
-    count(*bytes);
-    return index_.grids_[id] = loaded;
+    auto part = std::make_shared<Part>();
+    if (!load_part(*bytes, *part)) return nullptr;
+    constexpr Index kOverheadBytes = 512;
+    index_.unclaimed_bytes_[part.get()] = std::ssize(*bytes) + kOverheadBytes;
+    known[id] = part;
+    return part;
   }
 
-  std::shared_ptr<const Description> description(Index id) {
-    if (const auto known = index_.descriptions_.find(id); known != index_.descriptions_.end()) return known->second;
-    const auto bytes = part(id);
-    if (!bytes) return nullptr;
-    auto loaded = std::make_shared<Description>();
-    Index grid_id = 0;
-    from_bytes(*bytes, grid_id, *loaded);
-    if (grid_id != 0 && !(loaded->grid = grid(grid_id))) return nullptr;
-    count(*bytes);
-    return index_.descriptions_[id] = loaded;
+  template <class Part>
+  bool load_part(const std::string& bytes, Part& part) {
+    from_bytes(bytes, part);
+    return true;
+  }
+
+  bool load_part(const std::string& bytes, Description& description) {
+    Index grid = 0;
+    from_bytes(bytes, grid, description);
+    if (grid == 0) return true;
+    description.grid = shared_part(index_.grids_, grid);
+    return description.grid != nullptr;
   }
 
   FileIndex& index_;
@@ -163,20 +203,34 @@ class FileIndex::Codec {
   std::map<Index, std::string> fresh_;
 };
 
-FileInfo FileIndex::describe(const SourceFile& file, const DimensionNames& dimensions, RecordPack& pack) {
-  const Index key = Digest{}.add(file.path).add(dimensions.time).add(dimensions.y).add(dimensions.x).value();
+FileInfo FileIndex::describe(const SourceFile& file, const Field& field, const WantedArrays& wanted, RecordPack& pack,
+                             const Reporter& reporter) {
+  const Index key = record_key(file, field);
   const std::string version = rules_digest().add(file.stamp.size_bytes).add(file.stamp.modified_ns).hex();
   Codec codec{*this, pack};
+  std::optional<FileInfo> cached;
   // No one stamp vouches for all of a store's metadata, so stores are read afresh.
-  if (const auto cached = file.store ? std::nullopt : pack.get(key); cached && cached->starts_with(version)) {
+  if (const auto bytes = file.store ? std::nullopt : pack.get(key); bytes && bytes->starts_with(version)) {
     FileRecord record;
-    from_bytes(cached->substr(version.size()), record);
-    if (auto info = codec.decode(std::move(record))) return std::move(*info);
+    from_bytes(bytes->substr(version.size()), record);
+    cached = codec.decode(std::move(record));
   }
-  const FileInfo scanned = describe_file(file, dimensions);
+  if (cached && !lacks_any(*cached, wanted)) return std::move(*cached);
+
+  // The new record keeps what the old one had, so that two jobs do not keep replacing each other's.
+  WantedArrays both = wanted;
+  if (cached) {
+    for (const StoredVariable& variable : cached->variables) both.add(variable.description->name);
+  }
+  const FileInfo scanned = describe_file(file, field, both, reporter);
   FileRecord record = codec.encode(scanned);
   if (is_settled(file.stamp) && scanned.is_self_contained && !file.store) pack.put(key, version + to_bytes(record));
   return codec.decode(std::move(record)).value();
+}
+
+Index FileIndex::claim_bytes(const Description& description) {
+  const std::scoped_lock lock{mutex_};
+  return std::exchange(unclaimed_bytes_[&description], 0) + std::exchange(unclaimed_bytes_[description.grid.get()], 0);
 }
 
 RecordPack FileIndex::open_pack(const std::filesystem::path& folder) {

@@ -1,32 +1,38 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
-#include "gridstream/job.hpp"
 #include "readers/catalogue/record_pack.hpp"
-#include "readers/cf/file_info.hpp"
-#include "readers/formats/source.hpp"
+#include "readers/cf/describe.hpp"
 
 namespace gridstream {
 
 /// Descriptions of files, from the user's cache where it is current and from the files where not. Equal grids and
-/// descriptions come back as one object, so that ten thousand files cost little more than their times.
+/// descriptions come back as one object, so that ten thousand files cost little more than their times. Thread-safe.
 class FileIndex {
  public:
-  FileInfo describe(const SourceFile& file, const DimensionNames& dimensions, RecordPack& pack);
+  /// As describe_file(), but it may describe more than is wanted.
+  FileInfo describe(const SourceFile& file, const Field& field, const WantedArrays& wanted, RecordPack& pack,
+                    const Reporter& reporter);
 
   /// The cache for the files under `folder`.
   static RecordPack open_pack(const std::filesystem::path& folder);
 
-  /// What the shared objects occupy.
-  [[nodiscard]] Index size_bytes() const { return size_bytes_; }
+  /// What a description and its grid occupy. Each object is counted the first time that it is asked about.
+  Index claim_bytes(const Description& description);
 
  private:
   class Codec;
 
-  std::map<Index, std::shared_ptr<const Grid>> grids_;
-  std::map<Index, std::shared_ptr<const Description>> descriptions_;
-  Index size_bytes_ = 0;
+  template <class Part>
+  using Parts = std::map<Index, std::shared_ptr<const Part>>;  ///< By the digests of their bytes.
+
+  std::mutex mutex_;
+  Parts<Grid> grids_;
+  Parts<Description> descriptions_;
+  Parts<std::vector<ArrayName>> name_lists_;
+  std::map<const void*, Index> unclaimed_bytes_;
 };
 
 }  // namespace gridstream

@@ -26,16 +26,24 @@ struct Reading {
       case 'M': date.microseconds += value * kMinute; break;
       default: date.microseconds += value * kSecond;
     }
-    const int most = code == 'H' ? 24 : (code == 'M' || code == 'S' ? 59 : 9999);
-    sound = sound && value <= most && (code != 'j' || value > 0);
+    if (code == 'H' && value > 24) sound = false;
+    if ((code == 'M' || code == 'S') && value > 59) sound = false;
+    if (code == 'j' && value == 0) sound = false;
   }
 
   [[nodiscard]] std::optional<Time> time() const {
     const auto start = sound ? to_time(date, Calendar::standard) : std::nullopt;
-    if (!start || day_of_year > 337 + days_in_month(date.year, 2, Calendar::standard)) return std::nullopt;
+    constexpr int kDaysOutsideFebruary = 337;
+    if (!start || day_of_year > kDaysOutsideFebruary + days_in_month(date.year, 2, Calendar::standard))
+      return std::nullopt;
     return *start + std::max(day_of_year - 1, 0) * kDay;
   }
 };
+
+std::size_t digits_of(char code) {
+  if (code == 'Y') return 4;
+  return code == 'j' ? 3 : 2;
+}
 
 /// Matches the pattern against the start of `text`.
 std::optional<Time> match(std::string_view text, std::string_view pattern, Reading reading) {
@@ -47,11 +55,11 @@ std::optional<Time> match(std::string_view text, std::string_view pattern, Readi
       return std::nullopt;
     }
     const bool field = pattern[0] == '%';
-    std::size_t width = 1;
-    if (field) width = pattern[1] == 'Y' ? 4 : (pattern[1] == 'j' ? 3 : 2);
+    const std::size_t width = field ? digits_of(pattern[1]) : 1;
     const std::string_view part = text.substr(0, width);
-    if (part.size() < width || (field ? !std::all_of(part.begin(), part.end(), is_digit) : part[0] != pattern[0]))
-      return std::nullopt;
+    if (part.size() < width) return std::nullopt;
+    const bool fits = field ? std::all_of(part.begin(), part.end(), is_digit) : part[0] == pattern[0];
+    if (!fits) return std::nullopt;
     if (field) reading.set(pattern[1], static_cast<int>(parse_integer(part).value()));
     text.remove_prefix(width);
     pattern.remove_prefix(field ? 2 : 1);
@@ -74,13 +82,18 @@ void check_pattern(const std::string& pattern) {
 
 }  // namespace
 
-Time time_from_name(const std::string& path, const std::string& pattern) {
+std::optional<Time> find_time_in_name(const std::string& path, const std::string& pattern) {
   check_pattern(pattern);
   const std::string_view text = pattern.find('/') == std::string::npos ? base_name(path) : path;
   for (std::size_t start = 0; start < text.size(); ++start) {
     if (start > 0 && pattern[0] == '%' && is_digit(text[start - 1])) continue;  // Not from the middle of a number.
-    if (const auto time = match(text.substr(start), pattern, {})) return *time;
+    if (const auto time = match(text.substr(start), pattern, {})) return time;
   }
+  return std::nullopt;
+}
+
+Time time_from_name(const std::string& path, const std::string& pattern) {
+  if (const auto time = find_time_in_name(path, pattern)) return *time;
   fail(ErrorCode::invalid_job, "{}: its name holds no time of the form '{}'; correct time_from_name (--time-from-name)",
        path, pattern);
 }

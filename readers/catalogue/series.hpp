@@ -31,15 +31,25 @@ struct Run {
   Index first_index = 0;  ///< Along the segment's time axis.
 };
 
+/// Adds a run, unless it only continues the last one.
+inline void add_run(std::vector<Run>& runs, const Run& run) {
+  const bool continues = !runs.empty() && runs.back().segment == run.segment &&
+                         run.first_index - runs.back().first_index == run.first_step - runs.back().first_step;
+  if (!continues) runs.push_back(run);
+}
+
 struct Variable {
   std::string name;
   std::shared_ptr<const Description> description;  ///< In its first file.
   std::vector<Segment> segments;
   std::vector<Run> runs;
-  bool is_static = false;   ///< Its one map stands for every step.
-  Range channels;           ///< Among those of the series.
-  Index cell_bytes = 0;     ///< Of the widest type that its chunks decode to.
-  bool is_thinned = false;  ///< Its files have several steps for each of the series, which other variables lack.
+  bool is_static = false;         ///< Its one map stands for every step.
+  Range channels;                 ///< Among those of the series.
+  Index cell_bytes = 0;           ///< Of the widest type that its chunks decode to.
+  bool is_thinned = false;        ///< Its files have several steps for each of the series, which other variables lack.
+  std::vector<ChannelAxis> axes;  ///< Those of its description, with the positions that the job selects.
+  /// What unpacks or masks it besides the attributes of CF: other spellings, and the job's `packing`. Usually empty.
+  std::string packing_rules;
 
   struct Location {
     const Segment* segment;
@@ -48,7 +58,8 @@ struct Variable {
   };
 
   [[nodiscard]] Location locate(Index step) const {
-    if (is_static) return {segments.data(), 0, kHuge};
+    if (is_static && runs.empty()) return {segments.data(), 0, kHuge};
+    if (is_static) return {&segments[runs[0].segment], runs[0].first_index, kHuge};
     const auto next =
         std::upper_bound(runs.begin(), runs.end(), step, [](Index s, const Run& run) { return s < run.first_step; });
     const Run& run = *(next - 1);
@@ -60,6 +71,7 @@ struct Variable {
 struct Channel {
   std::string name;
   Index variable = 0;
+  std::string numbered_name;  ///< With positions in place of text labels, as saved states have it.
 };
 
 /// The steps of a series, in order.
@@ -80,6 +92,13 @@ struct Timeline {
   }
 };
 
+/// A variable that a field did not choose.
+struct OtherVariable {
+  std::string name;
+  std::shared_ptr<const SourceFile> file;          ///< The first that holds it.
+  std::shared_ptr<const Description> description;  ///< Null if it was not looked at.
+};
+
 /// Many files as one array [step, channel, row, column], on the first file's grid. Immutable, so threads share it.
 struct Series {
   std::shared_ptr<const Grid> grid;
@@ -88,8 +107,8 @@ struct Series {
   std::vector<Channel> channels;
   std::vector<std::shared_ptr<const SourceFile>> files;  ///< Those that hold a variable, by name.
   std::set<std::string> formats;
-  std::vector<std::shared_ptr<const Description>> others;  ///< Variables that were not chosen.
-  Index size_bytes = 0;                                    ///< What all this occupies.
+  std::vector<OtherVariable> others;
+  Index size_bytes = 0;  ///< What all this occupies.
 };
 
 }  // namespace gridstream

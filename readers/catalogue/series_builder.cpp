@@ -1,10 +1,15 @@
 #include "readers/catalogue/series_builder.hpp"
 
+#include <map>
+
+#include "config/packing.hpp"
 #include "config/validate.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/channels.hpp"
+#include "readers/catalogue/name_time.hpp"
+#include "readers/cf/describe.hpp"
 #include "readers/cf/units.hpp"
 
 namespace gridstream {
@@ -12,119 +17,232 @@ namespace {
 
 using Kind = TimeAxis::Kind;
 
+StridedList times_in_both(const StridedList& a, const StridedList& b) {
+  if (a == b) return a;
+  StridedList both;
+  for (const Time time : a) {
+    const Index place = b.count_below(time);
+    if (place < b.size() && b[place] == time) both.push_back(time);
+  }
+  return both;
+}
+
+/// The runs of a variable on a timeline that has some of its steps.
+std::vector<Run> runs_on(const StridedList& timeline, const Steps& steps) {
+  if (timeline == steps.times) return steps.runs;
+  std::vector<Run> runs;
+  auto own = steps.runs.begin();
+  for (Index step = 0; step < timeline.size(); ++step) {
+    const Index own_step = steps.times.count_below(timeline[step]);
+    while (own + 1 != steps.runs.end() && (own + 1)->first_step <= own_step) ++own;
+    add_run(runs, {step, own->segment, own->first_index + own_step - own->first_step});
+  }
+  runs.shrink_to_fit();
+  return runs;
+}
+
+/// Whether, over the span of the timeline, the variable's own steps are closer together than the timeline's.
+bool is_thinned(const Steps& steps, const Timeline& timeline) {
+  if (steps.times.size() <= timeline.steps()) return false;
+  const Range within{steps.times.count_below(timeline.times.front()),
+                     steps.times.count_below(timeline.times.back()) + 1};
+  StridedList own;
+  for (const StridedList::Stretch& stretch : steps.times.stretches()) {
+    const Index begin = std::max(stretch.position, within.begin);
+    const Index end = std::min(stretch.position + stretch.count, within.end);
+    if (begin < end) own.append({.count = end - begin, .first = steps.times[begin], .stride = stretch.stride});
+  }
+  return cadence_of(own) < timeline.cadence;
+}
+
+void require_same_units(const std::vector<Occurrence>& occurrences) {
+  const Occurrence* first = nullptr;
+  for (const Occurrence& occurrence : occurrences) {
+    const Description& description = *occurrence.stored.description;
+    if (first == nullptr && !description.units.empty()) first = &occurrence;
+    if (first == nullptr || same_units(first->stored.description->units, description.units)) continue;
+    fail(ErrorCode::bad_data,
+         "{}: '{}' has different units, '{}' and '{}'; convert one, or correct its attribute with ncatted",
+         files_of(*first, occurrence), description.name, first->stored.description->units, description.units);
+  }
+}
+
+/// See Variable::packing_rules.
+std::string packing_rules_of(const ChosenVariable& chosen, const Field& field) {
+  std::set<std::string> rules{
+      format_packing(packing_for(field.packing, chosen.occurrences[0].stored.description->name))};
+  for (const Occurrence& occurrence : chosen.occurrences) rules.insert(occurrence.stored.description->other_spellings);
+  rules.erase("");
+  return join(std::vector(rules.begin(), rules.end()), "; ");
+}
+
 class SeriesBuilder {
  public:
   SeriesBuilder(std::vector<ChosenVariable> chosen, const Field& field, const JobOrigin& origin, Reporter& reporter)
       : chosen_(std::move(chosen)), field_(field), origin_(origin), reporter_(reporter) {}
 
   Series build() {
-    for (ChosenVariable& variable : chosen_) steps_.push_back(order_steps(variable.occurrences, field_, reporter_));
+    find_steps();
+    find_static_variables();
     find_common_times();
+    report_lost_steps();
+    report_gaps();
     check_selection();
     const Occurrence reference = chosen_[0].occurrences[0];
     series_.grid = reference.stored.description->grid;
-    for (std::size_t i = 0; i < chosen_.size(); ++i) {
-      add_variable(chosen_[i], std::exchange(steps_[i], {}), reference);
+    Progress progress{reporter_, "joining files", std::ssize(chosen_)};
+    for (Index i = 0; i < std::ssize(chosen_); ++i) {
+      add_variable(i, reference);
       chosen_[i] = {};
+      progress.update(i + 1);
     }
     series_.files.assign(files_.begin(), files_.end());
     std::sort(series_.files.begin(), series_.files.end(),
               [](const auto& a, const auto& b) { return a->path < b->path; });
-    series_.size_bytes +=
-        static_cast<Index>(series_.timeline.times.size() * sizeof(Time) + files_.size() * sizeof(series_.files[0]));
+    series_.size_bytes += series_.timeline.times.size_bytes() + bytes_in(series_.timeline.gaps) +
+                          bytes_in(series_.files) + bytes_in(series_.channels);
     return std::move(series_);
   }
 
  private:
-  void find_common_times() {
-    Timeline& timeline = series_.timeline;
-    std::optional<std::size_t> first;
-    for (std::size_t i = 0; i < chosen_.size(); ++i) {
-      if (steps_[i].kind == Kind::none) continue;
-      std::vector<Time> times;
-      times.reserve(steps_[i].steps.size());
-      for (const Step& step : steps_[i].steps) times.push_back(step.time);
-      if (!first) {
-        first = i;
-        timeline = {steps_[i].kind, steps_[i].calendar, std::move(times)};
-        continue;
-      }
-      require_same_clock(chosen_[*first].occurrences[0], chosen_[i].occurrences[0]);
-      StridedList common;
-      for (const Time time : timeline.times) {
-        if (std::binary_search(times.begin(), times.end(), time)) common.push_back(time);
-      }
-      timeline.times = std::move(common);
-      if (timeline.times.empty()) {
-        fail(ErrorCode::bad_data,
-             "{} and {}: '{}' has no time in common with the variables before it, such as '{}'; choose with --vars, or "
-             "give it a field of its own with a tolerance",
-             chosen_[*first].occurrences[0].file->shown, chosen_[i].occurrences[0].file->shown, chosen_[i].name,
-             chosen_[*first].name);
-      }
-    }
-    if (!first) timeline.times = {0};
-    find_gaps(timeline);
-    report_losses();
+  template <class Item>
+  static Index bytes_in(const std::vector<Item>& items) {
+    return static_cast<Index>(items.size() * sizeof(Item));
   }
 
-  void report_losses() const {
-    const Timeline& timeline = series_.timeline;
+  /// Among files that are dated by their names, one that holds other variables and has no date.
+  [[nodiscard]] bool is_undated_extra(const ChosenVariable& variable) const {
+    const Occurrence& first = variable.occurrences[0];
+    if (variable.occurrences.size() > 1 || first.stored.time->kind != Kind::none) return false;
+    const bool has_series = std::any_of(chosen_.begin(), chosen_.end(),
+                                        [](const ChosenVariable& other) { return other.occurrences.size() > 1; });
+    return has_series && !field_.time_from_name.empty() && field_.time_from_name != "order" &&
+           !find_time_in_name(first.file->shown, field_.time_from_name);
+  }
+
+  /// Variables that have the same time axes in the same order share their steps.
+  void find_steps() {
+    std::map<std::vector<const TimeAxis*>, std::shared_ptr<const Steps>> known;
+    for (ChosenVariable& variable : chosen_) {
+      reporter_.poll();
+      if (!is_undated_extra(variable)) order_occurrences(variable.occurrences, field_, reporter_);
+      std::vector<const TimeAxis*> axes;
+      axes.reserve(variable.occurrences.size());
+      for (const Occurrence& occurrence : variable.occurrences) axes.push_back(occurrence.stored.time.get());
+      auto& steps = known[std::move(axes)];
+      if (!steps)
+        steps = std::make_shared<const Steps>(merge_steps(variable.occurrences, field_.duplicates, reporter_));
+      steps_.push_back(steps);
+    }
+  }
+
+  /// Downloads stamp a map such as the orography with some one time, which means nothing beside a longer series.
+  void find_static_variables() {
+    const bool has_series =
+        std::any_of(steps_.begin(), steps_.end(), [](const auto& steps) { return steps->times.size() > 1; });
+    std::vector<std::string> stamped;
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
-      const Index lost = std::ssize(steps_[i].steps) - timeline.steps();
+      // One level or member among others is no orography.
+      const bool is_one_of_several = chosen_[i].stored_name.find('=') != std::string::npos;
+      const bool has_idle_stamp = has_series && steps_[i]->times.size() == 1 && !is_one_of_several;
+      is_static_.push_back(has_idle_stamp || steps_[i]->kind == Kind::none);
+      if (has_idle_stamp) stamped.push_back(chosen_[i].name);
+    }
+    if (stamped.empty()) return;
+    reporter_.note(fmt::format(
+        "field '{}': taking {} as static, and repeating {} at every step, since the files have {} at one time only",
+        field_.name, abridge(stamped, 6), stamped.size() == 1 ? "it" : "them", stamped.size() == 1 ? "it" : "each"));
+  }
+
+  void find_common_times() {
+    Timeline& timeline = series_.timeline;
+    timeline.times = {0};
+    const auto first =
+        static_cast<std::size_t>(std::find(is_static_.begin(), is_static_.end(), false) - is_static_.begin());
+    if (first == chosen_.size()) return;
+    timeline = {steps_[first]->kind, steps_[first]->calendar, steps_[first]->times};
+    std::set<const Steps*> seen{steps_[first].get()};
+    for (std::size_t i = first + 1; i < chosen_.size(); ++i) {
+      if (is_static_[i] || !seen.insert(steps_[i].get()).second) continue;
+      reporter_.poll();
+      require_same_clock(chosen_[first].occurrences[0], chosen_[i].occurrences[0]);
+      timeline.times = times_in_both(timeline.times, steps_[i]->times);
+      if (!timeline.times.empty()) continue;
+      fail(
+          ErrorCode::bad_data,
+          "{}: '{}' has no time in common with the variables before it, such as '{}'; choose with --vars, or give it a "
+          "field of its own with a tolerance",
+          files_of(chosen_[first].occurrences[0], chosen_[i].occurrences[0]), chosen_[i].name, chosen_[first].name);
+    }
+    find_gaps(timeline);
+  }
+
+  void report_lost_steps() const {
+    for (std::size_t i = 0; i < chosen_.size(); ++i) {
+      const Index lost = steps_[i]->times.size() - series_.timeline.steps();
       if (lost <= 0) continue;
       reporter_.note(fmt::format("field '{}': leaving out {} of '{}' that other variables lack", field_.name,
                                  count_of(lost, "step"), chosen_[i].name));
-      break;
+      return;
     }
+  }
+
+  void report_gaps() const {
+    const Timeline& timeline = series_.timeline;
     if (timeline.gaps.empty()) return;
     const Index after = timeline.gaps[0];
-    const std::string where =
-        timeline.has_dates()
-            ? fmt::format("between {} and {}, where steps are usually {} apart",
+    std::string where = fmt::format("before step {}", after);
+    if (timeline.has_dates()) {
+      where = fmt::format("between {} and {}, where steps are usually {} apart",
                           format_time(timeline.times[after - 1], timeline.calendar),
-                          format_time(timeline.times[after], timeline.calendar), format_duration(timeline.cadence))
-            : fmt::format("before step {}", after);
+                          format_time(timeline.times[after], timeline.calendar), format_duration(timeline.cadence));
+    }
     reporter_.note(fmt::format("field '{}': {} in time, the first {}; no run of steps spans one", field_.name,
                                count_of(std::ssize(timeline.gaps), "gap"), where));
   }
 
+  /// `select` applies to the variables that have a dimension, and some variable must.
   void check_selection() const {
     std::vector<std::string> dimensions;
+    const auto is_known = [&](const std::string& name) {
+      return std::find(dimensions.begin(), dimensions.end(), name) != dimensions.end();
+    };
     for (const ChosenVariable& variable : chosen_) {
       for (const ChannelAxis& axis : variable.occurrences[0].stored.description->channel_axes) {
-        if (std::find(dimensions.begin(), dimensions.end(), axis.name) == dimensions.end())
-          dimensions.push_back(axis.name);
+        if (!is_known(axis.name)) dimensions.push_back(axis.name);
       }
     }
-    for (const auto& [name, values] : field_.select) {
-      if (std::find(dimensions.begin(), dimensions.end(), name) != dimensions.end()) continue;
+    const auto require_known = [&](const std::string& name) {
+      if (is_known(name)) return;
       fail_at(origin_, key_of(field_, "select." + name),
               "no variable has this dimension besides time, y and x; " + suggest(name, dimensions));
-    }
+    };
+    for (const auto& entry : field_.select) require_known(entry.first);
+    for (const auto& entry : field_.select_labels) require_known(entry.first);
   }
 
   [[nodiscard]] ChannelSet channels_of(const Description& first) const {
     try {
-      return ChannelSet{first, field_.select};
+      return ChannelSet{first, field_};
     } catch (const Error& error) {
       fail_at(origin_, key_of(field_, "select"), error.what());
     }
   }
 
-  [[nodiscard]] GridMap align(const Occurrence& occurrence, const Occurrence& reference) const {
+  GridMap align(const Occurrence& occurrence, const Occurrence& reference) {
     const Description& description = *occurrence.stored.description;
     const Grid& grid = *description.grid;
     const Grid& wanted = *series_.grid;
     if (&grid == &wanted) return {{0, 1, grid.y.size()}, {0, 1, grid.x.size()}};
+    if (const auto known = alignments_.find(&grid); known != alignments_.end()) return known->second;
     std::string difference = fmt::format("it has {} cells ('{}' by '{}'), against {}", format_shape(grid), grid.y.name,
                                          grid.x.name, format_shape(wanted));
     const bool same_shape = grid.y.size() == wanted.y.size() && grid.x.size() == wanted.x.size();
-    if (const auto map = same_shape ? find_cells(wanted, grid, difference) : std::nullopt) return *map;
-    fail(ErrorCode::bad_data,
-         "{}: '{}' is not on the grid of '{}' in {}: {}; regrid one of them, or read them separately",
-         occurrence.file->shown, description.name, reference.stored.description->name, reference.file->shown,
-         difference);
+    if (const auto map = same_shape ? find_cells(wanted, grid, difference) : std::nullopt)
+      return alignments_[&grid] = *map;
+    fail(ErrorCode::bad_data, "{}: '{}' is not on the grid of '{}'{}: {}; regrid one of them, or read them separately",
+         occurrence.file->shown, description.name, reference.stored.description->name,
+         reference.file == occurrence.file ? "" : " in " + reference.file->shown, difference);
   }
 
   std::shared_ptr<const Placement> place(const Occurrence& occurrence, const Occurrence& first,
@@ -139,33 +257,33 @@ class SeriesBuilder {
            "files a field",
            occurrence.file->shown, description.name, first.file->shown, difference);
     }
-    series_.size_bytes += static_cast<Index>(sizeof(Placement) + positions->size() * sizeof(Position));
+    series_.size_bytes += static_cast<Index>(sizeof(Placement)) + bytes_in(*positions);
     return std::make_shared<const Placement>(Placement{cells, std::move(*positions)});
   }
 
-  static void check_units(const std::vector<Occurrence>& occurrences) {
-    const Occurrence* first = nullptr;
-    for (const Occurrence& occurrence : occurrences) {
-      const Description& description = *occurrence.stored.description;
-      if (first == nullptr && !description.units.empty()) first = &occurrence;
-      if (first == nullptr || same_units(first->stored.description->units, description.units)) continue;
-      fail(ErrorCode::bad_data,
-           "{} and {}: '{}' has different units, '{}' and '{}'; convert one, or correct its attribute with ncatted",
-           first->file->shown, occurrence.file->shown, description.name, first->stored.description->units,
-           description.units);
-    }
+  void add_channels(Variable& variable, const ChannelSet& channels) {
+    const std::vector<std::string> names = channels.names(variable.name);
+    const std::vector<std::string> numbered = channels.numbered_names(variable.name);
+    variable.channels.begin = std::ssize(series_.channels);
+    for (std::size_t i = 0; i < names.size(); ++i)
+      series_.channels.push_back({names[i], std::ssize(series_.variables), numbered[i]});
+    variable.channels.end = std::ssize(series_.channels);
+    variable.axes = channels.axes();
   }
 
-  void add_variable(const ChosenVariable& chosen, const Steps& steps, const Occurrence& reference) {
+  void add_variable(Index number, const Occurrence& reference) {
+    const ChosenVariable& chosen = chosen_[number];
+    const Steps& steps = *steps_[number];
     const Occurrence& first = chosen.occurrences[0];
-    check_units(chosen.occurrences);
-    const ChannelSet channels = channels_of(*first.stored.description);
-    Variable variable{
-        .name = chosen.name, .description = first.stored.description, .is_static = steps.kind == Kind::none};
-    variable.channels.begin = std::ssize(series_.channels);
-    for (std::string& name : channels.names(chosen.name))
-      series_.channels.push_back({std::move(name), std::ssize(series_.variables)});
-    variable.channels.end = std::ssize(series_.channels);
+    require_same_units(chosen.occurrences);
+    Variable variable{.name = chosen.name,
+                      .description = under_name(first.stored.description, chosen.stored_name),
+                      .runs = is_static_[number] ? steps.runs : runs_on(series_.timeline.times, steps),
+                      .is_static = is_static_[number],
+                      .is_thinned = !is_static_[number] && is_thinned(steps, series_.timeline),
+                      .packing_rules = packing_rules_of(chosen, field_)};
+    const ChannelSet channels = channels_of(*variable.description);
+    add_channels(variable, channels);
 
     std::map<const Description*, std::shared_ptr<const Placement>> placements;
     variable.segments.reserve(chosen.occurrences.size());
@@ -173,50 +291,23 @@ class SeriesBuilder {
       const auto& description = occurrence.stored.description;
       auto& placement = placements[description.get()];
       if (!placement) placement = place(occurrence, first, reference, channels);
-      variable.segments.push_back(
-          {{occurrence.file, {description, &description->layout}, occurrence.stored.offset, occurrence.stored.packing},
-           placement});
+      const Source source{
+          occurrence.file, {description, &description->layout}, occurrence.stored.offset, occurrence.stored.packing};
+      variable.segments.push_back({source, placement});
       variable.cell_bytes = std::max(variable.cell_bytes, size_bytes(description->layout.type));
       files_.insert(occurrence.file);
     }
-    add_runs(variable, steps);
-    variable.is_thinned = is_thinned(steps);
-    series_.size_bytes +=
-        static_cast<Index>(variable.segments.size() * sizeof(Segment) + variable.runs.size() * sizeof(Run));
+    series_.size_bytes += bytes_in(variable.segments) + bytes_in(variable.runs);
     series_.variables.push_back(std::move(variable));
-  }
-
-  [[nodiscard]] bool is_thinned(const Steps& steps) const {
-    const StridedList& kept = series_.timeline.times;
-    if (std::ssize(steps.steps) <= kept.size()) return false;
-    Timeline own;
-    for (const Step& step : steps.steps) {
-      if (step.time >= kept.front() && step.time <= kept.back()) own.times.push_back(step.time);
-    }
-    find_gaps(own);
-    return own.cadence < series_.timeline.cadence;
-  }
-
-  void add_runs(Variable& variable, const Steps& steps) const {
-    const Timeline& timeline = series_.timeline;
-    Index next = 0;
-    for (const Step& step : steps.steps) {
-      if (next == timeline.steps() || step.time != timeline.times[next]) continue;
-      const Run* last = variable.runs.empty() ? nullptr : &variable.runs.back();
-      if (last == nullptr || last->segment != step.occurrence ||
-          last->first_index + next - last->first_step != step.index) {
-        variable.runs.push_back({next, step.occurrence, step.index});
-      }
-      ++next;
-    }
-    variable.runs.shrink_to_fit();
   }
 
   std::vector<ChosenVariable> chosen_;
   const Field& field_;
   const JobOrigin& origin_;
   Reporter& reporter_;
-  std::vector<Steps> steps_;
+  std::vector<std::shared_ptr<const Steps>> steps_;  ///< For each chosen variable, as is the next.
+  std::vector<bool> is_static_;
+  std::map<const Grid*, GridMap> alignments_;
   std::set<std::shared_ptr<const SourceFile>> files_;
   Series series_;
 };

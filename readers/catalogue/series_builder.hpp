@@ -7,6 +7,7 @@ namespace gridstream {
 /// A variable under its name in the job, and the files that hold it.
 struct ChosenVariable {
   std::string name;
+  std::string stored_name;  ///< With its qualifiers, if the files use the name for several things.
   std::vector<Occurrence> occurrences;
 };
 

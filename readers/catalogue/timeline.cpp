@@ -1,5 +1,9 @@
 #include "readers/catalogue/timeline.hpp"
 
+#include <map>
+#include <queue>
+#include <tuple>
+
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -9,163 +13,290 @@ namespace gridstream {
 namespace {
 
 using Kind = TimeAxis::Kind;
+using Stretch = StridedList::Stretch;
 
 const TimeAxis& time_of(const Occurrence& occurrence) { return *occurrence.stored.time; }
 const std::string& name_of(const Occurrence& occurrence) { return occurrence.stored.description->name; }
+const Layout& layout_of(const Occurrence& occurrence) { return occurrence.stored.description->layout; }
 
-Time first_time(const Occurrence& occurrence) {
-  Time first = std::numeric_limits<Time>::max();
-  for (const Time time : time_of(occurrence).times) {
-    if (time != kNoTime) first = std::min(first, time);
+/// Visits the written steps of an axis as stretches that increase.
+template <class Visit>
+void for_each_increasing(const StridedList& times, Visit visit) {
+  for (const Stretch& stretch : times.stretches()) {
+    if (stretch.first != kNoTime && stretch.last() != kNoTime && stretch.stride > 0) {
+      visit(stretch);
+    } else if (stretch.first != kNoTime || stretch.stride != 0) {
+      for (Index i = 0; i < stretch.count; ++i) {
+        if (stretch[i] != kNoTime) visit(Stretch{.position = stretch.position + i, .count = 1, .first = stretch[i]});
+      }
+    }
   }
-  return first;
 }
 
-/// Gives the occurrences consecutive step numbers, in their present order.
-void number_in_order(std::vector<Occurrence>& occurrences) {
+void sort_by_first_time(std::vector<Occurrence>& occurrences) {
+  std::vector<std::pair<Time, std::size_t>> order;
+  order.reserve(occurrences.size());
+  for (const Occurrence& occurrence : occurrences) {
+    Time first = std::numeric_limits<Time>::max();
+    for_each_increasing(time_of(occurrence).times,
+                        [&](const Stretch& stretch) { first = std::min(first, stretch.first); });
+    order.emplace_back(first, order.size());
+  }
+  if (std::is_sorted(order.begin(), order.end())) return;
+  std::sort(order.begin(), order.end());
+  std::vector<Occurrence> sorted;
+  sorted.reserve(occurrences.size());
+  for (const auto& [first, place] : order) sorted.push_back(std::move(occurrences[place]));
+  occurrences = std::move(sorted);
+}
+
+/// A path with its numbers padded, so that "run9" sorts before "run10".
+std::string natural_key(const std::string& path) {
+  constexpr Index kDigits = 20;
+  std::string key;
+  for (auto at = path.begin(); at != path.end();) {
+    const auto end = is_digit(*at) ? std::find_if_not(at, path.end(), is_digit) : at + 1;
+    if (is_digit(*at)) key.append(std::max<Index>(kDigits - (end - at), 0), '0');
+    key.append(at, end);
+    at = end;
+  }
+  return key;
+}
+
+/// Gives the occurrences consecutive step numbers, in the order of their files' names.
+void number_by_names(std::vector<Occurrence>& occurrences) {
+  std::stable_sort(occurrences.begin(), occurrences.end(), [](const Occurrence& a, const Occurrence& b) {
+    return natural_key(a.file->shown) < natural_key(b.file->shown);
+  });
   Index next = 0;
   for (Occurrence& occurrence : occurrences) {
     TimeAxis axis{.kind = Kind::numbers};
-    for (Index i = 0; i < occurrence.stored.description->layout.steps(); ++i) axis.times.push_back(next++ * kSecond);
+    axis.times.append({.count = layout_of(occurrence).steps(), .first = next * kSecond, .stride = kSecond});
+    next += axis.times.size();
     occurrence.stored.time = std::make_shared<const TimeAxis>(std::move(axis));
   }
 }
 
-/// Orders "run9" before "run10".
-bool natural_less(const Occurrence& a, const Occurrence& b) {
-  const auto padded = [](const std::string& path) {
-    std::string key;
-    for (auto at = path.begin(); at != path.end();) {
-      const auto end = is_digit(*at) ? std::find_if_not(at, path.end(), is_digit) : at + 1;
-      if (is_digit(*at)) key.append(std::max<Index>(20 - (end - at), 0), '0');
-      key.append(at, end);
-      at = end;
-    }
-    return key;
-  };
-  return padded(a.file->shown) < padded(b.file->shown);
-}
-
-void apply_names(std::vector<Occurrence>& occurrences, const std::string& pattern) {
-  if (pattern == "order") {
-    std::stable_sort(occurrences.begin(), occurrences.end(), natural_less);
-    return number_in_order(occurrences);
-  }
+void date_by_names(std::vector<Occurrence>& occurrences, const std::string& pattern) {
   for (Occurrence& occurrence : occurrences) {
     if (time_of(occurrence).kind == Kind::dates) continue;
-    if (occurrence.stored.description->layout.steps() != 1) {
+    if (layout_of(occurrence).steps() != 1) {
       fail(ErrorCode::invalid_job,
            "{}: variable '{}' has {} steps, and a name gives one time; set time_from_name to \"order\" to read the "
            "files by step",
-           occurrence.file->shown, name_of(occurrence), occurrence.stored.description->layout.steps());
+           occurrence.file->shown, name_of(occurrence), layout_of(occurrence).steps());
     }
     occurrence.stored.time = std::make_shared<const TimeAxis>(
         TimeAxis{.kind = Kind::dates, .times = {time_from_name(occurrence.file->shown, pattern)}});
   }
 }
 
+/// A mask that every file of a series repeats. In a file of one step it cannot be told from a map of that step.
+bool is_repeated_mask(const std::vector<Occurrence>& occurrences) {
+  const auto has_no_time = [](const Occurrence& occurrence) { return time_of(occurrence).kind == Kind::none; };
+  const auto could_be_static = [&](const Occurrence& occurrence) {
+    return layout_of(occurrence).time_axis < 0 && occurrence.file_has_steps;
+  };
+  return std::any_of(occurrences.begin(), occurrences.end(), has_no_time) &&
+         std::all_of(occurrences.begin(), occurrences.end(), could_be_static);
+}
+
 [[noreturn]] void fail_to_order(const Occurrence& undated, const Occurrence& other) {
   const std::string& note = time_of(undated).note;
   fail(ErrorCode::bad_data,
-       "{} and {}: both hold '{}', and cannot be put in order, because {} has no time{}; take the time from the names "
+       "{}: both hold '{}', and cannot be put in order, because {} has no time{}; take the time from the names "
        "with --time-from-name '%Y%m%d' (time_from_name in a job file), or their order with --time-from-name order",
-       other.file->shown, undated.file->shown, name_of(undated), undated.file->shown,
-       note.empty() ? "" : " (" + note + ")");
+       files_of(other, undated), name_of(undated), undated.file->shown, note.empty() ? "" : " (" + note + ")");
 }
 
-void drop_duplicates(Steps& result, const std::vector<Occurrence>& occurrences, Duplicates policy) {
-  std::vector<Step>& steps = result.steps;
-  std::size_t kept = 0;
-  for (const Step& step : steps) {
-    if (kept == 0 || steps[kept - 1].time != step.time) {
-      steps[kept++] = step;
-    } else if (policy == Duplicates::last) {
-      steps[kept - 1] = step;
-    } else if (policy == Duplicates::refuse) {
-      const Occurrence& a = occurrences[steps[kept - 1].occurrence];
-      const Occurrence& b = occurrences[step.occurrence];
-      if (result.kind != Kind::dates) fail_to_order(b, a);
-      fail(ErrorCode::bad_data,
-           "{}: duplicate time: {} '{}' at {}; remove one, or choose with --duplicates first or last (duplicates in a "
-           "job file)",
-           &a == &b ? a.file->shown : a.file->shown + " and " + b.file->shown,
-           &a == &b ? "two steps hold" : "both hold", name_of(a), format_time(step.time, result.calendar));
-    }
+/// What is left of an increasing stretch of one occurrence.
+struct Pending {
+  Stretch steps;
+  Index occurrence = 0;
+
+  friend bool operator>(const Pending& a, const Pending& b) {
+    return std::tie(a.steps.first, a.occurrence, a.steps.position) >
+           std::tie(b.steps.first, b.occurrence, b.steps.position);
   }
-  steps.resize(kept);
-}
+};
+
+/// Always takes from the stretch that is next in time, for as long as no other comes between.
+class StepMerger {
+ public:
+  StepMerger(const std::vector<Occurrence>& occurrences, Duplicates policy)
+      : occurrences_(occurrences), policy_(policy) {}
+
+  void add(const Pending& pending) { queue_.push(pending); }
+
+  Steps merge() {
+    const TimeAxis& first = time_of(occurrences_[0]);
+    merged_ = {first.kind, first.calendar};
+    while (!queue_.empty()) {
+      const Pending next = pop_next();
+      Index count = next.steps.count;
+      if (count > 1 && !queue_.empty())
+        count = std::min(count, ceil_div(queue_.top().steps.first - next.steps.first, next.steps.stride));
+      append(next, count);
+      put_back(next, count);
+    }
+    merged_.times.shrink_to_fit();
+    merged_.runs.shrink_to_fit();
+    return std::move(merged_);
+  }
+
+ private:
+  /// Of several that begin with the same time, one keeps that step.
+  Pending pop_next() {
+    Pending winner = queue_.top();
+    queue_.pop();
+    while (!queue_.empty() && queue_.top().steps.first == winner.steps.first) {
+      Pending loser = queue_.top();
+      queue_.pop();
+      if (policy_ == Duplicates::refuse) refuse_duplicate(winner, loser);
+      if (policy_ == Duplicates::last) std::swap(winner, loser);
+      put_back(loser, 1);
+    }
+    return winner;
+  }
+
+  void put_back(const Pending& pending, Index taken) {
+    const Stretch& steps = pending.steps;
+    if (taken < steps.count)
+      queue_.push({{steps.position + taken, steps.count - taken, steps[taken], steps.stride}, pending.occurrence});
+  }
+
+  void append(const Pending& pending, Index count) {
+    add_run(merged_.runs, {merged_.times.size(), pending.occurrence, pending.steps.position});
+    merged_.times.append({.count = count, .first = pending.steps.first, .stride = pending.steps.stride});
+  }
+
+  [[noreturn]] void refuse_duplicate(const Pending& first, const Pending& second) const {
+    const Occurrence& a = occurrences_[first.occurrence];
+    const Occurrence& b = occurrences_[second.occurrence];
+    if (merged_.kind != Kind::dates) fail_to_order(b, a);
+    const auto run_start = [](const Occurrence& occurrence, const Pending& pending) {
+      const StridedList& starts = time_of(occurrence).run_starts;
+      return pending.steps.position < starts.size() ? starts[pending.steps.position] : kNoTime;
+    };
+    const Time start_a = run_start(a, first);
+    const Time start_b = run_start(b, second);
+    std::string way_out = "remove one, or choose with --duplicates first or last (duplicates in a job file)";
+    if (start_a != kNoTime && start_b != kNoTime && start_a != start_b) {
+      way_out = fmt::format(
+          "they are forecasts from different runs, begun at {} and {}, so name the files of one run, or of one lead "
+          "time",
+          format_time(start_a, merged_.calendar), format_time(start_b, merged_.calendar));
+    } else if (&a != &b && time_of(a).times == time_of(b).times && a.file->fingerprint != b.file->fingerprint) {
+      way_out =
+          "they differ and have all their times in common, as ensemble members, scenarios and versions do, so name the "
+          "files of only one, or give each a field of its own";
+    }
+    fail(ErrorCode::bad_data, "{}: duplicate time: {} '{}' at {}; {}", files_of(a, b),
+         &a == &b ? "two steps hold" : "both hold", name_of(a), format_time(first.steps.first, merged_.calendar),
+         way_out);
+  }
+
+  const std::vector<Occurrence>& occurrences_;
+  Duplicates policy_;
+  std::priority_queue<Pending, std::vector<Pending>, std::greater<>> queue_;
+  Steps merged_;
+};
 
 }  // namespace
+
+std::string files_of(const Occurrence& a, const Occurrence& b) {
+  return a.file == b.file ? a.file->shown : a.file->shown + " and " + b.file->shown;
+}
 
 void require_same_clock(const Occurrence& a, const Occurrence& b) {
   const TimeAxis& first = time_of(a);
   const TimeAxis& second = time_of(b);
   if (first.kind != second.kind || first.units != second.units) {
-    if (name_of(a) == name_of(b)) fail_to_order(first.kind < second.kind ? a : b, first.kind < second.kind ? b : a);
+    if (name_of(a) == name_of(b)) {
+      if (first.kind < second.kind) fail_to_order(a, b);
+      fail_to_order(b, a);
+    }
     fail(ErrorCode::bad_data,
-         "{} and {}: the steps of '{}' and '{}' cannot be matched, since their time axes are of different kinds; read "
+         "{}: the steps of '{}' and '{}' cannot be matched, since their time axes are of different kinds; read "
          "them separately with --vars",
-         a.file->shown, b.file->shown, name_of(a), name_of(b));
+         files_of(a, b), name_of(a), name_of(b));
   }
   if (!same_timeline(first.calendar, second.calendar)) {
     fail(ErrorCode::bad_data,
-         "{} and {}: have different calendars, {} and {}; convert one with cdo setcalendar, or read them separately",
-         a.file->shown, b.file->shown, name(first.calendar), name(second.calendar));
+         "{}: {} different calendars, {} and {}; convert one with cdo setcalendar, or read them separately",
+         files_of(a, b), a.file == b.file ? "has" : "have", name(first.calendar), name(second.calendar));
   }
 }
 
-Steps order_steps(std::vector<Occurrence>& occurrences, const Field& field, Reporter& reporter) {
-  const auto all = [&](auto test) { return std::all_of(occurrences.begin(), occurrences.end(), test); };
-  if (all([](const Occurrence& o) { return time_of(o).kind == Kind::none && o.file_has_time; })) {
-    occurrences.resize(1);  // A mask that every file of the series repeats.
-    return {};
+void order_occurrences(std::vector<Occurrence>& occurrences, const Field& field, Reporter& reporter) {
+  if (is_repeated_mask(occurrences)) {
+    occurrences.resize(1);
+    occurrences[0].stored.time = std::make_shared<const TimeAxis>();
+    return;
   }
-  if (!field.time_from_name.empty() && !all([](const Occurrence& o) { return time_of(o).kind == Kind::dates; })) {
-    apply_names(occurrences, field.time_from_name);
+  const bool all_dated = std::all_of(occurrences.begin(), occurrences.end(), [](const Occurrence& occurrence) {
+    return time_of(occurrence).kind == Kind::dates;
+  });
+  if (!all_dated && field.time_from_name == "order") {
+    number_by_names(occurrences);
+  } else if (!all_dated && !field.time_from_name.empty()) {
+    date_by_names(occurrences, field.time_from_name);
   }
   for (const Occurrence& occurrence : std::span{occurrences}.subspan(1)) {
     if (time_of(occurrence).kind <= Kind::steps) fail_to_order(occurrence, occurrences[0]);
     require_same_clock(occurrences[0], occurrence);
   }
-  std::stable_sort(occurrences.begin(), occurrences.end(),
-                   [](const Occurrence& a, const Occurrence& b) { return first_time(a) < first_time(b); });
+  sort_by_first_time(occurrences);
+  if (const std::string& why = time_of(occurrences[0]).note; !why.empty())
+    reporter.note(fmt::format("{}: {}, so it is read by step, without dates", occurrences[0].file->shown, why));
+}
 
-  const TimeAxis& first = time_of(occurrences[0]);
-  if (!first.note.empty())
-    reporter.note(fmt::format("{}: {}, so it is read by step, without dates", occurrences[0].file->shown, first.note));
-  Steps result{first.kind, first.calendar};
-  for (std::int32_t i = 0; i < std::ssize(occurrences); ++i) {
-    const std::vector<Time>& times = time_of(occurrences[i]).times;
-    for (std::int32_t index = 0; index < std::ssize(times); ++index) {
-      if (times[index] != kNoTime) result.steps.push_back({times[index], i, index});
-    }
-    if (const Index lost = std::count(times.begin(), times.end(), kNoTime); lost > 0) {
-      reporter.note(fmt::format("{}: leaving out {} whose time was never written", occurrences[i].file->shown,
-                                count_of(lost, "step")));
-    }
+Steps merge_steps(const std::vector<Occurrence>& occurrences, Duplicates policy, Reporter& reporter) {
+  StepMerger merger{occurrences, policy};
+  for (Index i = 0; i < std::ssize(occurrences); ++i) {
+    const TimeAxis& axis = time_of(occurrences[i]);
+    Index unwritten = axis.times.size();
+    for_each_increasing(axis.times, [&](const Stretch& stretch) {
+      merger.add({stretch, i});
+      unwritten -= stretch.count;
+    });
+    if (unwritten == 0) continue;
+    reporter.note(fmt::format(
+        "{}: leaving out {} {}", occurrences[i].file->shown, count_of(unwritten, "step"),
+        axis.is_bounded ? "outside the times that the store says it has written" : "whose time was never written"));
   }
-  if (result.kind != Kind::none && result.steps.empty()) {
+  Steps steps = merger.merge();
+  if (steps.kind != Kind::none && steps.times.empty()) {
     fail(ErrorCode::bad_data, "{}: variable '{}' has no time steps; download the file again",
          occurrences[0].file->shown, name_of(occurrences[0]));
   }
-  std::stable_sort(result.steps.begin(), result.steps.end(),
-                   [](const Step& a, const Step& b) { return a.time < b.time; });
-  drop_duplicates(result, occurrences, field.duplicates);
-  return result;
+  return steps;
+}
+
+Index cadence_of(const StridedList& times) {
+  std::map<Index, Index> counts;  // Of each distance.
+  for (const Stretch& stretch : times.stretches()) {
+    if (stretch.position > 0) ++counts[stretch.first - times[stretch.position - 1]];
+    if (stretch.count > 1) counts[stretch.stride] += stretch.count - 1;
+  }
+  Index shorter = 0;
+  for (const auto& [distance, count] : counts) {
+    shorter += count;
+    if (2 * shorter >= times.size() - 1) return distance;
+  }
+  return 0;
 }
 
 void find_gaps(Timeline& timeline) {
-  std::vector<Index> distances;
-  for (Index step = 1; step < timeline.steps(); ++step)
-    distances.push_back(timeline.times[step] - timeline.times[step - 1]);
-  if (distances.empty()) return;
-  const auto middle = distances.begin() + (std::ssize(distances) - 1) / 2;
-  std::nth_element(distances.begin(), middle, distances.end());
-  timeline.cadence = *middle;
+  const StridedList& times = timeline.times;
+  timeline.cadence = cadence_of(times);
   // Half a step of slack lets months and years differ in length.
-  for (Index step = 1; step < timeline.steps(); ++step) {
-    if (timeline.times[step] - timeline.times[step - 1] - timeline.cadence > timeline.cadence / 2)
-      timeline.gaps.push_back(step);
+  const auto is_gap = [&](Index distance) { return distance - timeline.cadence > timeline.cadence / 2; };
+  for (const Stretch& stretch : times.stretches()) {
+    if (stretch.position > 0 && is_gap(stretch.first - times[stretch.position - 1]))
+      timeline.gaps.push_back(stretch.position);
+    if (!is_gap(stretch.stride)) continue;
+    for (Index i = 1; i < stretch.count; ++i) timeline.gaps.push_back(stretch.position + i);
   }
 }
 

@@ -1,12 +1,15 @@
 #include "readers/cf/describe.hpp"
 
-#include <set>
-
+#include "config/packing.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/cf/channel_axes.hpp"
+#include "readers/cf/clues.hpp"
 #include "readers/cf/grids.hpp"
 #include "readers/cf/radar.hpp"
-#include "readers/cf/time_axes.hpp"
+#include "readers/cf/time/time_axes.hpp"
+#include "readers/formats/format.hpp"
+#include "readers/formats/zarr/cache_marks.hpp"
 
 namespace gridstream {
 namespace {
@@ -41,22 +44,21 @@ void check_limits(const Array& array) {
 
 class Describer {
  public:
-  Describer(const Container& file, const DimensionNames& dimensions)
-      : file_(file), dimensions_(dimensions), times_(file) {
-    for (const Array& array : file.arrays()) {
-      for (const char* attribute : {"coordinates", "bounds", "climatology"}) {
-        for (const std::string& name : split(array.attributes.text(attribute), " ,"))
-          auxiliaries_.insert(file.resolve(name, array));
-      }
-    }
-  }
+  /// `marks` are those of a cache.
+  Describer(const CoordinateIndex& index, const Field& field, const std::optional<zarr::CacheMarks>& marks,
+            TimeAxes::Options time_options)
+      : index_(index),
+        file_(index.file()),
+        field_(field),
+        marks_(marks),
+        times_(index, time_options),
+        channels_(index) {}
 
   StoredVariable describe(const Array& array) {
     Description description{.name = variable_name(array),
                             .units = array.attributes.text("units"),
                             .long_name = array.attributes.text("long_name"),
-                            .auxiliary = array.rank() < 2 || array.kind != Array::Kind::numbers ||
-                                         auxiliaries_.contains(&array) || is_latitude(array) || is_longitude(array)};
+                            .auxiliary = index_.is_auxiliary(array)};
     StoredVariable variable{.offset = array.offset};
     try {
       check_limits(array);
@@ -64,7 +66,7 @@ class Describer {
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw;
       description = {.name = description.name, .auxiliary = description.auxiliary, .problem = error.what()};
-      variable = {.time = no_time_};
+      variable = {.time = times_.none()};
     }
     variable.description = std::make_shared<const Description>(std::move(description));
     return variable;
@@ -73,25 +75,32 @@ class Describer {
  private:
   void interpret(const Array& array, Description& description, StoredVariable& variable) {
     const auto known = file_.known_dimensions(array);
-    const Roles roles = find_roles(file_, array, known.value_or(dimensions_));
+    const Roles roles = find_roles(index_, array, known.value_or(field_.dims));
     for (int axis = 0; axis < array.rank(); ++axis) {
-      if (array.layout.shape[axis] == 0 && axis != roles.time) {
+      if (array.layout.shape[axis] == 0 && axis != roles.time)
         fail(ErrorCode::unsupported, "its dimension '{}' is empty; download the file again", roles.names[axis]);
-      }
     }
     const auto radar = read_radar_image(file_, array);
-    description.channel_axes = read_channel_axes(file_, array, roles);
+    description.channel_axes = channels_.dimensions_of(array, roles);
+    description.scalars = channels_.scalars_of(array, roles);
     description.grid = grid_of(array, roles, radar);
     description.by_position = roles.by_position && !radar;
-    variable.time = radar && radar->time && roles.time < 0 ? TimeAxes::at(*radar->time) : times_.of(array, roles);
-    if (known && roles.time < 0) variable.time = no_time_;
     if (radar) {
       description.units = radar->units;
       description.long_name = radar->quantity;
       description.auxiliary = radar->auxiliary;
     }
 
-    Encoding encoding = radar ? radar->encoding : cf_encoding(array, file_.is_netcdf());
+    if (roles.time < 0 && known) {
+      variable.time = times_.none();
+    } else if (roles.time < 0 && radar && radar->time) {
+      variable.time = TimeAxes::at(*radar->time);
+    } else {
+      variable.time = times_of(array, roles, description);
+    }
+
+    Encoding encoding = encoding_of(array, radar);
+    description.other_spellings = join(encoding.other_spellings, ", ");
     Layout& layout = description.layout = array.layout;
     layout.stored_type = encoding.type;
     if (!missing_word(to_packing(encoding)) && file_.has_holes(array)) widen(encoding);
@@ -104,39 +113,100 @@ class Describer {
     if (layout.chunk.empty()) cut_into_bands(layout);
   }
 
+  std::shared_ptr<const TimeAxis> times_of(const Array& array, const Roles& roles, Description& description) {
+    const TimeAxes::Found found = times_.of(array, roles);
+    for (const ChannelAxis& axis : description.channel_axes) {
+      const Array* coordinate = roles.coordinates[axis.axis];
+      if (found.gives_run_starts && coordinate != nullptr && lead_time_unit(*coordinate))
+        description.lead_dimension = axis.name;
+    }
+    return found.axis;
+  }
+
+  [[nodiscard]] Encoding encoding_of(const Array& array, const std::optional<RadarImage>& radar) const {
+    const std::string_view name = without_qualifiers(variable_name(array));
+    const StatedPacking stated = packing_for(field_.packing, name);
+    if (radar) return with_stated_packing(radar->encoding, stated);
+    if (!marks_) return read_encoding(array, {.netcdf = file_.is_netcdf(), .file = &index_.file_attributes()}, stated);
+    // A cache holds the values as they were read, so nothing may be applied a second time.
+    const std::string now = format_packing(stated);
+    const std::string then = format_packing(packing_for(marks_->reading.packing, name));
+    if (!now.empty() && now != then) {
+      fail(ErrorCode::unsupported, "it was cached {}, and not with {}; convert the files again with --overwrite",
+           then.empty() ? "without a packing" : "with the packing " + then, now);
+    }
+    return read_encoding(array, {.cf_only = true}, {});
+  }
+
   std::shared_ptr<const Grid> grid_of(const Array& array, const Roles& roles, const std::optional<RadarImage>& radar) {
-    const GridKey key{roles.names[roles.y] + "/" + roles.names[roles.x] + "/" + array.attributes.text("grid_mapping"),
+    const GridKey key{roles.names[roles.y] + "/" + roles.names[roles.x],
                       {array.layout.shape[roles.y], array.layout.shape[roles.x]},
-                      {roles.coordinates[roles.y], roles.coordinates[roles.x], roles.latitude, roles.longitude}};
+                      {roles.coordinates[roles.y], roles.coordinates[roles.x], roles.latitude, roles.longitude,
+                       find_grid_mapping(file_, array)}};
     auto& known = grids_[key];
     if (!known) {
-      Grid grid = read_grid(file_, array, roles);
+      Grid grid = read_grid(index_, array, roles);
       if (radar) grid.projection = radar->projection;
       known = std::make_shared<const Grid>(std::move(grid));
     }
     return known;
   }
 
-  using GridKey = std::tuple<std::string, std::array<Index, 2>, std::array<const Array*, 4>>;
+  using GridKey = std::tuple<std::string, std::array<Index, 2>, Arrays>;
 
+  const CoordinateIndex& index_;
   const Container& file_;
-  const DimensionNames& dimensions_;
+  const Field& field_;
+  const std::optional<zarr::CacheMarks>& marks_;
   TimeAxes times_;
-  std::shared_ptr<const TimeAxis> no_time_ = std::make_shared<const TimeAxis>();
-  std::set<const Array*> auxiliaries_;
+  ChannelAxes channels_;
   std::map<GridKey, std::shared_ptr<const Grid>> grids_;
 };
 
 }  // namespace
 
-FileInfo describe_file(const SourceFile& file, const DimensionNames& dimensions) {
+void WantedArrays::add(std::string_view name) { last_parts.emplace(base_name(without_qualifiers(name))); }
+
+void WantedArrays::add(const Field& field) {
+  all_data = all_data || field.vars.empty();
+  for (const VariableName& name : field.vars) add(name.stored);
+}
+
+bool WantedArrays::has(const ArrayName& array) const {
+  return (all_data && !array.auxiliary) || last_parts.contains(base_name(without_qualifiers(array.name)));
+}
+
+FileInfo describe_file(const SourceFile& file, const Field& field, const WantedArrays& wanted,
+                       const Reporter& reporter) {
   const auto container = open_container(file);
+  const auto marks = file.store ? zarr::read_marks(file) : std::nullopt;
+  const CoordinateIndex index{*container};
+  Describer describer{index, field, marks, {.may_be_bounded = file.store && !marks}};
   FileInfo info{.format = container->format(),
                 .fingerprint = container->fingerprint(),
+                .has_steps = index.most_steps() > 0,
                 .is_self_contained = container->is_self_contained()};
-  Describer describer{*container, dimensions};
-  for (const Array& array : container->arrays()) info.variables.push_back(describer.describe(array));
+  std::vector<ArrayName> skipped;
+  for (const Array& array : container->arrays()) {
+    reporter.poll();
+    ArrayName name{variable_name(array), index.is_auxiliary(array)};
+    if (wanted.has(name)) {
+      info.variables.push_back(describer.describe(array));
+    } else {
+      skipped.push_back(std::move(name));
+    }
+  }
+  info.skipped = std::make_shared<const std::vector<ArrayName>>(std::move(skipped));
   return info;
+}
+
+std::string_view without_qualifiers(std::string_view name) { return name.substr(0, name.find('@', 1)); }
+
+std::shared_ptr<const Description> under_name(std::shared_ptr<const Description> description, const std::string& name) {
+  if (description->name == name) return description;
+  auto renamed = std::make_shared<Description>(*description);
+  renamed->name = name;
+  return renamed;
 }
 
 }  // namespace gridstream

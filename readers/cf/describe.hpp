@@ -1,13 +1,36 @@
 #pragma once
 
+#include <set>
+
+#include "core/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/cf/file_info.hpp"
 #include "readers/formats/source.hpp"
 
 namespace gridstream {
 
-/// Opens a file and applies the conventions to each of its arrays. A variable that cannot be read does not fail the
-/// file: it carries its problem, to be raised if somebody asks for it.
-FileInfo describe_file(const SourceFile& file, const DimensionNames& dimensions);
+/// Which of a file's arrays to describe.
+struct WantedArrays {
+  bool all_data = false;                          ///< All that are not auxiliary.
+  std::set<std::string, std::less<>> last_parts;  ///< Of the paths of further ones.
+
+  void add(std::string_view name);
+
+  /// All that the field may choose.
+  void add(const Field& field);
+
+  [[nodiscard]] bool has(const ArrayName& array) const;
+};
+
+/// Opens a file and applies the conventions, and the field's `dims` and `packing`, to the wanted arrays. A variable
+/// that cannot be read does not fail the file: it carries its problem, to be raised if somebody asks for it.
+FileInfo describe_file(const SourceFile& file, const Field& field, const WantedArrays& wanted,
+                       const Reporter& reporter);
+
+/// "z@2d" -> "z".
+std::string_view without_qualifiers(std::string_view name);
+
+/// The description itself if it has that name, and else a renamed copy.
+std::shared_ptr<const Description> under_name(std::shared_ptr<const Description> description, const std::string& name);
 
 }  // namespace gridstream

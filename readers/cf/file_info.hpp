@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/packing.hpp"
+#include "core/strided_list.hpp"
 #include "gridstream/calendar.hpp"
 #include "readers/cf/grid.hpp"
 #include "readers/formats/layout.hpp"
@@ -13,12 +14,21 @@
 
 namespace gridstream {
 
-/// A dimension whose positions become channels: levels, members, bands.
+/// A dimension whose positions become channels: levels, members, bands. Or a scalar coordinate, which has one value.
 struct ChannelAxis {
   std::string name;
-  int axis = 0;
-  std::vector<double> values;  ///< 0, 1, 2... where the file gives none.
+  int axis = 0;                ///< -1 for a scalar coordinate.
+  std::vector<double> values;  ///< 0, 1, 2... where the file gives no numbers.
   bool has_coordinates = false;
+  std::vector<std::string> labels;  ///< For positions that the file names by text. They all differ.
+  std::string coordinate;           ///< The array that the values or labels come from.
+  std::string units, standard_name;
+  bool is_vertical = false;
+  bool tells_time = false;  ///< The start of a run or a lead time, which may change from file to file.
+  /// Without coordinates: the numbers that an auxiliary coordinate gives the positions.
+  std::vector<double> auxiliary_values;
+
+  [[nodiscard]] Index size() const { return std::ssize(values); }
 };
 
 /// The steps of a variable in one file.
@@ -32,9 +42,11 @@ struct TimeAxis {
 
   Kind kind = Kind::none;
   Calendar calendar = Calendar::standard;
-  std::vector<Time> times;  ///< kNoTime for a step whose time was never written.
+  StridedList times;        ///< kNoTime for a step that was never written.
   std::string units;        ///< For `numbers`.
   std::string note;         ///< Why there are no dates.
+  StridedList run_starts;   ///< For a forecast: when the run of each step began.
+  bool is_bounded = false;  ///< The store says which of its times it has written.
 };
 
 /// The part of a variable that the files of a series usually have in common, and then share.
@@ -43,9 +55,12 @@ struct Description {
   Layout layout;
   std::shared_ptr<const Grid> grid;
   std::vector<ChannelAxis> channel_axes;
-  bool auxiliary = false;    ///< Coordinates or bounds of other variables: read only if asked for by name.
-  bool by_position = false;  ///< Nothing but their place says which dimensions are y and x.
-  std::string problem;       ///< Why it cannot be read, with the way out. There is no grid then.
+  std::vector<ChannelAxis> scalars;  ///< Coordinates without a dimension: one level, one band, one member.
+  bool auxiliary = false;            ///< Coordinates or bounds of other variables: read only if asked for by name.
+  bool by_position = false;          ///< Nothing but their place says which dimensions are y and x.
+  std::string other_spellings;       ///< What its values are unpacked or masked by, besides the attributes of CF.
+  std::string lead_dimension;        ///< Set if its steps are the starts of runs, and its channels their lead times.
+  std::string problem;               ///< Why it cannot be read, with the way out. There is no grid then.
 };
 
 struct StoredVariable {
@@ -55,11 +70,18 @@ struct StoredVariable {
   Index offset = -1;
 };
 
+struct ArrayName {
+  std::string name;
+  bool auxiliary = false;  ///< See Description.
+};
+
 struct FileInfo {
   std::string format;
-  Index fingerprint = 0;  ///< See SourceFile.
-  std::vector<StoredVariable> variables;
+  Index fingerprint = 0;          ///< See SourceFile.
+  bool has_steps = false;         ///< Some variable has a time dimension, so that one without is static by intent.
   bool is_self_contained = true;  ///< See Container. Only such files are cached.
+  std::vector<StoredVariable> variables;
+  std::shared_ptr<const std::vector<ArrayName>> skipped;  ///< What was not asked for, and so not described.
 };
 
 }  // namespace gridstream

@@ -5,14 +5,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "readers/cf/units.hpp"
+
 namespace gridstream {
 namespace {
 
 std::optional<AxisMap> find_along(const GridAxis& wanted, const GridAxis& axis, bool longitude) {
   if (wanted.has_coordinates != axis.has_coordinates || wanted.size() > axis.size()) return std::nullopt;
-  const double tolerance = std::max(axis.tolerance(), wanted.size() > 1 ? wanted.tolerance() : 0);
+  const auto factor = conversion_factor(wanted.units, axis.units);
+  if (!factor) return std::nullopt;
+  const double tolerance = std::max(axis.tolerance(), wanted.size() > 1 ? wanted.tolerance() * *factor : 0);
   const auto same = [&](Index i, Index j) {
-    const double a = wanted.values[i];
+    const double a = wanted.values[i] * *factor;
     const double b = axis.values[j];
     return std::abs(longitude ? longitude_difference(a, b) : b - a) <= tolerance || (std::isnan(a) && std::isnan(b));
   };
@@ -29,17 +33,18 @@ std::optional<AxisMap> find_along(const GridAxis& wanted, const GridAxis& axis, 
 
 std::string describe(const GridAxis& axis) {
   if (!axis.has_coordinates) return fmt::format("{} cells without coordinates", axis.size());
-  return fmt::format("{} cells from {:.7g} to {:.7g}", axis.size(), axis.values.front(), axis.values.back());
+  return fmt::format("{} cells from {:.7g} to {:.7g}{}", axis.size(), axis.values.front(), axis.values.back(),
+                     axis.units.empty() ? "" : " " + axis.units);
+}
+
+std::string describe_difference(const GridAxis& wanted, const GridAxis& found) {
+  return fmt::format("its '{}' has {}, against {}", found.name, describe(found), describe(wanted));
 }
 
 std::string compare_projections(const Grid& wanted, const Grid& grid) {
-  for (const auto& [name, value] : wanted.projection) {
-    const auto other = grid.projection.find(name);
-    if (other != grid.projection.end() && std::abs(other->second - value) > 1e-5 * std::max(1.0, std::abs(value))) {
-      return fmt::format("its projection has {} = {:.7g}, not {:.7g}", name, other->second, value);
-    }
-  }
-  return {};
+  std::string difference = difference_in_numbers(wanted.projection, grid.projection);
+  if (difference.empty()) difference = wanted.crs.difference_of(grid.crs);
+  return difference.empty() ? difference : "its projection " + difference;
 }
 
 std::string compare_coordinate_samples(const Grid& wanted, const Grid& grid) {
@@ -92,9 +97,7 @@ std::optional<GridMap> find_cells(const Grid& wanted, const Grid& grid, std::str
   const auto y = find_along(wanted.y, grid.y, false);
   const auto x = find_along(wanted.x, grid.x, wanted.x.geographic && grid.x.geographic);
   if (!y || !x) {
-    const GridAxis& found = y ? grid.x : grid.y;
-    difference =
-        fmt::format("its '{}' has {}, against {}", found.name, describe(found), describe(y ? wanted.x : wanted.y));
+    difference = y ? describe_difference(wanted.x, grid.x) : describe_difference(wanted.y, grid.y);
     return std::nullopt;
   }
   difference = compare_projections(wanted, grid);

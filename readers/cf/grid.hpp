@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/numbers.hpp"
+#include "readers/cf/projection.hpp"
 
 namespace gridstream {
 
@@ -15,6 +16,7 @@ struct GridAxis {
   std::vector<double> values;  ///< Cell centres; 0, 1, 2... where the file gives none.
   bool has_coordinates = false;
   bool geographic = false;  ///< True latitudes or longitudes, not rotated or projected ones.
+  std::string units;        ///< Of other coordinates than those.
 
   [[nodiscard]] Index size() const { return std::ssize(values); }
 
@@ -31,6 +33,7 @@ struct Grid {
   std::vector<double> coordinate_samples;
 
   std::map<std::string, double> projection;  ///< The numbers of the grid mapping.
+  Projection crs;                            ///< What they, or the text of a projection, mean.
 
   /// Whether the columns go once round the globe, so that the last is the first one's neighbour.
   [[nodiscard]] bool is_global() const;

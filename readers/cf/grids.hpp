@@ -1,13 +1,13 @@
 #pragma once
 
-#include "readers/cf/file_info.hpp"
+#include "readers/cf/grid.hpp"
 #include "readers/cf/roles.hpp"
 
 namespace gridstream {
 
-Grid read_grid(const Container& file, const Array& variable, const Roles& roles);
+Grid read_grid(const CoordinateIndex& index, const Array& variable, const Roles& roles);
 
-/// Every dimension that is not time, y, x or merged, in stored order.
-std::vector<ChannelAxis> read_channel_axes(const Container& file, const Array& variable, const Roles& roles);
+/// The array whose attributes give the variable's projection, or null.
+const Array* find_grid_mapping(const Container& file, const Array& variable);
 
 }  // namespace gridstream

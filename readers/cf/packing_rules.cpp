@@ -2,16 +2,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/cf/clues.hpp"
+#include "readers/cf/spellings.hpp"
 
 namespace gridstream {
 namespace {
 
 constexpr Number kDefaultFloatFill = 9.9692099683868690e+36;
 
-bool is_signed_integer(DType type) { return is_integer(type) && static_cast<int>(type) % 2 == 0; }
+/// The unsigned type of the same size; for other types than signed integers, the type itself.
+DType unsigned_type(DType type) {
+  switch (type) {
+    case DType::int8: return DType::uint8;
+    case DType::int16: return DType::uint16;
+    case DType::int32: return DType::uint32;
+    case DType::int64: return DType::uint64;
+    default: return type;
+  }
+}
+
+bool is_marked_unsigned(const Array& array) {
+  return is_integer(array.layout.stored_type) && lower(array.attributes.text("_unsigned")) == "true";
+}
 
 /// The unsigned number with the same bits as `value` has in the signed `type`.
 Number as_unsigned(Number value, DType type) {
@@ -33,46 +49,45 @@ std::optional<Number> default_fill(DType type, bool netcdf) {
   }
 }
 
-double packing_number(const Attributes& attributes, std::string_view name, double otherwise) {
-  if (attributes.find(name) == nullptr) return otherwise;
-  const auto values = attributes.numbers(name);
-  if (values.empty() || !std::isfinite(static_cast<double>(values[0])) ||
-      std::count(values.begin(), values.end(), values[0]) != std::ssize(values)) {
-    fail(ErrorCode::unsupported, "its {} is not one finite number; correct the attribute with ncatted", name);
-  }
-  return static_cast<double>(values[0]);
-}
+enum class End { low, high };
 
 /// Applies one end of the valid range.
-void limit(Encoding& encoding, const Attribute& attribute, Number value, bool upper, bool reinterpreted) {
+void limit(Encoding& encoding, const Array& array, std::string_view name, Number value, End end) {
   if (std::isnan(value)) return;
+  const Attribute& attribute = *array.attributes.find(name);
   const bool packed = is_integer(encoding.type) && (encoding.scale != 1 || encoding.offset != 0);
   const bool floating =
       attribute.numbers.empty() ? attribute.text.find('.') != std::string::npos : !is_integer(attribute.type);
+  bool is_high = end == End::high;
   if (packed && floating) {
     // In physical units. Rounding, not truncating, keeps the end values.
     value = std::round((value - encoding.offset) / encoding.scale);
-    upper = upper == (encoding.scale > 0);
-  } else if (reinterpreted) {
+    if (encoding.scale < 0) is_high = !is_high;
+  } else if (is_marked_unsigned(array)) {
     value = as_unsigned(value, encoding.type);
   }
-  (upper ? encoding.high : encoding.low) = value;
+  if (is_high) {
+    encoding.high = value;
+  } else {
+    encoding.low = value;
+  }
 }
 
-void read_valid_range(Encoding& encoding, const Attributes& attributes, bool reinterpreted) {
+void read_valid_range(Encoding& encoding, const Array& array) {
+  const Attributes& attributes = array.attributes;
   if (const auto range = attributes.numbers("valid_range"); range.size() == 2) {
-    limit(encoding, *attributes.find("valid_range"), range[0], false, reinterpreted);
-    limit(encoding, *attributes.find("valid_range"), range[1], true, reinterpreted);
+    limit(encoding, array, "valid_range", range[0], End::low);
+    limit(encoding, array, "valid_range", range[1], End::high);
   } else {
-    for (const std::string_view name : {"valid_min", "valid_max"}) {
-      const auto value = attributes.numbers(name);
-      if (value.size() == 1) limit(encoding, *attributes.find(name), value[0], name == "valid_max", reinterpreted);
-    }
+    if (const auto low = attributes.numbers("valid_min"); low.size() == 1)
+      limit(encoding, array, "valid_min", low[0], End::low);
+    if (const auto high = attributes.numbers("valid_max"); high.size() == 1)
+      limit(encoding, array, "valid_max", high[0], End::high);
   }
   if (encoding.low && encoding.high && *encoding.low > *encoding.high) {
     fail(ErrorCode::unsupported,
          "its valid range is empty, which would make every cell missing; correct or delete valid_range, valid_min and "
-         "valid_max with ncatted");
+         "valid_max with ncatted, or give the range with --packing valid=LOW:HIGH");
   }
 }
 
@@ -94,7 +109,8 @@ std::optional<T> fit(Number value) {
 }
 
 template <class T>
-T fit_bound(std::optional<Number> bound, bool upper) {
+T fit_bound(std::optional<Number> bound, End end) {
+  const bool upper = end == End::high;
   using Limits = std::numeric_limits<T>;
   const T top = Limits::has_infinity ? Limits::infinity() : Limits::max();
   const T bottom = Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
@@ -105,8 +121,8 @@ T fit_bound(std::optional<Number> bound, bool upper) {
 
 template <class T>
 void fit_validity(const Encoding& encoding, Packing& packing) {
-  const T low = fit_bound<T>(encoding.low, false);
-  const T high = fit_bound<T>(encoding.high, true);
+  const T low = fit_bound<T>(encoding.low, End::low);
+  const T high = fit_bound<T>(encoding.high, End::high);
   packing.low = to_word(low);
   packing.high = to_word(high);
   for (const Number number : encoding.missing) {
@@ -114,7 +130,8 @@ void fit_validity(const Encoding& encoding, Packing& packing) {
     if (!value || *value < low || *value > high) continue;
     if (std::count(packing.missing, packing.missing + packing.missing_count, to_word(*value)) > 0) continue;
     if (packing.missing_count == Packing::kMaxMissing) {
-      fail(ErrorCode::unsupported, "it has more than {} missing values; state them as a valid_range with ncatted",
+      fail(ErrorCode::unsupported,
+           "it has more than {} missing values; give the valid range with --packing missing=none,valid=LOW:HIGH",
            Packing::kMaxMissing);
     }
     packing.missing[packing.missing_count++] = to_word(*value);
@@ -125,33 +142,83 @@ void fit_validity(const Encoding& encoding, Packing& packing) {
   }
 }
 
-Encoding basic_encoding(const Array& array, bool netcdf) {
-  const Attributes& attributes = array.attributes;
-  Encoding encoding{.type = array.layout.stored_type,
-                    .scale = packing_number(attributes, "scale_factor", 1),
-                    .offset = packing_number(attributes, "add_offset", 0),
-                    .missing = attributes.numbers("_fillvalue")};
-  const bool reinterpreted = is_signed_integer(encoding.type) && lower(attributes.text("_unsigned")) == "true";
+/// The type, and the values that CF calls missing.
+Encoding missing_by_cf(const Array& array, bool netcdf) {
+  const DType stored = array.layout.stored_type;
+  Encoding encoding{.type = is_marked_unsigned(array) ? unsigned_type(stored) : stored,
+                    .missing = array.attributes.numbers("_fillvalue")};
+  const bool reinterpreted = encoding.type != stored;
   // Reinterpreted, the default fill would be an ordinary value in the middle of the range.
-  if (const auto fill = default_fill(encoding.type, netcdf); fill && encoding.missing.empty() && !reinterpreted) {
+  if (const auto fill = default_fill(stored, netcdf); fill && encoding.missing.empty() && !reinterpreted)
     encoding.missing.push_back(*fill);
-  }
-  for (const Number value : attributes.numbers("missing_value")) encoding.missing.push_back(value);
+  for (const Number value : array.attributes.numbers("missing_value")) encoding.missing.push_back(value);
   if (reinterpreted) {
-    for (Number& value : encoding.missing) value = as_unsigned(value, encoding.type);
-    encoding.type = static_cast<DType>(static_cast<int>(encoding.type) + 1);
+    for (Number& value : encoding.missing) value = as_unsigned(value, stored);
   }
   return encoding;
 }
 
+/// Coordinates have no missing values, so on them a fill value of 0 is only Zarr's default.
+void keep_zero(Encoding& encoding) { std::erase(encoding.missing, 0); }
+
+/// An HDF5 dataset's own fill value stands where nothing was written. 0 is too likely to be data as well, and netCDF-C
+/// sets one on every variable.
+void read_declared_fill(const Array& array, bool netcdf, Encoding& encoding) {
+  if (!array.declared_fill || *array.declared_fill == 0) return;
+  const DType stored = array.layout.stored_type;
+  const Number fill = *array.declared_fill;
+  constexpr Number kDefaultByteFill = -127;
+  constexpr Number kDefaultUnsignedByteFill = 255;
+  const bool is_default = size_bytes(stored) == 1 ? fill == kDefaultByteFill || fill == kDefaultUnsignedByteFill
+                                                  : fill == default_fill(stored, netcdf);
+  if (netcdf && (is_default || array.attributes.find("_fillvalue") != nullptr)) return;
+  if (add_missing_value(fill, encoding)) encoding.other_spellings.emplace_back("the dataset's fill value");
+}
+
 }  // namespace
 
-Encoding cf_encoding(const Array& array, bool netcdf) {
-  Encoding encoding = basic_encoding(array, netcdf);
+Encoding read_encoding(const Array& array, const EncodingContext& context, const StatedPacking& stated) {
+  Encoding encoding = missing_by_cf(array, context.netcdf);
+  if (context.cf_only) {
+    read_cf_scale_and_offset(array.attributes, encoding);
+  } else {
+    read_scale_and_offset(array.attributes, stated, encoding);
+  }
+  if (!context.cf_only && !stated.missing) {
+    read_other_missing_values(array, context.file != nullptr ? *context.file : Attributes{}, encoding);
+    read_declared_fill(array, context.netcdf, encoding);
+  }
+  if (is_latitude(array) || is_longitude(array)) keep_zero(encoding);
   if (encoding.scale == 0) encoding.scale = std::numeric_limits<double>::denorm_min();  // A constant field, packed.
-  const bool marked_unsigned = lower(array.attributes.text("_unsigned")) == "true" && is_integer(encoding.type);
-  read_valid_range(encoding, array.attributes, marked_unsigned);
+  if (!stated.valid) read_valid_range(encoding, array);
+  return with_stated_packing(std::move(encoding), stated);
+}
+
+Encoding with_stated_packing(Encoding encoding, const StatedPacking& stated) {
+  encoding.scale = stated.scale.value_or(encoding.scale);
+  encoding.offset = stated.offset.value_or(encoding.offset);
+  if (stated.missing) {
+    encoding.missing.clear();
+    if (!is_integer(encoding.type)) encoding.missing.push_back(kDefaultFloatFill);
+    for (const double value : *stated.missing) add_missing_value(value, encoding);
+  }
+  if (stated.valid) {
+    encoding.low = (*stated.valid)[0];
+    encoding.high = (*stated.valid)[1];
+  }
   return encoding;
+}
+
+bool add_missing_value(Number value, Encoding& encoding) {
+  if (is_integer(encoding.type) && unsigned_type(encoding.type) == encoding.type)
+    value = as_unsigned(value, encoding.type);
+  const bool is_new = visit_stored(encoding.type, [&]<class T>(T /*tag*/) {
+    const std::optional<T> stored = fit<T>(value);
+    return stored && std::none_of(encoding.missing.begin(), encoding.missing.end(),
+                                  [&](Number known) { return fit<T>(known) == stored; });
+  });
+  if (is_new) encoding.missing.push_back(value);
+  return is_new;
 }
 
 Packing to_packing(const Encoding& encoding) {
@@ -164,21 +231,38 @@ Packing to_packing(const Encoding& encoding) {
 }
 
 void widen(Encoding& encoding) {
-  constexpr std::array kWider{DType::int16, DType::int32, DType::int64, DType::float64};
+  const std::map<Index, DType> wider_by_size{
+      {1, DType::int16}, {2, DType::int32}, {4, DType::int64}, {8, DType::float64}};
   visit_stored(encoding.type,
                [&]<class T>(T /*tag*/) { encoding.low = static_cast<Number>(std::numeric_limits<T>::lowest()); });
-  encoding.type = kWider[static_cast<int>(encoding.type) / 2];
+  encoding.type = wider_by_size.at(size_bytes(encoding.type));
 }
 
 std::vector<Number> read_coordinate(const Container& file, const Array& array, const Position& start, Index count) {
   // Valid ranges are left out: on coordinates they are often stale, and the values are right.
-  const Encoding encoding = basic_encoding(array, file.is_netcdf());
+  Encoding encoding = missing_by_cf(array, file.is_netcdf());
+  keep_zero(encoding);
+  if (array.rank() < 2) {
+    read_cf_scale_and_offset(array.attributes, encoding);  // On an axis, "scale" and "offset" mean other things.
+  } else {
+    read_scale_and_offset(array.attributes, {}, encoding);
+  }
   std::vector<Number> values = file.read_numbers(array, start, count);
   for (Number& value : values) {
     if (encoding.type != array.layout.stored_type) value = as_unsigned(value, encoding.type);
     const bool missing = std::find(encoding.missing.begin(), encoding.missing.end(), value) != encoding.missing.end();
     value = missing ? std::numeric_limits<Number>::quiet_NaN() : value * encoding.scale + encoding.offset;
   }
+  return values;
+}
+
+std::vector<double> read_axis_values(const Container& file, const Array& array) {
+  const std::vector<Number> numbers = read_coordinate(file, array);
+  std::vector<double> values(numbers.begin(), numbers.end());
+  const bool finite = std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
+  // h5py users often attach scales that they never fill.
+  const bool all_equal = std::adjacent_find(values.begin(), values.end(), std::not_equal_to{}) == values.end();
+  if (!finite || (all_equal && values.size() > 1)) values.clear();
   return values;
 }
 

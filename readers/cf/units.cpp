@@ -1,6 +1,7 @@
 #include "readers/cf/units.hpp"
 
 #include <map>
+#include <string>
 
 #include "core/text.hpp"
 
@@ -59,7 +60,36 @@ std::map<std::string, Index> factors_of(std::string_view units) {
   return factors;
 }
 
+/// A unit as a multiple of the base unit of its quantity.
+struct Measure {
+  std::string_view base;
+  double factor;
+};
+
+std::optional<Measure> measure_of(std::string_view units) {
+  static const std::map<std::string, Measure> measures{
+      {"pa", {"Pa", 1}},      {"hpa", {"Pa", 1e2}},      {"hectopascal", {"Pa", 1e2}}, {"hectopascals", {"Pa", 1e2}},
+      {"kpa", {"Pa", 1e3}},   {"dbar", {"Pa", 1e4}},     {"decibar", {"Pa", 1e4}},     {"bar", {"Pa", 1e5}},
+      {"m", {"m", 1}},        {"km", {"m", 1e3}},        {"cm", {"m", 1e-2}},          {"centimeters", {"m", 1e-2}},
+      {"mm", {"m", 1e-3}},    {"level", {"1", 1}},       {"levels", {"1", 1}},         {"layer", {"1", 1}},
+      {"1", {"1", 1}},        {"sigma_level", {"1", 1}}, {"rad", {"rad", 1}},          {"radian", {"rad", 1}},
+      {"radians", {"rad", 1}}};
+  const std::string symbol = lower(symbol_of(std::string{trim(units)}));
+  if (symbol.starts_with("deg")) return Measure{"degree", 1};
+  const auto found = measures.find(symbol);
+  if (found == measures.end()) return std::nullopt;
+  return found->second;
+}
+
 }  // namespace
+
+std::optional<double> conversion_factor(std::string_view from, std::string_view to) {
+  if (same_units(from, to)) return 1;
+  const auto a = measure_of(from);
+  const auto b = measure_of(to);
+  if (!a || !b || a->base != b->base) return std::nullopt;
+  return a->factor / b->factor;
+}
 
 bool same_units(std::string_view a, std::string_view b) {
   return a == b || a.empty() || b.empty() || factors_of(a) == factors_of(b);

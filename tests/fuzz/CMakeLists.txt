@@ -1,7 +1,7 @@
 # Only the parsers and what they call, so that the fuzzers build in a minute.
 set(sources
   core/dates.cpp core/error.cpp core/text.cpp core/types.cpp readers/codecs/bytes.cpp readers/cf/packing_rules.cpp
-  readers/cf/time_units.cpp readers/formats/classic/header.cpp readers/codecs/codecs.cpp readers/formats/container.cpp readers/formats/layout.cpp)
+  readers/cf/clues.cpp readers/cf/spellings.cpp readers/cf/units.cpp readers/cf/time/time_units.cpp readers/formats/classic/header.cpp readers/codecs/codecs.cpp readers/formats/container.cpp readers/formats/layout.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(gridstream_parsers OBJECT ${sources})
 gridstream_program(gridstream_parsers)

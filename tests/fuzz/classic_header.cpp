@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     const auto read = [&](Index offset, Index count) { return std::string{bytes.substr(offset, count)}; };
     for (const Array& array : parse_classic_header("fuzz", file_bytes, read).arrays) {
       if (array.cells() > 0 && array.offset + array.cells() * size_bytes(array.layout.type) > file_bytes) std::abort();
-      to_packing(cf_encoding(array, true));
+      to_packing(read_encoding(array, {.netcdf = true}, {}));
     }
   } catch (const Error&) {
     return 0;

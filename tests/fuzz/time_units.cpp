@@ -1,4 +1,4 @@
-#include "readers/cf/time_units.hpp"
+#include "readers/cf/time/time_units.hpp"
 
 #include <cstdlib>
 #include <cstring>
@@ -12,7 +12,8 @@ extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t siz
   const auto calendar = static_cast<Calendar>(data[0] % 6);
   std::memcpy(&value, data + 1, sizeof value);
   const auto units = TimeUnits::parse({reinterpret_cast<const char*>(data) + kPrefix, size - kPrefix}, calendar);
-  const auto time = units ? units->decode(value, units->rounding_error(value, data[0] > 127)) : std::nullopt;
+  const auto precision = static_cast<TimeUnits::Precision>(data[0] / 6 % 3);
+  const auto time = units ? units->decode(value, precision) : std::nullopt;
   if (time && to_time(to_date(*time, calendar), calendar) != time) std::abort();
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "readers/cf/time_units.hpp"
+#include "readers/cf/time/time_units.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
@@ -95,7 +95,7 @@ TEST_F(BadInput, TimesOutOfRangeAreNotDates) {
     const auto units = TimeUnits::parse(text, Calendar::standard);
     ASSERT_TRUE(units) << text;
     for (const long double value : {1e30L, -1e300L, std::numeric_limits<long double>::infinity()})
-      EXPECT_FALSE(units->decode(value, units->rounding_error(value, false)));
+      EXPECT_FALSE(units->decode(value, TimeUnits::Precision::float64));
   }
 }
 

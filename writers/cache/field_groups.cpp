@@ -1,8 +1,10 @@
 #include "writers/cache/field_groups.hpp"
 
+#include "config/packing.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "readers/catalogue/catalogue.hpp"
+#include "readers/catalogue/kinds.hpp"
 #include "readers/cf/units.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 
@@ -11,9 +13,23 @@ namespace {
 
 bool read_alike(const Field& a, const Field& b) {
   const auto how = [](const Field& f) {
-    return std::tuple{f.files, f.dims.time, f.dims.y, f.dims.x, f.duplicates, f.time_from_name, f.vars.empty()};
+    std::string packing;
+    for (const StatedPacking& entry : f.packing) packing += format_packing(entry) + "\n";
+    return std::tuple{f.files,      f.dims.time,      f.dims.y,       f.dims.x,
+                      f.duplicates, f.time_from_name, f.vars.empty(), packing};
   };
   return how(a) == how(b);
+}
+
+/// A dimension that one of them does not select from is kept whole.
+template <class Selections>
+void merge_selections(Selections& into, const Selections& other) {
+  std::erase_if(into, [&](const auto& entry) { return !other.contains(entry.first); });
+  for (auto& [dimension, values] : into) {
+    for (const auto& value : other.at(dimension)) {
+      if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+    }
+  }
 }
 
 void merge(Field& into, const Field& other) {
@@ -21,12 +37,8 @@ void merge(Field& into, const Field& other) {
     const auto same = [&](const VariableName& known) { return known.stored == name.stored; };
     if (std::none_of(into.vars.begin(), into.vars.end(), same)) into.vars.push_back({name.stored});
   }
-  std::erase_if(into.select, [&](const auto& entry) { return !other.select.contains(entry.first); });
-  for (auto& [dimension, values] : into.select) {
-    for (const double value : other.select.at(dimension)) {
-      if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
-    }
-  }
+  merge_selections(into.select, other.select);
+  merge_selections(into.select_labels, other.select_labels);
 }
 
 }  // namespace
@@ -43,7 +55,9 @@ std::vector<FieldGroup> group_fields(const Job& job) {
                                             .select = field.select,
                                             .duplicates = field.duplicates,
                                             .time_from_name = field.time_from_name,
-                                            .dims = field.dims}});
+                                            .dims = field.dims,
+                                            .select_labels = field.select_labels,
+                                            .packing = field.packing}});
     }
     merge(group->field, field);
     group->members.push_back(field.name);
@@ -89,16 +103,28 @@ Field ExistingCache::own_field() const {
 Field ExistingCache::source_field(Field files, bool with_static) const {
   files.vars.clear();
   files.select.clear();
+  files.select_labels.clear();
   for (const Variable& variable : series.variables) {
     if (variable.is_static && !with_static) continue;
     files.vars.push_back({variable.name});
+    const std::string_view name = without_qualifiers(variable.name);
+    const std::string now = format_packing(packing_for(files.packing, name));
+    if (!now.empty() && now != format_packing(packing_for(marks.reading.packing, name))) {
+      fail(ErrorCode::invalid_job, "{}: holds '{}' with another packing than {}; leave that out, or use --overwrite",
+           folder, variable.name, now);
+    }
     for (const ChannelAxis& axis : variable.description->channel_axes) {
+      if (!axis.labels.empty()) {
+        files.select_labels[axis.name] = axis.labels;
+        continue;
+      }
       // A lone level may have no dimension in other files, and repeated values cannot be chosen by value.
       const bool distinct = std::set(axis.values.begin(), axis.values.end()).size() == axis.values.size();
       if (distinct && (axis.values.size() > 1 || marks.reading.select.contains(axis.name)))
         files.select[axis.name] = axis.values;
     }
   }
+  files.packing = marks.reading.packing;
   return files;
 }
 
@@ -119,6 +145,13 @@ GridMap match_sources(const Series& cached, const Series& sources) {
       refuse(fmt::format("'{}' is in '{}', not '{}'", source.name, source.description->units, units));
     if (own->channels.size() != source.channels.size() || own->is_static != source.is_static)
       refuse(fmt::format("'{}' has other dimensions", source.name));
+    if (!are_one_kind(*own->description, *source.description))
+      refuse(fmt::format("'{}' is of another level, band or member", source.name));
+    for (std::size_t i = 0; i < std::min(own->axes.size(), source.axes.size()); ++i) {
+      if (own->axes[i].name == source.axes[i].name && conversion_factor(own->axes[i].units, source.axes[i].units) != 1)
+        refuse(fmt::format("its '{}' is in '{}', not '{}'", source.axes[i].name, source.axes[i].units,
+                           own->axes[i].units));
+    }
   }
   Grid wanted = *cached.grid;  // A region of numbered cells has its numbers as coordinates.
   wanted.y.has_coordinates = wanted.y.has_coordinates && sources.grid->y.has_coordinates;

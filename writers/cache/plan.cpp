@@ -1,7 +1,9 @@
 #include "writers/cache/plan.hpp"
 
+#include "config/packing.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "readers/cf/describe.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 #include "readers/formats/zarr/shard.hpp"
 
@@ -131,7 +133,13 @@ void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
                       .add(to_text(plan.root["consolidated_metadata"], -1))
                       .add(std::as_bytes(std::span{plan.steps}))
                       .add(marks.id);
-  for (const OutCoordinate& coordinate : plan.coordinates) digest.add(coordinate.bytes);
+  for (const OutCoordinate& coordinate : plan.coordinates) {
+    digest.add(coordinate.bytes);
+    for (const std::string& label : coordinate.labels) digest.add(label);
+  }
+  for (const Variable& variable : series.variables) {
+    if (!variable.packing_rules.empty()) digest.add(variable.packing_rules);
+  }
   std::set<std::string> known;
   for (const auto& source : marks.sources) known.insert(source.path);
   for (const auto& file : series.files) {
@@ -252,7 +260,7 @@ FolderPlan plan_append(const Job& job, const Field& group, const ExistingCache& 
                        Reporter& reporter) {
   for (const VariableName& wanted : group.vars) {
     const auto is_it = [&](const auto& entry) {
-      return ("/" + entry.first).ends_with(wanted.stored.starts_with('/') ? wanted.stored : "/" + wanted.stored);
+      return names_variable(without_qualifiers(wanted.stored), without_qualifiers(entry.first));
     };
     if (std::none_of(cache.marks.variables.begin(), cache.marks.variables.end(), is_it))
       fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",

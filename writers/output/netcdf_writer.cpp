@@ -59,6 +59,21 @@ int NetcdfWriter::add_variable(const std::string& name, DType type, const std::v
   return variable;
 }
 
+int NetcdfWriter::add_labels(const std::string& name, const std::vector<int>& dimensions) {
+  const hdf5::Lock lock;
+  int variable = 0;
+  check(nc_def_var(id_, name.c_str(), NC_STRING, static_cast<int>(dimensions.size()), dimensions.data(), &variable));
+  return variable;
+}
+
+void NetcdfWriter::write_labels(int variable, std::span<const std::string> labels) {
+  std::vector<const char*> texts;
+  texts.reserve(labels.size());
+  for (const std::string& label : labels) texts.push_back(label.c_str());
+  const hdf5::Lock lock;
+  check(nc_put_var_string(id_, variable, texts.data()));
+}
+
 void NetcdfWriter::set_text(int variable, const std::string& name, std::string_view text) {
   const hdf5::Lock lock;
   check(nc_put_att_text(id_, variable, name.c_str(), text.size(), text.data()));

@@ -28,6 +28,10 @@ class NetcdfWriter {
   int add_variable(const std::string& name, DType type, const std::vector<int>& dimensions,
                    std::span<const Index> chunk = {});
 
+  /// A variable of strings, which only NetCDF-4 has.
+  int add_labels(const std::string& name, const std::vector<int>& dimensions);
+  void write_labels(int variable, std::span<const std::string> labels);
+
   void set_text(int variable, const std::string& name, std::string_view text);
   void set_number(int variable, const std::string& name, DType type, double value);
 

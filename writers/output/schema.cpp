@@ -5,10 +5,12 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/channels.hpp"
 #include "readers/catalogue/coordinates.hpp"
+#include "readers/cf/channel_axes.hpp"
+#include "readers/cf/grids.hpp"
 #include "readers/cf/packing_rules.hpp"
 #include "readers/cf/roles.hpp"
+#include "readers/cf/spellings.hpp"
 
 namespace gridstream {
 namespace {
@@ -19,14 +21,21 @@ std::vector<std::byte> bytes_of(const std::vector<T>& values) {
   return {bytes.begin(), bytes.end()};
 }
 
+/// Whether they are 0, 1, 2...
+bool are_positions(const std::vector<double>& values) {
+  double position = 0;
+  return std::all_of(values.begin(), values.end(), [&](double value) { return value == position++; });
+}
+
 /// Without what told how the source stored its values, or pointed at arrays that are not carried over.
 Attributes meaning_of(const Attributes& stored) {
   Attributes kept;
   for (const auto& [key, attribute] : stored.all()) {
     const bool dropped =
         key.empty() || key.starts_with('_') || (attribute.text.empty() && attribute.numbers.empty()) ||
-        is_one_of(key, {"missing_value", "scale_factor", "add_offset", "valid_range", "valid_min", "valid_max",
-                        "bounds", "climatology", "coordinates", "grid_mapping", "dtype"}) ||
+        (is_packing_attribute(key) && stored.number(key)) ||
+        is_one_of(key, {"bounds", "climatology", "coordinates", "grid_mapping", "dtype", kSourcePositions,
+                        "valid_time_start", "valid_time_stop", "valid_time_stop_era5t"}) ||
         is_one_of(attribute.name, {"CLASS", "NAME", "DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"});
     if (!dropped) kept.set(attribute.name, attribute);
   }
@@ -64,21 +73,24 @@ class SchemaBuilder {
   void look_at(const Variable& variable) {
     const Source& source = variable.segments[0].source;
     if (std::exchange(file_, source.file.get()) != source.file.get()) {
+      index_.reset();
       container_.reset();
       container_ = open_container(*source.file);
+      index_ = std::make_unique<CoordinateIndex>(*container_);
     }
     const Container& file = *container_;
     array_ = file.find(source.layout->array);
     if (array_ == nullptr)
       fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
-    roles_ = find_roles(file, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
+    roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
   }
 
   /// A name that nothing else has, and that is safe in NetCDF and as a folder.
   std::string claim(const std::string& wanted) {
     std::string plain = printable(wanted).substr(0, 200);
     std::replace_if(
-        plain.begin(), plain.end(), [](char c) { return c == '/' || c == '\\' || c == ' '; }, '_');
+        plain.begin(), plain.end(), [](char c) { return c == '/' || c == '\\' || c == ' ' || c == '@' || c == '='; },
+        '_');
     if (plain.empty() || plain == "zarr.json" || plain.starts_with("__") ||
         (std::ispunct(static_cast<unsigned char>(plain[0])) != 0 && plain[0] != '_'))
       plain.insert(0, "v");
@@ -109,14 +121,37 @@ class SchemaBuilder {
     const auto [known, is_new] = axes_.emplace(std::pair{wanted, values}, "");
     if (!is_new && axis != roles_.x) return known->second;
     std::string name = known->second = claim(wanted);
-    Index place = 0;
-    if (!has_coordinates &&
-        std::all_of(values.begin(), values.end(), [&](double value) { return value == static_cast<double>(place++); }))
-      return name;
+    if (!has_coordinates && are_positions(values)) return name;
     OutCoordinate coordinate{{name, {name}, {std::ssize(values)}}, bytes_of(values)};
     if (has_coordinates && roles_.coordinates[axis] != nullptr)
       coordinate.attributes = meaning_of(roles_.coordinates[axis]->attributes);
     coordinate.attributes.erase("actual_range");
+    schema_.coordinates.push_back(std::move(coordinate));
+    return name;
+  }
+
+  /// A dimension or a scalar coordinate. Variables that agree in it share it.
+  std::string add_channel_axis(const ChannelAxis& axis) {
+    const bool is_scalar = axis.axis < 0;
+    if (!is_scalar && !axis.has_coordinates && axis.labels.empty())
+      return add_axis(axis.name, axis.values, axis.has_coordinates, axis.axis);
+    std::string& name = channel_axes_[{axis.name, is_scalar, axis.values, axis.labels, axis.units}];
+    if (!name.empty()) return name;
+    name = claim(axis.name);
+    OutCoordinate coordinate{{name}, {}, axis.labels};
+    if (!is_scalar) {
+      coordinate.dimensions = {name};
+      coordinate.shape = {axis.size()};
+    }
+    if (const Array* stored = container_->find(axis.coordinate)) coordinate.attributes = meaning_of(stored->attributes);
+    coordinate.attributes.erase("actual_range");
+    if (axis.labels.empty()) {
+      coordinate.bytes = bytes_of(axis.values);
+    } else if (!are_positions(axis.values)) {
+      coordinate.attributes.set(
+          kSourcePositions,
+          {.numbers = std::vector<Number>(axis.values.begin(), axis.values.end()), .type = DType::int32});
+    }
     schema_.coordinates.push_back(std::move(coordinate));
     return name;
   }
@@ -131,8 +166,7 @@ class SchemaBuilder {
   }
 
   void add_grid_mapping() {
-    const auto names = split(array_->attributes.text("grid_mapping"), " :");
-    const Array* mapping = names.empty() ? nullptr : container_->resolve(names[0], *array_);
+    const Array* mapping = find_grid_mapping(*container_, *array_);
     if (mapping == nullptr && grid_.projection.empty()) return;
     mapping_ = claim(mapping != nullptr ? std::string{base_name(mapping->name())} : "projection");
     OutCoordinate scalar{{.name = mapping_, .type = DType::int32}, std::vector<std::byte>(4)};
@@ -202,8 +236,9 @@ class SchemaBuilder {
     };
     if (maps.has_steps) add_dimension(schema_.time_dimension, request_.timeline.steps());
     if (!lead_.empty()) add_dimension(lead_, request_.field.times());
-    for (const ChannelAxis& axis : ChannelSet{description, request_.field.spec->select}.axes())
-      add_dimension(add_axis(axis.name, axis.values, axis.has_coordinates, axis.axis), std::ssize(axis.values));
+    for (const ChannelAxis& axis : variable.axes) add_dimension(add_channel_axis(axis), axis.size());
+    std::vector<std::string> coordinates = auxiliaries_;
+    for (const ChannelAxis& scalar : description.scalars) coordinates.push_back(add_channel_axis(scalar));
     add_dimension(y_, std::ssize(request_.y));
     add_dimension(x_, std::ssize(request_.x));
     if (maps.rank() > kMaxRank) {
@@ -214,7 +249,7 @@ class SchemaBuilder {
     for (const auto& [name, text] : {std::pair{"units", description.units},
                                      {"long_name", description.long_name},
                                      {"grid_mapping", mapping_},
-                                     {"coordinates", join(auxiliaries_, " ")}}) {
+                                     {"coordinates", join(coordinates, " ")}}) {
       if (!text.empty()) maps.attributes.set(name, {.text = text});
     }
     if (request_.predicted) maps.attributes.erase("actual_range");
@@ -229,11 +264,14 @@ class SchemaBuilder {
 
   const SourceFile* file_ = nullptr;
   std::unique_ptr<Container> container_;
+  std::unique_ptr<CoordinateIndex> index_;
   const Array* array_ = nullptr;
   Roles roles_;
 
   std::set<std::string> names_;
   std::map<std::pair<std::string, std::vector<double>>, std::string> axes_;
+  std::map<std::tuple<std::string, bool, std::vector<double>, std::vector<std::string>, std::string>, std::string>
+      channel_axes_;
   std::string y_, x_, lead_, mapping_;
   std::vector<std::string> auxiliaries_;
 };

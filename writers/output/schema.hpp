@@ -21,6 +21,7 @@ struct OutArray {
 /// An array that is small enough to be held: an axis, or a grid mapping.
 struct OutCoordinate : OutArray {
   std::vector<std::byte> bytes;
+  std::vector<std::string> labels;  ///< In place of `bytes` and `type`, for a coordinate of text.
 };
 
 /// An array of maps, [time, channel axes..., y, x], from one variable of a series.

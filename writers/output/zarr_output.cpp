@@ -40,6 +40,23 @@ std::vector<Index> chunk_of(const OutCoordinate& coordinate) {
                                                     : std::min(coordinate.shape[0], kCoordinateChunk)};
 }
 
+/// One chunk under vlen-utf8 and crc32c: the count, then each string after its length, all in 32 bits.
+std::vector<std::byte> encode_labels(const std::vector<std::string>& labels) {
+  std::vector<std::byte> bytes;
+  const auto add = [&](std::span<const std::byte> more) { bytes.insert(bytes.end(), more.begin(), more.end()); };
+  const auto add_number = [&](std::size_t number) {
+    const auto word = static_cast<std::uint32_t>(number);
+    add(std::as_bytes(std::span{&word, 1}));
+  };
+  add_number(labels.size());
+  for (const std::string& label : labels) {
+    add_number(label.size());
+    add(std::as_bytes(std::span{label}));
+  }
+  add_number(crc32c(bytes));
+  return bytes;
+}
+
 Json named(const char* name, Json configuration) {
   return {{"name", name}, {"configuration", std::move(configuration)}};
 }
@@ -95,7 +112,12 @@ Json array_document(const OutArray& array, const std::vector<Index>& chunk, cons
 }
 
 Json coordinate_document(const OutCoordinate& coordinate) {
-  return array_document(coordinate, chunk_of(coordinate), {}, Codec::lz4);
+  if (coordinate.labels.empty()) return array_document(coordinate, chunk_of(coordinate), {}, Codec::lz4);
+  Json document = array_document(coordinate, coordinate.shape, {}, Codec::none);
+  document["data_type"] = "string";
+  document["fill_value"] = "";
+  document["codecs"][0] = named("vlen-utf8", Json::object());
+  return document;
 }
 
 Codec codec_of(const Json& document) {
@@ -124,6 +146,8 @@ void StoreWriter::put(const std::string& key, std::span<const std::byte> bytes) 
 }
 
 void StoreWriter::put_coordinate(const OutCoordinate& coordinate, Index first) const {
+  if (!coordinate.labels.empty())
+    return put(coordinate.name + (coordinate.rank() == 0 ? "/c" : "/c/0"), encode_labels(coordinate.labels));
   const std::vector<Index> chunk = chunk_of(coordinate);
   const Index chunk_bytes = product(chunk) * size_bytes(coordinate.type);
   std::vector<std::byte> encoded(ChunkEncoder::room_for(chunk_bytes));

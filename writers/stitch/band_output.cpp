@@ -33,7 +33,7 @@ class NetcdfBandOutput final : public BandOutput {
     set_attributes(NetcdfWriter::kGlobal, schema.attributes);
     std::vector<int> coordinates;
     coordinates.reserve(schema.coordinates.size());
-    for (const OutCoordinate& coordinate : schema.coordinates) coordinates.push_back(define(coordinate, {}));
+    for (const OutCoordinate& coordinate : schema.coordinates) coordinates.push_back(define_coordinate(coordinate));
     for (const OutMaps& maps : schema.maps) {
       variables_.push_back(define(maps, band_shape(maps, band_rows)));
       out_.set_number(variables_.back(), "_FillValue", maps.type, std::numeric_limits<double>::quiet_NaN());
@@ -41,7 +41,11 @@ class NetcdfBandOutput final : public BandOutput {
     out_.end_definitions();
     for (std::size_t i = 0; i < coordinates.size(); ++i) {
       const OutCoordinate& coordinate = schema.coordinates[i];
-      out_.write(coordinates[i], std::vector<Index>(coordinate.rank()), coordinate.shape, coordinate.bytes.data());
+      if (coordinate.labels.empty()) {
+        out_.write(coordinates[i], std::vector<Index>(coordinate.rank()), coordinate.shape, coordinate.bytes.data());
+      } else {
+        out_.write_labels(coordinates[i], coordinate.labels);
+      }
     }
   }
 
@@ -59,14 +63,25 @@ class NetcdfBandOutput final : public BandOutput {
   }
 
  private:
-  int define(const OutArray& array, const std::vector<Index>& chunk) {
+  std::vector<int> dimensions_of(const OutArray& array) {
     std::vector<int> dimensions;
     for (int axis = 0; axis < array.rank(); ++axis) {
       const std::string& name = array.dimensions[axis];
       if (!dimensions_.contains(name)) dimensions_[name] = out_.add_dimension(name, array.shape[axis]);
       dimensions.push_back(dimensions_[name]);
     }
-    const int variable = out_.add_variable(array.name, array.type, dimensions, chunk);
+    return dimensions;
+  }
+
+  int define_coordinate(const OutCoordinate& coordinate) {
+    if (coordinate.labels.empty()) return define(coordinate, {});
+    const int variable = out_.add_labels(coordinate.name, dimensions_of(coordinate));
+    set_attributes(variable, coordinate.attributes);
+    return variable;
+  }
+
+  int define(const OutArray& array, const std::vector<Index>& chunk) {
+    const int variable = out_.add_variable(array.name, array.type, dimensions_of(array), chunk);
     set_attributes(variable, array.attributes);
     return variable;
   }

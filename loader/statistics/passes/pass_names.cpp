@@ -189,8 +189,10 @@ PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomal
 }
 
 bool version_1_could_serve(const PassInput& input) {
-  return input.sample.empty() && input.over.empty() && input.variables.size() == input.series().variables.size() &&
-         input.field().spec->packing.empty();
+  const auto& variables = input.series().variables;
+  const bool read_as_then = std::all_of(variables.begin(), variables.end(),
+                                        [](const Variable& variable) { return variable.packing_rules.empty(); });
+  return read_as_then && input.sample.empty() && input.over.empty() && input.variables.size() == variables.size();
 }
 
 }  // namespace gridstream

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <set>
 
+#include "config/packing.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
 #include "core/hash.hpp"
@@ -41,6 +42,11 @@ CacheMarks to_marks(const Json& saved) {
   marks.reading.duplicates = parse_duplicates(reading.at("duplicates").get<std::string>());
   reading.at("select").get_to(marks.reading.select);
   marks.reading.time_from_name = reading.at("time_from_name");
+  if (reading.contains("select_labels")) reading["select_labels"].get_to(marks.reading.select_labels);
+  for (const Json& entry : reading.value("packing", Json::array())) {
+    StatedPacking& packing = marks.reading.packing.emplace_back(parse_packing(entry.at("states").get<std::string>()));
+    entry.at("vars").get_to(packing.vars);
+  }
   return marks;
 }
 
@@ -66,6 +72,12 @@ void CacheMarks::mark(Json& root) const {
                                         {"duplicates", kDuplicates[static_cast<int>(reading.duplicates)]},
                                         {"time_from_name", reading.time_from_name}}},
                                       {"sources", origins}};
+  Json& saved = root["attributes"]["gridstream"]["reading"];
+  if (!reading.select_labels.empty()) saved["select_labels"] = reading.select_labels;
+  for (StatedPacking entry : reading.packing) {
+    const std::vector<std::string> vars = std::exchange(entry.vars, {});  // Names may hold commas.
+    saved["packing"].push_back({{"states", format_packing(entry)}, {"vars", vars}});
+  }
 }
 
 std::optional<CacheMarks> read_marks(const Location& store) {

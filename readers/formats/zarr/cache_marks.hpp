@@ -18,7 +18,7 @@ struct CacheMarks {
   std::string time_dimension;
   std::map<std::string, std::string> variables;  ///< Each one's name in the sources -> that of its array.
   std::vector<Origin> sources;
-  Field reading;  ///< Its dims, select, duplicates and time_from_name: how the sources were read.
+  Field reading;  ///< Its dims, selections, packing, duplicates and time_from_name: how the sources were read.
   /// For a cache of several kinds of files: the folder, itself a cache, of each field of the job.
   std::map<std::string, std::string> folders;
 

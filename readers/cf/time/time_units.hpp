@@ -16,11 +16,14 @@ class TimeUnits {
   /// Whether the text is meant as such units, sound or not.
   static bool is_intended(std::string_view text);
 
-  /// The roundest instant that `value` may stand for, given that it may be off by `error`. Empty if out of range.
-  [[nodiscard]] std::optional<Time> decode(long double value, long double error) const;
+  /// What a coordinate's values have been through.
+  enum class Precision { exact, float64, float32 };
 
-  /// How far a stored value may be from what its writer meant. `single`: it was once a float32.
-  [[nodiscard]] long double rounding_error(long double value, bool single) const;
+  /// The roundest instant that `value` may stand for. Empty if it is out of range.
+  [[nodiscard]] std::optional<Time> decode(long double value, Precision precision) const;
+
+  /// Whether the unit is an hour or more, so that times of day may need fractions that float32 cannot hold.
+  [[nodiscard]] bool is_coarse() const { return unit_ >= kHour; }
 
  private:
   enum class Kind { fixed, months, digits };

@@ -1,4 +1,4 @@
-#include "readers/cf/time_units.hpp"
+#include "readers/cf/time/time_units.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +12,17 @@ namespace {
 constexpr std::string_view kDigitUnits = "day as %y%m%d.%f";
 
 bool is_link(std::string_view word) { return is_one_of(word, {"since", "after", "from", "ref"}); }
+
+/// How far a stored value may be from what its writer meant.
+long double rounding_error(long double value, TimeUnits::Precision precision) {
+  if (value == 0) return 0;
+  // Half a unit in the last place for one rounding to float32; two for the arithmetic that gave a double.
+  constexpr int kFloat32Bits = 24;
+  constexpr int kFloat64Bits = 51;
+  const int bits = precision == TimeUnits::Precision::float32 ? kFloat32Bits : kFloat64Bits;
+  constexpr long double kSixDecimals = 1e-6L;  // Writers also cut fractions short, as in 0.041667 days.
+  return std::max(std::ldexp(1.0L, std::ilogb(value) - bits), kSixDecimals);
+}
 
 }  // namespace
 
@@ -43,7 +54,7 @@ std::optional<TimeUnits> TimeUnits::parse(std::string_view text, Calendar calend
   if (is_one_of(unit, {"month", "months", "mon", "mons"})) units.months_ = 1;
   if (is_one_of(unit, {"year", "years", "yr", "yrs"})) units.months_ = 12;
   if (units.months_ > 0) {
-    units.kind_ = calendar == Calendar::day360 ? Kind::fixed : Kind::months;
+    if (calendar != Calendar::day360) units.kind_ = Kind::months;
     units.unit_ = static_cast<long double>(30 * kDay * units.months_);
   } else if (is_one_of(unit, {"common_year", "common_years"})) {
     units.unit_ = 365 * kDay;
@@ -79,28 +90,20 @@ std::optional<long double> TimeUnits::from_digits(long double value) const {
   return static_cast<long double>(*midnight) + (value - digits) * kDay;
 }
 
-std::optional<Time> TimeUnits::decode(long double value, long double error) const {
+std::optional<Time> TimeUnits::decode(long double value, Precision precision) const {
   if (!std::isfinite(value)) return std::nullopt;
   std::optional<long double> exact = static_cast<long double>(epoch_) + value * unit_;
   if (kind_ == Kind::months) exact = add_months(value * months_);
   if (kind_ == Kind::digits) exact = from_digits(value);
   if (!exact || std::abs(*exact) > static_cast<long double>((kMaxYear - 2000) * 360 * kDay)) return std::nullopt;
+  if (precision == Precision::exact) return std::llround(*exact);
+  const long double error = rounding_error(value, precision);
   for (const Index grain : {kDay, 12 * kHour, 6 * kHour, 3 * kHour, kHour, 30 * kMinute, 15 * kMinute, 10 * kMinute,
                             5 * kMinute, kMinute, kSecond, kSecond / 1000}) {
     const Time round = std::llround(*exact / static_cast<long double>(grain)) * grain;
     if (std::abs(static_cast<long double>(round) - *exact) <= error * unit_) return round;
   }
   return std::llround(*exact);
-}
-
-long double TimeUnits::rounding_error(long double value, bool single) const {
-  if (!std::isfinite(value) || value == 0) return 0;
-  // A double that a float32 holds exactly, with a fraction, was most likely converted from one.
-  const bool was_single =
-      unit_ >= kHour && value != std::floor(value) && std::abs(value) < 0x1p24 && static_cast<float>(value) == value;
-  const long double spacing = std::ldexp(1.0L, std::ilogb(value) - (single || was_single ? 23 : 52));
-  // Writers also cut fractions short, as in 0.041667 days.
-  return std::max(single || was_single ? spacing / 2 : spacing * 2, 1e-6L);
 }
 
 }  // namespace gridstream

@@ -1,0 +1,87 @@
+#include "readers/cf/coordinate_index.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "readers/cf/clues.hpp"
+
+namespace gridstream {
+
+CoordinateIndex::CoordinateIndex(const Container& file) : file_(file), file_attributes_(file.group_attributes("")) {
+  for (const Array& array : file.arrays()) {
+    add(array);
+    for (const char* attribute : {"coordinates", "bounds", "climatology"}) {
+      for (const std::string& name : split(array.attributes.text(attribute), " ,"))
+        pointed_at_.insert(file.resolve(name, array));
+    }
+  }
+  for (const Array& array : file.arrays()) count_steps(array);
+}
+
+void CoordinateIndex::add(const Array& array) {
+  const std::string group{group_of(array.name())};
+  const bool is_place = is_latitude(array) || is_longitude(array);
+  if (is_place && (array.rank() == 2 || array.rank() == 3)) cell_positions_[group].push_back(&array);
+  const int list_rank = array.kind == Array::Kind::characters ? 2 : 1;
+  if (array.rank() > list_rank) return;
+
+  const Role role = clue_from(&array, "").role;
+  const bool is_time = holds_dates(array) || lead_time_unit(array);
+  if (is_single(array) && (is_time || role == Role::other)) singles_[group].push_back(&array);
+  if (array.rank() != list_rank) return;
+  if (array.dimensions[0].empty()) {
+    if (array.rank() == 1 && role != Role::none) unattached_[group].push_back(&array);
+  } else if (is_time || is_place || holds_text(array) || role == Role::y || role == Role::x) {
+    by_dimension_[array.dimensions[0]].push_back(&array);
+  }
+}
+
+void CoordinateIndex::count_steps(const Array& array) {
+  if (array.rank() < 3 || is_auxiliary(array)) return;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const std::string& dimension = array.dimensions[axis];
+    const Arrays arrays = along(array, axis);
+    const bool is_time =
+        (axis == 0 && dimension.empty()) || clue_from(file_.find(dimension), base_name(dimension)).role == Role::time ||
+        std::any_of(arrays.begin(), arrays.end(), [](const Array* other) { return holds_dates(*other); });
+    if (is_time) most_steps_ = std::max(most_steps_, array.layout.shape[axis]);
+  }
+}
+
+Arrays CoordinateIndex::listed(const Array& variable) const {
+  Arrays arrays;
+  for (const std::string& name : split(variable.attributes.text("coordinates"), " ,")) {
+    if (const Array* array = file_.resolve(name, variable)) arrays.push_back(array);
+  }
+  return arrays;
+}
+
+Arrays CoordinateIndex::along(const Array& variable, int axis) const {
+  const auto found = by_dimension_.find(variable.dimensions[axis]);
+  if (found == by_dimension_.end()) return {};
+  Arrays arrays = found->second;
+  std::erase_if(arrays, [&](const Array* array) {
+    return array->layout.shape[0] != variable.layout.shape[axis] ||
+           !variable.name().starts_with(group_of(array->name()));
+  });
+  return arrays;
+}
+
+bool CoordinateIndex::is_auxiliary(const Array& array) const {
+  return array.rank() < 2 || array.kind == Array::Kind::characters || pointed_at_.contains(&array) ||
+         is_latitude(array) || is_longitude(array) || looks_auxiliary(array);
+}
+
+Arrays CoordinateIndex::visible(const ArraysByName& by_group, const Array& variable) {
+  Arrays arrays;
+  const std::string_view path = variable.name();
+  std::size_t group_length = 0;
+  do {
+    if (const auto found = by_group.find(path.substr(0, group_length)); found != by_group.end())
+      arrays.insert(arrays.end(), found->second.begin(), found->second.end());
+    group_length = path.find('/', group_length) + 1;  // 0 after the variable's own group.
+  } while (group_length > 0);
+  return arrays;
+}
+
+}  // namespace gridstream
