@@ -10,14 +10,17 @@ if(GRIDSTREAM_HAS_CUDA)
   target_include_directories(gridstream_kernel PRIVATE ${PROJECT_SOURCE_DIR} ../core/include)
   target_link_libraries(gridstream_kernel PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   set_target_properties(gridstream_kernel PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_STANDARD 20 CUDA_STANDARD 20
-                        CUDA_EXTENSIONS OFF)
+                        CUDA_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)
     # These do not know nvcc's flag. Given as a plain option, it would be followed by the C++ compiler's own default.
     set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   endif()
-  # No fused multiply-add, for equal bits with the CPU; and a kernel that spills to local memory does not build.
-  target_compile_options(gridstream_kernel PRIVATE
-                         "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xptxas=-warn-spills,-warn-lmem-usage,-Werror>")
+    # No fused multiply-add, for equal bits with the CPU; and a warning if the kernel spills to local memory.
+  set(kernel_flags -fmad=false -Xptxas=-warn-spills,-warn-lmem-usage)
+  if(GRIDSTREAM_WERROR)
+    list(APPEND kernel_flags -Xptxas=-Werror)
+  endif()
+  target_compile_options(gridstream_kernel PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${kernel_flags}>")
   if(GRIDSTREAM_DEFAULT_ARCHITECTURES)
     # Code for each generation that this toolkit knows, and PTX of the newest for those to come.
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)

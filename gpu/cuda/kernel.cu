@@ -6,8 +6,11 @@ namespace {
 
 using kernel::Variant;
 
+/// A third would leave too few registers for the powers of a quad, on some generations.
+constexpr int kLeastBlocksPerMultiprocessor = 2;
+
 template <Variant kVariant>
-__global__ void __launch_bounds__(kernel::kThreadsPerBlock, kVariant == Variant::wide ? 3 : 2)
+__global__ void __launch_bounds__(kernel::kThreadsPerBlock, kLeastBlocksPerMultiprocessor)
     convert(const __grid_constant__ FieldBuffers buffers) {
   kernel::convert<kVariant>(buffers, {{gridDim.x, gridDim.y}, blockIdx.x, blockIdx.y, threadIdx.x});
 }
