@@ -118,7 +118,7 @@ std::vector<TimeOffset> time_range(TimeOffset from, TimeOffset to, TimeOffset ev
   };
   for (const TimeOffset& end : {from, to}) {
     if (amount_of(end) != 0 && is_in_steps(end) != is_in_steps(every))
-      refuse("mix steps and durations; give from, to and every in the same way");
+      refuse("mix steps and durations; give both ends and the spacing in one of the two");
     if (amount_of(end) <= -kHuge || amount_of(end) >= kHuge) refuse("are too far from the anchor; bring them nearer");
   }
   const Index length = amount_of(to) - amount_of(from);

@@ -36,7 +36,7 @@ Json describe_time(const Timeline& timeline) {
           {"calendar", timeline.has_dates() ? Json(name(timeline.calendar)) : Json()},
           {"first", at(0)},
           {"last", at(timeline.steps() - 1)},
-          {"spacing", timeline.has_dates() && timeline.cadence > 0 ? Json(format_duration(timeline.cadence)) : Json()},
+          {"spacing", timeline.has_dates() && timeline.cadence > 0 ? Json(format_spacing(timeline)) : Json()},
           {"gap_count", timeline.gaps.size()},
           {"gaps", gaps}};
 }
@@ -105,12 +105,15 @@ Json describe_series(const FieldData& field, const Reporter& reporter) {
               {"files", series.files.size()},
               {"bytes", size_of_files(series)},
               {"formats", series.formats}};
+  if (field.spec->files.empty()) report.update({{"files", 0}, {"bytes", 0}});  // Those of its series are borrowed.
   report["grid"] = {
       {"kind", grid.kind()}, {"global", grid.is_global()}, {"y", describe_axis(grid.y)}, {"x", describe_axis(grid.x)}};
   if (!grid.coordinate_samples.empty())
     report["grid"]["coordinates"] = Json::array({grid.latitude_variable, grid.longitude_variable});
   report["time"] = describe_time(series.timeline);
+  report["variables"] = Json::array();
   for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));
+  report["computed"] = field.spec->computed;
   report["other_variables"] = Json::array();
   for (const OtherVariable& other : describe_others(series, *field.spec, reporter)) {
     const Description& description = *other.description;
@@ -142,7 +145,7 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
                {"dtype", name(field.spec->dtype)},
                {"mask", field.spec->mask},
                {"static", field.is_static}};
-    for (const Channel& channel : field.series.channels) entry["channels"].push_back(channel.name);
+    entry["channels"] = field.channel_names();
     report["fields"].push_back(entry);
   }
   return report;

@@ -51,6 +51,8 @@ void print_variable(const Json& variable) {
 }
 
 void print_field(const Json& field) {
+  if (!field["computed"].empty()) print_line("computed  {}", plain(field["computed"], ", "));
+  if (field["variables"].empty()) return;
   const Json& grid = field["grid"];
   const std::string size = field["bytes"].is_null() ? "" : format_bytes(field["bytes"]) + ", ";
   print_line("files     {}, {}{}", plain(field["files"]), size, plain(field["formats"], " and "));

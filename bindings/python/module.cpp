@@ -5,6 +5,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -43,6 +44,22 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 template <class Item>
 nb::bytearray bytes_of(std::span<const Item> items) {
   return nb::bytearray(items.data(), items.size_bytes());
+}
+
+/// The number of times, and the values. Each of `written` is an offset or a range of them.
+std::pair<Index, nb::bytearray> computed(const Dataset& data, const SampleSet& samples, const std::string& field,
+                                         const std::vector<std::string>& written) {
+  std::vector<TimeOffset> times;
+  for (const std::string& text : written) {
+    const auto more = parse_time_offsets(text);
+    times.insert(times.end(), more.begin(), more.end());
+  }
+  std::vector<float> values;
+  {
+    const Unlocked unlocked;
+    values = data.computed(samples, field, times);
+  }
+  return {std::ssize(times), bytes_of<float>(values)};
 }
 
 /// The reverse.
@@ -185,6 +202,7 @@ void bind_dataset(nb::module_& module) {
             self.invert(samples, field, {values.data(), values.size()});
           },
           WithoutGil())
+      .def("computed", computed)
       .def("reader", &Dataset::reader, WithoutGil())
       .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_));
 

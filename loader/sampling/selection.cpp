@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "config/validate.hpp"
+#include "config/values.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -123,6 +124,16 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
                       describe_span(timeline)));
 }
 
+/// Six-hourly downloads of ERA5 hold one hour's precipitation at each step, which no sum can make whole.
+void note_sums_of_one_step(const OpenedJob& opened, const FieldData& field, Reporter& reporter) {
+  for (const auto& [variable, length] : field.spec->accumulate) {
+    if (is_in_steps(length) || amount_of(length) != field.series.timeline.cadence) continue;
+    reporter.note(fmt::format("{}: is a single step of the data, which is right only if each value covers {} already",
+                              locate(opened.job().origin, key_of(*field.spec, "accumulate." + variable)),
+                              format_time_offset(length)));
+  }
+}
+
 /// Beside others, a range that lies past the data or has its ends swapped would go unnoticed.
 void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& reporter) {
   const Timeline& timeline = opened.anchor_field().series.timeline;
@@ -211,6 +222,7 @@ Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter
     extent.cells = match_grid(opened, view, field);
     extent.rows = view.y.size();
     extent.columns = view.x.size();
+    note_sums_of_one_step(opened, field, reporter);
   }
   note_empty_ranges(opened, split, reporter);
   return selection;

@@ -46,23 +46,31 @@ std::string describe_data(const Extent& extent) {
                      digest.hex());
 }
 
+void add_sums(Identity& identity, const std::string& key, const std::map<std::string, TimeOffset>& lengths) {
+  std::vector<std::string> sums;
+  sums.reserve(lengths.size());
+  for (const auto& [variable, length] : lengths)
+    sums.push_back(fmt::format("{} {}", variable, format_time_offset(length)));
+  if (!sums.empty()) identity.emplace_back(key, brief(sums));
+}
+
 void add_field(Identity& identity, const FieldData& field, const Extent& extent) {
   const Field& spec = *field.spec;
   std::vector<std::string> channels;
   for (const Channel& channel : field.series.channels)
     channels.push_back(channel.numbered_name.empty() ? channel.name : channel.numbered_name);
+  channels.insert(channels.end(), spec.computed.begin(), spec.computed.end());
   std::vector<std::string> times;
-  for (const TimeOffset& offset : field.offsets) {
-    const auto* steps = std::get_if<Index>(&offset);
-    times.push_back(steps != nullptr ? std::to_string(*steps)
-                                     : format_duration(std::get<std::chrono::microseconds>(offset).count()));
-  }
+  times.reserve(field.offsets.size());
+  for (const TimeOffset& offset : field.offsets) times.push_back(format_time_offset(offset));
   std::vector<std::string> stages{"subsample " + format_subsample(spec.subsample)};
   for (const Transform& transform : spec.transform) {
     const std::string text = format_transform(transform);
     stages.push_back(text.size() <= 60 ? text : fmt::format("{}... {}", text.substr(0, 40), Digest{}.add(text).hex()));
   }
-  identity.emplace_back(key_of(spec, "data"), describe_data(extent));
+  if (!spec.files.empty()) identity.emplace_back(key_of(spec, "data"), describe_data(extent));
+  add_sums(identity, key_of(spec, "accumulate"), spec.accumulate);
+  add_sums(identity, key_of(spec, "average"), spec.average);
   identity.emplace_back(key_of(spec, "channels"), brief(channels));
   std::vector<std::string> packing;
   for (const StatedPacking& entry : spec.packing) packing.push_back(format_packing(entry));
@@ -82,6 +90,17 @@ std::string describe_choosing(const Split& split, const Sampler& sampler) {
   return text;
 }
 
+bool differs_only_in_times(const Json& saved, const Identity& identity) {
+  bool differs = false;
+  for (const auto& [key, value] : identity) {
+    if (!saved.contains(key)) return false;
+    if (saved.at(key) == printable(value)) continue;
+    if (!key.ends_with(".times")) return false;
+    differs = true;
+  }
+  return differs && saved.size() == identity.size();
+}
+
 void require_same(const Json& saved, const Identity& identity) {
   std::vector<std::string> differences;
   for (const auto& [key, value] : identity) {
@@ -94,6 +113,12 @@ void require_same(const Json& saved, const Identity& identity) {
       differences.push_back(entry.key() + " is gone");
   }
   if (differences.empty()) return;
+  if (differs_only_in_times(saved, identity)) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is from within an epoch of another job: {}; times may change only between epochs, so put "
+         "that back, or use a state from an epoch's end",
+         abridge(differences, 4));
+  }
   fail(ErrorCode::invalid_job,
        "the saved state is from another job or other data: {}; put that back, or start from a fresh epoch without the "
        "state",
@@ -146,13 +171,15 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
       {"sampling", describe_choosing(*split.spec, sampler)}};
   for (std::size_t i = 0; i < opened.fields().size(); ++i)
     add_field(identity, opened.fields()[i], split.footprints[i].extent());
+  if (split.spec->every) identity.emplace_back("every", format_time_offset(*split.spec->every));
   const StatisticsOptions& statistics = opened.job().statistics;
   if (statistics.weight == Split::Weight::area) identity.emplace_back("statistics.weight", "area");
+  if (statistics.steps) identity.emplace_back("statistics.steps", std::to_string(*statistics.steps));
   if (!statistics.split.empty()) identity.emplace_back("statistics.split", statistics.split);
   return identity;
 }
 
-std::string write_state(const Identity& identity, const Cursor& cursor, Index world) {
+std::string write_state(const Identity& identity, const Cursor& cursor, Index world, Index batches) {
   Json state{{"format", kFormat},
              {"version", knows_ranks(cursor.shuffle.method) ? kVersion : 1},
              {"epoch", cursor.epoch},
@@ -162,8 +189,25 @@ std::string write_state(const Identity& identity, const Cursor& cursor, Index wo
   for (const WorldSegment& segment : cursor.earlier)
     state["taken"].push_back({{"world", segment.world}, {"batches", segment.batches}});
   state["taken"].push_back({{"world", world}, {"batches", cursor.batch}});
+  if (cursor.batch == batches) state["epoch_is_over"] = true;
   for (const auto& [key, value] : identity) state["job"][key] = printable(value);
   return to_text(state, -1);
+}
+
+std::optional<EpochBoundary> boundary_of_other_times(std::string_view text, const Identity& identity) {
+  try {
+    const Json saved = Json::parse(text);
+    if (saved.at("format") != kFormat || saved.at("version") > kVersion) return std::nullopt;
+    if (!differs_only_in_times(saved.at("job"), identity)) return std::nullopt;
+    const Json& taken = saved.at("taken");
+    const bool is_end = saved.value("epoch_is_over", false);
+    const bool has_begun =
+        std::any_of(taken.begin(), taken.end(), [](const Json& part) { return part.at("batches") != 0; });
+    if (has_begun && !is_end) return std::nullopt;
+    return EpochBoundary{whole_number(saved.at("epoch"), 0, kHuge), is_end};
+  } catch (const Json::exception&) {
+    return std::nullopt;  // read_state says what is wrong with it.
+  }
 }
 
 Cursor read_state(std::string_view text, const Identity& identity, const Shuffle& wanted, Index world) {

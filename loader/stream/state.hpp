@@ -9,7 +9,18 @@ using Identity = std::vector<std::pair<std::string, std::string>>;
 
 Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan& split);
 
-std::string write_state(const Identity& identity, const Cursor& cursor, Index world);
+/// `batches` is where the cursor's epoch ends.
+std::string write_state(const Identity& identity, const Cursor& cursor, Index world, Index batches);
+
+/// A place between two epochs.
+struct EpochBoundary {
+  Index epoch = 0;
+  bool is_end = false;  ///< Else it is that epoch's beginning.
+};
+
+/// Where a state stands if it is from a job that differs only in its fields' `times`, as when a rollout grows, and was
+/// saved between epochs. Empty for any other text.
+std::optional<EpochBoundary> boundary_of_other_times(std::string_view text, const Identity& identity);
 
 /// The cursor for `world` ranks. `wanted` is the job's shuffle: `automatic` and `spread` accept the saved plan,
 /// whatever the budget is now. Throws with the differences if the state does not fit.

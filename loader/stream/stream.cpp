@@ -24,6 +24,7 @@ class Stream::Impl {
   Index world;
   Identity identity;
   Pipeline pipeline;
+  Cursor beginning = pipeline.cursor();
   bool restored = false;  ///< And epoch() has not been called since.
 };
 
@@ -61,11 +62,21 @@ std::int64_t Stream::current_epoch() const {
   return cursor.epoch + (cursor.batch == impl_->pipeline.batches(cursor) ? 1 : 0);
 }
 
-std::string Stream::state() const { return write_state(impl_->identity, impl_->pipeline.cursor(), impl_->world); }
+std::string Stream::state() const {
+  const Cursor& cursor = impl_->pipeline.cursor();
+  return write_state(impl_->identity, cursor, impl_->world, impl_->pipeline.batches(cursor));
+}
 
 void Stream::restore(std::string_view state) {
   require_unforked();
-  const Cursor cursor = read_state(state, impl_->identity, impl_->split.spec->shuffle, impl_->world);
+  Cursor cursor;
+  if (const auto boundary = boundary_of_other_times(state, impl_->identity)) {
+    // With other times an epoch has other anchors, so it takes this job's own length and shuffle plan.
+    cursor = impl_->beginning.start_of(boundary->epoch);
+    if (boundary->is_end) cursor.batch = impl_->pipeline.batches(cursor);
+  } else {
+    cursor = read_state(state, impl_->identity, impl_->split.spec->shuffle, impl_->world);
+  }
   if (cursor.batch > impl_->pipeline.batches(cursor)) {
     fail(ErrorCode::invalid_job,
          "the saved state is damaged: batch {} is past the end of its epoch; use another checkpoint", cursor.batch);

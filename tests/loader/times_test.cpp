@@ -44,6 +44,7 @@ TEST_F(Times, OffsetsInStepsKeepOneLengthAcrossAChangeOfCadence) {
   EXPECT_EQ(samples("times = [0, 1]"), (Samples{{0, 6}, {6, 12}, {12, 18}, {18, 24}}));
   EXPECT_TRUE(mentions(notes(), {"loses 2 of 7 anchors", "uneven", "6h apart"}));
   EXPECT_EQ(samples("accumulate = { v = '6h' }"), (Samples{{0}, {6}, {12}, {18}, {24}}));
+  EXPECT_TRUE(mentions(notes(), {"accumulate.v", "single step"}));
   write_clock("a.nc", {0, 3, 6, 8, 10, 12});
   EXPECT_EQ(samples("times = [-1, 0]"), (Samples{{6, 8}, {8, 10}, {10, 12}}));
 }
@@ -55,6 +56,7 @@ TEST_F(Times, MonthsAreEvenStepsAndADurationThatMissesThemGetsANote) {
   EXPECT_EQ(notes(), "");
   EXPECT_EQ(samples("times = ['0d', '31d']").size(), 4U);
   EXPECT_TRUE(mentions(notes(), {"loses 3 of 8 anchors", "1 month apart", "in steps"}));
+  EXPECT_EQ(Json::parse(inspect(parse_job(job_of(""))))["fields"][0]["time"]["spacing"], "1 month");
   EXPECT_TRUE(refuses([&] { samples("accumulate = { v = '62d' }"); }, {"accumulate.v", "1 month apart"}));
 }
 
@@ -119,6 +121,28 @@ TEST_F(Times, InvertAddsPredictedTendenciesUpFromTheAnchor) {
   std::vector<float> values{10, 0, 10, 0, -4, 0};
   data.invert(*data.stream().next(), "data", values);
   EXPECT_EQ(values, (std::vector<float>{15, 10, 20, 10, 18, 10}));
+}
+
+TEST_F(Times, AStateFromBetweenEpochsLetsARolloutGrow) {
+  write_clock("a.nc", ramp(6));
+  Stream before = open(job_of("times = [1]")).stream();
+  before.epoch(3);
+  const std::string at_beginning = before.state();
+  take(before, 2);
+  const std::string within = before.state();
+  take(before);
+
+  const Dataset longer = open(job_of("times = [1, 2]"));
+  Stream after = longer.stream();
+  after.restore(before.state());
+  EXPECT_EQ(after.current_epoch(), 4);
+  EXPECT_FALSE(after.next());
+  after.restore(at_beginning);
+  EXPECT_EQ(after.current_epoch(), 3);
+  EXPECT_EQ(take(after).size(), 4U);
+  EXPECT_TRUE(refuses([&] { after.restore(within); }, {"field.data.times", "only between epochs"}));
+  for (const std::string& other : {job_of("times = [1, 2]", "every = 2"), job_of("times = [2]\naverage = { v = 2 }")})
+    EXPECT_TRUE(refuses([&] { open(other).stream().restore(before.state()); }, {"another job"}));
 }
 
 }  // namespace

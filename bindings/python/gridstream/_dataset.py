@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._batch import stream_handle
 from ._job import PathLike, Recipe, Source, recipe_of
+from ._offsets import written_offsets
 from ._ranks import rank_and_world, ranks_spawned_here
 from ._reader import Reader
 from ._samples import sample_set, shaped_like
@@ -76,6 +77,19 @@ class Dataset:
         physical: NDArray[np.float32] = shaped_like(batch, field, values).copy()
         self._core.invert(samples, field, physical)
         return physical
+
+    def computed(self, batch: Any, field: str, times: Any) -> NDArray[np.float32]:
+        """A field's computed channels for the batch's samples, subsampled and transformed, at any `times`.
+
+        Those are written as in a job, and may lie past the data. The result has them and the computed channels in
+        place of the field's own.
+        """
+        samples = sample_set(batch, self._recipe.digest)
+        count, cells = self._core.computed(samples, field, written_offsets(times))
+        size, _, *rest = batch[field].shape
+        is_points = len(rest) == 2
+        shape = (size, count, rest[0], -1) if is_points else (size, count, -1, *rest[1:])
+        return np.frombuffer(cells, np.float32).reshape(shape)
 
     def reader(self, field: str | None = None, split: str | None = None) -> Reader:
         """For windows of physical values: `data.reader()[0, :, 100:200, 300:400]`."""

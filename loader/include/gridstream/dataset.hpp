@@ -28,10 +28,15 @@ class GRIDSTREAM_API Dataset {
   /// Over the training split, after the transforms that precede `normalise`. Default: the first field.
   [[nodiscard]] std::vector<ChannelStatistics> statistics(std::string_view field = {}) const;
 
-  /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes normalise, anomaly,
-  /// log1p and scale; clip and fill have no inverse.
+  /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes every transform
+  /// but clip and fill, which have no inverse.
   void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
   void invert(const SampleSet& samples, std::string_view field, std::span<float> values) const;
+
+  /// A field's computed channels for some samples, subsampled and transformed, at any offsets from their anchors, with
+  /// or without data there: [samples, times, computed channels, rows, columns], or for points with the channels last.
+  [[nodiscard]] std::vector<float> computed(const SampleSet& samples, std::string_view field,
+                                            std::span<const TimeOffset> times) const;
 
   /// Windows of a field's physical values, within this dataset's budget. Defaults: the first field and split.
   [[nodiscard]] Reader reader(std::string_view field = {}, std::string_view split = {}) const;

@@ -57,7 +57,8 @@ class FieldFitter {
       refuse(key, fmt::format("the field has no stored variable '{}'; {}", name, suggest(name, names)));
     const Variable& variable = field_.series.variables[number];
     if (variable.is_static || timeline_.steps() == 1)
-      refuse(key, fmt::format("'{}' in {} has no series of steps; remove it", name, file()));
+      refuse(key, fmt::format("'{}' in {} has no series of steps; remove it", name,
+                              variable.segments[0].source.file->shown));
     if (variable.is_thinned) {
       refuse(key, fmt::format("'{}' has more steps than the field's other variables, so the field keeps only some of "
                               "them; give it a field of its own",
