@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "tools/job_flags.hpp"
 #include "tools/npy.hpp"
 #include "tools/report.hpp"
@@ -5,15 +7,22 @@
 namespace gridstream::cli {
 namespace {
 
-Json describe(const Reader& reader) {
-  Json times;
-  for (const Time time : reader.times()) times.push_back(format_time(time, reader.calendar()));
-  return {{"shape", reader.shape()},
-          {"channels", reader.channels()},
-          {"calendar", times.is_null() ? Json() : Json(name(reader.calendar()))},
-          {"times", times},
-          {"y", reader.y()},
-          {"x", reader.x()}};
+/// The times are printed piece by piece: as one document, those of a long series would not fit the budget.
+void print_report(const Reader& reader) {
+  constexpr Index kPieceBytes = 64 * kKiB;
+  const std::vector<Time> times = reader.times();
+  const auto member = [](std::string_view key, const Json& value) {
+    return fmt::format("  \"{}\": {}", key, to_text(value, -1));
+  };
+  std::string text = fmt::format(
+      "{{\n{},\n{},\n{},\n  \"times\": {}", member("shape", reader.shape()), member("channels", reader.channels()),
+      member("calendar", times.empty() ? Json() : Json(name(reader.calendar()))), times.empty() ? "null" : "[");
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    text +=
+        fmt::format("\n    \"{}\"{}", format_time(times[i], reader.calendar()), i + 1 < times.size() ? "," : "\n  ]");
+    if (std::ssize(text) >= kPieceBytes) print(std::exchange(text, {}));
+  }
+  print(fmt::format("{},\n{},\n{}\n}}\n", text, member("y", reader.y()), member("x", reader.x())));
 }
 
 void run_read(const Arguments& arguments) {
@@ -34,7 +43,7 @@ void run_read(const Arguments& arguments) {
     }
   });
   out.publish();
-  if (arguments.has("json")) return print_json(describe(reader));
+  if (arguments.has("json")) return print_report(reader);
   print_line("{}: float32 [{}] (steps, channels, rows, columns) of {}", path, plain(shape, ", "),
              abridge(reader.channels()));
 }

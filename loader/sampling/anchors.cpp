@@ -15,6 +15,7 @@ using Lack = Footprint::Lack;
 
 /// The loss of more than one in so many anchors gets a note, unless they lie at the ends of the split.
 constexpr Index kTolerableLoss = 10;
+constexpr Index kStepsBetweenPolls = 4096;
 
 /// How many of the steps that could be anchors one field refused, for each cause.
 class Losses {
@@ -116,8 +117,10 @@ Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footpr
   std::vector<Losses> losses(fields.size());
   std::vector<Losses> losses_of_kept(fields.size());  // Of the steps that `only` and `except` allow themselves.
   Index kept = 0;
+  Progress progress{reporter, "finding anchors", extent.steps.size()};
   for (const Range range : candidate_steps(opened, split, extent)) {
     for (Index step = range.begin; step < range.end; ++step) {
+      if (step % kStepsBetweenPolls == 0) progress.update(step - extent.steps.begin);
       if (!is_on_stride(split, extent, step)) continue;
       const bool is_kept = extent.has(step);
       bool is_complete = true;
@@ -131,6 +134,7 @@ Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footpr
       if (is_complete) anchor_steps_.push_back(step);
     }
   }
+  progress.update(extent.steps.size());
   anchor_steps_.shrink_to_fit();
   if (count() == 0) fail_without_anchors(opened, split, losses);
   for (std::size_t field = 0; field < fields.size(); ++field)

@@ -49,7 +49,9 @@ OpenedJob::OpenedJob(Job unchecked, Reporter& reporter) : id_(next_id++), job_(v
 }
 
 void OpenedJob::open_files(Reporter& reporter) {
-  Catalogue catalogue{job_.origin, reporter, {.threads = threads_for(job_), .fields = job_.fields}};
+  Catalogue catalogue{job_.origin,
+                      reporter,
+                      {.threads = threads_for(job_), .fields = job_.fields, .budget_bytes = job_.memory.host_bytes}};
   for (const Field& field : job_.fields) {
     fields_.push_back({.spec = &field,
                        .series = field.files.empty() ? Series{} : catalogue.open(field),

@@ -15,6 +15,12 @@ namespace {
 /// A SourceFile with its two paths. Not their real lengths, or the shuffle plan would depend on where data is mounted.
 constexpr Index kFileBytes = 400;
 
+/// What each file takes besides while it is being opened: its time axis, and its places in lists and in the index
+/// cache.
+constexpr Index kOpeningBytes = 600;
+/// Of what the process may take beyond its budget. A smaller excess is left to the memory plan, which is exact.
+constexpr Index kOpeningSlackBytes = 24 * kMiB;
+
 /// The deepest folder that holds all of the files, which are sorted.
 std::string common_folder(const std::string& first, const std::string& last) {
   const auto shared = std::mismatch(first.begin(), first.end(), last.begin(), last.end()).first - first.begin();
@@ -51,6 +57,7 @@ class Catalogue::Collector {
     file->fingerprint = info.fingerprint;
     files.push_back(file.get());
     formats.insert(info.format);
+    size_bytes += kFileBytes + kOpeningBytes;
     for (StoredVariable& variable : info.variables) {
       const Description& description = *variable.description;
       if (!wanted_.has({description.name, description.auxiliary})) {
@@ -61,6 +68,7 @@ class Catalogue::Collector {
       const auto [place, is_new] = places_.try_emplace(description.name, contents.variables.size());
       if (is_new) contents.variables.push_back({description.name});
       contents.variables[place->second].occurrences.push_back({file, std::move(variable), info.has_steps});
+      size_bytes += static_cast<Index>(sizeof(Occurrence) + sizeof(Run));
     }
     if (!seen_lists_.insert(info.skipped).second) return;
     for (const ArrayName& array : *info.skipped) add_skipped(array, file);
@@ -69,6 +77,7 @@ class Catalogue::Collector {
   Contents contents;
   std::vector<const SourceFile*> files;
   std::set<std::string> formats;
+  Index size_bytes = 0;  ///< About what opening takes for the files so far.
 
  private:
   void add_skipped(const ArrayName& array, const std::shared_ptr<SourceFile>& file) {
@@ -103,6 +112,16 @@ std::shared_ptr<SourceFile> Catalogue::source_file(const Location& location, Rep
   return files_.emplace(file->path, file).first->second;
 }
 
+void Catalogue::require_room(const Field& field, const Collector& collector, Index files) const {
+  const Index earlier = size_bytes_ + series_bytes_;
+  if (earlier + collector.size_bytes <= options_.budget_bytes + kOpeningSlackBytes) return;
+  const Index needed = earlier + mul_add_div(collector.size_bytes, files, 0, std::ssize(collector.files));
+  fail(ErrorCode::memory,
+       "field '{}': with its {}, the index needs about {}, and the budget is {}; raise memory.host (--memory) past "
+       "that, or name fewer files or variables",
+       field.name, count_of(files, "file"), format_setting(needed), format_bytes(options_.budget_bytes));
+}
+
 Series Catalogue::open(const Field& field) {
   std::vector<std::string> paths = paths_of(field);
   const std::filesystem::path here = std::filesystem::current_path();
@@ -129,6 +148,7 @@ Series Catalogue::open(const Field& field) {
     const auto take_file = [&](Index i) {
       auto& [file, info] = opened[i % kScanWindow];
       collector.add(file, std::move(info));
+      require_room(field, collector, std::ssize(paths));
     };
     const Index known_files = std::ssize(files_);
     scan_files(std::ssize(paths), options_.threads, reporter_, open_file, take_file);
@@ -141,6 +161,7 @@ Series Catalogue::open(const Field& field) {
   report_unused_files(series, collector.files, field, reporter_);
   series.formats = std::move(collector.formats);
   series.others = std::move(choice.others);
+  series_bytes_ += series.size_bytes;
   return series;
 }
 
@@ -153,7 +174,8 @@ std::vector<OtherVariable> describe_others(const Series& series, const Field& fi
   for (const auto& [file, by_name] : by_file) {
     WantedArrays wanted;
     for (const auto& entry : by_name) wanted.add(entry.first);
-    for (const StoredVariable& variable : describe_file(*file, field, wanted, reporter).variables) {
+    const FileInfo info = describe_file(*file, *open_container(*file), field, wanted, reporter);
+    for (const StoredVariable& variable : info.variables) {
       const auto found = by_name.find(variable.description->name);
       if (found != by_name.end()) found->second->description = variable.description;
     }

@@ -12,6 +12,7 @@ namespace gridstream {
 struct CatalogueOptions {
   Index threads = 1;              ///< That open files.
   std::span<const Field> fields;  ///< All that will be opened, so that a file which several name is read once.
+  Index budget_bytes = kHuge;     ///< Opening stops as soon as it is clear that the index will not fit.
 };
 
 /// Turns the files of each field into a Series. It reads metadata only. Fields that name the same file get the same
@@ -30,6 +31,7 @@ class Catalogue {
   class Collector;
 
   [[nodiscard]] std::vector<std::string> paths_of(const Field& field) const;
+  void require_room(const Field& field, const Collector& collector, Index files) const;
   std::shared_ptr<SourceFile> source_file(const Location& location, Reporter& reporter);
 
   const JobOrigin& origin_;
@@ -39,6 +41,7 @@ class Catalogue {
   std::mutex files_mutex_;
   std::map<std::string_view, std::shared_ptr<SourceFile>> files_;  ///< By their own paths.
   Index size_bytes_ = 0;
+  Index series_bytes_ = 0;  ///< Of those opened so far.
 };
 
 /// The variables that the field did not choose, with their descriptions. It opens files for those that lack one.

@@ -10,7 +10,10 @@
 #include "config/packing.hpp"
 #include "core/hash.hpp"
 #include "readers/catalogue/rules_digest.hpp"
+#include "readers/cf/coordinate_index.hpp"
 #include "readers/formats/format.hpp"
+#include "readers/formats/zarr/chunk_stamps.hpp"
+#include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {
 namespace {
@@ -114,6 +117,33 @@ bool is_settled(const FileStamp& stamp) {
   return std::chrono::abs(age) > std::chrono::milliseconds{20};
 }
 
+/// Changes whenever what is concluded about a single file may. Empty if nothing vouches for that.
+std::optional<std::string> version_of_file(const SourceFile& file) {
+  if (!is_settled(file.stamp)) return std::nullopt;
+  return rules_digest().add(file.stamp.size_bytes).add(file.stamp.modified_ns).hex();
+}
+
+/// The same for a store, which no one stamp vouches for: it takes all of its metadata, and the stamp of each chunk of
+/// its coordinates. What the cache then spares is decoding those. Over a network, asking costs as much as reading.
+std::optional<std::string> version_of_store(const SourceFile& file, const Container& container,
+                                            const Reporter& reporter) {
+  constexpr Index kMostStamps = 100'000;
+  if (file.is_remote() || file.store->format() != zarr::kFormatName) return std::nullopt;
+  Digest digest = rules_digest().add(container.fingerprint());
+  std::vector<FileStamp> stamps{file.stamp};
+  const CoordinateIndex index{container};
+  for (const Array& array : container.arrays()) {
+    reporter.poll();
+    digest.add(array.name());
+    const bool is_readable = array.kind != Array::Kind::other && array.problem.empty();
+    if (!is_readable || !index.is_auxiliary(array)) continue;
+    if (!zarr::add_chunk_stamps(file, array.layout, kMostStamps, stamps)) return std::nullopt;
+  }
+  if (!std::all_of(stamps.begin(), stamps.end(), is_settled)) return std::nullopt;
+  for (const FileStamp& stamp : stamps) digest.add(stamp.size_bytes).add(stamp.modified_ns);
+  return digest.hex();
+}
+
 bool lacks_any(const FileInfo& info, const WantedArrays& wanted) {
   return std::any_of(info.skipped->begin(), info.skipped->end(),
                      [&](const ArrayName& array) { return wanted.has(array); });
@@ -206,13 +236,14 @@ class FileIndex::Codec {
 FileInfo FileIndex::describe(const SourceFile& file, const Field& field, const WantedArrays& wanted, RecordPack& pack,
                              const Reporter& reporter) {
   const Index key = record_key(file, field);
-  const std::string version = rules_digest().add(file.stamp.size_bytes).add(file.stamp.modified_ns).hex();
+  std::unique_ptr<Container> container = file.store ? open_container(file) : nullptr;
+  const std::optional<std::string> version =
+      container ? version_of_store(file, *container, reporter) : version_of_file(file);
   Codec codec{*this, pack};
   std::optional<FileInfo> cached;
-  // No one stamp vouches for all of a store's metadata, so stores are read afresh.
-  if (const auto bytes = file.store ? std::nullopt : pack.get(key); bytes && bytes->starts_with(version)) {
+  if (const auto bytes = pack.get(key); version && bytes && bytes->starts_with(*version)) {
     FileRecord record;
-    from_bytes(bytes->substr(version.size()), record);
+    from_bytes(bytes->substr(version->size()), record);
     cached = codec.decode(std::move(record));
   }
   if (cached && !lacks_any(*cached, wanted)) return std::move(*cached);
@@ -222,9 +253,11 @@ FileInfo FileIndex::describe(const SourceFile& file, const Field& field, const W
   if (cached) {
     for (const StoredVariable& variable : cached->variables) both.add(variable.description->name);
   }
-  const FileInfo scanned = describe_file(file, field, both, reporter);
+  if (!container) container = open_container(file);
+  const FileInfo scanned = describe_file(file, *container, field, both, reporter);
+  container.reset();  // HDF5's lock goes with it.
   FileRecord record = codec.encode(scanned);
-  if (is_settled(file.stamp) && scanned.is_self_contained && !file.store) pack.put(key, version + to_bytes(record));
+  if (version && scanned.is_self_contained) pack.put(key, *version + to_bytes(record));
   return codec.decode(std::move(record)).value();
 }
 

@@ -7,6 +7,9 @@
 
 namespace gridstream {
 
+/// After a name: all its files are one series, whatever their scalar coordinates say.
+inline constexpr std::string_view kAnyKind = "@any";
+
 /// A variable, and the files that hold it.
 struct Listed {
   std::string name;

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/channels.hpp"
+#include "readers/catalogue/kinds.hpp"
 #include "readers/catalogue/name_time.hpp"
 #include "readers/cf/describe.hpp"
 #include "readers/cf/units.hpp"
@@ -65,6 +66,15 @@ void require_same_units(const std::vector<Occurrence>& occurrences) {
          "{}: '{}' has different units, '{}' and '{}'; convert one, or correct its attribute with ncatted",
          files_of(*first, occurrence), description.name, first->stored.description->units, description.units);
   }
+}
+
+/// That of its first file, under its stored name, and without what holds for that file alone.
+std::shared_ptr<const Description> description_of(const ChosenVariable& chosen) {
+  auto description = under_name(chosen.occurrences[0].stored.description, chosen.stored_name);
+  if (!chosen.stored_name.ends_with(kAnyKind)) return description;
+  auto general = std::make_shared<Description>(*description);
+  general->scalars.clear();
+  return general;
 }
 
 /// See Variable::packing_rules.
@@ -277,7 +287,7 @@ class SeriesBuilder {
     const Occurrence& first = chosen.occurrences[0];
     require_same_units(chosen.occurrences);
     Variable variable{.name = chosen.name,
-                      .description = under_name(first.stored.description, chosen.stored_name),
+                      .description = description_of(chosen),
                       .runs = is_static_[number] ? steps.runs : runs_on(series_.timeline.times, steps),
                       .is_static = is_static_[number],
                       .is_thinned = !is_static_[number] && is_thinned(steps, series_.timeline),

@@ -90,6 +90,10 @@ class VariableChooser {
         origin_(origin),
         reporter_(reporter) {
     for (Listed& variable : contents.variables) {
+      if (is_taken_whole(variable)) {
+        all_.push_back({variable.name + std::string{kAnyKind}, std::move(variable.occurrences)});
+        continue;
+      }
       for (Listed& kind : split_into_kinds(std::move(variable))) all_.push_back(std::move(kind));
     }
     for (Listed& listed : all_)
@@ -128,6 +132,12 @@ class VariableChooser {
   }
 
  private:
+  [[nodiscard]] bool is_taken_whole(const Listed& variable) const {
+    return std::any_of(field_.vars.begin(), field_.vars.end(), [&](const VariableName& name) {
+      return qualifiers_in(name.stored) == kAnyKind && names_variable(without_qualifiers(name.stored), variable.name);
+    });
+  }
+
   /// The variables on the main grid; those with steps, if any have.
   std::vector<Listed*> by_default() {
     std::vector<Listed*> readable;
@@ -234,11 +244,14 @@ class VariableChooser {
     examples.reserve(kinds.size());
     for (const Listed* kind : kinds)
       examples.push_back(fmt::format("'{}' in {}", kind->name, kind->occurrences[0].file->shown));
+    const bool differ_in_a_value = kinds[0]->name.find('=') != std::string::npos;
     fail(ErrorCode::bad_data,
          "{}: '{}' means different things, which are not one series: {}; write those names in --vars, or in a job "
-         "file as in vars = [\"{}\", {{ other = \"{}\" }}]",
+         "file as in vars = [\"{}\", {{ other = \"{}\" }}]{}",
          at_vars(files_of(kinds[0]->occurrences[0], kinds[1]->occurrences[0])), written, abridge(examples, 4),
-         kinds[0]->name, kinds[1]->name);
+         kinds[0]->name, kinds[1]->name,
+         differ_in_a_value ? fmt::format("; '{}{}' ignores scalar coordinates", without_qualifiers(written), kAnyKind)
+                           : "");
   }
 
   void remark_on(const Listed& listed) {

@@ -41,9 +41,10 @@ void CoordinateIndex::count_steps(const Array& array) {
   for (int axis = 0; axis < array.rank(); ++axis) {
     const std::string& dimension = array.dimensions[axis];
     const Arrays arrays = along(array, axis);
-    const bool is_time =
-        (axis == 0 && dimension.empty()) || clue_from(file_.find(dimension), base_name(dimension)).role == Role::time ||
-        std::any_of(arrays.begin(), arrays.end(), [](const Array* other) { return holds_dates(*other); });
+    const bool is_time = (axis == 0 && dimension.empty()) ||
+                         clue_from(file_.find(dimension), base_name(dimension)).role == Role::time ||
+                         std::any_of(arrays.begin(), arrays.end(),
+                                     [](const Array* other) { return holds_dates(*other) || lead_time_unit(*other); });
     if (is_time) most_steps_ = std::max(most_steps_, array.layout.shape[axis]);
   }
 }
@@ -68,8 +69,11 @@ Arrays CoordinateIndex::along(const Array& variable, int axis) const {
 }
 
 bool CoordinateIndex::is_auxiliary(const Array& array) const {
-  return array.rank() < 2 || array.kind == Array::Kind::characters || pointed_at_.contains(&array) ||
-         is_latitude(array) || is_longitude(array) || looks_auxiliary(array);
+  const bool is_lost =
+      array.rank() == 0 && array.kind == Array::Kind::other && !array.problem.empty();  // A broken link.
+  if (is_lost) return pointed_at_.contains(&array);
+  return array.rank() < 2 || array.kind == Array::Kind::characters || array.is_second_name ||
+         pointed_at_.contains(&array) || is_latitude(array) || is_longitude(array) || looks_auxiliary(array);
 }
 
 Arrays CoordinateIndex::visible(const ArraysByName& by_group, const Array& variable) {

@@ -8,8 +8,8 @@
 #include "readers/cf/grids.hpp"
 #include "readers/cf/radar.hpp"
 #include "readers/cf/time/time_axes.hpp"
-#include "readers/formats/format.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
+#include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {
 namespace {
@@ -176,18 +176,17 @@ bool WantedArrays::has(const ArrayName& array) const {
   return (all_data && !array.auxiliary) || last_parts.contains(base_name(without_qualifiers(array.name)));
 }
 
-FileInfo describe_file(const SourceFile& file, const Field& field, const WantedArrays& wanted,
-                       const Reporter& reporter) {
-  const auto container = open_container(file);
-  const auto marks = file.store ? zarr::read_marks(file) : std::nullopt;
-  const CoordinateIndex index{*container};
+FileInfo describe_file(const SourceFile& file, const Container& container, const Field& field,
+                       const WantedArrays& wanted, const Reporter& reporter) {
+  const auto marks = zarr::is_cache(file) ? zarr::read_marks(file) : std::nullopt;
+  const CoordinateIndex index{container};
   Describer describer{index, field, marks, {.may_be_bounded = file.store && !marks}};
-  FileInfo info{.format = container->format(),
-                .fingerprint = container->fingerprint(),
-                .has_steps = index.most_steps() > 0,
-                .is_self_contained = container->is_self_contained()};
+  FileInfo info{.format = container.format(),
+                .fingerprint = container.fingerprint(),
+                .has_steps = index.most_steps() > 0 && field.dims.time != "none",
+                .is_self_contained = container.is_self_contained()};
   std::vector<ArrayName> skipped;
-  for (const Array& array : container->arrays()) {
+  for (const Array& array : container.arrays()) {
     reporter.poll();
     ArrayName name{variable_name(array), index.is_auxiliary(array)};
     if (wanted.has(name)) {

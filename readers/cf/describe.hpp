@@ -5,7 +5,7 @@
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/cf/file_info.hpp"
-#include "readers/formats/source.hpp"
+#include "readers/formats/container.hpp"
 
 namespace gridstream {
 
@@ -22,10 +22,10 @@ struct WantedArrays {
   [[nodiscard]] bool has(const ArrayName& array) const;
 };
 
-/// Opens a file and applies the conventions, and the field's `dims` and `packing`, to the wanted arrays. A variable
+/// Applies the conventions, and the field's `dims` and `packing`, to the wanted arrays of an opened file. A variable
 /// that cannot be read does not fail the file: it carries its problem, to be raised if somebody asks for it.
-FileInfo describe_file(const SourceFile& file, const Field& field, const WantedArrays& wanted,
-                       const Reporter& reporter);
+FileInfo describe_file(const SourceFile& file, const Container& container, const Field& field,
+                       const WantedArrays& wanted, const Reporter& reporter);
 
 /// "z@2d" -> "z".
 std::string_view without_qualifiers(std::string_view name);

@@ -113,6 +113,19 @@ TEST_F(SameThing, ScalarsThatGoWithTheTimeMayDiffer) {
   }
 }
 
+TEST_F(SameThing, TheJobCanSayThatAScalarDoesNotMatter) {
+  write_with_scalar("a.nc", {0}, "orbit", 71);
+  write_with_scalar("b.nc", {1}, "orbit", 72);
+  EXPECT_TRUE(refuses([&] { reader("*.nc", "vars = 'z'"); }, {"z@orbit=71", "'z@any'"}));
+  EXPECT_TRUE(close(values_of(reader("*.nc", "vars = 'z@any'")), {71, 72}));
+}
+
+TEST_F(SameThing, StepsThatTheJobMakesChannelsAreNoMaskThatFilesRepeat) {
+  write("a.nc", {});
+  write("b.nc", {.value = [](auto... /*place*/) { return 1; }});
+  EXPECT_TRUE(refuses([&] { reader("*.nc", "dims = { time = 'none' }"); }, {"a.nc", "b.nc", "no time"}));
+}
+
 TEST_F(SameThing, MembersAreToldApartAndNeverCalledDuplicatesToDrop) {
   write_with_scalar("a.nc", {0, 1}, "number", 0);
   write_with_scalar("b.nc", {0, 1}, "number", 1);

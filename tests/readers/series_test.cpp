@@ -174,6 +174,17 @@ TEST_F(ManyFiles, MoreFilesThanDescriptorsAreStreamed) {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+TEST_F(ManyFiles, TheFirstBadFileIsNamedWhateverTheThreadsAndAnInterruptStopsTheScan) {
+  for (const double time : ramp(40)) write(fmt::format("{:02}.nc", time), {.times = {time}, .format = 0});
+  const Job job = parse_job("threads = 8\n[field.data]\nfiles = '*.nc'");
+  Hooks stopping = hooks();
+  stopping.interrupted = [] { return true; };
+  EXPECT_TRUE(refuses([&] { static_cast<void>(inspect(job, stopping)); }, {"interrupted"}));
+  for (const char* name : {"17.nc", "18.nc", "39.nc"}) write_text(name, "not NetCDF");
+  for (int round = 0; round < 5; ++round)
+    EXPECT_TRUE(refuses([&] { static_cast<void>(inspect(job, hooks())); }, {"17.nc"}));
+}
+
 TEST_F(ManyFiles, TheIndexCacheIsUsedOnlyWhileSizeAndDateHold) {
   write("a.nc", {.format = 0});
   age("a.nc");
