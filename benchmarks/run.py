@@ -12,6 +12,7 @@ from pathlib import Path
 import workloads
 from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range, write_zarr
 from learning import learning
+from many_chunks import many_chunks
 from mixing import mixing, wide
 
 PEERS = {
@@ -165,7 +166,7 @@ def recipes(bench: Bench) -> None:
 
 TABLES = {
     table.__name__: table
-    for table in (speed, mixing, wide, learning, storage, scaling, serial, convert, tiles, recipes)
+    for table in (speed, mixing, wide, learning, storage, many_chunks, scaling, serial, convert, tiles, recipes)
 }
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import h5py
 import numpy as np
+import xarray
 
-from helpers import cli
+from helpers import cli, cli_json
 
 CELLS = np.arange(2 * 3 * 4 * 5, dtype="f4").reshape(2, 3, 4, 5)
 
@@ -17,3 +18,27 @@ def test_a_file_from_a_newer_library_is_read_or_called_newer_and_never_damaged()
     else:
         assert "newer HDF5" in done.stderr
         assert "damaged" not in done.stderr
+
+
+def test_bytes_that_are_not_utf8_and_spaces_in_names_survive_a_cache():
+    with h5py.File("a.h5", "w") as file:
+        scales = {b"time": [0.0, 1], b"h\xf6he above ground": [2.0, 10, 50], b"grid y": range(4), b"grid x": range(5)}
+        for name, values in scales.items():
+            file[name] = np.array(values, "f8")
+            file[name].make_scale()
+        file["time"].attrs["units"] = "days since 2020-01-01"
+        for offset, name in enumerate([b"temp\xe9rature", b"temp\xe8rature"]):
+            variable = file.create_dataset(name, data=CELLS + offset)
+            variable.attrs["units"] = np.bytes_(b"\xb0C")
+            variable.attrs[b"qualit\xe9"] = np.bytes_(b"tr\xe8s bonne")
+            for axis, scale in enumerate(scales):
+                variable.dims[axis].attach_scale(file[scale])
+    cli("convert", "a.h5", "-o", "c.zarr")
+    cli("convert", "--verify", "c.zarr")
+    source, cache = (cli_json("inspect", path)["fields"][0] for path in ("a.h5", "c.zarr"))
+    assert cache["formats"] == ["gridstream cache"]
+    for field in (source, cache):
+        assert sorted(one["name"] for one in field["variables"]) == ["temp\ufffdrature", "temp\ufffdrature_2"]
+        assert field["variables"][0]["units"] == "\ufffdC"
+        assert field["variables"][0]["dimensions"][0]["name"] == "h\ufffdhe above ground"
+    assert xarray.open_zarr("c.zarr")["temp\ufffdrature"].attrs["qualit\ufffd"] == "tr\ufffds bonne"

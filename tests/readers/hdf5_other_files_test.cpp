@@ -109,6 +109,9 @@ TEST_F(OtherFiles, LinksAreFollowedAndOneThatLeadsNowhereIsNamed) {
   EXPECT_TRUE(close(values_of(reader("in/a.h5", "vars = 'outer'")), ramp(6, 10)));
   EXPECT_TRUE(close(values_of(reader("in/a.h5", "vars = 'group/packed'")), ramp(6, 20)));
   EXPECT_TRUE(refuses([&] { reader("in/a.h5", "vars = 'lost'"); }, {"a.h5", "'lost'", "gone.h5", "missing"}));
+  // By default an array is read once, however many names it has.
+  EXPECT_TRUE(close(values_of(reader("in/a.h5")), {0, 1, 2, 3, 4, 5, 10, 11, 12, 13, 14, 15, 20, 21, 22, 23, 24, 25}));
+  EXPECT_TRUE(mentions(notes(), {"lost", "gone.h5"}));
   const Reader before = reader("in/a.h5", "vars = 'group/packed'");
   age("in/other.h5");
   EXPECT_TRUE(refuses([&] { values_of(before); }, {"other.h5", "changed"}));

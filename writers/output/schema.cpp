@@ -85,12 +85,19 @@ class SchemaBuilder {
     roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
   }
 
-  /// A name that nothing else has, and that is safe in NetCDF and as a folder.
-  std::string claim(const std::string& wanted) {
-    std::string plain = printable(wanted).substr(0, 200);
+  /// For an array that an attribute may list, between spaces.
+  std::string claim(std::string wanted) {
+    std::replace(wanted.begin(), wanted.end(), ' ', '_');
+    return claim_dimension(wanted);
+  }
+
+  /// A name that nothing else has, and that is safe in NetCDF and as a folder. Jobs select by a dimension's name, so
+  /// its spaces stay.
+  std::string claim_dimension(const std::string& wanted) {
+    constexpr std::size_t kLongestNameBytes = 200;
+    std::string plain{trim(decode_text(printable(wanted).substr(0, kLongestNameBytes)))};
     std::replace_if(
-        plain.begin(), plain.end(), [](char c) { return c == '/' || c == '\\' || c == ' ' || c == '@' || c == '='; },
-        '_');
+        plain.begin(), plain.end(), [](char c) { return c == '/' || c == '\\' || c == '@' || c == '='; }, '_');
     if (plain.empty() || plain == "zarr.json" || plain.starts_with("__") ||
         (std::ispunct(static_cast<unsigned char>(plain[0])) != 0 && plain[0] != '_'))
       plain.insert(0, "v");
@@ -102,7 +109,7 @@ class SchemaBuilder {
   void add_time() {
     const Timeline& timeline = request_.timeline;
     if (timeline.kind == TimeAxis::Kind::none) return;
-    schema_.time_dimension = claim(roles_.time >= 0 ? roles_.names[roles_.time] : "time");
+    schema_.time_dimension = claim_dimension(roles_.time >= 0 ? roles_.names[roles_.time] : "time");
     if (timeline.kind != TimeAxis::Kind::steps)
       schema_.coordinates.push_back(time_coordinate(schema_.time_dimension, timeline));
     if (request_.valid_times.empty()) return;
@@ -120,7 +127,7 @@ class SchemaBuilder {
   std::string add_axis(const std::string& wanted, const std::vector<double>& values, bool has_coordinates, int axis) {
     const auto [known, is_new] = axes_.emplace(std::pair{wanted, values}, "");
     if (!is_new && axis != roles_.x) return known->second;
-    std::string name = known->second = claim(wanted);
+    std::string name = known->second = claim_dimension(wanted);
     if (!has_coordinates && are_positions(values)) return name;
     OutCoordinate coordinate{{name, {name}, {std::ssize(values)}}, bytes_of(values)};
     if (has_coordinates && roles_.coordinates[axis] != nullptr)
@@ -137,7 +144,7 @@ class SchemaBuilder {
       return add_axis(axis.name, axis.values, axis.has_coordinates, axis.axis);
     std::string& name = channel_axes_[{axis.name, is_scalar, axis.values, axis.labels, axis.units}];
     if (!name.empty()) return name;
-    name = claim(axis.name);
+    name = is_scalar ? claim(axis.name) : claim_dimension(axis.name);
     OutCoordinate coordinate{{name}, {}, axis.labels};
     if (!is_scalar) {
       coordinate.dimensions = {name};

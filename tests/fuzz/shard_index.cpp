@@ -1,0 +1,50 @@
+#include <cstdlib>
+#include <cstring>
+
+#include "readers/formats/zarr/shard.hpp"
+
+namespace {
+
+using namespace gridstream;
+
+class BytesInMemory final : public Object {
+ public:
+  explicit BytesInMemory(std::span<const unsigned char> bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] FileStamp stamp() const override { return {std::ssize(bytes_)}; }
+  [[nodiscard]] std::optional<FileStamp> current_stamp() const override { return stamp(); }
+
+  void read(Index offset, std::span<std::byte> out) const override {
+    if (offset < 0 || offset + std::ssize(out) > std::ssize(bytes_)) std::abort();
+    if (!out.empty()) std::memcpy(out.data(), bytes_.data() + offset, out.size());
+  }
+
+ private:
+  std::span<const unsigned char> bytes_;
+};
+
+}  // namespace
+
+/// Two bytes choose the shard's form; the rest is the shard. Nothing outside it is read, or pointed at.
+extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t size) {
+  constexpr std::size_t kPrefix = 2;
+  if (size < kPrefix) return 0;
+  const auto scheme = std::make_shared<zarr::Scheme>();
+  scheme->shard = {1 + data[0] % 3, 1, 1 + data[0] / 3 % 3};
+  scheme->index_first = (data[1] & 1U) != 0;
+  scheme->index_checksum = (data[1] & 2U) != 0;
+  Layout layout;
+  layout.shape = {9, 16, 48};
+  layout.chunk = {1, 16, 16};
+  layout.scheme = scheme;
+  const BytesInMemory shard{{data + kPrefix, size - kPrefix}};
+  zarr::read_summaries(shard, layout, (data[1] & 4U) != 0);
+  try {
+    for (const zarr::IndexEntry& entry : zarr::read_index(shard, layout)) {
+      if (!entry.is_empty() && (entry.offset < 0 || entry.offset + entry.size_bytes > shard.size_bytes())) std::abort();
+    }
+  } catch (const DamagedBytes&) {
+    return 0;
+  }
+  return 0;
+}
