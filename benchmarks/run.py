@@ -14,6 +14,7 @@ from harness import BUILD, Bench, Result, call, call_json, median, print_head, p
 from learning import learning
 from many_chunks import many_chunks
 from mixing import mixing, wide
+from scale import scale
 
 PEERS = {
     "map": ["netCDF4", "h5py", "xarray"],
@@ -166,7 +167,7 @@ def recipes(bench: Bench) -> None:
 
 TABLES = {
     table.__name__: table
-    for table in (speed, mixing, wide, learning, storage, many_chunks, scaling, serial, convert, tiles, recipes)
+    for table in (speed, mixing, wide, learning, storage, many_chunks, scaling, serial, convert, tiles, scale, recipes)
 }
 
 if __name__ == "__main__":
