@@ -9,11 +9,24 @@
 namespace gridstream {
 namespace {
 
-Normalise read_normalise(Entry entry) {
-  if (!entry.is_table()) {
-    constexpr std::array kMethods{Normalise::Method::mean_std, Normalise::Method::min_max, Normalise::Method::std};
-    return {.method = kMethods[entry.choice<int>({"mean_std", "min_max", "std"})]};
-  }
+bool names_a_file(Entry entry) { return entry.is_text() && !parse_number(entry.text()); }
+
+Normalise read_statistics_files(Entry entry) {
+  Normalise given{.method = Normalise::Method::from_files};
+  const auto into = [](std::string& path) {
+    return [&path](Entry e) {
+      if (!names_a_file(e)) e.reject("is no file, while its partner is; give both as files, or both as numbers");
+      path = e.text();
+    };
+  };
+  entry.read({{"mean", into(given.files.mean)},
+              {"std", into(given.files.std)},
+              {"min", into(given.files.min)},
+              {"max", into(given.files.max)}});
+  return given;
+}
+
+Normalise read_given_numbers(Entry entry) {
   Normalise given{.method = Normalise::Method::given};
   std::vector<double> low;
   std::vector<double> high;
@@ -31,6 +44,16 @@ Normalise read_normalise(Entry entry) {
   given.centre = low;
   for (std::size_t i = 0; i < low.size(); ++i) given.spread.push_back(high[i] - low[i]);
   return given;
+}
+
+Normalise read_normalise(Entry entry) {
+  if (!entry.is_table()) {
+    constexpr std::array kMethods{Normalise::Method::mean_std, Normalise::Method::min_max, Normalise::Method::std};
+    return {.method = kMethods[entry.choice<int>({"mean_std", "min_max", "std"})]};
+  }
+  const auto members = entry.members();
+  if (std::any_of(members.begin(), members.end(), names_a_file)) return read_statistics_files(entry);
+  return read_given_numbers(entry);
 }
 
 Anomaly read_anomaly(Entry entry) {

@@ -67,7 +67,20 @@ std::string_view fault_of(const Difference& difference) {
   return unless(amount > -kHuge && amount < kHuge, "difference needs an offset nearer to the anchor");
 }
 
+/// Without their folders, so that a job may move.
+std::string spelling(const StatisticsFiles& files) {
+  const auto name = [](const std::string& path) { return std::filesystem::path{path}.filename().string(); };
+  if (!files.min.empty()) return fmt::format("normalise(min {}, max {})", name(files.min), name(files.max));
+  return fmt::format("normalise(mean {}, std {})", files.mean.empty() ? "0" : name(files.mean), name(files.std));
+}
+std::string_view fault_of(const StatisticsFiles& files) {
+  const bool by_deviation = !files.std.empty() && files.min.empty() && files.max.empty();
+  const bool by_range = !files.min.empty() && !files.max.empty() && files.mean.empty() && files.std.empty();
+  return unless(by_deviation || by_range, "normalise needs files for mean and std, for std alone, or for min and max");
+}
+
 std::string spelling(const Normalise& normalise) {
+  if (normalise.method == Normalise::Method::from_files) return spelling(normalise.files);
   const std::string over = normalise.over.empty() ? "" : fmt::format(" over {}", fmt::join(normalise.over, " "));
   if (normalise.method == Normalise::Method::mean_std) return fmt::format("normalise(mean_std{})", over);
   if (normalise.method == Normalise::Method::min_max) return fmt::format("normalise(min_max{})", over);
@@ -77,9 +90,15 @@ std::string spelling(const Normalise& normalise) {
 std::string_view fault_of(const Normalise& normalise) {
   const std::vector<double>& centre = normalise.centre;
   const std::vector<double>& spread = normalise.spread;
-  if (normalise.method != Normalise::Method::given)
-    return unless(centre.empty() && spread.empty(), "normalise takes numbers only with Method::given");
+  const StatisticsFiles& files = normalise.files;
+  const bool is_given = normalise.method == Normalise::Method::given;
+  const bool is_from_files = normalise.method == Normalise::Method::from_files;
+  if (!is_given && !(centre.empty() && spread.empty())) return "normalise takes numbers only with Method::given";
+  if (!is_from_files && !(files.mean + files.std + files.min + files.max).empty())
+    return "normalise takes files only with Method::from_files";
+  if (!is_given && !is_from_files) return {};
   if (!normalise.over.empty()) return "over pools statistics, and given numbers need none; remove it";
+  if (is_from_files) return fault_of(files);
   const auto usable = [](double value) { return value > 0 && fits_float(value) && fits_float(1 / value); };
   return unless(!centre.empty() && std::all_of(centre.begin(), centre.end(), fits_float) && !spread.empty() &&
                     std::all_of(spread.begin(), spread.end(), usable),

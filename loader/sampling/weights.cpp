@@ -138,7 +138,7 @@ void Weights::apply_scores(Index anchor, Index field, WeightTable& table) const 
   for (Index time = 0; time < times; ++time) scores.add_to(map, anchors_.step(anchor, field, time));
   const BoxSums missing{scores, map, &Score::missing};
   const BoxSums intensity{scores, map, &Score::intensity};
-  const auto maps = static_cast<double>(times * opened_.fields()[field].channels());
+  const auto maps = static_cast<double>(times * opened_.fields()[field].stored_channels());
   const auto cells = static_cast<double>(axes_[0].patch * axes_[1].patch);
   std::vector<std::pair<Squares, Squares>> columns;
   for (Index x = 0; x < squares_[1]; ++x) columns.push_back(squares_under(origins_in(x, 1), axes_[1], square_[1]));

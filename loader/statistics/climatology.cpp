@@ -26,7 +26,6 @@ Variable variable_over(const Climatology::Piece& piece, const Extent& grid, Inde
   Variable variable;
   variable.segments.push_back({Source{file, layout, 0, to_packing({})}, placement});
   variable.runs.emplace_back();
-  variable.channels = piece.channels;
   return variable;
 }
 
@@ -57,23 +56,30 @@ std::string Periods::describe(Time time) const {
 
 Climatology::Climatology(const Series& series, Periods periods, std::vector<Piece> pieces,
                          std::vector<std::string> digests)
-    : periods_(std::move(periods)), pieces_(std::move(pieces)), digests_(std::move(digests)) {
+    : periods_(std::move(periods)),
+      pieces_(std::move(pieces)),
+      digests_(std::move(digests)),
+      own_channels_(series.channels.size(), -1) {
   means_.grid = series.grid;
-  means_.channels = series.channels;
   means_.timeline.kind = TimeAxis::Kind::steps;
   for (Index place = 0; place < periods_.count(); ++place) means_.timeline.times.push_back(place);
   for (const Piece& piece : pieces_) {
-    for (Index channel = piece.channels.begin; channel < piece.channels.end; ++channel)
-      means_.channels[channel].variable = std::ssize(means_.variables);
-    means_.variables.push_back(variable_over(piece, Extent::whole(series), periods_.count()));
+    Variable variable = variable_over(piece, Extent::whole(series), periods_.count());
+    variable.channels = {std::ssize(means_.channels), std::ssize(means_.channels) + piece.channels.size()};
+    for (Index channel = piece.channels.begin; channel < piece.channels.end; ++channel) {
+      own_channels_[channel] = std::ssize(means_.channels);
+      means_.channels.push_back({series.channels[channel].name, std::ssize(means_.variables)});
+    }
+    means_.variables.push_back(std::move(variable));
   }
 }
 
-void Climatology::require_sound(Index place, Index channel) const {
-  const Piece& piece = pieces_[means_.channels[channel].variable];
+void Climatology::require_sound(Index place, Index own_channel) const {
+  const Index piece = means_.channels[own_channel].variable;
+  const Range channels = means_.variables[piece].channels;
   const Index map_bytes = means_.grid->y.size() * means_.grid->x.size() * Index{sizeof(float)};
-  const Index map = place * piece.channels.size() + channel - piece.channels.begin;
-  piece.array->require({map * map_bytes, (map + 1) * map_bytes});
+  const Index map = place * channels.size() + own_channel - channels.begin;
+  pieces_[piece].array->require({map * map_bytes, (map + 1) * map_bytes});
 }
 
 MapWindow Climatology::under(const MapWindow& window) const {
@@ -86,8 +92,9 @@ MapWindow Climatology::under(const MapWindow& window, Time time) const {
     fail(ErrorCode::invalid_job, "anomaly: the training split has no step in {}, which {} needs; lengthen it",
          periods_.describe(time), format_time(time, window.series->timeline.calendar));
   }
-  require_sound(place, window.channel);
-  return {&means_, place, window.channel, window.rows, window.columns};
+  const Index channel = own_channels_[window.channel];
+  require_sound(place, channel);
+  return {&means_, place, channel, window.rows, window.columns};
 }
 
 const Series& Climatology::tested_series(const Reporter& reporter) const {

@@ -42,7 +42,7 @@ class Climatology {
     std::shared_ptr<const CheckedArray> array;
   };
 
-  /// `pieces` cover the channels of `series` in order. `digests` has one for each of its variables.
+  /// `pieces` are in order, and leave out the variables that have no anomaly. `digests` has one for each variable.
   Climatology(const Series& series, Periods periods, std::vector<Piece> pieces, std::vector<std::string> digests);
 
   [[nodiscard]] const Periods& periods() const { return periods_; }
@@ -59,12 +59,13 @@ class Climatology {
   [[nodiscard]] const Series& tested_series(const Reporter& reporter) const;
 
  private:
-  void require_sound(Index place, Index channel) const;
+  void require_sound(Index place, Index own_channel) const;
 
   Periods periods_;
   std::vector<Piece> pieces_;
   std::vector<std::string> digests_;
-  Series means_;  ///< With a variable for each piece.
+  Series means_;                     ///< With a variable for each piece.
+  std::vector<Index> own_channels_;  ///< For each channel of the field: that of `means_`.
 };
 
 }  // namespace gridstream

@@ -15,8 +15,4 @@ struct Program {
   std::string digest;  ///< Changes if any number does.
 };
 
-/// Applies a program to the physical values of a window. `baseline` is working room, which grows as needed.
-void apply_program(ChunkPool& pool, const Program& program, const MapWindow& window, std::span<float> cells,
-                   std::vector<float>& baseline);
-
 }  // namespace gridstream

@@ -1,12 +1,15 @@
 #include "loader/statistics/program_builder.hpp"
 
 #include <cmath>
-#include <numeric>
+#include <set>
 
 #include "config/transforms.hpp"
 #include "config/validate.hpp"
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "loader/sampling/weights.hpp"
+#include "loader/statistics/given_numbers.hpp"
+#include "loader/statistics/passes/computed_pass.hpp"
 #include "loader/statistics/passes/pass_names.hpp"
 #include "loader/statistics/transform_ops.hpp"
 
@@ -19,13 +22,39 @@ bool overflows_float16(float value) {
   return (to_float16(value) & kMagnitude) == kInfinity;
 }
 
+std::vector<bool> channels_for(const FieldData& field, const Transform& transform) {
+  std::vector<bool> channels(field.channels());
+  for (Index channel = 0; channel < field.channels(); ++channel) channels[channel] = field.is_for(transform, channel);
+  return channels;
+}
+
+void check_pooling(const FieldData& field, const Normalise& normalise, const JobOrigin& origin) {
+  std::set<std::string> known;
+  for (const Variable& variable : field.series.variables) {
+    for (const ChannelAxis& axis : variable.axes) known.insert(axis.name);
+  }
+  for (const std::string& name : normalise.over) {
+    if (known.contains(name)) continue;
+    const std::vector<std::string> names(known.begin(), known.end());
+    fail_at(origin, key_of(*field.spec, "transform"),
+            fmt::format("over names '{}', which is no dimension of the field's channels; {}", name,
+                        names.empty() ? "remove it" : suggest(name, names)));
+  }
+}
+
 }  // namespace
 
 bool ProgramBuilder::is_scored(Index field, Index split) const {
+  const Job& job = opened_.job();
   const Split& spec = *plan_.splits[split].spec;
-  if (spec.min_valid > 0) return true;
-  if (!spec.importance) return false;
-  return field == (spec.importance->field.empty() ? 0 : find_field(opened_.job(), spec.importance->field));
+  const bool gives_importance =
+      spec.importance && field == (spec.importance->field.empty() ? 0 : find_field(job, spec.importance->field));
+  if (opened_.fields()[field].stored_channels() > 0) return gives_importance || spec.min_valid > 0;
+  if (gives_importance) {
+    fail_at(job.origin, key_of(spec, "importance"),
+            fmt::format("field '{}' has only computed channels; name one with files", job.fields[field].name));
+  }
+  return false;
 }
 
 PassInput ProgramBuilder::input_for(const Values& values, std::string_view kind) {
@@ -36,11 +65,14 @@ PassInput ProgramBuilder::input_for(const Values& values, std::string_view kind)
                   .extent = footprint.extent(),
                   .program = &program(values.field, values.transforms),
                   .transforms = values.transforms,
-                  .variables = std::vector<Index>(footprint.field().series.variables.size()),
                   .split_steps = count_steps(footprint.extent(), footprint.extent().steps),
                   .base = store_.base_for(spec),
                   .task = fmt::format("{} of '{}' in '{}'", kind, spec.name, split.spec->name)};
-  std::iota(input.variables.begin(), input.variables.end(), 0);
+  for (Index channel = 0; channel < footprint.field().stored_channels(); ++channel) {
+    const Index variable = input.series().channels[channel].variable;
+    const bool is_listed = !input.variables.empty() && input.variables.back() == variable;
+    if (values.has(channel) && !is_listed) input.variables.push_back(variable);
+  }
   return input;
 }
 
@@ -51,21 +83,72 @@ PassInput ProgramBuilder::statistics_input(const Values& values) {
   return input;
 }
 
-std::vector<ChannelStatistics> ProgramBuilder::statistics(const Values& values) {
-  PassInput input = statistics_input(values);
-  if (const auto steps = opened_.job().statistics.steps) take_sample(input, *steps);
-  // If scores are due from the same values, one pass gives both.
-  if (input.sample.empty() && is_scored(values.field, values.split) &&
-      values.transforms == scored_length(*input.field().spec)) {
-    input.score_square = Weights::square_for(plan_.splits[values.split].sampler.axes());
+/// One for each channel of the field. Those that were not asked for may count no cells.
+std::vector<ChannelStatistics> ProgramBuilder::statistics(const Values& values, const std::vector<std::string>& over) {
+  const FieldData& field = opened_.fields()[values.field];
+  const Index steps = opened_.job().statistics.steps.value_or(kHuge);
+  std::vector<ChannelStatistics> channels;
+  if (PassInput input = statistics_input(values); !input.variables.empty()) {
+    input.over = over;
+    take_sample(input, steps);
+    // If scores are due from the same values, one pass gives both.
+    const bool is_whole =
+        input.sample.empty() && over.empty() && input.variables.size() == field.series.variables.size();
+    if (is_whole && is_scored(values.field, values.split) && values.transforms == scored_length(*field.spec))
+      input.score_square = Weights::square_for(plan_.splits[values.split].sampler.axes());
+    channels = passes_.statistics(input).channels;
   }
-  std::vector<ChannelStatistics> channels = passes_.statistics(input).channels;
-  for (std::size_t i = 0; i < channels.size(); ++i) channels[i].name = input.series().channels[i].name;
+  channels.resize(field.channels());
+  for (Index channel = 0; channel < field.channels(); ++channel) {
+    if (field.is_computed(channel) && values.has(channel)) {
+      PassInput input = statistics_input(values);
+      take_sample(input, std::min(steps, kComputedSteps));
+      channels[channel] = passes_.of_computed(input, channel);
+    }
+    channels[channel].name = field.channel_name(channel);
+  }
   return channels;
 }
 
+/// For the normalise at this place among the field's transforms.
+std::vector<ChannelStatistics> ProgramBuilder::statistics_reaching(Index field, Index transform) {
+  const FieldData& data = opened_.fields()[field];
+  const Transform& step = data.spec->transform[transform];
+  const auto& normalise = std::get<Normalise>(step);
+  check_pooling(data, normalise, opened_.job().origin);
+  return statistics({field, training_split(opened_.job()), transform, channels_for(data, step)}, normalise.over);
+}
+
 std::vector<ChannelStatistics> ProgramBuilder::training_statistics(Index field) {
-  return statistics({field, training_split(opened_.job()), place_of<Normalise>(opened_.job().fields[field])});
+  const FieldData& data = opened_.fields()[field];
+  const std::vector<Transform>& transforms = data.spec->transform;
+  std::vector<ChannelStatistics> all(data.channels());
+  std::vector<bool> left(data.channels(), true);
+  const auto take = [&](const std::vector<bool>& wanted, const std::vector<ChannelStatistics>& found) {
+    for (Index channel = 0; channel < data.channels(); ++channel) {
+      if (!wanted[channel]) continue;
+      all[channel] = found[channel];
+      left[channel] = false;
+    }
+  };
+  for (Index i = 0; i < std::ssize(transforms); ++i) {
+    if (std::holds_alternative<Normalise>(transforms[i]))
+      take(channels_for(data, transforms[i]), statistics_reaching(field, i));
+  }
+  if (std::find(left.begin(), left.end(), true) == left.end()) return all;
+  const Values rest{field, training_split(opened_.job()), std::ssize(transforms), left};
+  take(rest.channels, statistics(rest));
+  return all;
+}
+
+std::vector<Op> ProgramBuilder::ops_for(Index field, Index transform) {
+  const FieldData& data = opened_.fields()[field];
+  Transform step = data.spec->transform[transform];
+  const auto* normalise = std::get_if<Normalise>(&step);
+  if (normalise != nullptr && normalise->method == Normalise::Method::from_files)
+    step = with_numbers_from_files(*normalise, data, opened_.job().origin, reporter_);
+  const auto statistics_of_step = [&] { return statistics_reaching(field, transform); };
+  return ops_of(data, step, statistics_of_step, reporter_);
 }
 
 std::shared_ptr<const CheckedArray> ProgramBuilder::scores(Index field, Index split) {
@@ -77,7 +160,9 @@ std::shared_ptr<const CheckedArray> ProgramBuilder::scores(Index field, Index sp
 
 /// `digest` becomes that of format version 1, which the digests of later passes were made from.
 void ProgramBuilder::add_climatology(Program& longer, Index field, Index transforms, std::string& digest) {
-  PassInput input = input_for({field, training_split(opened_.job()), transforms}, "climatology");
+  const FieldData& data = opened_.fields()[field];
+  const std::vector<bool> channels = channels_for(data, data.spec->transform[transforms]);
+  PassInput input = input_for({field, training_split(opened_.job()), transforms, channels}, "climatology");
   const Extent whole = Extent::whole(input.series());
   input.extent.cells = whole.cells;
   input.extent.rows = whole.rows;
@@ -102,8 +187,7 @@ const Program& ProgramBuilder::program(Index field, Index transforms) {
 
   Program longer = program(field, transforms - 1);
   const Transform& transform = data.spec->transform[transforms - 1];
-  const std::vector<Op> ops = ops_of(
-      data, transform, [&] { return training_statistics(field); }, reporter_);
+  const std::vector<Op> ops = ops_for(field, transforms - 1);
   std::string climatology_digest;
   if (std::holds_alternative<Anomaly>(transform)) add_climatology(longer, field, transforms - 1, climatology_digest);
   for (Index channel = 0; channel < data.channels(); ++channel) longer.ops[channel].push_back(ops[channel]);

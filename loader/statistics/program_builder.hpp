@@ -17,7 +17,7 @@ class ProgramBuilder {
   /// Of all the field's transforms. Valid as long as this object.
   const Program& program(Index field);
 
-  /// Over the training split, as the values reach `normalise`.
+  /// Over the training split, as each channel's values reach its `normalise`, or else after all transforms.
   std::vector<ChannelStatistics> training_statistics(Index field);
 
   /// Of a field that has an anomaly.
@@ -33,15 +33,20 @@ class ProgramBuilder {
   std::vector<std::string> overflowing_channels(Index field, Index split);
 
  private:
-  /// Which values a pass is over: those of one field in one split, after its first transforms.
+  /// Which values a pass is over: those of some channels of one field in one split, after its first transforms.
   struct Values {
     Index field, split, transforms;
+    std::vector<bool> channels;  ///< For each of the field's. Empty means all.
+
+    [[nodiscard]] bool has(Index channel) const { return channels.empty() || channels[channel]; }
   };
 
   const Program& program(Index field, Index transforms);
   PassInput input_for(const Values& values, std::string_view kind);
   PassInput statistics_input(const Values& values);
-  std::vector<ChannelStatistics> statistics(const Values& values);
+  std::vector<ChannelStatistics> statistics(const Values& values, const std::vector<std::string>& over = {});
+  std::vector<ChannelStatistics> statistics_reaching(Index field, Index transform);
+  std::vector<Op> ops_for(Index field, Index transform);
   void add_climatology(Program& longer, Index field, Index transforms, std::string& digest);
   [[nodiscard]] bool is_scored(Index field, Index split) const;
 

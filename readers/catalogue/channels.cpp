@@ -56,14 +56,6 @@ std::optional<Index> find_number(const ChannelAxis& axis, double number) {
   return has_numeric_labels ? std::nullopt : find_value(axis, number);
 }
 
-/// Where `axis` has what `wanted` has at `position`.
-std::optional<Index> find_same(const ChannelAxis& axis, const ChannelAxis& wanted, Index position) {
-  if (wanted.labels.empty() != axis.labels.empty()) return std::nullopt;
-  if (!wanted.labels.empty()) return find_label(axis, wanted.labels[position]);
-  const auto factor = conversion_factor(wanted.units, axis.units);
-  return factor ? find_value(axis, wanted.values[position] * *factor) : std::nullopt;
-}
-
 /// The positions that the job selects, in its order. Nothing if it does not name the dimension.
 std::optional<std::vector<Index>> selected_positions(const std::string& variable, const ChannelAxis& axis,
                                                      const Field& field) {
@@ -102,7 +94,7 @@ const ChannelAxis* take_axis(std::vector<const ChannelAxis*>& free, const Channe
       std::find_if(free.begin(), free.end(), [&](const ChannelAxis* axis) { return axis->name == wanted.name; });
   if (found == free.end()) {
     found = std::find_if(free.begin(), free.end(),
-                         [&](const ChannelAxis* axis) { return find_same(*axis, wanted, 0).has_value(); });
+                         [&](const ChannelAxis* axis) { return find_same_position(*axis, wanted, 0).has_value(); });
   }
   if (found == free.end()) return nullptr;
   const ChannelAxis* taken = *found;
@@ -121,7 +113,7 @@ std::optional<std::vector<Index>> find_all(const ChannelAxis& axis, const Channe
     return positions;
   }
   for (Index i = 0; i < wanted.size(); ++i) {
-    const auto found = find_same(axis, wanted, i);
+    const auto found = find_same_position(axis, wanted, i);
     if (!found) return std::nullopt;
     positions[i] = *found;
   }
@@ -139,13 +131,20 @@ bool auxiliaries_differ(const ChannelAxis& axis, const ChannelAxis& wanted, cons
 
 }  // namespace
 
+std::optional<Index> find_same_position(const ChannelAxis& axis, const ChannelAxis& wanted, Index position) {
+  if (wanted.labels.empty() != axis.labels.empty()) return std::nullopt;
+  if (!wanted.labels.empty()) return find_label(axis, wanted.labels[position]);
+  const auto factor = conversion_factor(wanted.units, axis.units);
+  return factor ? find_value(axis, wanted.values[position] * *factor) : std::nullopt;
+}
+
 std::string label_of(const ChannelAxis& axis, Index position) {
   return axis.labels.empty() ? format_level(axis.values[position]) : axis.labels[position];
 }
 
 bool have_a_position_in_common(const ChannelAxis& a, const ChannelAxis& b) {
   for (Index position = 0; position < a.size(); ++position) {
-    if (find_same(b, a, position)) return true;
+    if (find_same_position(b, a, position)) return true;
   }
   return false;
 }

@@ -8,6 +8,9 @@ namespace gridstream {
 /// A position of an axis as people see it: "500", or "rain".
 std::string label_of(const ChannelAxis& axis, Index position);
 
+/// Where `axis` has what `wanted` has at `position`: the same label, or the same value in its own units.
+std::optional<Index> find_same_position(const ChannelAxis& axis, const ChannelAxis& wanted, Index position);
+
 /// Whether the axes share a label, or a value once their units are taken into account.
 bool have_a_position_in_common(const ChannelAxis& a, const ChannelAxis& b);
 

@@ -85,20 +85,6 @@ Field random_field(const std::string& name, Dice& dice) {
   field.transform = random_transforms(dice);
   if (dice.roll(0, 2) == 0) (dice.flip() ? field.accumulate : field.average)["b"] = Index{2};
   if (dice.roll(0, 3) == 0) field.computed = {"anemoi.local_time", "anemoi.cos_latitude"};
-  // Statistics do not yet follow sums, differences and computed channels.
-  if (!field.computed.empty() || !field.accumulate.empty() || !field.average.empty() ||
-      std::any_of(field.transform.begin(), field.transform.end(),
-                  [](auto& t) { return std::holds_alternative<Difference>(t); })) {
-    if (field.dtype == DType::float16) field.dtype = DType::bfloat16;
-    const bool sums = !field.accumulate.empty() || !field.average.empty();
-    std::erase_if(field.transform, [&](auto& t) {
-      return (sums && std::holds_alternative<Anomaly>(t)) ||
-             (std::holds_alternative<Normalise>(t) && std::get<Normalise>(t).centre.empty());
-    });
-    if (std::count_if(field.transform.begin(), field.transform.end(),
-                      [](auto& t) { return std::holds_alternative<Anomaly>(t); }) > 0)
-      std::erase_if(field.transform, [&](auto& t) { return std::holds_alternative<Difference>(t); });
-  }
   return field;
 }
 

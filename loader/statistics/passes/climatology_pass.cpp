@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "loader/statistics/passes/pass_values.hpp"
 #include "loader/statistics/saved/unnamed_file.hpp"
 
 namespace gridstream {
@@ -95,8 +96,11 @@ ClimatologyPass::ClimatologyPass(Engine& engine, const PassInput& input, const P
   link_periods();
   group_channels();
   Index cells = 0;
-  for (Index i = 0; i < sweep_.windows(); ++i)
-    cells = std::max(cells, sweep_.tile(i).rows.size() * sweep_.tile(i).columns.size());
+  for (Index i = 0; i < sweep_.windows(); ++i) {
+    const Sweep::Tile window = sweep_.tile(i);
+    cells = std::max(cells, window.rows.size() * window.columns.size());
+    buffer_bytes_ = std::max(buffer_bytes_, kSumBufferBytes + ValueReader::size_bytes(input, window));
+  }
   Index places = 0;
   for (const LinkedPeriods& linked : linked_) places = std::max(places, std::ssize(linked.places));
   Index channels = 0;
@@ -104,8 +108,8 @@ ClimatologyPass::ClimatologyPass(Engine& engine, const PassInput& input, const P
   sums_bytes_ = product({cells, places, channels, kCellSumBytes});
 
   // Sums on disk take about as long as decoding does. So memory is the better place while it feeds half the threads.
-  const Index threads = std::min(count_items(), sweep_.threads_with(engine, kSumBufferBytes));
-  sums_fit_ = 2 * sweep_.threads_with(engine, kSumBufferBytes + sums_bytes_) >= threads;
+  const Index threads = std::min(count_items(), sweep_.threads_with(engine, buffer_bytes_));
+  sums_fit_ = 2 * sweep_.threads_with(engine, buffer_bytes_ + sums_bytes_) >= threads;
 }
 
 void ClimatologyPass::link_periods() {
@@ -152,7 +156,7 @@ Index ClimatologyPass::count_items() const {
 }
 
 Index ClimatologyPass::scratch_bytes() const {
-  return sums_fit_ ? 0 : sums_bytes_ * std::min(count_items(), sweep_.threads_with(engine_, kSumBufferBytes));
+  return sums_fit_ ? 0 : sums_bytes_ * std::min(count_items(), sweep_.threads_with(engine_, buffer_bytes_));
 }
 
 void ClimatologyPass::average(Index number, const File& out, const std::filesystem::path& scratch_folder,
@@ -164,16 +168,14 @@ void ClimatologyPass::average(Index number, const File& out, const std::filesyst
   const Range rows = item.window.rows;
   const Range columns = item.window.columns;
   CellSums sums{item.cells(), sums_fit_ ? std::filesystem::path{} : scratch_folder};
-  std::vector<float> no_baseline;
-  const auto add_strip = [&](const Sweep::Strip& strip) {
-    apply_program(engine_.pool(), *input_.program, strip.window, strip.cells, no_baseline);
+  ValueReader reader{engine_.pool(), input_, cells_read};
+  const auto add_to_sums = [&](const Sweep::Strip& strip) {
     const Index place = periods_.place_of(extent.series->timeline.times[strip.step]);
     sums.add(item.row_start(place, strip.channel, strip.rows.begin), strip.cells);
-    cells_read += std::ssize(strip.cells);
   };
   for (const Range steps : item.periods.chunks) {
     for (const Index channel : item.channels)
-      sweep_.read(engine_.pool(), {steps, rows, columns, {channel, channel + 1}}, stop, add_strip);
+      reader.read({steps, rows, columns, {channel, channel + 1}}, stop, add_to_sums);
   }
 
   const Index rows_at_once = columns.size() == extent.columns ? rows.size() : 1;
@@ -190,7 +192,7 @@ void ClimatologyPass::average(Index number, const File& out, const std::filesyst
 }
 
 void ClimatologyPass::run(const File& out, const std::filesystem::path& scratch_folder) const {
-  const ThreadLease lease = sweep_.lease_threads(engine_, kSumBufferBytes + (sums_fit_ ? sums_bytes_ : 0));
+  const ThreadLease lease = sweep_.lease_threads(engine_, buffer_bytes_ + (sums_fit_ ? sums_bytes_ : 0));
   const Index maps = input_.steps_read() * input_.channels_read();
   const Index map_cells = input_.extent.rows * input_.extent.columns;
   Progress progress{engine_.reporter(), input_.task, maps};

@@ -42,7 +42,8 @@ class ClimatologyPass {
   Sweep sweep_;
   std::vector<LinkedPeriods> linked_;
   std::vector<std::vector<Index>> channel_groups_;
-  Index sums_bytes_ = 0;  ///< Of the largest item.
+  Index buffer_bytes_ = 0;  ///< For each thread, besides the sums.
+  Index sums_bytes_ = 0;    ///< Of the largest item.
   bool sums_fit_ = false;
 };
 

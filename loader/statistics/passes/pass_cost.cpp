@@ -6,17 +6,26 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
 #include "loader/statistics/passes/stretches.hpp"
 
 namespace gridstream {
 namespace {
 
 // Bytes a second on one core, as docs/statistics.md measures them.
-constexpr double kInflatingRate = 0.5e9;  ///< Of decoded bytes, under deflate.
-constexpr double kDecodingRate = 2e9;     ///< Of decoded bytes, under any other codec or none.
-constexpr double kSummingRate = 2.5e9;    ///< Of the cells that are used, as float32.
+constexpr double kInflatingRate = 0.45e9;  ///< Of decoded bytes, under deflate.
+constexpr double kDecodingRate = 3e9;      ///< Of decoded bytes, under any other codec or none.
+constexpr double kSummingRate = 2e9;       ///< Of the cells that are used, as float32.
 
 constexpr double kLongPassSeconds = 60;
+
+/// How many maps go into one channel's values at one step.
+Index count_terms(const PassInput& input, Index variable) {
+  if (steps_are_alike(input, {variable, variable + 1})) return 0;
+  const bool subtracts = has_difference(input, input.series().variables[variable].channels);
+  const Index frames = 1 + (subtracts ? std::ssize(difference_lags(input.field())) : 0);
+  return frames * input.field().sums[variable].value_or(Sum{}).steps;
+}
 
 /// Adds the cost of some steps of a variable, taking all its files to be like the first.
 void add_steps(PassCost& cost, const PassInput& input, Index variable_number, Index steps) {
@@ -29,14 +38,16 @@ void add_steps(PassCost& cost, const PassInput& input, Index variable_number, In
     for (int axis = 0; axis < layout.rank(); ++axis) chunk[axis] /= layout.chunk[axis];
     channel_chunks.insert(chunk);
   }
-  // Steps that lie far apart have a chunk each.
+  const Index terms = count_terms(input, variable_number);
+  // Steps that lie far apart have a chunk each, and so may the steps that they sum or subtract.
   const Index spanned_steps = mul_add_div(steps, extent.steps.size(), 0, input.steps_read());
-  const Index chunks_in_time = std::min(steps, variable.is_static ? 1 : ceil_div(spanned_steps, layout.chunk_steps()));
+  const Index chunks_in_time =
+      std::min(steps * terms, variable.is_static ? 1 : ceil_div(spanned_steps, layout.chunk_steps()));
   const Index decoded_bytes = product({chunks_in_time, std::ssize(channel_chunks), layout.chunk_bytes(),
                                        chunks_touched(segment, {extent.cells.y, extent.rows}, true),
                                        chunks_touched(segment, {extent.cells.x, extent.columns}, false)});
   const Index used_bytes =
-      product({steps, variable.channels.size(), extent.rows, extent.columns, Index{sizeof(float)}});
+      product({steps, terms, variable.channels.size(), extent.rows, extent.columns, Index{sizeof(float)}});
   const bool is_deflated = std::any_of(layout.filters.begin(), layout.filters.end(), [](const Filter& filter) {
     return filter.id == Filter::deflate || filter.id == Filter::gzip;
   });

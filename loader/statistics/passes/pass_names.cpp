@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "config/transforms.hpp"
+#include "config/values.hpp"
 #include "core/text.hpp"
-#include "loader/engine/sweep.hpp"
 #include "loader/sampling/score_maps.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
 #include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {
@@ -61,6 +62,30 @@ void add_edition(Digest& digest, const Source& source) {
   digest.add(std::as_bytes(std::span{packing.missing}.first(packing.missing_count)));
 }
 
+/// Which other steps the sums and differences of one step take in. It widens `reached` to hold them.
+void add_reach(Digest& digest, const PassInput& input, Index channel, std::span<const Index> frames, Range& reached) {
+  for (const Index frame : frames) {
+    const auto steps = frame >= 0 ? input.footprint->steps_under(frame, channel) : std::nullopt;
+    digest.add(steps ? frame - frames[0] : kHuge);
+    if (steps) reached = {std::min(reached.begin, steps->begin), std::max(reached.end, steps->end)};
+  }
+}
+
+/// The steps that one variable's values at some steps are made from.
+Range steps_reached(Digest& digest, const PassInput& input, Index variable, Range steps) {
+  const Range channels = input.series().variables[variable].channels;
+  if (!reads_other_steps(input, channels)) return steps;
+  const auto lags = has_difference(input, channels) ? difference_lags(input.field()) : std::vector<TimeOffset>{};
+  Range reached = steps;
+  for (Index step = steps.begin; step < steps.end; ++step) {
+    if (!input.extent.has(step)) continue;
+    std::vector<Index> frames{step};
+    for (const TimeOffset& lag : lags) frames.push_back(input.footprint->step_at(step, lag).value_or(-1));
+    add_reach(digest, input, channels.begin, frames, reached);
+  }
+  return reached;
+}
+
 std::string describe_step(const Timeline& timeline, Index step) {
   return timeline.has_dates() ? format_time(timeline.times[step], timeline.calendar) : fmt::format("step {}", step);
 }
@@ -96,6 +121,8 @@ Describes describe_values(const PassInput& input, const std::string& file) {
 PassRequest version_2_request(const PassInput& input) {
   Digest places;
   Digest data = input.extent.digest_of_times();
+  // Sums and differences reach steps that a sample leaves out, and its errors depend on how many those are.
+  if (!input.sample.empty()) places.add(input.footprint->extent().digest_of_times().value());
   for (const Index variable : input.variables) {
     places.add(recipe_of(input, {variable, variable + 1}));
     for_each_run(input.series().variables[variable], input.extent.steps, [&](const Variable::Location& at) {
@@ -150,6 +177,14 @@ std::string recipe_of(const PassInput& input, Range variables) {
   for (Index channel = channels.begin; channel < channels.end; ++channel) {
     digest.add(stored_name(input.series(), channel)).add(std::as_bytes(std::span{input.program->ops[channel]}));
   }
+  for (Index variable = variables.begin; variable < variables.end; ++variable) {
+    const std::optional<Sum>& sum = input.field().sums[variable];
+    if (sum) digest.add(sum->is_mean ? "average" : "accumulate").add(sum->steps);
+  }
+  if (has_difference(input, channels)) {
+    for (const TimeOffset& lag : difference_lags(input.field())) digest.add(format_time_offset(lag));
+    digest.add(input.field().spec->tolerance.count());
+  }
   if (const auto& climatology = input.program->climatology) {
     for (Index variable = variables.begin; variable < variables.end; ++variable)
       digest.add(climatology->digest_of(variable));
@@ -163,7 +198,8 @@ PartKey key_of_part(const PassInput& input, Range variables, Range steps) {
   Digest place;
   Digest edition;
   for (Index variable = variables.begin; variable < variables.end; ++variable) {
-    for_each_run(input.series().variables[variable], steps, [&](const Variable::Location& at) {
+    const Range reached = steps_reached(place, input, variable, steps);
+    for_each_run(input.series().variables[variable], reached, [&](const Variable::Location& at) {
       add_place(place, input, at);
       add_edition(edition, at.segment->source);
     });
@@ -189,6 +225,7 @@ PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomal
 }
 
 bool version_1_could_serve(const PassInput& input) {
+  if (reads_other_steps(input, {0, input.field().stored_channels()})) return false;
   const auto& variables = input.series().variables;
   const bool read_as_then = std::all_of(variables.begin(), variables.end(),
                                         [](const Variable& variable) { return variable.packing_rules.empty(); });

@@ -4,6 +4,7 @@
 
 #include "loader/statistics/passes/cache_summaries.hpp"
 #include "loader/statistics/passes/climatology_pass.hpp"
+#include "loader/statistics/passes/computed_pass.hpp"
 #include "loader/statistics/passes/shared_pass.hpp"
 
 namespace gridstream {
@@ -22,6 +23,8 @@ std::optional<PassResult> saved_statistics(const PassInput& input, const PassReq
 bool summaries_could_serve(const PassInput& input) {
   return input.transforms == 0 && input.row_weights.empty() && version_1_could_serve(input);
 }
+
+ChannelStatistics stand_in() { return {.count = 1, .std = 1, .max = 1}; }
 
 PassInput one_variable_of(PassInput input, Index variable) {
   input.variables = {variable};
@@ -90,6 +93,14 @@ PassResult PassRunner::statistics(const PassInput& input) {
   return store_.make(request, [&](const File* array) { return pass.collect(array); });
 }
 
+ChannelStatistics PassRunner::of_computed(const PassInput& input, Index channel) {
+  const PassRequest request = computed_request(input, channel);
+  if (const auto saved = store_.find(request)) return saved->channels[0];
+  store_.prepare(input.task, 0);
+  const auto compute = [&](const File* /*array*/) { return std::vector{computed_statistics(engine_, input, channel)}; };
+  return store_.make(request, compute).channels[0];
+}
+
 std::shared_ptr<const Climatology> PassRunner::climatology(const PassInput& input, Anomaly::Period period) {
   return join_pieces(input, period, make_pieces(input, period));
 }
@@ -136,8 +147,10 @@ PassResult PassForecaster::statistics(const PassInput& input) {
     costs_.push_back(cost_of_missing_parts(input, store_.folder(), reporter_));
     costs_.back().disk_bytes = 2 * request.array_bytes;
   }
-  return {.channels = std::vector<ChannelStatistics>(request.channels, {.count = 1, .std = 1, .max = 1})};
+  return {.channels = std::vector<ChannelStatistics>(request.channels, stand_in())};
 }
+
+ChannelStatistics PassForecaster::of_computed(const PassInput& /*input*/, Index /*channel*/) { return stand_in(); }
 
 std::shared_ptr<const Climatology> PassForecaster::climatology(const PassInput& input, Anomaly::Period period) {
   auto pieces = saved_pieces(input, period, job_, [&](const PassRequest& request) { return store_.peek(request); });

@@ -13,7 +13,10 @@ class Passes {
  public:
   virtual ~Passes() = default;
 
+  /// Of the stored channels.
   virtual PassResult statistics(const PassInput& input) = 0;
+
+  virtual ChannelStatistics of_computed(const PassInput& input, Index channel) = 0;
 
   /// `input` has the whole grid.
   virtual std::shared_ptr<const Climatology> climatology(const PassInput& input, Anomaly::Period period) = 0;
@@ -27,6 +30,7 @@ class PassRunner final : public Passes {
   [[nodiscard]] const StatisticsStore& store() const { return store_; }
 
   PassResult statistics(const PassInput& input) override;
+  ChannelStatistics of_computed(const PassInput& input, Index channel) override;
   std::shared_ptr<const Climatology> climatology(const PassInput& input, Anomaly::Period period) override;
 
  private:
@@ -49,6 +53,7 @@ class PassForecaster final : public Passes {
   [[nodiscard]] const std::vector<PassCost>& costs() const { return costs_; }
 
   PassResult statistics(const PassInput& input) override;
+  ChannelStatistics of_computed(const PassInput& input, Index channel) override;
   std::shared_ptr<const Climatology> climatology(const PassInput& input, Anomaly::Period period) override;
 
  private:

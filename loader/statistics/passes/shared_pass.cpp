@@ -182,7 +182,9 @@ std::vector<ChannelStatistics> SharedPass::collect(const File* array) {
   }
   compute_missing();
   progress.update(all_maps_);
-  return tally.statistics();
+  std::vector<ChannelStatistics> stored = tally.statistics();
+  stored.resize(input_.series().channels.size());
+  return stored;
 }
 
 }  // namespace gridstream

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <deque>
 
-#include "loader/engine/sweep.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
 #include "loader/statistics/passes/tally.hpp"
 
 namespace gridstream {
@@ -13,14 +13,6 @@ namespace {
 constexpr Index kTilesPerThread = 32;
 /// For the moments of one round.
 constexpr Index kRoundBytes = 4 * kMiB;
-
-void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights) {
-  if (row_weights.empty()) return moments.add(moments_of(strip.cells));
-  for (Index row = 0; row < strip.rows.size(); ++row) {
-    moments.add(moments_of(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()),
-                           row_weights[strip.rows.begin + row]));
-  }
-}
 
 Score score_of(std::span<const float> cells) {
   Score sum;
@@ -54,22 +46,27 @@ void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutp
   }
 }
 
+Sweep sweep_over(const PassInput& input, const PassPart& part) {
+  Extent extent = input.extent;
+  extent.steps = part.steps;
+  if (steps_are_alike(input, part.variables)) extent.steps.end = part.steps.begin + 1;
+  return {extent, part.variables, input.score_square.value_or(std::array<Index, 2>{1, 1})};
+}
+
 /// A part that is under way.
 struct OpenPart {
   OpenPart(const PassInput& input, const PassPart& whole)
       : part(whole),
         channels(channels_of(input.series(), part.variables)),
-        sweep(during(input.extent, part.steps), part.variables,
-              input.score_square.value_or(std::array<Index, 2>{1, 1})),
+        repeats(steps_are_alike(input, part.variables) ? part.steps_read : 1),
+        sweep(sweep_over(input, part)),
         moments(count_moments(input, part)) {}
 
-  static Extent during(Extent extent, Range steps) {
-    extent.steps = steps;
-    return extent;
-  }
+  [[nodiscard]] bool is_handed_out() const { return next_tile == sweep.tiles(); }
 
   const PassPart& part;
   Range channels;
+  Index repeats;  ///< Above 1, the first step stands for this many.
   Sweep sweep;
   std::vector<Moments> moments;
   Index next_tile = 0;
@@ -84,18 +81,12 @@ class Rounds {
   void run(const PartVisitor& visitor) {
     for (Index finished = 0; finished < std::ssize(parts_);) {
       std::vector<Task> tasks = next_round();
-      const auto by_tile_bytes = [](const OpenPart& a, const OpenPart& b) {
-        return a.sweep.tile_bytes() < b.sweep.tile_bytes();
-      };
-      const ThreadLease lease =
-          std::max_element(open_.begin(), open_.end(), by_tile_bytes)->sweep.lease_threads(engine_);
+      const ThreadLease lease = lease_threads(tasks);
       engine_.workers().run(
           std::ssize(tasks), lease.threads, [&](Index i, const Workers::Stop& stop) { summarise_tile(tasks[i], stop); },
           [&](Index /*done*/) { visitor.poll(cells_read_ / (input_.extent.rows * input_.extent.columns)); });
-      for (const Task& task : tasks) {
-        for (std::size_t i = 0; i < task.moments.size(); ++i) task.open->moments[i].add(task.moments[i]);
-      }
-      for (; !open_.empty() && open_.front().next_tile == open_.front().sweep.tiles(); open_.pop_front())
+      for (const Task& task : tasks) merge(task);
+      for (; !open_.empty() && open_.front().is_handed_out(); open_.pop_front())
         visitor.finished(finished++, open_.front().moments);
     }
   }
@@ -111,7 +102,7 @@ class Rounds {
     std::vector<Task> tasks;
     Index size_bytes = 0;
     while (std::ssize(tasks) < engine_.threads() * kTilesPerThread && size_bytes < kRoundBytes) {
-      if (open_.empty() || open_.back().next_tile == open_.back().sweep.tiles()) {
+      if (open_.empty() || open_.back().is_handed_out()) {
         if (next_part_ == std::ssize(parts_)) break;
         open_.emplace_back(input_, parts_[next_part_++]);
       }
@@ -122,6 +113,27 @@ class Rounds {
     return tasks;
   }
 
+  [[nodiscard]] ThreadLease lease_threads(std::span<const Task> tasks) const {
+    const Sweep* largest = &tasks[0].open->sweep;
+    Index reader_bytes = 0;
+    bool reaches_further = false;
+    for (const Task& task : tasks) {
+      if (task.open->sweep.tile_bytes() > largest->tile_bytes()) largest = &task.open->sweep;
+      reader_bytes = std::max(reader_bytes, ValueReader::size_bytes(input_, task.tile));
+      reaches_further = reaches_further || reads_other_steps(input_, task.tile.channels);
+    }
+    ThreadLease lease = largest->lease_threads(engine_, reader_bytes);
+    // Where the budget is the limit, leave room for the chunks of the other steps.
+    if (reaches_further && lease.threads < engine_.threads()) lease.threads = ceil_div(lease.threads, 2);
+    return lease;
+  }
+
+  static void merge(const Task& task) {
+    for (Index repeat = 0; repeat < task.open->repeats; ++repeat) {
+      for (std::size_t i = 0; i < task.moments.size(); ++i) task.open->moments[i].add(task.moments[i]);
+    }
+  }
+
   /// Where a strip's moments go among those of its part.
   [[nodiscard]] Index place_in(const OpenPart& open, const Sweep::Strip& strip) const {
     const auto rank = [&](Index step) { return std::lower_bound(input_.sample.begin(), input_.sample.end(), step); };
@@ -130,12 +142,9 @@ class Rounds {
   }
 
   void summarise_tile(Task& task, const Workers::Stop& stop) {
-    std::vector<float> baseline;
-    task.open->sweep.read(engine_.pool(), task.tile, stop, [&](const Sweep::Strip& strip) {
-      apply_program(engine_.pool(), *input_.program, strip.window, strip.cells, baseline);
+    ValueReader{engine_.pool(), input_, cells_read_}.read(task.tile, stop, [&](const Sweep::Strip& strip) {
       add_strip(task.moments[place_in(*task.open, strip)], strip, input_.row_weights);
       if (array_ != nullptr) add_scores(strip, input_.extent, {*array_, *input_.score_square});
-      cells_read_ += std::ssize(strip.cells);
     });
   }
 
@@ -155,6 +164,14 @@ Moments moments_of(std::span<const float> cells, double weight) {
   if (part.count == 0) return {};
   return {part.count, weight * static_cast<double>(part.count), weight * part.sum, 0, weight * part.squares, part.min,
           part.max};
+}
+
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights) {
+  if (row_weights.empty()) return moments.add(moments_of(strip.cells));
+  for (Index row = 0; row < strip.rows.size(); ++row) {
+    moments.add(moments_of(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()),
+                           row_weights[strip.rows.begin + row]));
+  }
 }
 
 std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels) {

@@ -5,7 +5,7 @@
 #include "core/file.hpp"
 #include "core/moments.hpp"
 #include "gridstream/statistics.hpp"
-#include "loader/engine/engine.hpp"
+#include "loader/engine/sweep.hpp"
 #include "loader/sampling/score_maps.hpp"
 #include "loader/statistics/passes/stretches.hpp"
 
@@ -19,6 +19,9 @@ struct ScoreOutput {
 
 /// Of the finite values among some cells, each of which has this weight.
 Moments moments_of(std::span<const float> cells, double weight = 1);
+
+/// `row_weights` may be empty.
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights);
 
 std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels);
 

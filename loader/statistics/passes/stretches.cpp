@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "loader/engine/sweep.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
 
 namespace gridstream {
 namespace {
@@ -65,7 +65,9 @@ Index Stretches::part_end(const Group& group, Index step) const {
     chunk_steps = 1;
     index = step;
   }
-  const Index wanted = input_.sample.empty() ? std::clamp<Index>(kPartBytes / group.step_bytes, 1, kMostPartSteps) : 1;
+  Index wanted = std::clamp<Index>(kPartBytes / group.step_bytes, 1, kMostPartSteps);
+  if (!input_.sample.empty()) wanted = 1;
+  if (steps_are_alike(input_, group.variables)) wanted = kMostStretchSteps;
   const Index length = round_up(wanted, chunk_steps);
   return std::min(end, step + length - index % length);
 }

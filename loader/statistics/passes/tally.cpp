@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <numeric>
 
 namespace gridstream {
 namespace {
@@ -17,16 +17,18 @@ ChannelStatistics to_statistics(const std::string& name, const Moments& moments)
   return {name, moments.count, moments.mean(), std::sqrt(moments.squares / moments.weight), moments.min, moments.max};
 }
 
-std::vector<Index> pools_of(const Series& series, std::span<const std::string> over) {
-  std::vector<Index> pools(series.channels.size());
-  for (const Variable& variable : series.variables) {
-    std::map<Position, Index> firsts;
-    for (Index channel = variable.channels.begin; channel < variable.channels.end; ++channel) {
-      Position position = variable.segments[0].placement->channels[channel - variable.channels.begin];
-      for (const ChannelAxis& axis : variable.description->channel_axes) {
-        if (std::find(over.begin(), over.end(), axis.name) != over.end()) position[axis.axis] = 0;
-      }
-      pools[channel] = over.empty() ? channel : firsts.try_emplace(position, channel).first->second;
+std::vector<Index> pools_of(const FieldData& field, std::span<const std::string> over) {
+  std::vector<Index> pools(field.channels());
+  std::iota(pools.begin(), pools.end(), 0);
+  if (over.empty()) return pools;
+  for (const Variable& variable : field.series.variables) {
+    // Channels run through the axes in row-major order.
+    Index stride = variable.channels.size();
+    for (const ChannelAxis& axis : variable.axes) {
+      stride /= axis.size();
+      if (std::find(over.begin(), over.end(), axis.name) == over.end()) continue;
+      for (Index i = 0; i < variable.channels.size(); ++i)
+        pools[variable.channels.begin + i] -= i / stride % axis.size() * stride;
     }
   }
   return pools;
@@ -69,7 +71,7 @@ void SamplingError::report(ChannelStatistics& statistics, double share) const {
 
 Tally::Tally(const PassInput& input)
     : input_(input),
-      pools_(pools_of(input.series(), input.over)),
+      pools_(pools_of(input.field(), input.over)),
       totals_(pools_.size()),
       errors_(input.sample.empty() ? 0 : pools_.size()) {}
 
@@ -86,8 +88,8 @@ void Tally::add(Range channels, std::span<const Moments> moments) {
 
 std::vector<ChannelStatistics> Tally::statistics() const {
   std::vector<ChannelStatistics> all(pools_.size());
-  for (std::size_t channel = 0; channel < all.size(); ++channel) {
-    all[channel] = to_statistics(input_.series().channels[channel].name, totals_[pools_[channel]]);
+  for (Index channel = 0; channel < std::ssize(all); ++channel) {
+    all[channel] = to_statistics(input_.field().channel_name(channel), totals_[pools_[channel]]);
     if (!errors_.empty()) errors_[pools_[channel]].report(all[channel], ratio(input_.steps_read(), input_.split_steps));
   }
   return all;

@@ -10,8 +10,8 @@ namespace gridstream {
 
 ChannelStatistics to_statistics(const std::string& name, const Moments& moments);
 
-/// For each channel of a series, the first that differs from it only along the dimensions `over`.
-std::vector<Index> pools_of(const Series& series, std::span<const std::string> over);
+/// For each channel of a field, the first that differs from it only along the dimensions `over`.
+std::vector<Index> pools_of(const FieldData& field, std::span<const std::string> over);
 
 /// How far a mean and a standard deviation that come from some steps may lie from those of all steps.
 ///

@@ -1,0 +1,176 @@
+#include "loader/statistics/given_numbers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "config/validate.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/catalogue/channels.hpp"
+#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/units.hpp"
+#include "readers/formats/format.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Where one channel lies along one dimension of its variable.
+struct AxisPlace {
+  const ChannelAxis* axis;
+  Index position;
+};
+
+std::vector<AxisPlace> places_of(const FieldData& field, Index channel) {
+  if (field.is_computed(channel)) return {};
+  const Variable& variable = field.series.variables[field.series.channels[channel].variable];
+  std::vector<AxisPlace> places;
+  Index rest = channel - variable.channels.begin;
+  for (auto axis = variable.axes.rbegin(); axis != variable.axes.rend(); ++axis) {
+    places.push_back({&*axis, rest % axis->size()});
+    rest /= axis->size();
+  }
+  for (const ChannelAxis& scalar : variable.description->scalars) places.push_back({&scalar, 0});
+  return places;
+}
+
+/// The names that a file may know a channel's variable by, best first.
+std::vector<std::string> names_in_files(const FieldData& field, Index channel) {
+  if (field.is_computed(channel)) {
+    const std::string name = field.channel_name(channel);
+    return {name, name.substr(name.find('.') + 1)};  // Without its maker's, if it has one.
+  }
+  const Variable& variable = field.series.variables[field.series.channels[channel].variable];
+  return {variable.name, variable.description->name};
+}
+
+/// One file of numbers. Its errors have the bare cause.
+class NumbersFile {
+ public:
+  NumbersFile(const std::string& written, const JobOrigin& origin, Reporter& reporter)
+      : source_(find_source(location_of(written, origin), reporter)), file_(open_container(*source_)) {}
+
+  [[nodiscard]] double number_for(const FieldData& field, Index channel) const {
+    const Array& array = array_for(field, channel);
+    const std::vector<AxisPlace> places = places_of(field, channel);
+    Position position{};
+    for (int dimension = 0; dimension < array.rank(); ++dimension)
+      position[dimension] = position_along(axis_of(array, dimension), places, field.channel_name(channel));
+    const auto number = static_cast<double>(read_coordinate(*file_, array, position, 1)[0]);
+    if (!std::isfinite(number)) refuse(fmt::format("its number for '{}' is missing", field.channel_name(channel)));
+    return number;
+  }
+
+ private:
+  static Location location_of(const std::string& written, const JobOrigin& origin) {
+    if (is_url(written)) return Location::of(written);
+    return Location::of(origin.file.parent_path() / expand_home(written));
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    fail(ErrorCode::invalid_job, "{}: {}; name another file, or leave the channel out with normalise's vars",
+         source_->shown, cause);
+  }
+
+  [[nodiscard]] const Array& array_for(const FieldData& field, Index channel) const {
+    const std::vector<std::string> names = names_in_files(field, channel);
+    for (const std::string& name : names) {
+      const Array* array = file_->find(name);
+      if (array == nullptr) continue;
+      if (array->kind != Array::Kind::numbers) refuse(fmt::format("its '{}' holds no numbers", name));
+      if (!array->problem.empty()) refuse(fmt::format("its '{}' cannot be read: {}", name, array->problem));
+      return *array;
+    }
+    std::vector<std::string> present;
+    for (const Array& array : file_->arrays()) present.push_back(array.name());
+    fail(ErrorCode::invalid_job,
+         "{}: has no variable '{}', only {}; rename the field's variable to match, like vars = {{ NAME = \"{}\" }}, or "
+         "leave it out with normalise's vars",
+         source_->shown, names[0], abridge(present), names[1]);
+  }
+
+  [[nodiscard]] ChannelAxis axis_of(const Array& array, int dimension) const {
+    ChannelAxis axis{.name = std::string{base_name(array.dimensions[dimension])}};
+    const Index length = array.layout.shape[dimension];
+    if (length < 1 || length > kMaxChannels)
+      refuse(fmt::format("its '{}' has {} positions along '{}'", array.name(), length, axis.name));
+    axis.values.resize(length);
+    std::iota(axis.values.begin(), axis.values.end(), 0);
+    const Array* coordinate = file_->find(array.dimensions[dimension]);
+    if (coordinate == nullptr || coordinate->rank() == 0 || coordinate->layout.shape[0] != length) return axis;
+    if (coordinate->kind == Array::Kind::characters || coordinate->kind == Array::Kind::strings) {
+      axis.labels = file_->read_text(*coordinate);
+    } else if (coordinate->kind == Array::Kind::numbers && coordinate->rank() == 1) {
+      const std::vector<Number> values = read_coordinate(*file_, *coordinate);
+      std::transform(values.begin(), values.end(), axis.values.begin(),
+                     [](Number x) { return static_cast<double>(x); });
+      axis.has_coordinates = true;
+      axis.units = coordinate->attributes.text("units");
+    }
+    return axis;
+  }
+
+  /// Levels go by many names, so a dimension that has no namesake is taken for the vertical one, or the only one.
+  [[nodiscard]] Index position_along(const ChannelAxis& stored, std::span<const AxisPlace> places,
+                                     const std::string& channel) const {
+    auto place = std::find_if(places.begin(), places.end(), [&](AxisPlace p) { return p.axis->name == stored.name; });
+    if (place == places.end() && stored.size() == 1 && !is_level(stored)) return 0;  // Left from taking the mean.
+    if (place == places.end()) {
+      place = std::find_if(places.begin(), places.end(),
+                           [&](AxisPlace p) { return p.axis->is_vertical || places.size() == 1; });
+    }
+    if (place == places.end()) refuse(fmt::format("its numbers for '{}' vary along '{}'", channel, stored.name));
+    if (place->axis->has_coordinates && !stored.has_coordinates && stored.labels.empty())
+      refuse(fmt::format("its '{}' has no coordinate to match that of '{}' with", stored.name, channel));
+    const std::optional<Index> found = find_same_position(stored, *place->axis, place->position);
+    if (!found) refuse(fmt::format("has no number for '{}' along its '{}'", channel, stored.name));
+    return *found;
+  }
+
+  static bool is_level(const ChannelAxis& axis) {
+    return axis.name.find("lev") != std::string::npos || (!axis.units.empty() && conversion_factor(axis.units, "Pa"));
+  }
+
+  std::shared_ptr<SourceFile> source_;
+  std::unique_ptr<Container> file_;
+};
+
+}  // namespace
+
+Normalise with_numbers_from_files(const Normalise& normalise, const FieldData& field, const JobOrigin& origin,
+                                  Reporter& reporter) {
+  std::vector<Index> channels;
+  const Transform step{normalise};
+  for (Index channel = 0; channel < field.channels(); ++channel) {
+    if (field.is_for(step, channel)) channels.push_back(channel);
+  }
+  const auto read = [&](const std::string& path) {
+    std::vector<double> numbers(channels.size());
+    if (path.empty()) return numbers;
+    try {
+      const NumbersFile file{path, origin, reporter};
+      for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = file.number_for(field, channels[i]);
+    } catch (const Error& error) {
+      fail(error.code(), "{}: {}", locate(origin, key_of(*field.spec, "transform")), error.what());
+    }
+    return numbers;
+  };
+
+  const StatisticsFiles& files = normalise.files;
+  const bool by_range = !files.min.empty();
+  const std::string& spread_file = by_range ? files.max : files.std;
+  Normalise given{.method = Normalise::Method::given,
+                  .centre = read(by_range ? files.min : files.mean),
+                  .spread = read(spread_file),
+                  .vars = normalise.vars};
+  for (std::size_t i = 0; i < channels.size(); ++i) {
+    if (by_range) given.spread[i] -= given.centre[i];
+    if (given.spread[i] >= std::numeric_limits<float>::min()) continue;
+    fail_at(origin, key_of(*field.spec, "transform"),
+            fmt::format("{}: gives '{}' a spread of {}, which cannot be divided by; leave it out with normalise's vars",
+                        spread_file, field.channel_name(channels[i]), given.spread[i]));
+  }
+  return given;
+}
+
+}  // namespace gridstream

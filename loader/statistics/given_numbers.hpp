@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/reporter.hpp"
+#include "loader/sampling/fields/field_data.hpp"
+
+namespace gridstream {
+
+/// The same normalise with Method::given, and a number from its files for each channel that it is for.
+///
+/// A file has an array for each variable, under the job's name for it or the stored one: a scalar, or one along levels
+/// and the like. Those are matched by their coordinates, so the file may have more of them, in any order.
+Normalise with_numbers_from_files(const Normalise& normalise, const FieldData& field, const JobOrigin& origin,
+                                  Reporter& reporter);
+
+}  // namespace gridstream

@@ -1,0 +1,69 @@
+#include "loader/statistics/passes/computed_pass.hpp"
+
+#include <fmt/core.h>
+
+#include "config/values.hpp"
+#include "loader/sampling/fields/values.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/tally.hpp"
+
+namespace gridstream {
+namespace {
+
+std::vector<Index> steps_read_by(const PassInput& input) {
+  if (!input.sample.empty()) return input.sample;
+  std::vector<Index> steps;
+  for (Index step = input.extent.steps.begin; step < input.extent.steps.end; ++step) {
+    if (input.extent.has(step)) steps.push_back(step);
+  }
+  return steps;
+}
+
+}  // namespace
+
+PassRequest computed_request(const PassInput& input, Index channel) {
+  const Extent& extent = input.extent;
+  Digest digest = extent.digest_of_times();
+  digest.add(input.footprint->extent().digest_of_times().value());
+  digest.add(std::as_bytes(std::span{input.program->ops[channel]})).add(std::as_bytes(std::span{input.row_weights}));
+  for (const TimeOffset& lag : difference_lags(input.field())) digest.add(format_time_offset(lag));
+  std::vector<float> cells(extent.columns);
+  for (Index row = 0; row < extent.rows; ++row) {
+    const MapWindow window{.series = extent.series,
+                           .channel = channel,
+                           .rows = Walk::over(extent.cells.y, {row, row + 1}),
+                           .columns = {extent.cells.x, extent.columns}};
+    compute_values(*input.footprint, window, input.series().timeline.times[extent.steps.begin], cells.data());
+    digest.add(std::as_bytes(std::span{cells}));
+  }
+  return {.kind = "statistics",
+          .describes = {{"channels", input.field().channel_name(channel)}, {"sources", digest.hex()}},
+          .data_digest = digest.hex(),
+          .channels = 1};
+}
+
+ChannelStatistics computed_statistics(Engine& engine, const PassInput& input, Index channel) {
+  const std::vector<Index> steps = steps_read_by(input);
+  const auto map_at = [&](Index step) {
+    return Sweep::Tile{{step, step + 1}, {0, input.extent.rows}, {0, input.extent.columns}, {channel, channel + 1}};
+  };
+  // The first thread's strips are among the program's own memory, as in a sweep.
+  const Index each_bytes = ValueReader::size_bytes(input, map_at(steps[0]));
+  const Index helpers = std::clamp<Index>(engine.pool().spare_bytes() / each_bytes, 0, engine.threads() - 1);
+  const auto memory = engine.pool().reserve(helpers * each_bytes);
+
+  std::vector<Moments> moments(steps.size());
+  std::atomic<Index> cells_read = 0;
+  const auto summarise_step = [&](Index i, const Workers::Stop& stop) {
+    ValueReader{engine.pool(), input, cells_read}.read(
+        map_at(steps[i]), stop, [&](const Sweep::Strip& strip) { add_strip(moments[i], strip, input.row_weights); });
+  };
+  engine.run(fmt::format("{}: {}", input.task, input.field().channel_name(channel)), std::ssize(steps),
+             memory ? 1 + helpers : 1, summarise_step);
+  Tally tally{input};
+  tally.add({channel, channel + 1}, moments);
+  return tally.statistics()[channel];
+}
+
+}  // namespace gridstream

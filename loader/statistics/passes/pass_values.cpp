@@ -1,0 +1,144 @@
+#include "loader/statistics/passes/pass_values.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "config/values.hpp"
+#include "gpu/cpu/convert.hpp"
+#include "loader/sampling/fields/values.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Stays in the second-level cache between the stages that work on it.
+constexpr Index kPlainStripCells = 16 * kKiB;
+/// A strip of a sum or a difference goes through the chunks of several steps. If the pool cannot hold them all, each
+/// strip decodes them again, so there should be few.
+constexpr Index kDerivedStripCells = kMiB;
+
+TimeOffset offset_between(const TimeOffset& from, const TimeOffset& to, Index cadence) {
+  if (amount_of(from) == 0) return to;
+  if (amount_of(to) == 0 || is_in_steps(from) == is_in_steps(to))
+    return with_amount(from, amount_of(to) - amount_of(from));
+  const auto length = [&](const TimeOffset& offset) { return amount_of(offset) * (is_in_steps(offset) ? cadence : 1); };
+  return std::chrono::microseconds{length(to) - length(from)};
+}
+
+bool any_has_op(const PassInput& input, Range channels, Op::Kind kind) {
+  const auto ops = std::span{input.program->ops}.subspan(channels.begin, channels.size());
+  return std::any_of(ops.begin(), ops.end(), [&](const std::vector<Op>& own) { return has_op(own, kind); });
+}
+
+Index rows_in_strip(const PassInput& input, const Sweep::Tile& tile) {
+  const bool is_derived = !input.field().is_computed(tile.channels.begin) && reads_other_steps(input, tile.channels);
+  return std::clamp<Index>((is_derived ? kDerivedStripCells : kPlainStripCells) / tile.columns.size(), 1,
+                           tile.rows.size());
+}
+
+}  // namespace
+
+std::vector<TimeOffset> difference_lags(const FieldData& field) {
+  if (!field.reference) return {};
+  std::map<TimeOffset, Index> counts;
+  for (Index time = 0; time < field.times(); ++time) {
+    const TimeOffset& base = field.offset_of(field.reference_of(time));
+    ++counts[offset_between(field.offsets[time], base, field.series.timeline.cadence)];
+  }
+  Index common = counts.begin()->second;
+  for (const auto& [lag, count] : counts) common = std::gcd(common, count);
+  std::vector<TimeOffset> lags;
+  for (const auto& [lag, count] : counts) lags.insert(lags.end(), count / common, lag);
+  return lags;
+}
+
+bool has_difference(const PassInput& input, Range channels) {
+  return any_has_op(input, channels, Op::Kind::difference);
+}
+
+bool reads_other_steps(const PassInput& input, Range channels) {
+  for (Index channel = channels.begin; channel < channels.end; ++channel) {
+    if (input.field().sum_of(channel)) return true;
+  }
+  return has_difference(input, channels);
+}
+
+bool steps_are_alike(const PassInput& input, Range variables) {
+  const Variable& variable = input.series().variables[variables.begin];
+  if (!variable.is_static || variables.size() > 1 || input.score_square || !input.sample.empty()) return false;
+  return !has_difference(input, variable.channels) && !any_has_op(input, variable.channels, Op::Kind::anomaly);
+}
+
+Index ValueReader::size_bytes(const PassInput& input, const Sweep::Tile& tile) {
+  Index buffers = 1;
+  if (has_difference(input, tile.channels)) buffers += 2;
+  if (any_has_op(input, tile.channels, Op::Kind::anomaly)) buffers += 1;
+  return buffers * rows_in_strip(input, tile) * tile.columns.size() * Index{sizeof(float)};
+}
+
+ValueReader::ValueReader(ChunkPool& pool, const PassInput& input, std::atomic<Index>& cells_read)
+    : pool_(pool), input_(input), cells_read_(cells_read), lags_(difference_lags(input.field())) {}
+
+void ValueReader::apply(const MapWindow& window, std::span<const Op> ops, std::span<float> cells,
+                        const float* reference) {
+  const bool has_anomaly = has_op(ops, Op::Kind::anomaly);
+  if (has_anomaly) {
+    baseline_.resize(cells.size());
+    read_window(pool_, input_.program->climatology->under(window), baseline_.data());
+  }
+  apply_ops(ops, cells, has_anomaly ? baseline_.data() : nullptr, reference);
+}
+
+/// `ops` hold no difference. False if the split lacks a step of the window's sum.
+bool ValueReader::load(const MapWindow& window, std::span<const Op> ops, std::vector<float>& cells) {
+  const Footprint& footprint = *input_.footprint;
+  if (footprint.field().sum_of(window.channel) && !footprint.steps_under(window.step, window.channel)) return false;
+  cells.resize(window.rows.count * window.columns.count);
+  read_values(pool_, footprint, window, input_.series().timeline.times[window.step], cells.data());
+  apply(window, ops, cells, nullptr);
+  return true;
+}
+
+void ValueReader::read_strip(Sweep::Strip strip, Visitor visit) {
+  const std::span<const Op> ops = input_.program->ops[strip.channel];
+  const Index place = difference_place(ops.data(), std::ssize(ops));
+  if (!load(strip.window, ops.first(place), cells_)) return;
+  strip.cells = cells_;
+  if (place == std::ssize(ops)) return visit(strip);
+
+  for (const TimeOffset& lag : lags_) {
+    const auto base = input_.footprint->step_at(strip.step, lag);
+    if (!base) continue;
+    MapWindow base_window = strip.window;
+    base_window.step = *base;
+    if (!load(base_window, ops.first(place), reference_)) continue;
+    difference_ = cells_;
+    apply(strip.window, ops.subspan(place), difference_, reference_.data());
+    strip.cells = difference_;
+    visit(strip);
+  }
+}
+
+void ValueReader::read(const Sweep::Tile& tile, const Workers::Stop& stop, Visitor visit) {
+  const Extent& extent = input_.extent;
+  const Index strip_rows = rows_in_strip(input_, tile);
+  // The next tiles want the other steps of a chunk that a sum or a difference reaches into.
+  const Range steps_to_keep = reads_other_steps(input_, tile.channels) ? extent.steps : tile.steps;
+  MapWindow window{.series = extent.series,
+                   .columns = Walk::over(extent.cells.x, tile.columns),
+                   .steps_to_keep = {&steps_to_keep, 1}};
+  for (window.channel = tile.channels.begin; window.channel < tile.channels.end; ++window.channel) {
+    for (window.step = tile.steps.begin; window.step < tile.steps.end; ++window.step) {
+      if (!extent.has(window.step)) continue;
+      for (Index row = tile.rows.begin; row < tile.rows.end; row += strip_rows) {
+        if (stop) return;
+        const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
+        window.rows = Walk::over(extent.cells.y, rows);
+        read_strip({window.step, window.channel, rows, tile.columns, window, {}}, visit);
+        cells_read_ += rows.size() * tile.columns.size();
+      }
+    }
+  }
+}
+
+}  // namespace gridstream
