@@ -147,6 +147,7 @@ std::string format_bytes(Index bytes) {
 
 std::string format_setting(Index bytes) {
   if (bytes < kMiB) return fmt::format("{}KiB", ceil_div(bytes, kKiB));
+  if (bytes % kGiB == 0) return fmt::format("{}GiB", bytes / kGiB);
   return fmt::format("{}MiB", ceil_div(bytes, kMiB));
 }
 

@@ -165,6 +165,7 @@ Job job_from(const Arguments& arguments) {
   arguments.parse_into(job.memory.host_bytes, "memory", parse_size);
   arguments.parse_into(job.disk.size_bytes, "disk", parse_size);
   if (arguments.has("disk-folder")) {
+    if (job.disk.size_bytes == 0) throw UsageError{"--disk-folder needs --disk SIZE, which turns the disk pool on"};
     job.disk.folder = std::filesystem::absolute(expand_home(arguments.required("disk-folder")));
   }
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);

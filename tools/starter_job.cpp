@@ -5,6 +5,7 @@
 #include "gridstream/reader.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "tools/report.hpp"
+#include "tools/starter_budget.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -129,16 +130,14 @@ std::string patch_section(const Reader& reader, const Json& found) {
 std::string starter_job(const Field& field, const Json& found) {
   const Job just_the_field{.memory = {.host_bytes = kHuge / 2}, .fields = {field}};
   const Reader reader{just_the_field, {}, {}, {.note = [](std::string_view /*said already*/) {}}};
-  return fmt::format(R"(# Paths are relative to this file. `gridstream check` shows what it loads.
+  const std::string settings = R"(# Paths are relative to this file. `gridstream check` shows what it loads.
 seed = 0
 # batch = 16
-memory = {{ host = "1GiB" }}
-
-{}
-{}
-{}{})",
-                     patch_section(reader, found), field_section(field, found), split_sections(reader),
-                     statistics_section(reader));
+memory = { host = "1GiB" }
+)";
+  const std::string sections = fmt::format("\n{}\n{}\n{}{}", patch_section(reader, found), field_section(field, found),
+                                           split_sections(reader), statistics_section(reader));
+  return settings + budget_comment(settings + sections) + sections;
 }
 
 }  // namespace gridstream::cli

@@ -91,6 +91,21 @@ TEST_F(Spread, AStateKeepsItsPlanOnOtherRanksAndInAnotherBudget) {
   EXPECT_TRUE(bytes_of(take(alone, 20)) == expected);
 }
 
+TEST_F(Spread, TheOrdersThatVersion2StatesNameNeverChange) {
+  write_long_series({{1, 90, 120}, true, true});
+  const auto keys_under = [this](const char* shuffle) {
+    Stream stream = open(long_job("", shuffle)).stream("train", {1, 3});
+    skip(stream, 40);
+    const auto batch = stream.next();
+    std::string keys;
+    for (const Sample& sample : batch->samples().first(3))
+      keys += fmt::format("{},{},{} ", sample.key.step, sample.key.row, sample.key.column);
+    return keys;
+  };
+  EXPECT_EQ(keys_under("stagger:2x45x120:5"), "");
+  EXPECT_EQ(keys_under("local:4"), "");
+}
+
 TEST_F(Spread, ASlowPlanNamesWhatWouldCureItAndNeverCountsOnTheDataFitting) {
   write_long_series({{20, 90, 120}, true});
   const Json plan = plan_of(open(long_job("memory = '2900KiB'")));

@@ -1,9 +1,11 @@
 """What bench says, and reads on slow storage. These count bytes and reads, and never time anything."""
 
+import re
 import shlex
 from pathlib import Path
 
 import pytest
+import zarr
 
 from helpers import BUILD, cli, cli_json, run
 
@@ -81,3 +83,18 @@ def test_a_pool_of_small_tiles_keeps_to_the_budget(tile):
     cli("convert", "flat", "-o", "c.zarr", "--tile", tile)
     result = cli_json("bench", "c.zarr", "--memory", "160MiB", "--threads", "8", "--shuffle", "none", "--batches", "60")
     assert result["budget_bytes"] / 2 < result["peak_rss_bytes"] < result["budget_bytes"] + (64 << 20)
+
+
+def test_a_starter_job_names_the_budget_that_suits_large_chunks():
+    def waste(*flags):
+        train = cli_json("check", "job.toml", *flags)["splits"][0]
+        return train["decoded_bytes_per_sample"] / train["used_bytes_per_sample"]
+
+    group = zarr.open_group("levels.zarr", mode="w")
+    names = ["step", "level", "y", "x"]
+    group.create_array("t", shape=(4000, 37, 721, 1440), chunks=(1, 37, 721, 1440), dtype="f4", dimension_names=names)
+    text = cli("inspect", "levels.zarr", "--job").stdout
+    Path("job.toml").write_text(text)
+    assert waste() > 3 >= waste("--memory", re.search(r'With host = "(\w+)"', text)[1])
+    cli("synth", "small", "--grid", "91x180")
+    assert "This budget" not in cli("inspect", "small", "--job").stdout

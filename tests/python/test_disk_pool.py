@@ -110,7 +110,7 @@ def test_a_patch_reads_only_the_blosc_blocks_that_it_touches():
     array[:] = values
     data = gridstream.open("globes.zarr", patch=32, batch=2, shuffle="full", per_step=8, memory="32MiB", device="cpu")
     for batch in data.stream():
-        for (step, row, column), patch in zip(batch.key, np.from_dlpack(batch["data"]), strict=True):
+        for (step, row, column), patch in zip(batch.samples["key"], np.from_dlpack(batch["data"]), strict=True):
             assert np.array_equal(patch[0], values[step, :, row : row + 32, column : column + 32])
     # A patch of 32 rows lies in one or two blocks of 91 rows. A whole chunk has 48 blocks, and a whole map has 8.
     flags = ("--patch", 32, "--batch", 2, "--shuffle", "full", "--memory", "32MiB", "--batches", 400)
