@@ -1,7 +1,7 @@
 # Compiler settings for everything in this project.
 function(gridstream_settings target)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
-                        UNITY_BUILD ${GRIDSTREAM_UNITY} UNITY_BUILD_BATCH_SIZE ${GRIDSTREAM_UNITY_BATCH})
+                        UNITY_BUILD "${GRIDSTREAM_UNITY}" UNITY_BUILD_BATCH_SIZE ${GRIDSTREAM_UNITY_BATCH})
   target_link_libraries(${target} PRIVATE fmt::fmt)
   # Fusing a multiply with an add changes the last bit, and the CPU and the GPU must agree on it.
   set(flags -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)

@@ -1,6 +1,6 @@
 """Runs clang-tidy on the sources named on stdin: `tidy.py JOBS`.
 
-Most of its time goes to library headers, so it takes the sources in the batches that the build compiles.
+Most of its time goes to library headers, so it takes the sources in the batches of the preset `lint`.
 """
 
 import json
@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FLAGS = ["-Wno-unknown-warning-option", "-Wno-error", "-DHWY_COMPILE_ONLY_STATIC"]
-NEEDS_CUDA = re.compile(r"gpu/cuda/|gpu_bench|tests/gpu/(consumer|device|stand_in)")
+NEEDS_CUDA = re.compile(r"gpu/cuda/|gpu_bench|tests/gpu/(capture|consumer|device|stand_in)")
 
 
 def tidy(source: Path) -> bool:
-    command = ["clang-tidy", "--quiet", str(source), *(f"--extra-arg={flag}" for flag in FLAGS), "-p", "build"]
+    command = ["clang-tidy", "--quiet", str(source), *(f"--extra-arg={flag}" for flag in FLAGS), "-p", "build-lint"]
     if "libtorch" in source.parts:  # A project of its own.
         ours = [f"-I{folder}" for pattern in ("*/include", "*/*/include") for folder in Path.cwd().glob(pattern)]
         theirs = [f"-isystem{folder.parent}" for folder in Path(".envs/torch").glob("**/include/ATen")]
@@ -29,7 +29,7 @@ def tidy(source: Path) -> bool:
 
 def main() -> int:
     wanted = {Path(name).resolve() for name in sys.stdin.read().split() if name.endswith((".cpp", ".c"))}
-    built = {Path(entry["file"]) for entry in json.loads(Path("build/compile_commands.json").read_text())}
+    built = {Path(entry["file"]) for entry in json.loads(Path("build-lint/compile_commands.json").read_text())}
     units = []
     for batch in sorted(path for path in built if path.name.startswith("unity_")):
         members = {Path(name).resolve() for name in re.findall(r'#include "(.*)"', batch.read_text())}
