@@ -3,6 +3,7 @@
 #include <array>
 
 #include "config/values.hpp"
+#include "loader/describe_downloads.hpp"
 #include "loader/sampling/order/spread.hpp"
 #include "loader/sampling/split_shuffle.hpp"
 
@@ -26,6 +27,7 @@ void describe_shuffle(Json& report, const Plan& plan, const SplitPlan& split, In
   report["bytes_on_disk"] = static_cast<Index>(PlanCosts{samples, {}}.bytes_on_disk());
   report["decoded_bytes_per_sample"] = shuffle.decoded_bytes;
   report["used_bytes_per_sample"] = shuffle.needed_bytes;
+  report["downloads_per_epoch"] = describe_downloads(split, shuffle, reporter);
   report["alternatives"] = Json::array();
   for (const Alternative& other : alternatives(plan, split, shuffle)) {
     report["alternatives"].push_back({{"change", kChanges[static_cast<int>(other.change)]},

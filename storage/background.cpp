@@ -58,6 +58,27 @@ class IoThreads {
   Index idle_ = 0;
 };
 
+/// To be called `count` times. Then `done` gets the first error.
+WhenDone when_all(Index count, WhenDone done) {
+  struct Tally {
+    std::mutex mutex;
+    Index left = 0;
+    std::exception_ptr error;
+    WhenDone done;
+  };
+  const auto tally = std::make_shared<Tally>();
+  tally->left = count;
+  tally->done = std::move(done);
+  return [tally](std::exception_ptr error) {
+    {
+      const std::scoped_lock lock{tally->mutex};
+      if (!tally->error) tally->error = std::move(error);
+      if (--tally->left > 0) return;
+    }
+    std::exchange(tally->done, nullptr)(std::move(tally->error));
+  };
+}
+
 }  // namespace
 
 std::exception_ptr interruption() { return std::make_exception_ptr(Error{ErrorCode::interrupted, "interrupted"}); }
@@ -85,24 +106,31 @@ void start_on_io_thread(std::function<void()> work, const std::stop_token& stop,
   });
 }
 
-WhenDone when_all(Index count, WhenDone done) {
-  struct Tally {
-    std::mutex mutex;
-    Index left = 0;
-    std::exception_ptr error;
-    WhenDone done;
-  };
-  const auto tally = std::make_shared<Tally>();
-  tally->left = count;
-  tally->done = std::move(done);
-  return [tally](std::exception_ptr error) {
-    {
-      const std::scoped_lock lock{tally->mutex};
-      if (!tally->error) tally->error = std::move(error);
-      if (--tally->left > 0) return;
+void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done) {
+  const WhenDone each_done = when_all(count + 1, std::move(done));
+  for (Index number = 0; number < count; ++number) {
+    try {
+      start(number, each_done);
+    } catch (...) {
+      each_done(std::current_exception());
     }
-    std::exchange(tally->done, nullptr)(std::move(tally->error));
-  };
+  }
+  each_done(nullptr);
+}
+
+std::vector<std::unique_ptr<Object>> open_all(std::span<const Location> locations, const FirstRead& first) {
+  std::vector<std::unique_ptr<Object>> objects(locations.size());
+  start_and_wait([&](const std::stop_token& stop, WhenDone done) {
+    const auto open = [&](Index number, const WhenDone& opened) {
+      locations[number].start_open(
+          first, stop, [&objects, number, opened](std::unique_ptr<Object> object, std::exception_ptr error) {
+            objects[number] = std::move(object);
+            opened(std::move(error));
+          });
+    };
+    start_each(std::ssize(locations), open, std::move(done));
+  });
+  return objects;
 }
 
 void start_and_wait(FunctionRef<void(const std::stop_token&, WhenDone)> start) {

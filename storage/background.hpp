@@ -15,11 +15,15 @@ namespace gridstream {
 /// For storage whose calls can only block: runs `work` on one of a few threads that do nothing else.
 void start_on_io_thread(std::function<void()> work, const std::stop_token& stop, WhenDone done);
 
-/// To be called `count` times. Then `done` gets the first error.
-WhenDone when_all(Index count, WhenDone done);
+/// Starts `count` pieces of work, each of which either throws or sees that its WhenDone is called. After them all,
+/// `done` gets the first error. That is never before the last has been started, but may be inside this call.
+void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done);
 
 /// Starts work, waits for its end, and throws its error. An interrupt (see Interruptible) stops the work.
 void start_and_wait(FunctionRef<void(const std::stop_token&, WhenDone)> start);
+
+/// Opens them all at once. Those that are absent are null.
+std::vector<std::unique_ptr<Object>> open_all(std::span<const Location> locations, const FirstRead& first);
 
 std::exception_ptr interruption();
 

@@ -71,7 +71,8 @@ void match_in(const std::string& folder, std::string_view pattern, IsUnit is_uni
   const std::size_t wildcard = find_unescaped(pattern, "*?[");
   if (wildcard == kNowhere) {
     std::string name = folder + unescape(pattern);
-    if (Location::of(name).exists()) matches.push_back(std::move(name));
+    const Location location = Location::of(name);
+    if (location.exists() || (location.is_remote() && is_unit(location))) matches.push_back(std::move(name));
     return;
   }
   const std::size_t begin = pattern.rfind('/', wildcard) + 1;

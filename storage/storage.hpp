@@ -15,8 +15,8 @@ namespace gridstream {
 
 // All that reading asks of storage. No format knows which kind it reads from.
 
-/// Called once when work that was started has ended, with its error if it had one. It runs on a thread of the storage,
-/// never inside the call that started the work, and must neither wait nor throw.
+/// Called once when work that was started has ended, with its error if it had one. It may run on any thread, even
+/// inside the call that started the work, and must neither wait nor throw. If that call throws, it never runs.
 using WhenDone = std::function<void(std::exception_ptr)>;
 
 /// The bytes at one location, as they were when it was opened. Thread-safe.
@@ -52,6 +52,8 @@ struct FirstRead {
 
   Index size_bytes = 16 * kKiB;
   From from = From::start;
+
+  friend bool operator==(const FirstRead&, const FirstRead&) = default;
 };
 
 /// As WhenDone. The object is null if nothing is there.

@@ -104,6 +104,8 @@ Json summarise(const Run& run, const Json& plan, const std::string& split, doubl
               {"read_bytes", m.read_bytes},
               {"disk_read_bytes", m.disk_read_bytes},
               {"disk_written_bytes", m.disk_written_bytes},
+              {"requests", m.requests},
+              {"downloaded_bytes", m.downloaded_bytes},
               {"anchors_per_batch", ratio(run.distinct_anchors, m.batches)},
               {"step_ms", step_milliseconds},
               {"wait_seconds", m.wait_seconds},
@@ -146,6 +148,10 @@ void print_result(const Json& result, const Json& split) {
   if (result["disk_read_bytes"] > 0 || result["disk_written_bytes"] > 0) {
     print_line("disk pool    {} read, {} written; {} read from the sources", format_bytes(result["disk_read_bytes"]),
                format_bytes(result["disk_written_bytes"]), format_bytes(result["read_bytes"]));
+  }
+  if (result["requests"] > 0) {
+    print_line("download     {} in {}", format_bytes(result["downloaded_bytes"]),
+               count_of(result["requests"], "request"));
   }
   if (const Json& gpu = result["gpu"]; !gpu.is_null()) {
     print_line("gpu          {:.3f} ms to copy {} and {:.3f} ms in kernels, for each batch",

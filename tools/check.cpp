@@ -18,6 +18,11 @@ void print_split(const Json& split, Index world) {
     print_line("  waste     about {:.1f} bytes decoded for each one used",
                decoded / split["used_bytes_per_sample"].get<double>());
   }
+  if (const Json& downloads = split["downloads_per_epoch"]; !downloads.is_null()) {
+    print_line("  download  about {} in {}, {}", format_bytes(downloads["bytes"]),
+               count_of(downloads["requests"], "request"),
+               downloads["first_epoch_only"] ? "in the first epoch only" : "in each epoch");
+  }
   for (const Json& other : split["alternatives"]) {
     print_line("  faster    {}", alternative_in_words(other, other["gain"], split));
   }

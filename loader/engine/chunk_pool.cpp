@@ -65,6 +65,13 @@ void ChunkPool::read_parts(const Source& source, const Position& chunk, std::spa
   reader_.read(source, chunk, parts, &scratch.get(), counters);
 }
 
+void ChunkPool::read_parts(ArrayReader& array, const Position& chunk, std::span<const Part> parts,
+                           ReadCounters& counters) {
+  if (Scratch::bytes_for(array.layout()) == 0) return ChunkReader::read(array, chunk, parts, nullptr);
+  ScratchLease scratch{*this, counters};
+  ChunkReader::read(array, chunk, parts, &scratch.get());
+}
+
 const std::byte* ChunkPool::Bypass::read(const Position& chunk, Index ahead) {
   if (!tiles_) tiles_.emplace(pool_.reader_, source_, scratch_.get(), counters_);
   return tiles_->read(chunk, ahead);

@@ -111,6 +111,10 @@ class ChunkPool {
   /// Decodes into the caller's memory, and keeps nothing. See ChunkReader::read.
   void read_parts(const Source& source, const Position& chunk, std::span<const Part> parts, ReadCounters& counters);
 
+  /// The same, with a reader that is open.
+  void read_parts(ArrayReader& array, const Position& chunk, std::span<const Part> parts, ReadCounters& counters);
+
+  [[nodiscard]] ChunkReader& reader() { return reader_; }
   void verify(const SourceFile& file) { reader_.verify(file); }
   Index edition(const Source& source, const Position& chunk) { return reader_.edition(source, chunk); }
 

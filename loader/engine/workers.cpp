@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/interruption.hpp"
 #include "core/reporter.hpp"
 
 namespace gridstream {
@@ -138,6 +139,7 @@ void Workers::run(Index count, Index width, FunctionRef<void(Index, const Stop&)
   std::atomic<Index> items_done = 0;
   Stop stop = false;
   const auto counted = [&](Index item) {
+    const auto stoppable = Interruptible::by_flag(stop);
     if (!stop) body(item, stop);
     ++items_done;
   };

@@ -38,6 +38,9 @@ class Workers : private Waiter {
   /// Later than all before it. The stages of one batch share one.
   Turn next_turn() { return turns_++; }
 
+  /// Tells of a read that no worker waited for.
+  void note_read(Index nanoseconds) { observe_read(nanoseconds, 0); }
+
   /// Runs body(0) to body(count - 1) on up to `width` threads, and returns at once. After an exception no more items
   /// start. Last, `done` gets the exception of the earliest item that threw, if any.
   void start(Turn turn, Index count, Index width, Body body, Done done);

@@ -161,7 +161,8 @@ ShuffleRoom room_for(const Plan& plan, const SplitPlan& split, Index world) {
 }
 
 ShufflePlan shuffle_for(const Plan& plan, const SplitPlan& split, const Shuffle& wanted, Index world) {
-  return plan_shuffle(wanted, {samples_of(plan, split), room_for(plan, split, world)});
+  const PlanCosts costs{samples_of(plan, split), room_for(plan, split, world)};
+  return costs.with_fetching(plan_shuffle(wanted, costs));
 }
 
 std::vector<Alternative> alternatives(const Plan& plan, const SplitPlan& split, const ShufflePlan& present) {

@@ -2,6 +2,7 @@
 
 #include <bitset>
 
+#include "core/interruption.hpp"
 #include "loader/sampling/fields/values.hpp"
 #include "readers/cf/packing_rules.hpp"
 
@@ -248,6 +249,7 @@ void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, WorkCounter
 
 void BatchAssembler::fill(Index slot, Index item) {
   const TraceRange range{"gridstream gather"};
+  const auto stoppable = Interruptible::by_flag(ring_.slots[slot].cancelled);
   const Stopwatch busy;
   WorkCounters counters;
   const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;

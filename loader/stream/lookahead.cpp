@@ -14,10 +14,13 @@ Lookahead::Lookahead(const Sources& sources, BatchRequest first)
       bookkeeping_(sources.engine.pool().reserve(sources.shuffle.most_cutouts * shape_.bookkeeping_bytes())),
       memory_(sources.engine.pool()),
       cancelled_(!bookkeeping_),
-      unpicked_(std::move(first)) {}
+      unpicked_(std::move(first)) {
+  if (sources.shuffle.fetch_bytes > 0) fetcher_.emplace(sources.engine, sources.shuffle.fetch_bytes);
+}
 
 Lookahead::~Lookahead() {
   cancelled_ = true;
+  if (fetcher_) fetcher_->cancel();
   std::unique_lock lock{mutex_};
   idle_.wait(lock, [&] { return cuttings_ == 0; });
 }
@@ -46,6 +49,7 @@ void Lookahead::release(Index batch) {
 
 void Lookahead::cancel() {
   cancelled_ = true;
+  if (fetcher_) fetcher_->cancel();
   const std::scoped_lock lock{mutex_};
   advance();
 }
@@ -184,6 +188,7 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
     std::vector<Index> numbers;
     std::vector<Upcoming*> samples;
     std::optional<Cutting> cutting;
+    std::vector<Fetcher::Task> fetches;
   };
   const auto work = std::make_shared<Work>(Work{std::move(numbers)});
   for (const Index number : work->numbers) work->samples.push_back(&at(number));
@@ -195,6 +200,7 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
       cutouts.push_back(&*sample->cutout);
     }
     work->cutting.emplace(cutouts);
+    if (fetcher_) work->fetches = fetch_tasks(*work->cutting);
   };
   const auto cut_chunk = [this, work](Index item) {
     if (cancelled_) return;
@@ -210,12 +216,44 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
   };
   const Workers::Turn turn = turn_of(work->numbers.front());
   Workers& workers = sources_.engine.workers();
-  workers.start(turn, 1, 1, list_chunks, [&workers, turn, work, cut_chunk, finish](const std::exception_ptr& error) {
-    if (error) return finish(error);
-    workers.start(turn, work->cutting->items(), kHuge, cut_chunk, finish);
-  });
+  workers.start(turn, 1, 1, list_chunks,
+                [this, &workers, turn, work, cut_chunk, finish](const std::exception_ptr& error) {
+                  if (error) return finish(error);
+                  if (fetcher_) return fetcher_->start(turn, std::move(work->fetches), finish);
+                  workers.start(turn, work->cutting->items(), kHuge, cut_chunk, finish);
+                });
   for (Upcoming* sample : work->samples) sample->state = State::cutting;
   ++cuttings_;
+}
+
+std::vector<Fetcher::Task> Lookahead::fetch_tasks(const Cutting& cutting) const {
+  std::vector<Fetcher::Task> tasks;
+  for (const std::vector<Index>& items : cutting.neighbours()) {
+    Fetcher::Task& task = tasks.emplace_back();
+    task.source = &cutting.source_of(items.front());
+    for (const Index item : items) task.needs.push_back(cutting.need_of(item));
+    task.use = [this, &cutting, items](const ChunkFetch* fetch) {
+      const Stopwatch busy;
+      WorkCounters counters;
+      const Index finding_ns = fetch != nullptr ? fetch->counters().read_ns : 0;
+      for (const Index item : items) {
+        cutting.run(item, sources_.engine.pool(), counters, fetch != nullptr ? &fetch->array() : nullptr);
+      }
+      counters.busy_ns = busy.nanoseconds();
+      if (fetch != nullptr) {
+        // The wait for its bytes counts as reading, as it does where a thread waits.
+        const ReadCounters& cost = fetch->counters();
+        const Index waited_ns = fetch->nanoseconds() - counters.busy_ns;
+        counters.busy_ns += waited_ns;
+        counters.read_ns += waited_ns + cost.read_ns - finding_ns;
+        counters.decode_ns += cost.decode_ns;
+        counters.read_bytes += cost.read_bytes;
+        counters.decoded_bytes += cost.decoded_bytes;
+      }
+      sources_.tally.add(counters);
+    };
+  }
+  return tasks;
 }
 
 void Lookahead::finish_cutting(const std::vector<Index>& numbers, State state) {

@@ -8,6 +8,7 @@
 
 #include "loader/engine/cutouts/cutout_memory.hpp"
 #include "loader/engine/cutouts/cutting.hpp"
+#include "loader/engine/cutouts/fetcher.hpp"
 #include "loader/engine/engine.hpp"
 #include "loader/stream/picker.hpp"
 #include "loader/stream/work_tally.hpp"
@@ -81,6 +82,7 @@ class Lookahead {
   bool give_memory(Index number);
   void drop(Index number, State state);
   void start_cutting(std::vector<Index> numbers);
+  [[nodiscard]] std::vector<Fetcher::Task> fetch_tasks(const Cutting& cutting) const;
   void finish_cutting(const std::vector<Index>& numbers, State state);
   bool pin_batch(Index batch);
   void start_ready_batches();
@@ -91,6 +93,7 @@ class Lookahead {
   const std::optional<Reservation> bookkeeping_;
   CutoutMemory memory_;
   std::atomic<bool> cancelled_;
+  std::optional<Fetcher> fetcher_;  ///< For remote sources.
 
   std::mutex mutex_;
   std::condition_variable idle_;

@@ -5,6 +5,7 @@
 #include "gridstream/stream.hpp"
 #include "loader/stream/batch_assembler.hpp"
 #include "loader/stream/lookahead.hpp"
+#include "storage/http/client.hpp"
 
 namespace gridstream {
 
@@ -43,7 +44,10 @@ class Pipeline {
 
   std::optional<Batch> next();
 
+  /// Without the traffic, which is not its own.
   [[nodiscard]] Metrics metrics() const;
+  /// Of the process, when it was made.
+  [[nodiscard]] const http::Traffic& traffic_before() const { return traffic_before_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -68,6 +72,7 @@ class Pipeline {
   BatchAssembler assembler_;
   Index handed_out_ = 0;
   Index waited_ns_ = 0;
+  http::Traffic traffic_before_ = http::traffic();
 
   // Guarded by the ring's mutex; only the stream's own thread changes the cursor.
   Cursor cursor_;

@@ -85,6 +85,12 @@ void Stream::restore(std::string_view state) {
   impl_->restored = true;
 }
 
-Metrics Stream::metrics() const { return impl_->pipeline.metrics(); }
+Metrics Stream::metrics() const {
+  Metrics metrics = impl_->pipeline.metrics();
+  const http::Traffic traffic = http::traffic();
+  metrics.requests = traffic.requests - impl_->pipeline.traffic_before().requests;
+  metrics.downloaded_bytes = traffic.received_bytes - impl_->pipeline.traffic_before().received_bytes;
+  return metrics;
+}
 
 }  // namespace gridstream

@@ -2,12 +2,14 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
+#include "core/interruption.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/scan.hpp"
 #include "readers/catalogue/variable_choice.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
+#include "storage/http/recent_answers.hpp"
 
 namespace gridstream {
 namespace {
@@ -123,6 +125,8 @@ void Catalogue::require_room(const Field& field, const Collector& collector, Ind
 }
 
 Series Catalogue::open(const Field& field) {
+  const Interruptible by_user{[this] { reporter_.poll(); }};
+  const http::RecentAnswers answers;
   std::vector<std::string> paths = paths_of(field);
   const std::filesystem::path here = std::filesystem::current_path();
   const auto locate_file = [&](const std::string& shown) {
@@ -142,6 +146,7 @@ Series Catalogue::open(const Field& field) {
     std::vector<std::pair<std::shared_ptr<SourceFile>, FileInfo>> opened(kScanWindow);
     const auto open_file = [&](Index i, Reporter& reporter) {
       auto& [file, info] = opened[i % kScanWindow];
+      const Interruptible by_scan{[&reporter] { reporter.poll(); }};
       file = source_file(locate_file(paths[i]), reporter);
       info = index_.describe(*file, field, wanted, pack, reporter);
     };
@@ -151,7 +156,9 @@ Series Catalogue::open(const Field& field) {
       require_room(field, collector, std::ssize(paths));
     };
     const Index known_files = std::ssize(files_);
-    scan_files(std::ssize(paths), options_.threads, reporter_, open_file, take_file);
+    // Threads that wait for the network need no core.
+    const Index threads = is_url(paths.front()) ? kHuge : options_.threads;
+    scan_files(std::ssize(paths), threads, reporter_, open_file, take_file);
     size_bytes_ += (std::ssize(files_) - known_files) * kFileBytes;
     paths = std::vector<std::string>{};
   }
@@ -166,6 +173,7 @@ Series Catalogue::open(const Field& field) {
 }
 
 std::vector<OtherVariable> describe_others(const Series& series, const Field& field, const Reporter& reporter) {
+  const Interruptible by_user{[&reporter] { reporter.poll(); }};
   std::vector<OtherVariable> others = series.others;
   std::map<const SourceFile*, std::map<std::string, OtherVariable*>> by_file;
   for (OtherVariable& other : others) {

@@ -54,8 +54,10 @@ std::vector<std::string> find_files(const std::vector<std::string>& entries, con
     const std::string start = is_url(entry) || entry.starts_with('/') ? "" : base.string();
     const Location location = Location::of(join_path(start, entry));
     const std::size_t before = files.size();
-    if (!written.empty() && (location.exists() || (location.is_remote() && is_store(location)))) {
-      add_files(location, files);  // A web server knows no folders, so only its contents show a store there.
+    // A web server knows no folders, so only its contents show a store there.
+    const bool may_be_unseen = location.is_remote() && !is_glob(entry);
+    if (!written.empty() && (location.exists() || (may_be_unseen && is_store(location)))) {
+      add_files(location, files);
     } else if (is_glob(entry)) {
       for (const std::string& match : expand_glob(join_path(escape_glob(start), entry), &is_store)) {
         add_files(Location::of(match), files);

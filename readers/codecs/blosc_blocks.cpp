@@ -44,13 +44,16 @@ struct Block {
 
 [[noreturn]] void fail_corrupt_frame() { throw DamagedBytes{"its blosc data is corrupt or truncated"}; }
 
+Index likely_head_bytes(Index decoded_bytes) {
+  return kFrameHeaderBytes + ceil_div(decoded_bytes, kLeastBlockBytes) * kStartBytes;
+}
+
 class Frame {
  public:
   /// Reads the header and the table: in one go, unless the blocks are unusually small.
   Frame(Index stored_bytes, Index decoded_bytes, ReadStored read) : read_(read) {
     if (stored_bytes < kFrameHeaderBytes) fail_corrupt_frame();
-    const Index likely_blocks = ceil_div(decoded_bytes, kLeastBlockBytes);
-    std::vector<std::byte> head(std::min(stored_bytes, kFrameHeaderBytes + likely_blocks * kStartBytes));
+    std::vector<std::byte> head(std::min(stored_bytes, likely_head_bytes(decoded_bytes)));
     read(0, head);
     std::memcpy(&header_, head.data(), sizeof header_);
     if (header_.stored_bytes != stored_bytes) fail_corrupt_frame();
@@ -114,9 +117,22 @@ class Frame {
     return decoded_bytes;
   }
 
+  /// Adds the stored bytes that these decoded ones come from.
+  void add_stored_ranges(Range decoded, std::vector<Range>& stored) const {
+    if (is_raw()) return stored.push_back({kFrameHeaderBytes + decoded.begin, kFrameHeaderBytes + decoded.end});
+    const Index size = header_.block_bytes;
+    const Index end = std::min(ceil_div(decoded.end, size), std::ssize(starts_));
+    for (Index number = decoded.begin / size; number < end; ++number) stored.push_back(stored_block(number));
+  }
+
  private:
-  /// In their stored order. A writer with several threads stores blocks as they finish, so a block ends at the next
-  /// larger offset of the table, and not at the next one.
+  /// A writer with several threads stores blocks as they finish, so a block ends at the next larger offset of the
+  /// table, and not at the next one.
+  [[nodiscard]] Range stored_block(Index number) const {
+    return {starts_[number], *std::upper_bound(sorted_starts_.begin(), sorted_starts_.end(), starts_[number])};
+  }
+
+  /// In their stored order.
   [[nodiscard]] std::vector<Block> blocks_under(std::span<const Part> parts) const {
     std::vector<Block> blocks;
     const Index size = header_.block_bytes;
@@ -125,10 +141,9 @@ class Frame {
       // No earlier part reaches the blocks that this one is the first to touch.
       for (number = std::max(number, part->offset / size); number * size < part->bytes().end; ++number) {
         const Range decoded{number * size, std::min<Index>((number + 1) * size, header_.decoded_bytes)};
-        const Index end = *std::upper_bound(sorted_starts_.begin(), sorted_starts_.end(), starts_[number]);
         const auto beyond =
             std::partition_point(part, parts.end(), [&](const Part& one) { return one.offset < decoded.end; });
-        blocks.push_back({{starts_[number], end}, decoded, {part, beyond}});
+        blocks.push_back({stored_block(number), decoded, {part, beyond}});
       }
     }
     std::sort(blocks.begin(), blocks.end(),
@@ -176,6 +191,16 @@ Index blosc_block_bytes(const ChunkCoding& coding) {
 Index blosc_buffer_bytes(const ChunkCoding& coding) {
   // Twice a block leaves room for one that grew, and lets a read take several that shrank.
   return std::min(Decoder::buffer_bytes(coding), 2 * std::max(blosc_block_bytes(coding), kLargestChosenBlockBytes));
+}
+
+Index blosc_head_bytes(const ChunkCoding& coding) { return likely_head_bytes(coding.cells_bytes()); }
+
+std::vector<Range> blosc_stored_ranges(const ChunkCoding& coding, Index stored_bytes, ReadStored read,
+                                       std::span<const Range> decoded) {
+  const Frame frame{stored_bytes, coding.cells_bytes(), read};
+  std::vector<Range> stored;
+  for (const Range bytes : decoded) frame.add_stored_ranges(bytes, stored);
+  return stored;
 }
 
 Index decode_blosc_blocks(const ChunkCoding& coding, Index stored_bytes, ReadStored read, std::span<std::byte> buffer,

@@ -20,4 +20,11 @@ Index blosc_buffer_bytes(const ChunkCoding& coding);
 Index decode_blosc_blocks(const ChunkCoding& coding, Index stored_bytes, ReadStored read, std::span<std::byte> buffer,
                           std::span<std::byte> spare, std::span<const Part> parts);
 
+/// How many of a chunk's first bytes hold the table of its blocks, unless those are unusually small.
+Index blosc_head_bytes(const ChunkCoding& coding);
+
+/// The stored bytes that decoding these bytes of a chunk needs. It reads only the table. Throws DamagedBytes.
+std::vector<Range> blosc_stored_ranges(const ChunkCoding& coding, Index stored_bytes, ReadStored read,
+                                       std::span<const Range> decoded);
+
 }  // namespace gridstream

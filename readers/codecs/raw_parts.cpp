@@ -8,7 +8,6 @@
 namespace gridstream {
 
 Index read_raw_parts(ReadStored read, std::span<std::byte> buffer, std::span<const Part> parts) {
-  constexpr Index kWidestGapBytes = 32 * kKiB;  // Reading this much costs about as much as starting another read.
   Index read_bytes = 0;
   while (!parts.empty()) {
     Range run = parts[0].bytes();

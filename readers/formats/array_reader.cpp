@@ -42,6 +42,10 @@ void fill_cells(std::span<std::byte> cells, DType type, Word cell) {
 }
 
 void ArrayReader::fetch(const StoredChunk& stored, Index offset, std::span<std::byte> out) const {
+  if (fetched_.copy(*stored.object, stored.bytes.begin + offset, out)) {
+    counters().read_bytes += std::ssize(out);
+    return;
+  }
   const TimedRead timed{counters(), std::ssize(out)};
   stored.object->read(stored.bytes.begin + offset, out);
 }

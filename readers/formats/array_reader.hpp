@@ -7,6 +7,7 @@
 #include "core/memory.hpp"
 #include "readers/codecs/codecs.hpp"
 #include "readers/formats/counters.hpp"
+#include "readers/formats/fetched_bytes.hpp"
 #include "readers/formats/read_caches.hpp"
 #include "readers/formats/source.hpp"
 
@@ -33,7 +34,8 @@ Index block_bytes(const Layout& layout);
 
 /// Where a chunk's stored bytes lie.
 struct StoredChunk {
-  const Object* object = nullptr;  ///< Valid until the next locate(). Null where only a library knows.
+  /// Valid until the next locate(), unless start_opening() was given its chunk. Null where only a library knows.
+  const Object* object = nullptr;
   Range bytes;
   unsigned skipped = 0;  ///< Bit i: filter i was not applied.
   Index followers = 0;   ///< So many of the next chunks along the last axis are in the same object, if anywhere.
@@ -53,6 +55,13 @@ class ArrayReader {
   ArrayReader(const ArrayReader&) = delete;
   ArrayReader& operator=(const ArrayReader&) = delete;
   virtual ~ArrayReader() = default;
+
+  /// Starts to open the objects that hold these chunks, so that locate() will not wait for that. False, and `done` is
+  /// not called, if there is none to open.
+  virtual bool start_opening(std::span<const Position> /*chunks*/, const std::stop_token& /*stop*/,
+                             const WhenDone& /*done*/) {
+    return false;
+  }
 
   /// Empty if the chunk was never written.
   virtual std::optional<StoredChunk> locate(const Position& chunk) = 0;
@@ -79,6 +88,9 @@ class ArrayReader {
   /// Reads and counts stored bytes, from `offset` within the chunk on.
   void fetch(const StoredChunk& stored, Index offset, std::span<std::byte> out) const;
 
+  /// What fetch() takes in preference to storage.
+  [[nodiscard]] FetchedBytes& fetched() { return fetched_; }
+
   [[nodiscard]] const Source& source() const { return context_.source; }
   [[nodiscard]] const Layout& layout() const { return *context_.source.layout; }
   [[nodiscard]] ReadCounters& counters() const { return context_.counters; }
@@ -94,6 +106,7 @@ class ArrayReader {
   Index undo_filters(const StoredChunk& stored, std::span<const Part> parts, Scratch& scratch) const;
 
   ReadContext context_;
+  FetchedBytes fetched_;
 };
 
 /// For a format whose source is one file.

@@ -131,7 +131,9 @@ void ChunkReader::verify(const SourceFile& file) {
   ::clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);
   const Index now = clock.tv_sec * kSecondNs + clock.tv_nsec;
   if (now - file.verified_ns.load(std::memory_order_relaxed) < kSecondNs) return;
-  if (file.store) {
+  if (file.is_remote()) {
+    // Each answer vouches for itself, and what is at hand should serve during an outage.
+  } else if (file.store) {
     file.store->require_unchanged();
   } else {
     require_same_stamp(file, file.stamp, caches_.open(file)->current_stamp());
@@ -141,20 +143,24 @@ void ChunkReader::verify(const SourceFile& file) {
 
 void ChunkReader::read(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
                        ReadCounters& counters) {
+  read(*open(source, counters), chunk, parts, scratch);
+}
+
+void ChunkReader::read(ArrayReader& array, const Position& chunk, std::span<const Part> parts, Scratch* scratch) {
+  const Source& source = array.source();
   const Layout& layout = *source.layout;
-  const auto array = open(source, counters);
   if (accepts_parts(layout)) {
-    if (read_stored(*array, chunk, parts, scratch)) return;
+    if (read_stored(array, chunk, parts, scratch)) return;
     for (const Part& part : parts) fill_missing(source.packing, part.out);
     return;
   }
   const std::span out = parts[0].out;
-  read_whole(*array, chunk, out, scratch);
+  read_whole(array, chunk, out, scratch);
   if (layout.merge_axis < 0) return;
   const auto other = scratch->memory.span().subspan(decoding_bytes(layout), layout.chunk_bytes());
   merge_slices(source, {1, layout.stored_cells(chunk)[layout.merge_axis]}, out.data(), out.data());
   for_each_merged(layout, chunk, [&](const Position& next) {
-    read_whole(*array, next, other, scratch);
+    read_whole(array, next, other, scratch);
     merge_slices(source, {0, layout.stored_cells(next)[layout.merge_axis]}, other.data(), out.data());
   });
 }

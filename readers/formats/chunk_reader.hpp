@@ -19,6 +19,9 @@ class ChunkReader {
   void read(const Source& source, const Position& chunk, std::span<const Part> parts, Scratch* scratch,
             ReadCounters& counters);
 
+  /// The same, with a reader that is open.
+  static void read(ArrayReader& array, const Position& chunk, std::span<const Part> parts, Scratch* scratch);
+
   /// A digest that changes whenever the chunk's stored cells may have, from run to run too. It reads none of them.
   Index edition(const Source& source, const Position& chunk);
 

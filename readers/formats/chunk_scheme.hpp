@@ -34,6 +34,7 @@ class ChunkScheme {
     Decoding decoding = Decoding::parallel;
     bool has_records = false;  ///< Steps of axis 0 lie apart, so a chunk of our choosing holds only one.
     bool has_tiles = false;    ///< Small chunks cost so little to find that they may be read for one use.
+    bool has_object_per_chunk = false;
   };
 
   virtual ~ChunkScheme() = default;

@@ -8,6 +8,7 @@
 #include "readers/formats/hdf5/format.hpp"
 #include "readers/formats/other_files.hpp"
 #include "readers/formats/zarr/format.hpp"
+#include "storage/block_cache.hpp"
 
 namespace gridstream {
 namespace {
@@ -49,7 +50,8 @@ std::shared_ptr<SourceFile> find_source(const Location& location, Reporter& repo
 
 std::unique_ptr<Container> open_container(const SourceFile& source) {
   if (source.store) return format_named(source.store->format()).open(source, nullptr);
-  const std::shared_ptr<const Object> file = source.open();
+  const std::shared_ptr<const Object> file =
+      source.is_remote() ? with_block_cache(source.reopen(source.stamp)) : source.open();
   const std::string head = file->read_some(0, kKiB);
   for (const auto format : kFormats) {
     if (format().recognises_file(*file, head)) return format().open(source, file);

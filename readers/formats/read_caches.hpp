@@ -6,7 +6,7 @@
 #include <typeindex>
 
 #include "core/lru.hpp"
-#include "storage/storage.hpp"
+#include "readers/formats/source.hpp"
 
 namespace gridstream {
 
@@ -18,12 +18,13 @@ class ReadCaches {
   explicit ReadCaches(Index index_bytes) : index_bytes_(index_bytes) {}
 
   /// `location` is known by its address, so it must outlive this.
-  std::shared_ptr<const Object> open(const Location& location) {
+  std::shared_ptr<const Object> open(const SourceFile& file) { return open(file, file.stamp); }
+  std::shared_ptr<const Object> open(const Location& location, const FileStamp& stamp) {
     {
       const std::scoped_lock lock{mutex_};
       if (const auto* known = files_.find(&location)) return *known;
     }
-    std::shared_ptr<const Object> opened = location.open();
+    std::shared_ptr<const Object> opened = location.reopen(stamp);
     const std::scoped_lock lock{mutex_};
     return files_.insert(&location, std::move(opened));
   }

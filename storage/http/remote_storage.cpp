@@ -53,20 +53,15 @@ class RemoteObject final : public Object {
     }
     const Index held = copy_held(offset, out);
     const Index requests = ceil_div(std::ssize(out) - held, kLongestRequestBytes);
-    if (requests == 0) return start_on_io_thread([] {}, stop, std::move(done));
-    const WhenDone each_done = when_all(requests, std::move(done));
-    // Once the last has been started, this object may be gone.
-    for (Index at = held; at < std::ssize(out); at += kLongestRequestBytes) {
+    const auto start_request = [&](Index number, const WhenDone& answered) {
+      const Index at = held + number * kLongestRequestBytes;
       const std::span piece = out.subspan(at, std::min(kLongestRequestBytes, std::ssize(out) - at));
-      try {
-        ask(service_, location_, {}, {.stop = stop, .offset = offset + at, .out = piece, .stamp = stamp_},
-            [this, each_done](const Response& response, std::exception_ptr error) {
-              each_done(error ? std::move(error) : error_in(response));
-            });
-      } catch (...) {
-        start_on_io_thread([error = std::current_exception()] { std::rethrow_exception(error); }, {}, each_done);
-      }
-    }
+      ask(service_, location_, {}, {.stop = stop, .offset = offset + at, .out = piece, .stamp = stamp_},
+          [this, answered](const Response& response, std::exception_ptr error) {
+            answered(error ? std::move(error) : error_in(response));
+          });
+    };
+    start_each(requests, start_request, std::move(done));
   }
 
  private:
@@ -159,9 +154,13 @@ class RemoteStorage final : public Storage {
  private:
   /// A GET, since presigned URLs refuse HEAD.
   [[nodiscard]] std::shared_ptr<const Response> opening_of(const Location& location, const FirstRead& first) const {
-    if (auto known = RecentAnswers::opening_of(location.path)) return known;
+    std::string key = location.path;
+    if (auto known = RecentAnswers::opening_of(key); known && known->held.size() == known->stamp.size_bytes)
+      return known;
+    if (first != FirstRead{}) key += fmt::format("\n{} {}", first.size_bytes, static_cast<int>(first.from));
+    if (auto known = RecentAnswers::opening_of(key)) return known;
     auto response = std::make_shared<const Response>(ask_and_wait(service_, location, {}, request_to_open(first)));
-    RecentAnswers::keep_opening(location.path, response);
+    RecentAnswers::keep_opening(key, response);
     return response;
   }
 

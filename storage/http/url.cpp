@@ -89,7 +89,7 @@ std::string part_of(const std::string& url, CURLUPart part) {
 std::string without_secrets(const std::string& url) {
   const std::size_t host = url.find("://") + 3;
   const std::string scheme = lower(url.substr(0, host));
-  if (scheme == "s3://" || scheme == "gs://") {  // Their keys may hold "?", and so may their globs.
+  if (scheme != "http://" && scheme != "https://") {  // A bucket's keys may hold "?", and so may globs.
     const std::size_t user_end = url.rfind('@', url.find('/', host));
     return scheme + url.substr(user_end == kNone ? host : user_end + 1);
   }

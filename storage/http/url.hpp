@@ -6,8 +6,8 @@
 namespace gridstream::http {
 
 /// An http:// or https:// URL without its user, password and query, which may be secrets, and which this process
-/// keeps. A query that does more than sign tells one object from another, so "#" and its digest take its place. Any
-/// other text comes back as it is.
+/// keeps. A query that does more than sign tells one object from another, so "#" and its digest take its place. A
+/// URL of another scheme has no query, and loses only its user and password.
 std::string without_secrets(const std::string& url);
 
 /// The URL to request for what without_secrets() gave, or for something under that.

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from helpers import BUILD, ROOT, cli, run, weather
+from serving import serve_over_tls
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 # For the builds from a git URL. The wheel is the one that is optimised, and has CUDA.
@@ -85,6 +86,16 @@ def install_and_use(*requirement):
     return {line.split()[-1] for line in out.splitlines() if ".so" in line}
 
 
+def read_over_tls(name):
+    """With the wheel's own libcurl, and nothing in the environment but the authority to trust."""
+    script = "import gridstream, sys; print(len(list(gridstream.open(sys.argv[1], batch=2).stream())))"
+    bare = {"PATH": os.defpath, "CUDA_VISIBLE_DEVICES": ""}
+    with serve_over_tls(".") as (url, certificate):
+        command = ["clean/bin/python", "-c", script, f"{url}/{name}"]
+        assert run(*command, env={**bare, "SSL_CERT_FILE": str(certificate)}).stdout == "3\n"
+        assert "certificate cannot be verified" in run(*command, env=bare, status=1).stderr
+
+
 def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
     run(ROOT / "dev", "wheel", Path.cwd() / "dist", env=CLEAN)
     loaded = install_and_use(*Path("dist").glob("*manylinux*.whl"))
@@ -96,6 +107,7 @@ def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
 
     run("clean/bin/pip", "install", "h5py", "netCDF4", env=CLEAN)
     weather().to_netcdf("a.nc", encoding={"sst": {"zlib": True}})
+    read_over_tls("a.nc")
     for order in ("gridstream, h5py, netCDF4", "netCDF4, h5py, gridstream"):
         assert run("clean/bin/python", ROOT / "tests/python/beside_others.py", order, env=CLEAN).stdout == "all agree\n"
 

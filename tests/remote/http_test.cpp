@@ -60,9 +60,10 @@ TEST_F(Http, ManyReadsAreInFlightAtOnceAndHugeOnesAreSplit) {
   std::string out(20 * kMiB, '?');
   const std::span room = std::as_writable_bytes(std::span{out});
   start_and_wait([&](const std::stop_token& stop, WhenDone done) {
-    const WhenDone each = when_all(kReads + 1, std::move(done));
-    for (Index i = 0; i < kReads; ++i) object->start_read(i * 10, room.subspan(i * 10, 10), stop, each);
-    object->start_read(kReads * 10, room.subspan(kReads * 10), stop, each);
+    const auto start = [&](Index i, const WhenDone& fetched) {
+      object->start_read(i * 10, i < kReads ? room.subspan(i * 10, 10) : room.subspan(i * 10), stop, fetched);
+    };
+    start_each(kReads + 1, start, std::move(done));
   });
   EXPECT_TRUE(out == read_text("b/o"));
   EXPECT_EQ(server_.counts().requests, kReads + 3);

@@ -56,7 +56,8 @@ TEST_P(Conformance, GivesItsValuesByNameAndByGlobAndAgainFromTheIndexCache) {
   form().write("data");
   age("data");
   const std::string location = medium().publish("data");
-  for (const std::string& files : {location, location, location.substr(0, location.size() - 2) + "{t,x}?"}) {
+  const std::string ending = location.starts_with("http") ? "{t,x}a" : "{t,x}?";  // A web server cannot list.
+  for (const std::string& files : {location, location, location.substr(0, location.size() - 2) + ending}) {
     EXPECT_TRUE(close(values_of(reader(files)), stored_values())) << files;
   }
   const std::string report = inspect(parse_job(fmt::format("[field.data]\nfiles = '{}'", location)), hooks());

@@ -145,7 +145,8 @@ void add_sources(FolderPlan& plan, zarr::CacheMarks& marks) {
   for (const auto& file : series.files) {
     if (!used.contains(file.get())) continue;
     digest.add(file->fingerprint).add(file->edition());
-    const std::string path = std::filesystem::path{file->path}.lexically_normal();
+    const std::string path =
+        is_url(file->path) ? file->path : std::filesystem::path{file->path}.lexically_normal().string();
     // A file that has grown is recorded as it is now.
     if (known.contains(path)) std::erase_if(marks.sources, [&](const auto& source) { return source.path == path; });
     marks.sources.push_back({path, file->stamp});

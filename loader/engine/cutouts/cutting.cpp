@@ -1,6 +1,7 @@
 #include "loader/engine/cutouts/cutting.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 namespace gridstream {
@@ -41,14 +42,60 @@ bool Cutting::goes_row_by_row(const Item& item) {
   return rows * static_cast<Index>(sizeof(Part)) * kListShare <= item.bytes.size();
 }
 
-void Cutting::run(Index item, ChunkPool& pool, ReadCounters& counters) const {
+std::vector<std::vector<Index>> Cutting::neighbours() const {
+  // One thread decodes them all. The maps of one chunk share the request for its table, so more of those go together.
+  constexpr Index kMostBytes = 2 * kMiB;
+  constexpr Index kMostBytesOfOneChunk = 16 * kMiB;
+  const auto place = [&](Index number) {
+    const Item& item = items_[number];
+    return std::tuple{item.source->file.get(), item.source->layout.get(), item.chunk, item.bytes.begin};
+  };
+  std::vector<Index> order(items_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return place(a) < place(b); });
+  std::vector<std::vector<Index>> groups;
+  Index group_bytes = 0;
+  for (const Index number : order) {
+    const Item& item = items_[number];
+    const Item* last = groups.empty() ? nullptr : &items_[groups.back().back()];
+    group_bytes += item.bytes.size();
+    if (last == nullptr || last->source != item.source ||
+        group_bytes > (last->chunk == item.chunk ? kMostBytesOfOneChunk : kMostBytes)) {
+      groups.emplace_back();
+      group_bytes = item.bytes.size();
+    }
+    groups.back().push_back(number);
+  }
+  return groups;
+}
+
+ChunkFetch::Need Cutting::need_of(Index item) const {
   const Item& work = items_[item];
+  const Layout& layout = *work.source->layout;
+  if (!goes_row_by_row(work)) return {work.chunk, {{work.bytes.begin, std::min(work.bytes.end, layout.chunk_bytes())}}};
+  const Index cell_bytes = size_bytes(layout.type);
+  ChunkFetch::Need need{work.chunk};
+  need.cells.reserve(work.transfers.size());
+  for (const Transfer& transfer : work.transfers) {
+    const Index last_row = transfer.first_cell + (transfer.rect.rows.size() - 1) * transfer.rect.row_step;
+    const auto [low, high] = std::minmax(transfer.first_cell, last_row);
+    need.cells.push_back({low * cell_bytes, (high + transfer.rect.columns.size()) * cell_bytes});
+  }
+  return need;
+}
+
+void Cutting::run(Index item, ChunkPool& pool, ReadCounters& counters, ArrayReader* array) const {
+  const Item& work = items_[item];
+  const auto read = [&](std::span<const Part> parts) {
+    if (array != nullptr) return pool.read_parts(*array, work.chunk, parts, counters);
+    pool.read_parts(*work.source, work.chunk, parts, counters);
+  };
   const Index cell_bytes = size_bytes(work.source->layout->type);
   pool.verify(*work.source->file);
   if (!goes_row_by_row(work)) {
     const ChunkPool::Loan cells{pool, work.bytes.size(), counters};
     const Part whole{work.bytes.begin, cells.span()};
-    pool.read_parts(*work.source, work.chunk, {&whole, 1}, counters);
+    read({&whole, 1});
     for (const Transfer& transfer : work.transfers) {
       Rect rect = transfer.rect;
       rect.data = cells.span().data() + (transfer.first_cell * cell_bytes - work.bytes.begin);
@@ -66,7 +113,7 @@ void Cutting::run(Index item, ChunkPool& pool, ReadCounters& counters) const {
     }
   }
   std::sort(rows.begin(), rows.end(), [](const Part& a, const Part& b) { return a.offset < b.offset; });
-  pool.read_parts(*work.source, work.chunk, rows, counters);
+  read(rows);
 }
 
 }  // namespace gridstream

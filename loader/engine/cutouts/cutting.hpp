@@ -5,6 +5,7 @@
 
 #include "loader/engine/chunk_pool.hpp"
 #include "loader/engine/cutouts/cutout.hpp"
+#include "readers/formats/chunk_fetch.hpp"
 
 namespace gridstream {
 
@@ -16,8 +17,14 @@ class Cutting {
 
   [[nodiscard]] Index items() const { return std::ssize(items_); }
 
-  /// Different items may run at once.
-  void run(Index item, ChunkPool& pool, ReadCounters& counters) const;
+  /// Different items may run at once. `array` is the reader that its bytes were fetched for, if any.
+  void run(Index item, ChunkPool& pool, ReadCounters& counters, ArrayReader* array = nullptr) const;
+
+  /// Items of one source that are worth fetching together, since their bytes may lie close.
+  [[nodiscard]] std::vector<std::vector<Index>> neighbours() const;
+
+  [[nodiscard]] const Source& source_of(Index item) const { return *items_[item].source; }
+  [[nodiscard]] ChunkFetch::Need need_of(Index item) const;
 
  private:
   /// Some cells of a chunk, and the map of a cutout that they go to.

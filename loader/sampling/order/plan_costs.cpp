@@ -90,6 +90,7 @@ ShufflePlan PlanCosts::finish(ShufflePlan plan, DecodeCost decoding) const {
   const DecodeCost at_worst = lone_sample_[static_cast<int>(plan.holding)];
   if (decodes_once) decoding = {};
   if (decoding.bytes > at_worst.bytes) decoding = at_worst;
+  plan.reading = decodes_once ? everything_.each_sample : decoding;
   plan.decoded_bytes = decoding.bytes;
   plan.seconds = decoding.seconds + kConverting * needed_bytes_;
   if (plan.holding == Holding::cutouts) plan.seconds += kCutting * needed_bytes_;
@@ -117,6 +118,30 @@ ShufflePlan PlanCosts::plan_full() const {
   if (room_.disk_bytes == 0) return best;
   const ShufflePlan on_disk = finish(start(full, Holding::disk), lone_sample_[2] * disk_misses);
   return on_disk.fits_on_disk || on_disk.seconds < best.seconds ? on_disk : best;
+}
+
+ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
+  // Enough for 10 Gbit/s at a delay of 200 ms.
+  constexpr Index kMostFetchBytes = 256 * kMiB;
+  // A quarter of these are fetched ahead, and are wasted if the program stops.
+  constexpr Index kMostLoneCutouts = kKiB;
+  // Of the room, as divisors.
+  constexpr Index kLeastFetchShare = 16;
+  constexpr Index kMostFetchShare = 4;
+  if (everything_.each_sample.requests == 0 || most_cutouts_ == 0) return chosen;
+  const bool is_full = chosen.shuffle.method == Method::full;
+  if (is_full && chosen.holding == Holding::pieces && chosen.little_reuse) {
+    chosen = finish(start(chosen.shuffle, Holding::cutouts), lone_sample_[1]);
+    chosen.reach = 1;
+    chosen.little_reuse = true;
+  }
+  if (chosen.holding != Holding::cutouts) return chosen;
+  const Index room = chosen.room_bytes;
+  chosen.fetch_bytes = std::min(
+      std::clamp(room - chosen.working_bytes, room / kLeastFetchShare, room / kMostFetchShare), kMostFetchBytes);
+  chosen.most_cutouts = std::clamp<Index>((room - chosen.fetch_bytes) / cutout_bytes_, 1, chosen.most_cutouts);
+  if (is_full) chosen.most_cutouts = std::min(chosen.most_cutouts, std::max(kMostLoneCutouts, 8 * room_.ranks.batch));
+  return chosen;
 }
 
 /// The pool holds whole maps for as long as a chunk lasts.

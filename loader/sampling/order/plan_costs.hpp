@@ -36,6 +36,9 @@ struct ShufflePlan {
   Index most_cutouts = 0;
   Index reach = 0;  ///< How far ahead the samples of a block are looked for.
 
+  DecodeCost reading;     ///< For each sample of the first epoch.
+  Index fetch_bytes = 0;  ///< The room for stored bytes that are on their way to cutouts from remote sources.
+
   /// Bytes decoded for each one that is used.
   [[nodiscard]] double waste() const { return needed_bytes > 0 ? decoded_bytes / needed_bytes : 0; }
 };
@@ -65,6 +68,9 @@ class PlanCosts {
 
   /// For a shuffle in blocks that cost this much.
   [[nodiscard]] ShufflePlan plan(const Shuffle& shuffle, Holding holding, const BlockCost& block) const;
+
+  /// The same order, but fetched ahead where its sources are remote.
+  [[nodiscard]] ShufflePlan with_fetching(ShufflePlan chosen) const;
 
   /// How many blocks of `block_samples` can be staggered within most_cutouts(). It may be 0.
   [[nodiscard]] Index most_lanes(Index block_samples) const;

@@ -81,6 +81,10 @@ ReadCosts::Unit ReadCosts::unit_of(const ArrayUse& array, const Layout& layout) 
     unit.decoding = decoding(static_cast<double>(unit.rows * row_bytes) * channels);
     unit.piece_bytes = static_cast<double>(piece.cost_bytes()) * channels;
   }
+  if (array.segment->source.file->is_remote()) {
+    unit.decoding.remote_bytes = unit.decoding.bytes;
+    unit.decoding.requests = requests_for(array, layout, unit);
+  }
   if (holding_ != Holding::disk) return unit;
   const PoolFileShape file{layout};
   const Index joined =
@@ -91,6 +95,23 @@ ReadCosts::Unit ReadCosts::unit_of(const ArrayUse& array, const Layout& layout) 
           .decoding = unit.decoding * static_cast<double>(joined),
           .piece_steps = file.steps,
           .piece_bytes = static_cast<double>(file.mean_disk_bytes(layout)) * channels};
+}
+
+double ReadCosts::requests_for(const ArrayUse& array, const Layout& layout, const Unit& unit) const {
+  const auto chunks = static_cast<double>(array.channel_chunks);
+  const auto channels = static_cast<double>(array.variable->channels.size());
+  const bool decodes_alone = PieceShape{layout}.decodes_alone;
+  if (holding_ != Holding::cutouts) return decodes_alone ? 2 * channels : chunks;  // A table, and then the blocks.
+  // For cutouts, one request takes what lies side by side: the blocks under a patch, or a row of tiles.
+  const Footprint& footprint = split_.footprints[array.field];
+  const auto side_by_side = [](Index cells, Index unit_cells, Index axis_cells) {
+    return std::min(1 + ratio(cells - 1, unit_cells), static_cast<double>(ceil_div(axis_cells, unit_cells)));
+  };
+  if (decodes_alone) {
+    return (chunks + channels) / side_by_side(footprint.rows(), unit.rows, layout.shape[layout.y_axis]);
+  }
+  if (layout.scheme->traits().has_object_per_chunk) return chunks;
+  return chunks / side_by_side(footprint.columns(), unit.columns, layout.shape[layout.x_axis]);
 }
 
 bool ReadCosts::decodes_parts() const {

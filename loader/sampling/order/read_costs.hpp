@@ -18,8 +18,16 @@ struct DecodeCost {
   double bytes = 0;
   double seconds = 0;  ///< Of one core, roughly. They serve to compare plans.
 
-  DecodeCost operator*(double factor) const { return {bytes * factor, seconds * factor}; }
-  DecodeCost operator+(DecodeCost other) const { return {bytes + other.bytes, seconds + other.seconds}; }
+  // For remote sources. No order may depend on these, so that a copy on disk gives the same one.
+  double remote_bytes = 0;  ///< As decoded.
+  double requests = 0;
+
+  DecodeCost operator*(double factor) const {
+    return {bytes * factor, seconds * factor, remote_bytes * factor, requests * factor};
+  }
+  DecodeCost operator+(DecodeCost other) const {
+    return {bytes + other.bytes, seconds + other.seconds, remote_bytes + other.remote_bytes, requests + other.requests};
+  }
 };
 
 /// For blocks of one shape, each of which decodes its chunks once.
@@ -97,6 +105,7 @@ class ReadCosts {
   enum class Axis { y, x };
 
   [[nodiscard]] Unit unit_of(const ArrayUse& array, const Layout& layout) const;
+  [[nodiscard]] double requests_for(const ArrayUse& array, const Layout& layout, const Unit& unit) const;
   [[nodiscard]] const PatchAxis& patches(Axis axis) const;
   [[nodiscard]] Index units_under(const ArrayUse& array, Range cells, Axis axis) const;
   [[nodiscard]] double units_under_patch(const ArrayUse& array, Axis axis) const;

@@ -1,6 +1,8 @@
 #include "readers/formats/hdf5/addresses.hpp"
 
 #include "readers/formats/hdf5/driver.hpp"
+#include "readers/formats/hdf5/saved_addresses.hpp"
+#include "storage/block_cache.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
@@ -63,7 +65,7 @@ hid_t AddressCache::dataset(const ReadContext& context, std::span<const OtherFil
   const SourceFile& file = *context.source.file;
   const Layout& layout = *context.source.layout;
   OpenFile* open = files_.find(&file);
-  if (open == nullptr) open = &files_.insert(&file, {open_file(file, context.caches.open(file))});
+  if (open == nullptr) open = &files_.insert(&file, {open_file(file, metadata_of(context))});
   OpenDataset& known = open->datasets.insert(&layout, {});
   if (std::ssize(known.others) > kOpenFiles) known = {};
   known.others.insert(others.begin(), others.end());
@@ -85,15 +87,32 @@ ChunkAddress AddressCache::locate(const ReadContext& context, const Position& ch
   const PageKey key{context.source.file.get(), &layout, number / kChunksInPage};
   if (const auto known = known_address(key, place)) return *known;
 
+  const auto keep = [&](Page page) {
+    const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
+    const std::scoped_lock lock{pages_mutex_};
+    return pages_.insert(key, std::move(page), cost)[place];
+  };
   const StorageWait waiting;
+  const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
+  std::optional<SavedAddresses> saved;
+  if (context.source.file->is_remote()) {
+    if (auto page = saved.emplace(context.source, numbers).load()) return keep(std::move(*page));
+    (void)metadata_of(context)->read_some(0, 1);  // So that the lock is not held while the first block comes.
+  }
   const Lock library;
   if (const auto known = known_address(key, place)) return *known;  // Another thread has just learnt it.
   const Checker check{subject_of(context.source)};
-  const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
   Page page = find_addresses(dataset(context, {}, check), layout, numbers, check);
-  const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
+  if (saved) saved->save(page);
+  return keep(std::move(page));
+}
+
+std::shared_ptr<const Object> AddressCache::metadata_of(const ReadContext& context) {
+  const SourceFile& file = *context.source.file;
+  std::shared_ptr<const Object> object = context.caches.open(file);
+  if (!file.is_remote()) return object;
   const std::scoped_lock lock{pages_mutex_};
-  return pages_.insert(key, std::move(page), cost)[place];
+  return block_caches_.insert(&file, with_block_cache(std::move(object)));
 }
 
 }  // namespace gridstream::hdf5

@@ -53,8 +53,12 @@ class AddressCache {
 
   std::optional<ChunkAddress> known_address(const PageKey& key, Index place);
 
+  /// The file, as the library should read it.
+  std::shared_ptr<const Object> metadata_of(const ReadContext& context);
+
   std::mutex pages_mutex_;
   Lru<PageKey, Page> pages_;
+  Lru<const SourceFile*, std::shared_ptr<const Object>> block_caches_{kOpenFiles};
   Lru<const SourceFile*, OpenFile> files_{kOpenFiles};  ///< Guarded by the library's Lock.
 };
 

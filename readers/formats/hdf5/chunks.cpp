@@ -64,7 +64,9 @@ class AddressedReader final : public DatasetReader {
     const ChunkAddress address = cache_.locate(context(), chunk);
     counters().read_ns += clock.nanoseconds();
     if (address.bytes.size() == 0) return std::nullopt;
-    if (scheme_.is_linked && !linked_) linked_ = context().caches.open(scheme_.others.files[0].location);
+    if (scheme_.is_linked && !linked_) {
+      linked_ = context().caches.open(scheme_.others.files[0].location, scheme_.others.files[0].stamp);
+    }
     const Position cells = layout().stored_cells(chunk);
     const bool overhangs = !std::equal(layout().chunk.begin(), layout().chunk.end(), cells.begin());
     constexpr unsigned kAllFilters = ~0U;

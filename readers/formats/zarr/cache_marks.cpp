@@ -81,6 +81,7 @@ void CacheMarks::mark(Json& root) const {
 }
 
 std::optional<CacheMarks> read_marks(const Location& store) {
+  if (!store.child("zarr.json").exists()) return std::nullopt;  // Some services refuse to open what is absent.
   const Json root = read_document(store.child("zarr.json")).value_or(Json::object());
   const Json::json_pointer place{"/attributes/gridstream"};
   if (!root.contains(place / "format") || root[place / "format"] != kCacheFormat) return std::nullopt;

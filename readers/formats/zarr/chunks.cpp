@@ -1,13 +1,16 @@
 #include "readers/formats/zarr/chunks.hpp"
 
+#include <map>
 #include <mutex>
 
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "core/lru.hpp"
+#include "readers/codecs/blosc_blocks.hpp"
 #include "readers/formats/array_reader.hpp"
 #include "readers/formats/zarr/shard.hpp"
 #include "readers/formats/zarr/store.hpp"
+#include "storage/background.hpp"
 
 namespace gridstream::zarr {
 namespace {
@@ -16,6 +19,12 @@ namespace {
 struct OpenShard {
   std::shared_ptr<const Object> object;  ///< Null if it is absent.
   std::shared_ptr<const ShardIndex> index;
+};
+
+/// One that start_opening() was asked for.
+struct EarlyShard {
+  std::shared_ptr<const Object> object;  ///< As it was opened.
+  std::optional<OpenShard> shard;        ///< Once that has been checked.
 };
 
 /// Keeps some shards open, and the indexes of more. Thread-safe.
@@ -29,6 +38,13 @@ class ShardCache {
     const std::scoped_lock lock{mutex_};
     const OpenShard* shard = shards_.find(key);
     return shard != nullptr ? std::optional{*shard} : std::nullopt;
+  }
+
+  /// Of the shard whose index it has.
+  std::optional<FileStamp> find_stamp(const Key& key) {
+    const std::scoped_lock lock{mutex_};
+    const StampedIndex* known = indexes_.find(key);
+    return known != nullptr ? std::optional{known->stamp} : std::nullopt;
   }
 
   /// Null unless it was read from a shard with this stamp.
@@ -69,6 +85,27 @@ class ZarrReader final : public ArrayReader {
         store_(store_of(*source().file)),
         cache_(scheme_.shard.empty() ? nullptr : &context.caches.of<ShardCache>()) {}
 
+  bool start_opening(std::span<const Position> chunks, const std::stop_token& stop, const WhenDone& done) override {
+    std::vector<std::pair<Location, EarlyShard*>> unopened;
+    for (const Position& chunk : chunks) {
+      const auto [place, is_new] = early_.try_emplace(shard_position(chunk));
+      if (!is_new) continue;
+      place->second.shard = known_shard(chunk);
+      if (!place->second.shard) unopened.emplace_back(location_of(chunk), &place->second);
+    }
+    if (unopened.empty()) return false;
+    const auto start = [&](Index number, const WhenDone& opened) {
+      EarlyShard* early = unopened[number].second;
+      unopened[number].first.start_open(first_read(kHuge), stop,
+                                        [early, opened](std::unique_ptr<Object> object, std::exception_ptr error) {
+                                          early->object = std::move(object);
+                                          opened(std::move(error));
+                                        });
+    };
+    start_each(std::ssize(unopened), start, done);
+    return true;
+  }
+
   std::optional<StoredChunk> locate(const Position& chunk) override {
     const OpenShard& shard = shard_with(chunk);
     if (!shard.object) return std::nullopt;
@@ -92,7 +129,7 @@ class ZarrReader final : public ArrayReader {
   [[nodiscard]] std::optional<Word> absent_cell() const override { return scheme_.fill; }
 
   Index edition(const Position& chunk) override {
-    const OpenShard& shard = shard_with(chunk);
+    const OpenShard shard = cache_ != nullptr ? shard_with(chunk) : open_shard(chunk, {.size_bytes = 1});
     Digest digest;
     digest.add(static_cast<Index>(scheme_.fill));
     if (shard.object) digest.add(shard.object->stamp().size_bytes).add(shard.object->stamp().modified_ns);
@@ -119,20 +156,56 @@ class ZarrReader final : public ArrayReader {
         store_.is_cache() ? "copy the cache again, or convert with --overwrite" : "copy or write the store again");
   }
 
+  [[nodiscard]] ShardCache::Key key_of_shard(const Position& chunk) const {
+    return {source().file.get(), &layout(), shard_position(chunk)};
+  }
+
+  /// Whatever tells where the cells lie; or the cells themselves, up to `most_cells_bytes`.
+  [[nodiscard]] FirstRead first_read(Index most_cells_bytes) const {
+    if (cache_ != nullptr)
+      return {index_bytes(layout()), scheme_.index_first ? FirstRead::From::start : FirstRead::From::end};
+    if (block_bytes(layout()) > 0) return {blosc_head_bytes(layout())};
+    return {std::min(Decoder::buffer_bytes(layout()), most_cells_bytes)};
+  }
+
   const OpenShard& shard_with(const Position& chunk) {
     if (const Position position = shard_position(chunk); position_ != position) {
       const Stopwatch opening;
-      shard_ = open_shard(chunk, {source().file.get(), &layout(), position});
+      if (const auto found = early_.find(position); found != early_.end()) {
+        EarlyShard& early = found->second;
+        if (!early.shard) early.shard = adopt_shard(chunk, early.object);
+        shard_ = *early.shard;
+      } else {
+        constexpr Index kMostBytesOutsideBudget = 256 * kKiB;
+        shard_ = open_shard(chunk, first_read(kMostBytesOutsideBudget));
+      }
       position_ = position;
       counters().read_ns += opening.nanoseconds();
     }
     return shard_;
   }
 
-  OpenShard open_shard(const Position& chunk, const ShardCache::Key& key) {
-    if (auto known = cache_ != nullptr ? cache_->find(key) : std::nullopt) return std::move(*known);
+  /// Empty if it would take a wait for storage.
+  std::optional<OpenShard> known_shard(const Position& chunk) {
+    if (cache_ == nullptr) return std::nullopt;
+    const ShardCache::Key key = key_of_shard(chunk);
+    if (auto known = cache_->find(key)) return known;
+    const auto stamp = source().file->is_remote() ? cache_->find_stamp(key) : std::nullopt;
+    auto index = stamp ? cache_->find_index(key, *stamp) : nullptr;
+    if (!index) return std::nullopt;
+    return OpenShard{location_of(chunk).reopen(*stamp), std::move(index)};
+  }
+
+  OpenShard open_shard(const Position& chunk, const FirstRead& first) {
+    if (auto known = known_shard(chunk)) return std::move(*known);
     const StorageWait waiting;
-    OpenShard shard{location_of(chunk).open_if_present()};
+    return adopt_shard(chunk, location_of(chunk).open_if_present(first));
+  }
+
+  /// Checks what was opened, and finds its index.
+  OpenShard adopt_shard(const Position& chunk, std::shared_ptr<const Object> object) {
+    const ShardCache::Key key = key_of_shard(chunk);
+    OpenShard shard{std::move(object)};
     store_.require_unchanged();  // Afterwards, so that it vouches for what was opened, or found absent.
     if (!shard.object) require_truly_absent(chunk);
     if (!shard.object || cache_ == nullptr) return shard;
@@ -142,6 +215,8 @@ class ZarrReader final : public ArrayReader {
     } catch (const DamagedBytes& damage) {
       throw Error{ErrorCode::bad_data, explain(chunk, fmt::format("this shard is damaged: {}", damage.what()))};
     }
+    // Without the bytes that came with its opening, which the index now stands for.
+    if (source().file->is_remote()) shard.object = location_of(chunk).reopen(shard.object->stamp());
     cache_->keep(key, shard);
     return shard;
   }
@@ -160,6 +235,7 @@ class ZarrReader final : public ArrayReader {
   ShardCache* cache_;                 ///< Null without shards.
   std::optional<Position> position_;  ///< Of `shard_`.
   OpenShard shard_;
+  std::map<Position, EarlyShard> early_;
 };
 
 }  // namespace

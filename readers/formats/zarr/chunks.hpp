@@ -34,7 +34,7 @@ class Scheme final : public ChunkScheme {
 
   static std::shared_ptr<const Scheme> load(const SavedScheme& saved);
 
-  [[nodiscard]] Traits traits() const override { return {.has_tiles = true}; }
+  [[nodiscard]] Traits traits() const override { return {.has_tiles = true, .has_object_per_chunk = shard.empty()}; }
   [[nodiscard]] SavedScheme save() const override;
   [[nodiscard]] std::unique_ptr<ArrayReader> open(const ReadContext& context) const override;
 };

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
+#include "readers/formats/zarr/consolidated.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 #include "readers/formats/zarr/shard.hpp"
 #include "readers/formats/zarr/strings.hpp"
@@ -21,6 +22,7 @@ class ZarrContainer final : public Container {
     if (marks_) {
       add_cache();
     } else {
+      if (file.is_remote()) consolidated_ = zarr::Consolidated::read(file);
       add_node("", 0);
     }
     if (!marks_) place_dimensions();
@@ -55,6 +57,7 @@ class ZarrContainer final : public Container {
   /// The metadata, and the start of each array's first chunk.
   [[nodiscard]] Index fingerprint() const override {
     if (marks_) return marks_->id;
+    if (file_.is_remote()) return zarr::remote_fingerprint(file_, arrays());
     Digest digest = documents_;
     for (const Array& array : arrays()) {
       if (array.layout.decoding() != Decoding::parallel) continue;  // A link that leads nowhere.
@@ -76,9 +79,14 @@ class ZarrContainer final : public Container {
   }
 
   std::optional<Json> document(const std::string& key) {
+    if (consolidated_) return consolidated_->document(key);
     auto json = zarr::read_document(file_.child(key));
     if (json) documents_.add(to_text(*json, -1));
     return json;
+  }
+
+  [[nodiscard]] bool has_document(const std::string& key) const {
+    return consolidated_ ? consolidated_->document(key).has_value() : file_.child(key).exists();
   }
 
   template <class Action>
@@ -110,11 +118,11 @@ class ZarrContainer final : public Container {
     });
   }
 
-  /// From each node's own document: consolidated copies can be stale.
+  /// From each node's own document where that is cheap, since consolidated copies can be stale.
   void add_node(const std::string& folder, Index depth) {
     const std::string key = folder + (version_3_ ? "zarr.json" : ".zarray");
     const auto own = document(key);
-    if (!own && (version_3_ || !file_.child(folder + ".zgroup").exists())) return;
+    if (!own && (version_3_ || !has_document(folder + ".zgroup"))) return;
     const Json apart = version_3_ ? Json() : document(folder + ".zattrs").value_or(Json::object());
     const Json& attributes = version_3_ ? zarr::member(*own, "attributes") : apart;
     if (own && (!version_3_ || own->value("node_type", Json()) == "array")) {
@@ -127,7 +135,7 @@ class ZarrContainer final : public Container {
     }
     groups_[folder] = zarr::to_attributes(attributes);
     if (depth == kDeepestGroup) return;
-    for (const FolderEntry& entry : file_.child(folder).list()) {
+    for (const FolderEntry& entry : consolidated_ ? consolidated_->list(folder) : file_.child(folder).list()) {
       if (entry.name.starts_with('.')) continue;
       if (entry.is_folder) add_node(folder + entry.name + "/", depth + 1);
       if (entry.is_link && file_.child(folder + entry.name).status().kind == Status::Kind::other) {
@@ -166,6 +174,7 @@ class ZarrContainer final : public Container {
   const SourceFile& file_;
   bool version_3_ = zarr::store_of(file_).is_version_3();
   std::optional<zarr::CacheMarks> marks_;
+  std::optional<zarr::Consolidated> consolidated_;
   std::vector<Array> found_;
   std::map<std::string, Attributes> groups_;
   Digest documents_;

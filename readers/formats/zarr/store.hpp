@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/reporter.hpp"
+#include "core/stopwatch.hpp"
 #include "readers/formats/source.hpp"
 
 namespace gridstream::zarr {
@@ -23,17 +24,23 @@ class OpenStore final : public Store {
   [[nodiscard]] FileStamp stamp() const override { return stamp_; }
   [[nodiscard]] Index edition() const override { return cache_id_.value_or(stamp_.modified_ns); }
 
-  /// A cache may have grown.
+  /// A cache, or a remote store, may have grown. A remote one is asked at most once a second.
   void require_unchanged() const override;
 
   [[nodiscard]] bool is_version_3() const { return root_key_ == "zarr.json"; }
   [[nodiscard]] bool is_cache() const { return cache_id_.has_value(); }
 
  private:
+  [[nodiscard]] Index read_codings() const;
+  void require_same_root() const;
+
   Location folder_;
   std::string root_key_;
   FileStamp stamp_;
   std::optional<Index> cache_id_;
+  std::optional<Index> codings_;  ///< Of a remote Zarr 3 store.
+  Stopwatch age_;
+  mutable std::atomic<Index> asked_at_ns_ = 0;
   mutable std::atomic<Index> accepted_ns_;  ///< The root's modification time, which an append moves.
 };
 

@@ -41,6 +41,10 @@ struct Metrics {
   // Of the disk pool. read_bytes counts only the sources.
   std::int64_t disk_read_bytes = 0;
   std::int64_t disk_written_bytes = 0;
+
+  // Over the network, by the whole process since the stream opened, retries included.
+  std::int64_t requests = 0;
+  std::int64_t downloaded_bytes = 0;
 };
 
 /// One rank's batches of one split, prepared ahead in the background. Use it from one thread at a time. Copies

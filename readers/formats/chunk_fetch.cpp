@@ -1,0 +1,70 @@
+#include "readers/formats/chunk_fetch.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "readers/codecs/blosc_blocks.hpp"
+#include "readers/codecs/raw_parts.hpp"
+
+namespace gridstream {
+
+Index ChunkFetch::most_bytes(const Layout& layout, const Need& need) {
+  const Index block = block_bytes(layout);
+  if (block == 0) return layout.cells_bytes() + kWidestGapBytes;
+  std::set<Index> blocks;
+  for (const Range cells : need.cells) {
+    for (Index number = cells.begin / block; number * block < cells.end; ++number) blocks.insert(number);
+  }
+  return std::ssize(blocks) * block + kWidestGapBytes;
+}
+
+ChunkFetch::ChunkFetch(ChunkReader& reader, const Source& source, std::vector<Need> needs)
+    : needs_(std::move(needs)), array_(reader.open(source, counters_)) {}
+
+bool ChunkFetch::start_round(const std::stop_token& stop, const WhenDone& done) {
+  if (next_ == Round::open) {
+    next_ = Round::tables;
+    std::vector<Position> chunks;
+    chunks.reserve(needs_.size());
+    for (const Need& need : needs_) chunks.push_back(need.chunk);
+    if (array_->start_opening(chunks, stop, done)) return true;
+  }
+  while (next_ != Round::none) {
+    const Round round = std::exchange(next_, next_ == Round::tables ? Round::cells : Round::none);
+    for (const Need& need : needs_) want_bytes(need, round);
+    if (array_->fetched().start(stop, done)) return true;
+  }
+  return false;
+}
+
+void ChunkFetch::want_bytes(const Need& need, Round round) {
+  const Layout& layout = array_->layout();
+  const Position stored_cells = layout.stored_cells(need.chunk);
+  if (layout.decoding() == Decoding::library || product(std::span{stored_cells}.first(layout.rank())) == 0) return;
+  const bool in_parts = block_bytes(layout) > 0;
+  if (round == Round::tables && (!in_parts || layout.filters.empty())) return;
+  const std::optional<StoredChunk> stored = array_->locate(need.chunk);
+  if (!stored || stored->bytes.size() > Decoder::buffer_bytes(layout)) return;
+  const auto want = [&](Range bytes) {
+    const Index begin = stored->bytes.begin;
+    array_->fetched().want(*stored->object, {begin + bytes.begin, std::min(begin + bytes.end, stored->bytes.end)});
+  };
+
+  const bool is_raw = layout.filters.empty() || (stored->skipped & 1U) != 0;
+  if (round == Round::tables) {
+    if (!is_raw) want({0, blosc_head_bytes(layout)});
+  } else if (!in_parts) {
+    want({0, stored->bytes.size()});
+  } else if (is_raw) {
+    std::for_each(need.cells.begin(), need.cells.end(), want);
+  } else {
+    const auto read = [&](Index offset, std::span<std::byte> out) { array_->fetch(*stored, offset, out); };
+    try {
+      for (const Range bytes : blosc_stored_ranges(layout, stored->bytes.size(), read, need.cells)) want(bytes);
+    } catch (const DamagedBytes& damage) {
+      array_->fail_damaged(need.chunk, damage.what());
+    }
+  }
+}
+
+}  // namespace gridstream
