@@ -14,6 +14,7 @@ from harness import BUILD, Bench, Result, call, call_json, median, print_head, p
 from learning import learning
 from many_chunks import many_chunks
 from mixing import mixing, wide
+from remote import remote
 from scale import scale
 
 PEERS = {
@@ -167,7 +168,21 @@ def recipes(bench: Bench) -> None:
 
 TABLES = {
     table.__name__: table
-    for table in (speed, mixing, wide, learning, storage, many_chunks, scaling, serial, convert, tiles, scale, recipes)
+    for table in (
+        speed,
+        mixing,
+        wide,
+        learning,
+        storage,
+        remote,
+        many_chunks,
+        scaling,
+        serial,
+        convert,
+        tiles,
+        scale,
+        recipes,
+    )
 }
 
 if __name__ == "__main__":

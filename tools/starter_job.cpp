@@ -4,6 +4,7 @@
 #include "core/fail.hpp"
 #include "gridstream/reader.hpp"
 #include "readers/catalogue/paths.hpp"
+#include "storage/storage.hpp"
 #include "tools/report.hpp"
 #include "tools/starter_budget.hpp"
 
@@ -36,7 +37,8 @@ std::string list_of(const std::vector<std::string>& items) {
 }
 
 /// The glob that the shell probably expanded, if one names exactly these files.
-std::string files_value(const std::vector<std::string>& files) {
+std::string files_value(std::vector<std::string> files) {
+  for (std::string& file : files) file = Location::of(file).shown;  // Without the secrets of URLs.
   if (files.size() == 1) return in_quotes(files[0]);
   const std::filesystem::path first{files[0]};
   std::string prefix = files[0];

@@ -180,6 +180,7 @@ def test_convert_takes_a_part_and_keeps_no_secret(server):
     said = [cli("convert", url, *part, "-o", "part.zarr"), cli("convert", "--verify", "-o", "part.zarr")]
     said += [
         cli("inspect", url),
+        cli("inspect", url, "--job"),
         cli("check", url, "--json"),
         cli("stats", url),
         cli("check", f"{url}&a=b", "--vars", "x", status=1),
