@@ -15,8 +15,8 @@ Dataset::Impl::Impl(Job job, Hooks hooks)
       calibrator_(opened_, plan_, engine_),
       device_budget_(std::make_shared<std::atomic<Index>>(opened_.job().memory.device_bytes.value_or(kHuge))) {}
 
-Inverse Dataset::Impl::inverse(Index split, Index field) {
-  return {engine_, plan_.splits[split], field, calibrator_.of_split(split).programs[field]};
+SampleMaps Dataset::Impl::sample_maps(Index split, Index field) {
+  return {engine_.pool(), plan_.splits[split], field, calibrator_.of_split(split).programs[field]};
 }
 
 Dataset::Dataset(Job job, Hooks hooks)
@@ -24,32 +24,13 @@ Dataset::Dataset(Job job, Hooks hooks)
 
 Stream Dataset::stream(std::string_view split, const StreamOptions& options) const {
   require_unforked();
-  const StreamSources sources{impl_,          impl_->opened_,     impl_->plan_,
-                              impl_->engine_, impl_->calibrator_, impl_->device_budget_};
-  return open_stream(sources, split.empty() ? 0 : find_split(impl_->opened_.job(), split), options);
+  const Index number = split.empty() ? 0 : find_split(impl_->opened_.job(), split);
+  return open_stream(impl_->stream_sources(impl_, impl_->plan_), number, options);
 }
 
 std::vector<ChannelStatistics> Dataset::statistics(std::string_view field) const {
   require_unforked();
   return impl_->calibrator_.training_statistics(field.empty() ? 0 : find_field(impl_->opened_.job(), field));
-}
-
-void Dataset::invert(const Batch& batch, std::string_view field, std::span<float> values) const {
-  if (PickedSamples{batch}.dataset_id != impl_->opened_.id())
-    fail(ErrorCode::misuse, "invert: the batch is from another dataset; call invert on that one");
-  invert(batch.sample_set(), field, values);
-}
-
-void Dataset::invert(const SampleSet& samples, std::string_view field, std::span<float> values) const {
-  require_unforked();
-  const PickedSamples picked{impl_->opened_, impl_->plan_, samples};
-  const Index number = find_field(impl_->opened_.job(), field);
-  const Index cells = product(impl_->plan_.splits[picked.split].fields[number].shape);
-  if (std::ssize(values) != cells || std::ssize(picked.picks) != impl_->plan_.batch) {
-    fail(ErrorCode::misuse, "invert: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
-         values.size(), cells, field);
-  }
-  impl_->inverse(picked.split, number).invert(picked, values);
 }
 
 std::string Dataset::describe() const { return describe(1); }

@@ -22,11 +22,10 @@ void require_computable(const SampleMaps& maps) {
 std::vector<float> Dataset::computed(const SampleSet& samples, std::string_view field,
                                      std::span<const TimeOffset> times) const {
   require_unforked();
-  const PickedSamples picked{impl_->opened_, impl_->plan_, samples};
+  const PickedSamples picked{impl_->plan_, samples};
   const Index number = find_field(impl_->opened_.job(), field);
   const SplitPlan& split = impl_->plan_.splits[picked.split];
-  const Inverse inverse = impl_->inverse(picked.split, number);
-  const SampleMaps& maps = inverse.maps();
+  const SampleMaps maps = impl_->sample_maps(picked.split, number);
   require_computable(maps);
 
   const Index channels = std::ssize(maps.field().computed);

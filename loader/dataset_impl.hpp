@@ -2,7 +2,8 @@
 
 #include "gridstream/dataset.hpp"
 #include "loader/statistics/calibration.hpp"
-#include "loader/stream/inverse.hpp"
+#include "loader/stream/open_stream.hpp"
+#include "loader/stream/sample_maps.hpp"
 
 namespace gridstream {
 
@@ -11,12 +12,19 @@ class Dataset::Impl {
  public:
   Impl(Job job, Hooks hooks);
 
+  static Impl& of(const Dataset& dataset) { return *dataset.impl_; }
+
   [[nodiscard]] const OpenedJob& opened() const { return opened_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] Engine& engine() { return engine_; }
 
   /// Computes or loads the statistics that it needs.
-  [[nodiscard]] Inverse inverse(Index split, Index field);
+  [[nodiscard]] SampleMaps sample_maps(Index split, Index field);
+
+  /// `owner` keeps this and `plan` alive.
+  [[nodiscard]] StreamSources stream_sources(std::shared_ptr<const void> owner, const Plan& plan) {
+    return {std::move(owner), opened_, plan, engine_, calibrator_, device_budget_};
+  }
 
  private:
   friend class Dataset;

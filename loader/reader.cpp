@@ -28,6 +28,19 @@ Job narrowed(Job whole, std::string_view field, std::string_view split) {
   return job;
 }
 
+/// The step of one time axis that has the time of a step of another.
+std::optional<Index> same_step(const Timeline& from, Index step, const Timeline& to) {
+  if (step < 0 || step >= from.steps()) return std::nullopt;
+  const Index found = to.times.count_below(from.times[step]);
+  return found < to.steps() && to.times[found] == from.times[step] ? std::optional{found} : std::nullopt;
+}
+
+std::optional<Index> cell_in_view(const ViewAxis& view, Index in_grid) {
+  if (in_grid < 0 || in_grid >= view.cells.length) return std::nullopt;
+  const Index cell = floor_mod(in_grid - view.first_key, view.cells.length);
+  return cell < view.size() ? std::optional{cell} : std::nullopt;
+}
+
 /// What a reader that belongs to no dataset reads with.
 struct OwnParts {
   OwnParts(Job job, Hooks hooks)
@@ -52,12 +65,15 @@ struct Reader::Impl {
   Engine& engine;
   const View& view;
   const Extent& extent;
+  const Timeline& anchors;
+  bool is_static;
 };
 
 Reader::Reader(Job job, std::string_view field, std::string_view split, Hooks hooks) {
   const auto own =
       share_in_this_process(std::make_unique<OwnParts>(narrowed(std::move(job), field, split), std::move(hooks)));
-  impl_ = std::make_shared<Impl>(Impl{own, own->engine, own->selection.view, own->selection.fields[0]});
+  impl_ = std::make_shared<Impl>(Impl{own, own->engine, own->selection.view, own->selection.fields[0],
+                                      own->opened.anchor_field().series.timeline, own->opened.fields()[0].is_static});
 }
 
 Reader Dataset::reader(std::string_view field, std::string_view split) const {
@@ -65,7 +81,9 @@ Reader Dataset::reader(std::string_view field, std::string_view split) const {
   const SplitPlan& plan = impl_->plan().splits[split.empty() ? 0 : find_split(job, split)];
   const Footprint& footprint = plan.footprints[field.empty() ? 0 : find_field(job, field)];
   require_files(*footprint.field().spec);
-  return Reader{std::make_shared<Reader::Impl>(Reader::Impl{impl_, impl_->engine(), plan.view, footprint.extent()})};
+  return Reader{std::make_shared<Reader::Impl>(Reader::Impl{impl_, impl_->engine(), plan.view, footprint.extent(),
+                                                            impl_->opened().anchor_field().series.timeline,
+                                                            footprint.field().is_static})};
 }
 
 Reader::Shape Reader::shape() const {
@@ -89,6 +107,34 @@ std::vector<Time> Reader::times() const {
 Calendar Reader::calendar() const { return impl_->extent.series->timeline.calendar; }
 std::span<const double> Reader::y() const { return impl_->view.y.values; }
 std::span<const double> Reader::x() const { return impl_->view.x.values; }
+
+Reader::Shape Reader::index_of(const Key& key) const {
+  const Extent& extent = impl_->extent;
+  const auto step =
+      impl_->is_static ? extent.steps.begin : same_step(impl_->anchors, key.step, extent.series->timeline);
+  const auto row = cell_in_view(impl_->view.y, key.row);
+  const auto column = cell_in_view(impl_->view.x, key.column);
+  if (step && extent.steps.contains(*step) && row && column) return {*step - extent.steps.begin, 0, *row, *column};
+  fail(ErrorCode::not_found, "key {},{},{} lies outside this reader's {}; make the reader for the key's split",
+       key.step, key.row, key.column, row && column ? "times" : "region");
+}
+
+Key Reader::key_of(const Shape& index) const {
+  const Extent& extent = impl_->extent;
+  const Shape all = shape();
+  for (int axis = 0; axis < 4; ++axis) {
+    if (index[axis] >= 0 && index[axis] < all[axis]) continue;
+    fail(ErrorCode::not_found, "there is no index {} among the {} of axis {}; keep it inside shape()", index[axis],
+         all[axis], axis);
+  }
+  const auto step = same_step(extent.series->timeline, extent.steps.begin + index[0], impl_->anchors);
+  if (!step) {
+    fail(ErrorCode::not_found,
+         "step {} of this reader has no time among the anchors'; use a reader of the field that changes most",
+         index[0]);
+  }
+  return {*step, impl_->view.y.key(index[2]), impl_->view.x.key(index[3])};
+}
 
 void Reader::read(const Shape& start, const Shape& count, std::span<float> out) const {
   require_unforked();

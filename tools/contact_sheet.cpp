@@ -1,25 +1,29 @@
 #include "tools/contact_sheet.hpp"
 
-#include <png.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
+#include <map>
 
+#include "config/values.hpp"
 #include "core/fail.hpp"
-#include "core/file.hpp"
+#include "core/text.hpp"
 
 namespace gridstream::cli {
 namespace {
 
 constexpr Index kSide = 128;
-constexpr Index kGap = 4;
+constexpr Index kGap = 8;
+constexpr Index kLine = Picture::kLineHeight;
+constexpr Index kLeft = 112;              ///< Room for the samples' labels.
+constexpr Index kTop = kGap + 3 * kLine;  ///< And for the columns'.
+constexpr Index kBarHeight = 10;
+constexpr Colour kGrey{200, 200, 200};
 constexpr Index kMostRows = 8;
 constexpr Index kMostColumns = 12;
 constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
-
-using Colour = std::array<std::uint8_t, 3>;
 
 struct Thumbnail {
   Index rows = 0;
@@ -82,41 +86,91 @@ Thumbnail draw_points(const Batch& batch, const Tensor& tensor, Index sample, In
   return picture;
 }
 
-void paint_column(const std::vector<Thumbnail>& pictures, Index column, Index width, std::vector<Colour>& pixels) {
-  float low = std::numeric_limits<float>::max();
-  float high = -low;
-  for (const Thumbnail& picture : pictures) {
+/// The finite values among some cells.
+struct Scale {
+  float low = std::numeric_limits<float>::infinity();
+  float high = -std::numeric_limits<float>::infinity();
+
+  void include(const Thumbnail& picture) {
     for (const float cell : picture.cells) {
-      low = std::isfinite(cell) ? std::min(low, cell) : low;
-      high = std::isfinite(cell) ? std::max(high, cell) : high;
+      if (!std::isfinite(cell)) continue;
+      low = std::min(low, cell);
+      high = std::max(high, cell);
     }
   }
-  for (Index row = 0; row < std::ssize(pictures); ++row) {
-    const Thumbnail& picture = pictures[row];
-    for (Index i = 0; i < std::ssize(picture.cells); ++i) {
-      const Index y = kGap + row * (kSide + kGap) + i / picture.columns;
-      const Index x = kGap + column * (kSide + kGap) + i % picture.columns;
-      const double share = high > low ? (double{picture.cells[i]} - low) / (double{high} - low) : 0.5;
-      pixels[y * width + x] =
-          std::isfinite(picture.cells[i]) ? colour_of(static_cast<float>(share)) : Colour{200, 200, 200};
-    }
+
+  [[nodiscard]] Colour colour(float value) const {
+    if (!std::isfinite(value)) return kGrey;
+    return colour_of(high > low ? static_cast<float>((double{value} - low) / (double{high} - low)) : 0.5F);
   }
+};
+
+/// One time of one channel of one field.
+struct Column {
+  SheetColumn label;
+  std::string quantity;  ///< The same for columns that show one channel after the same transforms.
+  std::vector<Thumbnail> pictures;
+};
+
+Column draw_column(const Batch& batch, const Tensor& tensor, const Field& field, Index time, Index channel) {
+  Column column{{field.name, tensor.channels[channel],
+                 field.times.empty() ? "0" : format_time_offset(field.times[time]),
+                 field.transform.empty() ? tensor.units[channel] : "transformed"}};
+  column.quantity = column.label.channel + "\n" + tensor.units[channel];
+  for (const Transform& transform : field.transform) column.quantity += "\n" + format_transform(transform);
+  for (Index sample = 0; sample < std::min(tensor.shape[0], kMostRows); ++sample) {
+    const Index plane = (sample * tensor.shape[1] + time) * std::ssize(tensor.channels) + channel;
+    column.pictures.push_back(tensor.shape.size() == 4 ? draw_points(batch, tensor, sample, plane)
+                                                       : draw_map(batch, tensor, plane));
+  }
+  return column;
 }
 
-void write_png(const std::vector<Colour>& pixels, Index width, const std::filesystem::path& path) {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width),
-                  .height = static_cast<png_uint_32>(std::ssize(pixels) / width),
-                  .format = PNG_FORMAT_RGB};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::vector<std::byte> encoded(size);
-  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
-    fail(ErrorCode::io, "{}: cannot encode the picture: {}; try again with more free memory", path.string(),
-         static_cast<const char*>(image.message));
+std::vector<Column> draw_columns(const Batch& batch, const Job& job) {
+  const Index most_per_field = std::max<Index>(kMostColumns / std::ssize(batch.fields()), 1);
+  std::vector<Column> columns;
+  for (std::size_t field = 0; field < job.fields.size(); ++field) {
+    const Tensor& tensor = batch.fields()[field];
+    const Index channels = std::ssize(tensor.channels);
+    for (Index plane = 0; plane < std::min(tensor.shape[1] * channels, most_per_field); ++plane)
+      columns.push_back(draw_column(batch, tensor, job.fields[field], plane / channels, plane % channels));
   }
-  PendingFile out{path};
-  out.file().write(0, std::span{encoded}.first(size));
-  out.publish();
+  return columns;
+}
+
+void paint_column(const Column& column, const Scale& scale, Index left, Index row_height, Picture& sheet) {
+  const SheetColumn& label = column.label;
+  sheet.write_text(left, kGap, label.field, kSide);
+  sheet.write_text(left, kGap + kLine, label.channel, kSide);
+  sheet.write_text(left, kGap + 2 * kLine, "time " + label.time, kSide);
+  Index top = kTop;
+  for (const Thumbnail& picture : column.pictures) {
+    for (Index i = 0; i < std::ssize(picture.cells); ++i)
+      sheet.set(left + i % picture.columns, top + i / picture.columns, scale.colour(picture.cells[i]));
+    top += row_height;
+  }
+  if (scale.low > scale.high) return sheet.write_text(left, top, "all missing", kSide);
+
+  for (Index i = 0; i < kSide * kBarHeight; ++i)
+    sheet.set(left + i % kSide, top + i / kSide, colour_of(static_cast<float>(ratio(i % kSide, kSide - 1))));
+  top += kBarHeight + 2;
+  const std::string highest = fmt::format("{:.4g}", scale.high);
+  sheet.write_text(left, top, fmt::format("{:.4g}", scale.low), kSide / 2);
+  sheet.write_text(left + kSide - Picture::width_of(highest), top, highest, kSide / 2);
+  sheet.write_text(left, top + kLine, label.units, kSide);
+}
+
+/// Its key, and the first date that it has.
+void label_sample(const Batch& batch, Index sample, Index top, Picture& sheet) {
+  const Key key = batch.samples()[sample].key;
+  sheet.write_text(kGap, top, fmt::format("key {},{},{}", key.step, key.row, key.column), kLeft - kGap);
+  for (const Tensor& tensor : batch.fields()) {
+    const Time time = tensor.times[sample * tensor.shape[1]];
+    if (time == kNoTime) continue;
+    for (const std::string& part : split(format_time(time, tensor.calendar), "T"))
+      sheet.write_text(kGap, top += kLine, part, kLeft - kGap);
+    return;
+  }
 }
 
 }  // namespace
@@ -136,29 +190,30 @@ std::vector<float> fetch_floats(const Batch& batch, const Tensor& tensor, Index 
   return cells;
 }
 
-ContactSheet::ContactSheet(const Batch& batch) {
-  const Index samples = std::ssize(batch.samples());
-  const Index rows = std::min(samples, kMostRows);
-  const Index most_per_field = std::max<Index>(kMostColumns / std::ssize(batch.fields()), 1);
-  const auto planes_of = [](const Tensor& tensor) { return tensor.shape[1] * std::ssize(tensor.channels); };
-  Index columns = 0;
-  for (const Tensor& tensor : batch.fields()) columns += std::min(planes_of(tensor), most_per_field);
-  width_ = columns * (kSide + kGap) + kGap;
-  pixels_.assign(width_ * (rows * (kSide + kGap) + kGap), Colour{255, 255, 255});
-  Index column = 0;
-  for (const Tensor& tensor : batch.fields()) {
-    for (Index shown = 0; shown < std::min(planes_of(tensor), most_per_field); ++shown) {
-      std::vector<Thumbnail> pictures;
-      for (Index sample = 0; sample < rows; ++sample) {
-        const Index plane = sample * planes_of(tensor) + shown;
-        pictures.push_back(tensor.shape.size() == 4 ? draw_points(batch, tensor, sample, plane)
-                                                    : draw_map(batch, tensor, plane));
-      }
-      paint_column(pictures, column++, width_, pixels_);
+ContactSheet draw_contact_sheet(const Batch& batch, const Job& job) {
+  const std::vector<Column> columns = draw_columns(batch, job);
+  std::map<std::string, Scale> scales;
+  Index tallest = 3 * kLine;
+  for (const Column& column : columns) {
+    for (const Thumbnail& picture : column.pictures) {
+      scales[column.quantity].include(picture);
+      tallest = std::max(tallest, picture.rows);
     }
   }
+  const Index rows = std::ssize(columns[0].pictures);
+  const Index row_height = tallest + kGap;
+  ContactSheet sheet{
+      {kLeft + std::ssize(columns) * (kSide + kGap), kTop + rows * row_height + kBarHeight + 2 * kLine + kGap}};
+  for (Index sample = 0; sample < rows; ++sample)
+    label_sample(batch, sample, kTop + sample * row_height, sheet.picture);
+  for (const Column& column : columns) {
+    const Scale& scale = scales[column.quantity];
+    paint_column(column, scale, kLeft + std::ssize(sheet.columns) * (kSide + kGap), row_height, sheet.picture);
+    sheet.columns.push_back(column.label);
+    sheet.columns.back().low = scale.low;
+    sheet.columns.back().high = scale.high;
+  }
+  return sheet;
 }
-
-void ContactSheet::write(const std::filesystem::path& path) const { write_png(pixels_, width_, path); }
 
 }  // namespace gridstream::cli

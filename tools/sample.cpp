@@ -1,5 +1,6 @@
 #include <map>
 
+#include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/reporter.hpp"
 #include "tools/contact_sheet.hpp"
@@ -93,13 +94,111 @@ void skip_to(Stream& stream, Index batch) {
   stream.restore(state.dump());
 }
 
-void run_sample(const Arguments& arguments) {
+/// "200,1,4"
+Key parse_key(const std::string& text) {
+  std::vector<Index> numbers;
+  const std::vector<std::string> parts = split(text, ", ");
+  for (const std::string& part : parts) {
+    if (const auto number = parse_integer(part)) numbers.push_back(*number);
+  }
+  if (parts.size() != 3 || numbers.size() != 3)
+    throw UsageError{fmt::format("--key: '{}' is not a key; write its step, row and column, like 200,1,4", text)};
+  return {numbers[0], numbers[1], numbers[2]};
+}
+
+/// "time=1997-12-01,lat=0,lon=240"
+KeyQuery parse_place(const std::string& text) {
+  KeyQuery query;
+  const std::map<std::string, std::optional<double>*> coordinates{
+      {"lat", &query.lat}, {"lon", &query.lon}, {"y", &query.y}, {"x", &query.x}};
+  for (const std::string& item : split(text, ",")) {
+    const std::vector<std::string> sides = split(item, "=");
+    const std::string name = sides.size() == 2 ? std::string{trim(sides[0])} : "";
+    if (name == "time") {
+      query.time = trim(sides[1]);
+    } else if (name == "step" && parse_integer(sides[1])) {
+      query.step = parse_integer(sides[1]);
+    } else if (coordinates.contains(name) && parse_number(sides[1])) {
+      *coordinates.at(name) = parse_number(sides[1]);
+    } else {
+      throw UsageError{fmt::format("--at: cannot read '{}'; write it like time=1997-12-01,lat=0,lon=240", item)};
+    }
+  }
+  return query;
+}
+
+/// What goes into the folder: arrays of all batches, and a picture of the first.
+class Output {
+ public:
+  Output(std::filesystem::path folder, const Job& job, Index batches)
+      : folder_(std::move(folder)), job_(job), batches_(batches) {}
+
+  void add(const Batch& batch) {
+    const Index size = std::ssize(batch.samples());
+    if (done_ == 0) {
+      make_folder(folder_);
+      arrays_.emplace(folder_, batches_ * size);
+      sheet_ = draw_contact_sheet(batch, job_);
+    }
+    arrays_->add(batch, done_++ * size);
+  }
+
+  void publish(const Arguments& arguments) {
+    const Json shapes = arrays_->publish();
+    const std::filesystem::path picture = folder_ / "sheet.png";
+    sheet_->picture.save(picture);
+    if (!arguments.has("json")) {
+      for (const auto& entry : shapes.items())
+        print_line("{} [{}]", (folder_ / entry.key()).string(), plain(entry.value(), ", "));
+      return print_line("{}: a row for each sample; a column for each field, time and channel", picture.string());
+    }
+    Json report{
+        {"batches", batches_}, {"samples", shapes["keys.npy"][0]}, {"arrays", shapes}, {"picture", picture.string()}};
+    for (const SheetColumn& column : sheet_->columns) {
+      report["columns"].push_back({{"field", column.field},
+                                   {"channel", column.channel},
+                                   {"time", column.time},
+                                   {"units", column.units},
+                                   {"low", column.low},
+                                   {"high", column.high}});
+    }
+    print_json(report);
+  }
+
+ private:
+  std::filesystem::path folder_;
+  const Job& job_;
+  Index batches_;
+  Index done_ = 0;
+  std::optional<Arrays> arrays_;
+  std::optional<ContactSheet> sheet_;
+};
+
+void sample_keys(const Arguments& arguments, const Job& job) {
+  for (const char* flag : {"batches", "skip", "epoch", "rank", "world"}) {
+    if (arguments.has(flag))
+      throw UsageError{
+          fmt::format("--{} chooses from an epoch, and --key and --at name their samples; leave it out", flag)};
+  }
+  std::vector<Key> keys;
+  std::vector<KeyQuery> places;
+  for (const std::string& text : arguments.all("key")) keys.push_back(parse_key(text));
+  for (const std::string& text : arguments.all("at")) places.push_back(parse_place(text));
+  Output output{arguments.required("output"), job, 1};
+  const Dataset data{job, terminal_hooks()};
+  const std::string split = arguments.has("split") ? split_from(arguments, job) : "";
+  keys.reserve(keys.size() + places.size());
+  for (const KeyQuery& place : places) keys.push_back(data.key(place, split));
+  output.add(data.batch(keys, split));
+  output.publish(arguments);
+}
+
+void sample_epoch(const Arguments& arguments, const Job& job) {
   const std::filesystem::path folder = arguments.required("output");
   const Index skipped = arguments.integer("skip", 0).value_or(0);
   const Index most = arguments.integer("batches", 1).value_or(kHuge);
   const Index epoch = arguments.integer("epoch", 0).value_or(0);
   const StreamOptions options = stream_options_from(arguments);
-  const Job job = job_from(arguments);
   Stream stream = Dataset{job, terminal_hooks()}.stream(split_from(arguments, job), options);
   if (skipped >= stream.batches_per_epoch()) {
     fail(ErrorCode::invalid_job, "--skip {} leaves nothing of an epoch of {} batches; skip fewer", skipped,
@@ -109,30 +208,18 @@ void run_sample(const Arguments& arguments) {
   stream.epoch(epoch);
   skip_to(stream, skipped);
 
-  make_folder(folder);
   const Reporter reporter{terminal_hooks()};
   Progress progress{reporter, "writing batches", batches};
-  std::optional<Arrays> arrays;
-  std::optional<ContactSheet> sheet;
-  for (Index done = 0; done < batches; progress.update(++done)) {
-    const Batch batch = stream.next().value();
-    const Index size = std::ssize(batch.samples());
-    if (done == 0) {
-      arrays.emplace(folder, batches * size);
-      sheet.emplace(batch);
-    }
-    arrays->add(batch, done * size);
-  }
-  const Json shapes = arrays->publish();
-  sheet->write(folder / "sheet.png");
-  if (arguments.has("json"))
-    return print_json({{"batches", batches},
-                       {"samples", shapes["keys.npy"][0]},
-                       {"arrays", shapes},
-                       {"picture", (folder / "sheet.png").string()}});
-  for (const auto& entry : shapes.items())
-    print_line("{} [{}]", (folder / entry.key()).string(), plain(entry.value(), ", "));
-  print_line("{}: a row for each sample; a column for each field, time and channel", (folder / "sheet.png").string());
+  Output output{folder, job, batches};
+  for (Index done = 0; done < batches; progress.update(++done)) output.add(stream.next().value());
+  output.publish(arguments);
+}
+
+void run_sample(const Arguments& arguments) {
+  std::ignore = arguments.required("output");
+  const Job job = validated(job_from(arguments));
+  if (arguments.has("key") || arguments.has("at")) return sample_keys(arguments, job);
+  sample_epoch(arguments, job);
 }
 
 }  // namespace
@@ -141,10 +228,13 @@ Command sample_command() {
   return {"sample",
           "SOURCE -o FOLDER",
           "Write what the model would get, as arrays and as a picture.",
-          {"data/*.nc -o look --batches 1", "job.toml --split val -o val"},
+          {"data/*.nc -o look --batches 1", "job.toml --split val -o val",
+           "job.toml --at time=1997-12-01,lat=0,lon=240 -o event"},
           sampling_flags({{"output", "FOLDER", "where to write", "o"},
                           {"batches", "N", "at most this many (default: the whole epoch)"},
-                          {"skip", "N", "start at this batch"}}),
+                          {"skip", "N", "start at this batch"},
+                          {"key", "STEP,ROW,COL", "this sample, in place of an epoch; repeat it for more"},
+                          {"at", "PLACE", "the same for the patch centred at time=DATE,lat=N,lon=N (or step, y, x)"}}),
           run_sample};
 }
 

@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_STATIC NB_DOMAIN gridstream NB_SUPPRESS_WARNINGS dlpack.cpp gil.cpp kept.cpp module.cpp)
+nanobind_add_module(_core NB_STATIC NB_DOMAIN gridstream NB_SUPPRESS_WARNINGS dlpack.cpp gil.cpp kept.cpp module.cpp values.cpp)
 gridstream_program(_core)
 target_include_directories(_core SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party)
 target_link_libraries(_core PRIVATE gridstream_static)

@@ -12,22 +12,21 @@
 
 #include <bit>
 #include <cstring>
-#include <mutex>
 
+#include "bindings/python/common.hpp"
 #include "bindings/python/dlpack.hpp"
 #include "bindings/python/gil.hpp"
 #include "bindings/python/kept.hpp"
+#include "bindings/python/values.hpp"
 #include "config/values.hpp"
 #include "core/launch.hpp"
 #include "gridstream/gridstream.hpp"
+#include "loader/dataset_impl.hpp"
 
 namespace gridstream::python {
 namespace {
 
 namespace nb = nanobind;
-
-template <class Cell>
-using HostArray = nb::ndarray<Cell, nb::c_contig, nb::device::cpu>;
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -38,12 +37,6 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         nb::module_::import_("gridstream.errors").attr("_BY_CODE")[nb::int_(static_cast<int>(error.code()))];
     PyErr_SetString(type.ptr(), error.what());
   }
-}
-
-/// A copy, for numpy.frombuffer.
-template <class Item>
-nb::bytearray bytes_of(std::span<const Item> items) {
-  return nb::bytearray(items.data(), items.size_bytes());
 }
 
 /// The number of times, and the values. Each of `written` is an offset or a range of them.
@@ -62,28 +55,13 @@ std::pair<Index, nb::bytearray> computed(const Dataset& data, const SampleSet& s
   return {std::ssize(times), bytes_of<float>(values)};
 }
 
-/// The reverse.
+/// The reverse of bytes_of.
 template <class Item>
 std::vector<Item> items_of(const nb::bytes& bytes) {
   std::vector<Item> items(bytes.size() / sizeof(Item));
   std::memcpy(static_cast<void*>(items.data()), bytes.data(), items.size() * sizeof(Item));
   return items;
 }
-
-/// Two Python threads may reach one object while the GIL is let go.
-template <class Value>
-struct Exclusive {
-  template <class Action>
-  auto use(Action action) {
-    const std::unique_lock lock{*mutex, std::try_to_lock};
-    if (!lock)
-      throw Error{ErrorCode::misuse, "another thread is using this stream or writer; give each thread its own"};
-    return action(value);
-  }
-
-  Value value;
-  std::shared_ptr<std::mutex> mutex = std::make_shared<std::mutex>();
-};
 
 void bind_job(nb::module_& module) {
   nb::class_<Job>(module, "Job")
@@ -110,6 +88,8 @@ void bind_batch(nb::module_& module) {
              new (self) SampleSet{split, items_of<Sample>(samples)};
            })
       .def_ro("split", &SampleSet::split)
+      .def_rw("rank", &SampleSet::rank)
+      .def_rw("world", &SampleSet::world)
       .def("samples", [](const SampleSet& self) { return bytes_of<Sample>(self.samples); })
       .def("point_cells",
            [](const SampleSet& self) {
@@ -176,7 +156,14 @@ void bind_stream(nb::module_& module) {
       .def("batches_per_epoch", [](Bound& self) { return self.value.batches_per_epoch(); });
 }
 
+std::array<Index, 3> numbers_of(const Key& key) { return {key.step, key.row, key.column}; }
+
 void bind_dataset(nb::module_& module) {
+  nb::class_<KeyQuery>(module, "KeyQuery")
+      .def(nb::init<std::string, std::optional<Index>, std::optional<double>, std::optional<double>,
+                    std::optional<double>, std::optional<double>>(),
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none());
+
   nb::class_<ChannelStatistics>(module, "ChannelStatistics").def("values", [](const ChannelStatistics& c) {
     return nb::make_tuple(c.name, c.count, c.mean, c.std, c.min, c.max);
   });
@@ -196,17 +183,44 @@ void bind_dataset(nb::module_& module) {
           },
           WithoutGil())
       .def("statistics", &Dataset::statistics, WithoutGil())
+      .def("stream_of",
+           [](const Dataset& self, const nb::bytes& keys, const std::string& split, std::int64_t rank,
+              std::int64_t world, std::uintptr_t cuda_stream) {
+             const std::vector<Key> given = items_of<Key>(keys);
+             const Unlocked unlocked;
+             return Exclusive<Stream>{self.stream_of(given, split, {rank, world, std::bit_cast<void*>(cuda_stream)})};
+           })
+      .def("batch",
+           [](const Dataset& self, const nb::bytes& keys, const std::string& split) {
+             const std::vector<Key> given = items_of<Key>(keys);
+             const Unlocked unlocked;
+             return self.batch(given, split);
+           })
       .def(
-          "invert",
-          [](const Dataset& self, const SampleSet& samples, const std::string& field, const HostArray<float>& values) {
-            self.invert(samples, field, {values.data(), values.size()});
+          "key",
+          [](const Dataset& self, const KeyQuery& query, const std::string& split) {
+            return numbers_of(self.key(query, split));
           },
           WithoutGil())
+      .def("core_mask", [](const Dataset& self, const SampleSet& samples,
+                           const std::string& field) { return bytes_of<std::uint8_t>(self.core_mask(samples, field)); })
+      .def("is_geographic",
+           [](const Dataset& self) {
+             const Grid& grid = *Dataset::Impl::of(self).opened().anchor_field().series.grid;
+             return grid.y.geographic && grid.x.geographic;
+           })
       .def("computed", computed)
       .def("reader", &Dataset::reader, WithoutGil())
       .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_));
+}
 
+void bind_reader(nb::module_& module) {
   nb::class_<Reader>(module, "Reader")
+      .def("index_of",
+           [](const Reader& self, Index step, Index row, Index column) {
+             return self.index_of({step, row, column});
+           })
+      .def("key_of", [](const Reader& self, const Reader::Shape& index) { return numbers_of(self.key_of(index)); })
       .def("shape", &Reader::shape)
       .def("channels", &Reader::channels)
       .def("calendar", [](const Reader& self) { return name(self.calendar()); })
@@ -219,26 +233,6 @@ void bind_dataset(nb::module_& module) {
             self.read(start, count, {out.data(), out.size()});
           },
           WithoutGil());
-}
-
-void bind_writer(nb::module_& module) {
-  using Bound = Exclusive<Writer>;
-  nb::class_<Bound>(module, "Writer")
-      .def(
-          "__init__",
-          [](Bound* self, const Dataset& data, const std::filesystem::path& path, const std::string& like, bool blend,
-             bool restore_missing) {
-            new (self) Bound{Writer{data, path, {like, blend, restore_missing}}};
-          },
-          WithoutGil())
-      .def(
-          "write",
-          [](Bound& self, const SampleSet& samples, const HostArray<const float>& values) {
-            self.use([&](Writer& writer) { writer.write(samples, {values.data(), values.size()}); });
-          },
-          WithoutGil())
-      .def(
-          "publish", [](Bound& self) { self.use([](Writer& writer) { writer.publish(); }); }, WithoutGil());
 }
 
 /// For ranks that no launcher has told about each other.
@@ -272,6 +266,7 @@ NB_MODULE(_core, module) {
   bind_batch(module);
   bind_stream(module);
   bind_dataset(module);
-  bind_writer(module);
+  bind_reader(module);
+  bind_values(module);
   bind_kept(module);
 }

@@ -5,20 +5,6 @@
 namespace gridstream {
 namespace {
 
-/// The first anchor at `step` or later; past the last, their count.
-Index anchor_from(const Anchors& anchors, Index step) {
-  Range left{0, anchors.count()};
-  while (left.size() > 0) {
-    const Index middle = left.begin + left.size() / 2;
-    if (anchors.anchor_step(middle) < step) {
-      left.begin = middle + 1;
-    } else {
-      left.end = middle;
-    }
-  }
-  return left.begin;
-}
-
 [[noreturn]] void refuse_key(const SplitPlan& split, const Key& key, std::string_view cause) {
   fail(ErrorCode::not_found, "key {},{},{} is no sample of split '{}': {}", key.step, key.row, key.column,
        split.spec->name, cause);
@@ -42,7 +28,33 @@ std::optional<Index> origin_of(const ViewAxis& view, const PatchAxis& axis, Inde
   return origin < axis.origins() ? std::optional{origin} : std::nullopt;
 }
 
+/// The cells of a patch that count along one axis. Tiles that were shifted inwards may coincide, and it has the cores
+/// of all of them. Empty if it is no tile.
+Range tile_core_at(const PatchAxis& axis, Index origin) {
+  Range core;
+  for (Index part = 0; axis.core > 0 && part < axis.parts; ++part) {
+    const Index own = axis.origin(part, 0);
+    if (floor_mod(own, axis.length) != origin) continue;
+    if (core.size() == 0) core.begin = part * axis.core - own;
+    core.end = std::min((part + 1) * axis.core, axis.length) - own;
+  }
+  return core;
+}
+
 }  // namespace
+
+Index anchor_from(const Anchors& anchors, Index step) {
+  Range left{0, anchors.count()};
+  while (left.size() > 0) {
+    const Index middle = left.begin + left.size() / 2;
+    if (anchors.anchor_step(middle) < step) {
+      left.begin = middle + 1;
+    } else {
+      left.end = middle;
+    }
+  }
+  return left.begin;
+}
 
 Pick pick_at(const SplitPlan& split, const Key& key) {
   const PatchAxis& y = split.sampler.y();
@@ -58,11 +70,12 @@ Pick pick_at(const SplitPlan& split, const Key& key) {
                            y.patch, x.patch, view.y.key(0), view.y.key(y.origins() - 1), view.x.key(0),
                            view.x.key(x.origins() - 1)));
   }
-  return {.anchor = anchor,
-          .row = *row,
-          .column = *column,
-          .core = {0, 0, y.patch, x.patch},
-          .anchors_nearby = {anchor, anchor + 1}};
+  Pick pick{.anchor = anchor, .row = *row, .column = *column, .core = {0, 0, y.patch, x.patch}};
+  pick.anchors_nearby = {anchor, anchor + 1};
+  const Range rows = tile_core_at(y, *row);
+  const Range columns = tile_core_at(x, *column);
+  if (rows.size() > 0 && columns.size() > 0) pick.core = {rows.begin, columns.begin, rows.size(), columns.size()};
+  return pick;
 }
 
 }  // namespace gridstream

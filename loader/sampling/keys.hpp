@@ -4,8 +4,11 @@
 
 namespace gridstream {
 
-/// The sample of a split that `key` names, whether or not an epoch holds it. All of its cells count.
+/// The sample of a split that `key` names, whether or not an epoch holds it. If it is a tile it has that tile's core.
 /// Throws ErrorCode::not_found if its step is no anchor, or if its patch leaves the split's region.
 Pick pick_at(const SplitPlan& split, const Key& key);
+
+/// The first anchor at `step` or later; past the last, their count.
+Index anchor_from(const Anchors& anchors, Index step);
 
 }  // namespace gridstream

@@ -146,4 +146,15 @@ Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   return plan;
 }
 
+Plan plan_given_samples(Plan plan, Index split, std::vector<Pick> picks, Index batch) {
+  SplitPlan& own = plan.splits[split];
+  plan.batch = batch;
+  lay_out(own, batch);
+  own.given = std::move(picks);
+  // They follow no plan, so the pool simply keeps what was used last.
+  const Holding holding = own.shuffle.holding == Holding::disk ? Holding::disk : Holding::pieces;
+  own.shuffle = {.shuffle = own.shuffle.shuffle, .holding = holding, .all_fits = own.shuffle.all_fits};
+  return plan;
+}
+
 }  // namespace gridstream

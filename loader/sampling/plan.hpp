@@ -14,8 +14,13 @@ struct SplitPlan {
   Anchors anchors;
   Sampler sampler;
   std::vector<FieldLayout> fields;
-  Index slot_bytes = 0;  ///< On the host, for whichever device needs more.
-  ShufflePlan shuffle;   ///< For one rank.
+  Index slot_bytes = 0;     ///< On the host, for whichever device needs more.
+  ShufflePlan shuffle;      ///< For one rank.
+  std::vector<Pick> given;  ///< If there are any, every epoch is these, in this order.
+
+  /// Of an epoch, and whether its last batches are filled up. Else the remainder is dropped.
+  [[nodiscard]] Index samples() const { return given.empty() ? sampler.samples() : std::ssize(given); }
+  [[nodiscard]] bool pads() const { return sampler.is_tiled() || !given.empty(); }
 
   [[nodiscard]] std::vector<FieldFormat> formats() const;
 };
@@ -33,5 +38,8 @@ struct Plan {
 
 /// Throws if the job does not fit the data, the budgets or the machine.
 Plan make_plan(const OpenedJob& opened, Reporter& reporter);
+
+/// A copy in which one split has just these samples, in batches of `batch`.
+Plan plan_given_samples(Plan plan, Index split, std::vector<Pick> picks, Index batch);
 
 }  // namespace gridstream

@@ -22,7 +22,7 @@ std::span<const Sample> Batch::samples() const { return lease_->slot().samples; 
 
 SampleSet Batch::sample_set() const {
   const Slot& slot = lease_->slot();
-  SampleSet set{lease_->ring->split, slot.samples};
+  SampleSet set{lease_->ring->split, slot.samples, {}, lease_->ring->rank, lease_->ring->world};
   for (std::size_t field = 0; field < slot.fields.size(); ++field) {
     const auto& points = slot.fields[field].points;
     if (points.empty()) continue;

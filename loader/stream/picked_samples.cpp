@@ -27,13 +27,9 @@ std::vector<std::vector<Point>> points_in(const SampleSet& set, const Footprint&
 
 }  // namespace
 
-PickedSamples::PickedSamples(const Batch& batch)
-    : dataset_id(batch.lease_->ring->dataset_id), split(batch.lease_->ring->split), picks(batch.lease_->slot().picks) {
-  for (const SlotField& field : batch.lease_->slot().fields) points.push_back(field.points);
-}
+Index PickedSamples::dataset_of(const Batch& batch) { return batch.lease_->ring->dataset_id; }
 
-PickedSamples::PickedSamples(const OpenedJob& opened, const Plan& plan, const SampleSet& set)
-    : dataset_id(opened.id()), split(set.split) {
+PickedSamples::PickedSamples(const Plan& plan, const SampleSet& set) : split(set.split) {
   if (split < 0 || split >= std::ssize(plan.splits))
     fail(ErrorCode::misuse, "the samples are from another job, which has a split {}; use its dataset", split);
   const SplitPlan& own = plan.splits[split];
@@ -48,6 +44,32 @@ PickedSamples::PickedSamples(const OpenedJob& opened, const Plan& plan, const Sa
     const FieldLayout& layout = own.fields[field];
     if (layout.format.points) points[field] = points_in(set, own.footprints[field], layout.x_count());
   }
+}
+
+std::vector<std::uint8_t> core_mask_of(const PickedSamples& samples, const SplitPlan& split, Index field) {
+  const FieldLayout& layout = split.fields[field];
+  const FieldFormat& format = layout.format;
+  const Index patch_columns = split.footprints[field].columns();
+  const Index spacing = layout.strides.rows * format.mean_side;  // A mean counts where its first cell does.
+  std::vector<std::uint8_t> mask(std::ssize(samples.picks) * format.cells());
+  for (Index sample = 0; sample < std::ssize(samples.picks); ++sample) {
+    const Window& core = samples.picks[sample].core;
+    const auto counts = [&](Index row, Index column) -> std::uint8_t {
+      return row >= core.row && row - core.row < core.rows && column >= core.column &&
+                     column - core.column < core.columns
+                 ? 1
+                 : 0;
+    };
+    const std::span own = std::span{mask}.subspan(sample * format.cells(), format.cells());
+    if (format.points) {
+      for (const Point point : samples.points[field][sample])
+        own[point.place] = counts(point.cell / patch_columns, point.cell % patch_columns);
+    } else {
+      for (Index cell = 0; cell < format.cells(); ++cell)
+        own[cell] = counts(cell / format.columns() * spacing, cell % format.columns() * spacing);
+    }
+  }
+  return mask;
 }
 
 }  // namespace gridstream

@@ -10,15 +10,18 @@ namespace gridstream {
 
 /// Which samples a batch holds: all that undoing its transforms and stitching it need. It does not hold the slot.
 struct PickedSamples {
-  explicit PickedSamples(const Batch& batch);
+  /// The OpenedJob::id of the dataset that made a batch.
+  static Index dataset_of(const Batch& batch);
 
   /// Throws unless they are samples of this job.
-  PickedSamples(const OpenedJob& opened, const Plan& plan, const SampleSet& set);
+  PickedSamples(const Plan& plan, const SampleSet& set);
 
-  Index dataset_id;
   Index split;
   std::vector<Pick> picks;
   std::vector<std::vector<std::vector<Point>>> points;  ///< [fields][samples]; empty for a field of whole patches.
 };
+
+/// For one field, [samples, rows, columns] or [samples, points]: 1 where a cell lies in its sample's core.
+std::vector<std::uint8_t> core_mask_of(const PickedSamples& samples, const SplitPlan& split, Index field);
 
 }  // namespace gridstream

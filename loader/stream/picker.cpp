@@ -1,9 +1,22 @@
 #include "loader/stream/picker.hpp"
 
 namespace gridstream {
+namespace {
+
+void take_given(const SplitPlan& split, const BatchRequest& request, std::span<Pick> picks) {
+  for (Index sample = 0; sample < std::ssize(picks); ++sample) {
+    const auto position = request.schedule->position(request.rank, request.batch, sample);
+    picks[sample] = split.given[position.value_or(split.samples() - 1)];
+    picks[sample].padding = !position;
+    if (split.shuffle.all_fits) picks[sample].anchors_nearby = {0, split.anchors.count()};
+  }
+}
+
+}  // namespace
 
 void Picker::pick(const SplitPlan& split, const ShufflePlan& shuffle, const Weights* weights,
                   const BatchRequest& request, std::span<Pick> picks) {
+  if (!split.given.empty()) return take_given(split, request, picks);
   const Sampler& sampler = split.sampler;
   if (const std::tuple wanted{request.epoch, shuffle.shuffle, shuffle.ranks.count}; !order_ || order_of_ != wanted) {
     order_ = sampler.order(shuffle.shuffle, shuffle.ranks, request.epoch);

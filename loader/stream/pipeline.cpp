@@ -15,11 +15,15 @@ Pipeline::Pipeline(Engine& engine, const Plan& plan, const Calibration& calibrat
       ring_(std::move(ring)),
       options_(options),
       weights_(calibration.weights ? &*calibration.weights : nullptr),
-      shuffle_(options.world == 1 ? split_.shuffle : shuffle_for(plan, split_, split_.spec->shuffle, options.world)),
+      shuffle_(options.world == 1 || !split_.given.empty()
+                   ? split_.shuffle
+                   : shuffle_for(plan, split_, split_.spec->shuffle, options.world)),
       assembler_({engine, split_, shuffle_, calibration, tally_}, *ring_),
       cursor_{.shuffle = shuffle_.shuffle, .shuffle_ranks = knows_ranks(shuffle_.shuffle.method) ? options.world : 1},
       batches_(batches(cursor_)) {
   if (shuffle_.shuffle != split_.shuffle.shuffle) note_shortfalls(plan, split_, shuffle_, engine.reporter());
+  ring_->rank = options.rank;
+  ring_->world = options.world;
   ring_->on_free = [this] { fill_free_slots(); };
 }
 
@@ -30,8 +34,7 @@ Pipeline::~Pipeline() {
 }
 
 std::shared_ptr<const Schedule> Pipeline::schedule_for(const Cursor& cursor) const {
-  return std::make_shared<const Schedule>(split_.sampler.samples(), plan_.batch, split_.sampler.is_tiled(),
-                                          cursor.earlier, options_.world);
+  return std::make_shared<const Schedule>(split_.samples(), plan_.batch, split_.pads(), cursor.earlier, options_.world);
 }
 
 void Pipeline::abandon(Lock& lock) {
@@ -54,7 +57,7 @@ void Pipeline::seek(const Cursor& cursor) {
   cursor_ = cursor;
   batches_ = batches(cursor);
   lock.unlock();
-  if (!keeps_plan) replan(cursor);
+  if (!keeps_plan && split_.given.empty()) replan(cursor);
 }
 
 /// A saved state brings its own order. How its cells are held follows from the room that there is now.

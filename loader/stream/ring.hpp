@@ -61,6 +61,8 @@ struct Ring {
   std::deque<Slot> slots;
   Index split;
   Index dataset_id;
+  Index rank = 0;
+  Index world = 1;
 
   std::mutex mutex;
   std::condition_variable changed;

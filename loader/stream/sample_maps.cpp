@@ -1,8 +1,17 @@
 #include "loader/stream/sample_maps.hpp"
 
+#include "config/values.hpp"
+#include "core/fail.hpp"
 #include "loader/sampling/fields/values.hpp"
 
 namespace gridstream {
+
+Time SampleMaps::time_at(const SampleChannel& of, const TimeOffset& offset) const {
+  const auto time = footprint_.time_from(plan_.anchors.anchor_step(of.samples.picks[of.sample].anchor), offset);
+  if (time) return *time;
+  fail(ErrorCode::misuse, "an offset of {} steps goes past the data, whose steps have no one length; give a duration",
+       amount_of(offset));
+}
 
 Time SampleMaps::time_of(const SampleChannel& of, Index frame) const {
   return footprint_.time(plan_.anchors.anchor_step(of.samples.picks[of.sample].anchor), frame);

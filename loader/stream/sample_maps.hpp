@@ -25,6 +25,11 @@ class SampleMaps {
   [[nodiscard]] const FieldData& field() const { return footprint_.field(); }
   [[nodiscard]] const FieldFormat& format() const { return plan_.fields[field_].format; }
   [[nodiscard]] const std::vector<Op>& ops(Index channel) const { return program_.ops[channel]; }
+  /// Before subsampling.
+  [[nodiscard]] Index patch_cells() const { return footprint_.cells(); }
+
+  /// The date at an offset from the anchor, with or without data there. Throws for steps that have no length.
+  [[nodiscard]] Time time_at(const SampleChannel& of, const TimeOffset& offset) const;
 
   /// The date of one of the field's frames, and the cells under it at the field's stride.
   [[nodiscard]] Time time_of(const SampleChannel& of, Index frame) const;

@@ -172,6 +172,11 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
   for (std::size_t i = 0; i < opened.fields().size(); ++i)
     add_field(identity, opened.fields()[i], split.footprints[i].extent());
   if (split.spec->every) identity.emplace_back("every", format_time_offset(*split.spec->every));
+  if (!split.given.empty()) {
+    Digest digest;
+    for (const Pick& pick : split.given) digest.add(pick.anchor).add(pick.row).add(pick.column);
+    identity.emplace_back("keys", fmt::format("{} given, {}", split.given.size(), digest.hex()));
+  }
   const StatisticsOptions& statistics = opened.job().statistics;
   if (statistics.weight == Split::Weight::area) identity.emplace_back("statistics.weight", "area");
   if (statistics.steps) identity.emplace_back("statistics.steps", std::to_string(*statistics.steps));

@@ -1,84 +1,110 @@
 #include "writers/stitch/tile_file.hpp"
 
 #include <algorithm>
+#include <climits>
+
+#include "core/fail.hpp"
+#include "core/hash.hpp"
 
 namespace gridstream {
 namespace {
 
-/// The cells of one tile that count along one axis. They may lie past the ends of an axis that wraps.
-struct Share {
-  Share(const PatchAxis& axis, Index part, bool blend) : origin(axis.origin(part, 0)), fade(blend ? axis.halo : 0) {
-    ramp = {part * axis.core - fade, std::min((part + 1) * axis.core, axis.length) + fade};
-    cells = {std::max(ramp.begin, origin), std::min(ramp.end, origin + axis.patch)};
-  }
+constexpr Index kCellBytes = sizeof(float);
+constexpr char kPresent = '1';
+constexpr char kAbsent = '0';
 
-  /// Rises evenly across the width of two halos, as the neighbour's falls.
-  [[nodiscard]] double weight(Index cell) const {
-    return static_cast<double>(
-        std::min({2 * (cell - ramp.begin) + 1, 2 * (ramp.end - cell) - 1, std::max<Index>(4 * fade, 1)}));
-  }
-
-  Index origin, fade;
-  Range ramp, cells;
-};
+/// A node of the map and a list of bits, with malloc's overhead.
+constexpr Index kBlockOverheadBytes = 144;
+constexpr Index kChecksumPieceBytes = kMiB;
 
 }  // namespace
 
-TileFile::TileFile(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend)
-    : file_(output.string() + ".tiles"),
-      y_(sampler.y()),
-      x_(sampler.x()),
-      planes_(planes),
-      blend_(blend),
-      present_(anchors * y_.parts * x_.parts) {
-  std::error_code ignored;
-  std::filesystem::remove(file_.file().path(), ignored);  // So that not even a kill leaves it behind.
+Index TileFile::offset_of(Index block, Index frame, Index channel) const {
+  return ((block * shape_.frames + frame) * shape_.channels + channel) * shape_.map_cells * kCellBytes;
 }
 
-Index TileFile::number_of(const Pick& pick) const {
-  const Index row = (pick.row + pick.core.row) / y_.core;
-  const Index column = floor_mod(pick.column + pick.core.column, x_.length) / x_.core;
-  return (pick.anchor * y_.parts + row) * x_.parts + column;
+void TileFile::make_room(Index anchor) {
+  if (!blocks_.contains(anchor)) blocks_.emplace(anchor, Block{std::ssize(blocks_), std::vector<bool>(shape_.frames)});
 }
 
-Index TileFile::offset_of(Index tile, Index plane) const { return (tile * planes_ + plane) * y_.patch * x_.patch * 4; }
-
-void TileFile::put(const Pick& pick, Index plane, std::span<const float> cells) const {
-  file_.file().write(offset_of(number_of(pick), plane), std::as_bytes(cells));
+void TileFile::put(const Frame& frame, Index channel, std::span<const float> map) const {
+  file_.write(offset_of(blocks_.at(frame.anchor).number, frame.number, channel), std::as_bytes(map));
 }
 
-void TileFile::mark(const Pick& pick) { present_[number_of(pick)] = true; }
-
-Index TileFile::tiles_missing() const { return std::count(present_.begin(), present_.end(), false); }
-
-Index TileFile::first_anchor_missing() const {
-  return (std::find(present_.begin(), present_.end(), false) - present_.begin()) / (y_.parts * x_.parts);
+bool TileFile::has(const Frame& frame) const {
+  const auto block = blocks_.find(frame.anchor);
+  return block != blocks_.end() && block->second.present[frame.number];
 }
 
-void TileFile::join(Index anchor, Index plane, Range rows, std::span<float> out) const {
-  std::vector<std::pair<double, double>> sums(out.size());
-  std::vector<float> cells;
-  for (Index row_part = 0; row_part < y_.parts; ++row_part) {
-    const Share down{y_, row_part, blend_};
-    const Range shared{std::max(down.cells.begin, rows.begin), std::min(down.cells.end, rows.end)};
-    for (Index column_part = 0; shared.size() > 0 && column_part < x_.parts; ++column_part) {
-      const Share across{x_, column_part, blend_};
-      cells.resize(shared.size() * x_.patch);
-      file_.file().read(offset_of((anchor * y_.parts + row_part) * x_.parts + column_part, plane) +
-                            (shared.begin - down.origin) * x_.patch * 4,
-                        std::as_writable_bytes(std::span{cells}));
-      for (Index row = shared.begin; row < shared.end; ++row) {
-        for (Index column = across.cells.begin; column < across.cells.end; ++column) {
-          const double weight = down.weight(row) * across.weight(column);
-          auto& [sum, total] =
-              sums[(row - rows.begin) * x_.length + (x_.wraps ? floor_mod(column, x_.length) : column)];
-          sum += weight * cells[(row - shared.begin) * x_.patch + column - across.origin];
-          total += weight;
-        }
+void TileFile::read(const Frame& frame, Index channel, Index first_cell, std::span<float> cells) const {
+  const Index map = offset_of(blocks_.at(frame.anchor).number, frame.number, channel);
+  file_.read(map + first_cell * kCellBytes, std::as_writable_bytes(cells));
+}
+
+std::vector<Index> TileFile::anchors() const {
+  std::vector<Index> found;
+  for (const auto& [anchor, block] : blocks_) {
+    if (std::find(block.present.begin(), block.present.end(), true) != block.present.end()) found.push_back(anchor);
+  }
+  return found;
+}
+
+Index TileFile::index_bytes() const { return std::ssize(blocks_) * (kBlockOverheadBytes + shape_.frames / CHAR_BIT); }
+
+Index TileFile::checksum(const Reporter& reporter) const {
+  Digest digest;
+  std::vector<std::byte> piece;
+  for (const auto& [anchor, block] : blocks_) {
+    for (Index frame = 0; frame < shape_.frames; ++frame) {
+      if (!block.present[frame]) continue;
+      digest.add(anchor).add(frame);
+      const Index end = offset_of(block.number, frame + 1, 0);
+      for (Index at = offset_of(block.number, frame, 0); at < end; at += kChecksumPieceBytes) {
+        reporter.poll();
+        piece.resize(std::min(kChecksumPieceBytes, end - at));
+        file_.read(at, piece);
+        digest.add(piece);
       }
     }
   }
-  for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<float>(sums[i].first / sums[i].second);
+  return digest.value();
+}
+
+void TileFile::write_index(const Reporter& reporter) const {
+  const Footer footer{shape_.signature, std::ssize(blocks_), checksum(reporter)};
+  const Index first = offset_of(footer.blocks, 0, 0);
+  for (const auto& [anchor, block] : blocks_) {
+    std::string marks;
+    for (const bool present : block.present) marks += present ? kPresent : kAbsent;
+    const Index at = first + block.number * entry_bytes();
+    file_.write(at, std::as_bytes(std::span{&anchor, 1}));
+    file_.write(at + static_cast<Index>(sizeof anchor), marks);
+  }
+  file_.write(first + footer.blocks * entry_bytes(), std::as_bytes(std::span{&footer, 1}));
+}
+
+void TileFile::read_index(const Reporter& reporter) {
+  const auto refuse = [&](std::string_view cause) {
+    fail(ErrorCode::bad_data, "{}: {}; run all ranks again", file_.path(), cause);
+  };
+  Footer footer{};
+  const Index end = file_.size_bytes() - static_cast<Index>(sizeof footer);
+  file_.read(std::max<Index>(end, 0), std::as_writable_bytes(std::span{&footer, 1}));
+  if (footer.signature != shape_.signature)
+    refuse("is from a writer with another job, split, patch or options, or is damaged");
+  const Index block_bytes = offset_of(1, 0, 0) + entry_bytes();
+  if (end % block_bytes != 0 || end / block_bytes != footer.blocks) refuse("is damaged");
+
+  for (Index number = 0; number < footer.blocks; ++number) {
+    const Index at = offset_of(footer.blocks, 0, 0) + number * entry_bytes();
+    Index anchor = 0;
+    file_.read(at, std::as_writable_bytes(std::span{&anchor, 1}));
+    const std::string marks = file_.read_some(at + static_cast<Index>(sizeof anchor), shape_.frames);
+    std::vector<bool> present(shape_.frames);
+    std::transform(marks.begin(), marks.end(), present.begin(), [](char mark) { return mark == kPresent; });
+    blocks_[anchor] = {number, std::move(present)};
+  }
+  if (checksum(reporter) != footer.checksum) refuse("is damaged");
 }
 
 }  // namespace gridstream

@@ -1,39 +1,75 @@
 #pragma once
 
+#include <map>
+#include <span>
+#include <vector>
+
 #include "core/file.hpp"
-#include "loader/sampling/sampler.hpp"
+#include "core/reporter.hpp"
 
 namespace gridstream {
 
-/// The tiles of an epoch, in a nameless file. They are joined only when they are read, so the result does not depend
+/// The maps that one writer was given, on disk. They are joined only when they are read, so the result does not depend
 /// on the order in which they came.
+///
+/// A *frame* is all channels of one tile, member and lead. Each anchor that comes gets a block with room for all of its
+/// frames, which is sparse where other ranks have them. For another process, the file ends with an index: each block's
+/// anchor and a character for each of its frames, and then a Footer.
 class TileFile {
  public:
-  /// Each tile has `planes` maps. The file lies beside `output`.
-  TileFile(const std::filesystem::path& output, const Sampler& sampler, Index anchors, Index planes, bool blend);
+  struct Shape {
+    Index frames = 0;  ///< Of one anchor.
+    Index channels = 0;
+    Index map_cells = 0;
+    Index signature = 0;  ///< A digest of all that writers must agree on.
+  };
 
+  struct Frame {
+    Index anchor;
+    Index number;
+  };
+
+  /// `file` must outlive it.
+  TileFile(const File& file, const Shape& shape) : file_(file), shape_(shape) {}
+
+  /// Comes before put().
+  void make_room(Index anchor);
   /// Thread-safe.
-  void put(const Pick& pick, Index plane, std::span<const float> cells) const;
-  void mark(const Pick& pick);
+  void put(const Frame& frame, Index channel, std::span<const float> map) const;
+  /// Says that all of its channels are put.
+  void mark(const Frame& frame) { blocks_.at(frame.anchor).present[frame.number] = true; }
 
-  [[nodiscard]] Index tiles() const { return std::ssize(present_); }
-  [[nodiscard]] Index tiles_missing() const;
-  [[nodiscard]] Index first_anchor_missing() const;
+  [[nodiscard]] bool has(const Frame& frame) const;
+  /// Thread-safe.
+  void read(const Frame& frame, Index channel, Index first_cell, std::span<float> cells) const;
 
-  /// What join() takes for each cell of its output.
-  static constexpr Index kBytesPerCell = 2 * sizeof(double) + sizeof(float);
-  /// Some whole rows of one map. Thread-safe.
-  void join(Index anchor, Index plane, Range rows, std::span<float> out) const;
+  /// Those that have a frame, in order.
+  [[nodiscard]] std::vector<Index> anchors() const;
+
+  /// The memory that it holds.
+  [[nodiscard]] Index index_bytes() const;
+
+  void write_index(const Reporter& reporter) const;
+  /// Throws if the file is damaged, or has another shape.
+  void read_index(const Reporter& reporter);
 
  private:
-  [[nodiscard]] Index number_of(const Pick& pick) const;
-  [[nodiscard]] Index offset_of(Index tile, Index plane) const;
+  struct Block {
+    Index number;  ///< In the file.
+    std::vector<bool> present;
+  };
 
-  PendingFile file_;
-  PatchAxis y_, x_;
-  Index planes_;
-  bool blend_;
-  std::vector<bool> present_;
+  struct Footer {
+    Index signature, blocks, checksum;
+  };
+
+  [[nodiscard]] Index offset_of(Index block, Index frame, Index channel) const;
+  [[nodiscard]] Index entry_bytes() const { return static_cast<Index>(sizeof(Index)) + shape_.frames; }
+  [[nodiscard]] Index checksum(const Reporter& reporter) const;
+
+  const File& file_;
+  Shape shape_;
+  std::map<Index, Block> blocks_;  ///< By anchor.
 };
 
 }  // namespace gridstream

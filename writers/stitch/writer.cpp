@@ -1,226 +1,278 @@
 #include "gridstream/writer.hpp"
 
-#include <climits>
+#include <deque>
+#include <set>
 
 #include "config/validate.hpp"
+#include "config/values.hpp"
 #include "core/fail.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
-#include "gpu/cell.hpp"
 #include "loader/dataset_impl.hpp"
 #include "loader/sampling/fields/values.hpp"
-#include "writers/stitch/band_output.hpp"
-#include "writers/stitch/tile_file.hpp"
+#include "loader/stream/state.hpp"
+#include "loader/stream/values/field_values.hpp"
+#include "writers/stitch/join.hpp"
+#include "writers/stitch/rank_folder.hpp"
+#include "writers/stitch/writer_checks.hpp"
 
 namespace gridstream {
+namespace {
+
+/// The index of the tiles takes its memory from the budget in pieces of at least this size.
+constexpr Index kIndexGrowthBytes = 4 * kKiB;
+
+std::filesystem::path resolve_output(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const auto resolved = weakly_canonical(absolute(std::filesystem::path{expand_home(path)}, ignored), ignored);
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+/// All that the writers of several ranks must agree on.
+Index signature_of(const OutputPlan& output, const Plan& plan) {
+  Digest digest;
+  for (const auto& entry : identity_of(output.opened, plan, output.split)) digest.add(entry.second);
+  for (const TimeOffset& lead : output.options.leads) digest.add(format_time_offset(lead));
+  const TileGrid& grid = output.grid;
+  return digest.add(output.field).add(output.frames()).add(grid.rows().begin).add(grid.columns().begin).value();
+}
+
+}  // namespace
 
 class Writer::Impl {
  public:
-  Impl(std::shared_ptr<Dataset::Impl> dataset, const std::filesystem::path& path, const WriterOptions& options)
+  Impl(std::shared_ptr<Dataset::Impl> dataset, const std::filesystem::path& path, WriterOptions options)
       : dataset_(std::move(dataset)),
         opened_(dataset_->opened()),
         engine_(dataset_->engine()),
-        options_(options),
-        field_(options.like.empty() ? 0 : find_field(opened_.job(), options.like)),
-        data_(opened_.fields()[field_]) {
-    std::error_code ignored;
-    path_ = weakly_canonical(absolute(std::filesystem::path{expand_home(path)}, ignored), ignored);
-    if (!path_.has_filename()) path_ = path_.parent_path();
-    if (data_.stored_channels() == 0) {
-      fail(ErrorCode::misuse, "{}: field '{}' is computed; write like a field that has files", path_.string(),
-           data_.spec->name);
-    }
-    if (data_.spec->subsample.method != Subsample::Method::none) {
-      fail(ErrorCode::misuse,
-           "{}: field '{}' is subsampled, so its tiles do not cover the grid; write like a field that is not",
-           path.string(), data_.spec->name);
-    }
-    for (const FieldData& field : opened_.fields()) {
-      for (const auto& file : field.series.files) {
-        if (std::filesystem::equivalent(file->path, path_, ignored))
-          fail(ErrorCode::misuse, "{}: is one of the dataset's own files; name another output", path.string());
-      }
-    }
-    check_output(path_);
+        options_(std::move(options)),
+        field_(options_.like.empty() ? 0 : find_field(opened_.job(), options_.like)),
+        path_(resolve_output(path)) {
+    check_writer(opened_, opened_.fields()[field_], path_, options_);
   }
 
-  void write(const SampleSet& samples, std::span<const float> values) {
-    if (std::ssize(samples.samples) != dataset_->plan().batch)
-      fail(ErrorCode::misuse, "{}: got {} samples; pass a whole batch", path_.string(), samples.samples.size());
-    write(PickedSamples{opened_, dataset_->plan(), samples}, values);
+  void require_own(const Batch& batch) const {
+    if (PickedSamples::dataset_of(batch) != opened_.id())
+      fail(ErrorCode::misuse, "{}: the batch is from another dataset; make the writer from that one", path_.string());
   }
 
-  void write(const PickedSamples& samples, std::span<const float> values) {
-    begin(samples);
-    const FieldFormat& format = split_->fields[field_].format;
-    const Index cells = format.cells();
-    if (std::ssize(values) != format.planes * cells) {
-      fail(ErrorCode::misuse, "{}: got {} values for the {} cells of field '{}'; pass an array of the field's shape",
-           path_.string(), values.size(), format.planes * cells, data_.spec->name);
-    }
-    const Inverse inverse = dataset_->inverse(samples.split, field_);
-    const SampleMaps& maps = inverse.maps();
-    // The values and the source under them, beside what the inverse holds.
-    const ThreadLease lease = lease_threads(
-        2 * cells * size_bytes(DType::float32) + ChannelInverse::working_bytes(format, cells), engine_.threads());
-    const auto write_channel = [&](Index item, const Workers::Stop& /*stop*/) {
-      const SampleChannel of{samples, item / data_.stored_channels(), item % data_.stored_channels()};
-      if (samples.picks[of.sample].padding) return;
-      ChannelInverse undoing{maps, of};
-      for (Index time = 0; time < data_.times(); ++time) {
-        const Index plane = time * data_.channels() + of.channel;
-        const auto given = values.subspan((of.sample * planes() + plane) * cells, cells);
-        std::vector<float> physical(given.begin(), given.end());
-        undoing.undo_next(maps.time_of(of, time), physical.data(), 1);
-        if (options_.restore_missing) {
-          std::vector<float> source(cells);
-          read_values(engine_.pool(), split_->footprints[field_], maps.window_of(of, time), kNoTime, source.data());
-          for (Index i = 0; i < cells; ++i) physical[i] = is_missing(source[i]) ? source[i] : physical[i];
+  void write(const SampleSet& set, std::span<const float> values, const WriteOptions& part) {
+    require_open();
+    const PickedSamples samples{dataset_->plan(), set};
+    if (samples.picks.empty()) return;
+    if (!plan_) begin(set, samples);
+    require_same_stream(set);
+    const SampleMaps maps = dataset_->sample_maps(samples.split, field_);
+    const Range leads = leads_of(part);
+    const Range members = members_of(part);
+    const ValueOptions meaning{part.shape, {plan_->leads().begin() + leads.begin, plan_->leads().begin() + leads.end}};
+    const FieldValues given{maps, samples, meaning, members.size()};
+    given.require_size(std::ssize(values));
+    if (!options_.physical) given.require_known_reference();
+    check_halo(given.layout());
+
+    const std::vector<std::vector<Index>> tiles = make_room(samples);
+    const Index channels = plan_->data().stored_channels();
+    const auto write_series = [&](Index item, const Workers::Stop& /*stop*/) {
+      MapPlace place = given.series(item, channels);
+      if (tiles[place.sample].empty()) return;
+      auto transform = options_.physical ? std::nullopt : std::optional{given.transform_of(place)};
+      std::vector<float> map(plan_->grid.tile_cells());
+      for (; place.time < leads.size(); ++place.time) {
+        const Index lead = leads.begin + place.time;
+        given.layout().load(values, place, map);
+        const Time time = given.time(place.sample, place.time);
+        if (transform) transform->undo_next(time, map);
+        if (options_.restore_missing) restore_missing(maps, {samples, place.sample, place.channel}, lead, map);
+        for (const Index tile : tiles[place.sample]) {
+          const Index frame = plan_->frame(tile, members.begin + place.member, lead);
+          tiles_->put({samples.picks[place.sample].anchor, frame}, place.channel, map);
         }
-        tiles_->put(samples.picks[of.sample], plane, physical);
       }
     };
-    engine_.run(std::ssize(samples.picks) * data_.stored_channels(), lease.threads, write_channel);
-    for (std::size_t sample = 0; sample < samples.picks.size(); ++sample) {
-      if (!samples.picks[sample].padding) tiles_->mark(samples.picks[sample]);
+    // Beside what the transform holds, the source under the values.
+    const Index bytes = ChannelTransform::working_bytes(maps) + plan_->grid.tile_cells() * size_bytes(DType::float32);
+    const ThreadLease lease = lease_writing_threads(engine_, path_, bytes, engine_.threads());
+    engine_.run(std::ssize(samples.picks) * members.size() * channels, lease.threads, write_series);
+    for (std::size_t sample = 0; sample < tiles.size(); ++sample) {
+      for (const Index tile : tiles[sample]) mark(samples.picks[sample].anchor, tile, members, leads);
     }
+    ranks_.insert(set.rank);
   }
 
-  void publish() {
+  bool publish() {
     require_open();
-    if (!tiles_)
+    if (ranks_.empty()) {
       fail(ErrorCode::misuse, "{}: is not published, since no tile was written; write every batch of an epoch",
            path_.string());
-    if (const Index missing = tiles_->tiles_missing(); missing > 0) {
-      fail(ErrorCode::misuse,
-           "{}: is not published, since {} of {} are missing, the first at step {}; write every batch of an epoch, "
-           "from a stream with world 1",
-           path_.string(), missing, count_of(tiles_->tiles(), "tile"),
-           split_->anchors.anchor_step(tiles_->first_anchor_missing()));
     }
-    constexpr Index kBandCells = 64 * kKiB;
-    const Schema schema = make_schema(describe());
-    const View& view = split_->view;
-    band_rows_ = ceil_div(view.y.size(), ceil_div(view.y.size() * view.x.size(), kBandCells));
-    const auto output = make_band_output(path_, schema, band_rows_, engine_.reporter());
-    for (Index array = 0; array < std::ssize(schema.maps); ++array) {
-      if (schema.maps[array].is_coordinate) {
-        copy_coordinate(schema.maps[array], array, *output);
-      } else {
-        join_tiles(schema.maps[array], array, *output);
-      }
+    bool is_last = true;
+    if (world_ == 1 || ranks_.size() > 1) {
+      join_and_publish(engine_, *plan_, std::array{&std::as_const(*tiles_)}, path_);
+    } else {
+      is_closed_ = true;
+      is_last = hand_in();
     }
-    output->publish();
+    is_closed_ = true;
     tiles_.reset();
-    bitmap_.reset();
-    published_ = true;
+    file_.reset();
+    folder_.reset();
+    index_memory_.clear();
+    return is_last;
   }
 
  private:
-  [[nodiscard]] Index planes() const { return data_.times() * data_.channels(); }
-
-  [[nodiscard]] ThreadLease lease_threads(Index bytes_each, Index most) const {
-    const Index threads = std::clamp<Index>(engine_.pool().spare_bytes() / 2 / bytes_each, 1, most);
-    auto memory = engine_.pool().reserve(threads * bytes_each);
-    if (!memory)
-      fail(ErrorCode::memory, "{}: the memory budget has no room for writing it; raise memory.host by {}",
-           path_.string(), format_setting(bytes_each));
-    return {threads, std::move(memory)};
-  }
-
   void require_open() const {
-    if (published_) fail(ErrorCode::misuse, "{}: is published already; make another writer", path_.string());
+    if (is_closed_) fail(ErrorCode::misuse, "{}: is published already; make another writer", path_.string());
   }
 
-  /// The first batch tells the split.
-  void begin(const PickedSamples& samples) {
-    require_open();
-    if (samples.dataset_id != opened_.id())
-      fail(ErrorCode::misuse, "{}: the batch is from another dataset; make the writer from that one", path_.string());
+  /// The first batch tells the split, the cells and the ranks.
+  void begin(const SampleSet& set, const PickedSamples& samples) {
     const SplitPlan& split = dataset_->plan().splits[samples.split];
-    if (!split.sampler.is_tiled())
+    const Sampler& sampler = split.sampler;
+    const Pick& first = samples.picks[0];
+    const bool is_whole = sampler.y().origins() == 1 && sampler.x().origins() == 1;
+    if (!sampler.is_tiled() && !is_whole && options_.leads.empty()) {
       fail(ErrorCode::misuse,
-           "{}: split '{}' takes random patches, which cannot be stitched; give it order = \"tiles\"", path_.string(),
-           split.spec->name);
-    if (split_ != nullptr && split_ != &split)
+           "{}: split '{}' takes random patches, which cannot be stitched; give it order = \"tiles\", or give `leads` "
+           "to write one patch",
+           path_.string(), split.spec->name);
+    }
+    const bool are_tiles =
+        sampler.is_tiled() && (options_.leads.empty() || first.padding || !TileGrid{sampler}.tiles_of(first).empty());
+    const OutputPlan plan{opened_, split, field_, options_, are_tiles ? TileGrid{sampler} : TileGrid{sampler, first}};
+    shape_ = {plan.frames(), plan.data().stored_channels(), plan.grid.tile_cells(),
+              signature_of(plan, dataset_->plan())};
+    world_ = set.world;
+    if (world_ > 1) {
+      folder_.emplace(path_, options_.run, set.rank, world_);
+      file_.emplace(folder_->file_of(set.rank));
+    } else {
+      file_.emplace(path_.string() + ".tiles");
+      std::error_code ignored;
+      std::filesystem::remove(file_->file().path(), ignored);  // So that not even a kill leaves it behind.
+    }
+    tiles_.emplace(file_->file(), shape_);
+    plan_.emplace(plan);
+  }
+
+  void require_same_stream(const SampleSet& set) const {
+    const SplitPlan& split = dataset_->plan().splits[set.split];
+    if (&split != &plan_->split) {
       fail(ErrorCode::misuse, "{}: holds split '{}', and the batch is from '{}'; give each its own writer",
-           path_.string(), split_->spec->name, split.spec->name);
-    if (!tiles_) {
-      bitmap_.emplace(*lease_threads(split.sampler.samples() / CHAR_BIT + 1, 1).memory);
-      tiles_.emplace(path_, split.sampler, split.anchors.count(), planes(), options_.blend);
+           path_.string(), plan_->split.spec->name, split.spec->name);
     }
-    split_ = &split;
+    if (world_ > 1 && set.world != world_) {
+      fail(ErrorCode::misuse, "{}: is written by {}, and the batch is from a stream of {}; give each its own writer",
+           path_.string(), count_of(world_, "rank"), set.world);
+    }
   }
 
-  /// One step is stamped with its own time. Several, or one that anchors share, go under the anchor's.
-  [[nodiscard]] SchemaRequest describe() const {
-    const Anchors& anchors = split_->anchors;
-    const Timeline& anchor_times = opened_.anchor_field().series.timeline;
-    SchemaRequest request{.field = data_,
-                          .cells = split_->footprints[field_].extent().cells,
-                          .y = split_->view.y.values,
-                          .x = split_->view.x.values,
-                          .timeline = {anchor_times.kind, anchor_times.calendar},
-                          .predicted = true};
-    std::vector<Time> own;
-    for (Index anchor = 0; anchor < anchors.count(); ++anchor) {
-      request.timeline.times.push_back(anchor_times.times[anchors.anchor_step(anchor)]);
-      for (Index time = 0; time < data_.times(); ++time)
-        own.push_back(data_.series.timeline.times[anchors.step(anchor, field_, time)]);
-    }
-    if (anchor_times.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
-    if (data_.times() > 1) {
-      request.valid_times = std::move(own);
-    } else if (!data_.is_static && std::adjacent_find(own.begin(), own.end()) == own.end()) {
-      request.timeline.times = std::move(own);
-    }
-    return request;
+  [[nodiscard]] Range leads_of(const WriteOptions& part) const {
+    const std::vector<TimeOffset>& leads = plan_->leads();
+    if (!part.lead) return {0, std::ssize(leads)};
+    const Index place = place_among(leads, *part.lead);
+    if (place < std::ssize(leads)) return {place, place + 1};
+    fail(ErrorCode::misuse, "{}: has no lead {}; its leads run from {} to {}", path_.string(),
+         format_time_offset(*part.lead), format_time_offset(leads.front()), format_time_offset(leads.back()));
   }
 
-  void join_tiles(const OutMaps& maps, Index array, BandOutput& output) {
-    const Index bands = ceil_div(maps.rows(), band_rows_);
-    const Range channels = maps.source().channels;
-    const Index count = split_->anchors.count() * data_.times() * channels.size() * bands;
-    // Beside the band, its compressed copy and what the compressor needs.
-    const ThreadLease lease =
-        lease_threads(band_rows_ * maps.columns() * (TileFile::kBytesPerCell + 3 * size_bytes(DType::float32)),
-                      output.is_parallel() ? engine_.threads() : 1);
-    const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
-      const Index frame = item / bands / channels.size();
-      const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
-      std::vector<float> cells(band_rows_ * maps.columns());
-      tiles_->join(frame / data_.times(),
-                   frame % data_.times() * data_.channels() + channels.begin + item / bands % channels.size(), rows,
-                   std::span{cells}.first(rows.size() * maps.columns()));
-      Position first{};
-      first[maps.rank() - 2] = rows.begin;
-      Index map = item / bands;
-      for (int axis = maps.rank() - 3; axis >= 0; --axis) {
-        first[axis] = map % maps.shape[axis];
-        map /= maps.shape[axis];
+  [[nodiscard]] Range members_of(const WriteOptions& part) const {
+    const Range all{0, plan_->members()};
+    if (!part.member) return all;
+    if (all.contains(*part.member)) return {*part.member, *part.member + 1};
+    fail(ErrorCode::misuse, "{}: has no member {}; give one from 0 to {}, or make the writer with more members",
+         path_.string(), *part.member, all.end - 1);
+  }
+
+  /// Their number, if it is not among them.
+  [[nodiscard]] Index place_among(const std::vector<TimeOffset>& offsets, const TimeOffset& lead) const {
+    const auto is_it = [&](const TimeOffset& offset) { return is_same_lead(opened_, offset, lead); };
+    return std::find_if(offsets.begin(), offsets.end(), is_it) - offsets.begin();
+  }
+
+  void check_halo(const ValueLayout& layout) const {
+    const Index left_out = std::max(layout.halo_rows, layout.halo_columns);
+    if (left_out == 0) return;
+    const Split& split = *plan_->split.spec;
+    if (plan_->grid.tiles() > 1 && left_out > split.halo) {
+      fail(ErrorCode::misuse,
+           "{}: the values lack {} on each side, and the halo of split '{}' is {}, so the tiles would not meet; raise "
+           "it",
+           path_.string(), count_of(left_out, "cell"), split.name, split.halo);
+    }
+    if (options_.blend)
+      fail(ErrorCode::misuse, "{}: blending needs the tiles' halos, which the values lack; leave it out",
+           path_.string());
+    engine_.reporter().note(
+        fmt::format("{}: the values lack their halo, so up to {} along the edges of the region will be missing",
+                    path_.string(), count_of(left_out, "cell")));
+  }
+
+  /// Returns the tiles of each sample.
+  std::vector<std::vector<Index>> make_room(const PickedSamples& samples) {
+    std::vector<std::vector<Index>> tiles(samples.picks.size());
+    for (std::size_t sample = 0; sample < tiles.size(); ++sample) {
+      const Pick& pick = samples.picks[sample];
+      if (pick.padding) continue;
+      tiles[sample] = plan_->grid.tiles_of(pick);
+      if (tiles[sample].empty()) {
+        fail(ErrorCode::misuse,
+             "{}: the sample at row {}, column {} is no tile of it; write the tiles of a split, or with `leads`, "
+             "samples "
+             "that share one patch",
+             path_.string(), plan_->split.view.y.key(pick.row), plan_->split.view.x.key(pick.column));
       }
-      output.put(array, first, std::as_bytes(std::span{cells}));
-    };
-    engine_.run(fmt::format("writing '{}'", maps.name), count, lease.threads, join_band);
+      tiles_->make_room(pick.anchor);
+    }
+    if (const Index lacking = tiles_->index_bytes() - index_bytes_; lacking > 0)
+      reserve_for_index(lacking + kIndexGrowthBytes);
+    return tiles;
   }
 
-  /// Through a pool of their own, since the dataset's was not planned for their chunks.
-  void copy_coordinate(const OutMaps& maps, Index array, BandOutput& output) {
-    MemoryNeeds needs{.budget_bytes = kHuge / 2, .series = {maps.series}};
-    needs.budget_bytes = plan_memory(needs).least_budget_bytes;
-    const Index band_bytes = band_rows_ * maps.columns() * size_bytes(maps.type);
-    const ThreadLease lease = lease_threads(needs.budget_bytes + 2 * band_bytes, 1);
-    const auto pool = plan_memory(needs).make_pool(1);
-    std::vector<std::byte> cells(band_bytes);
-    for (Index row = 0; row < maps.rows(); row += band_rows_) {
-      maps.read(*pool,
-                {maps.series,
-                 0,
-                 maps.source().channels.begin,
-                 Walk::over(maps.cells.y, {row, std::min(row + band_rows_, maps.rows())}),
-                 {maps.cells.x, maps.columns()}},
-                cells.data(), maps.columns());
-      output.put(array, {row}, cells);
+  void reserve_for_index(Index bytes) {
+    index_memory_.push_back(lease_writing_threads(engine_, path_, std::max<Index>(bytes, 1), 1));
+    index_bytes_ += bytes;
+  }
+
+  /// By the field's own time for this lead, or else its last.
+  void restore_missing(const SampleMaps& maps, const SampleChannel& of, Index lead, std::span<float> map) const {
+    const FieldData& data = plan_->data();
+    const Index frame =
+        options_.leads.empty() ? lead : std::min(place_among(data.offsets, options_.leads[lead]), data.times() - 1);
+    std::vector<float> source(map.size());
+    read_values(engine_.pool(), plan_->split.footprints[field_], maps.window_of(of, frame), kNoTime, source.data());
+    for (std::size_t i = 0; i < map.size(); ++i) map[i] = is_missing(source[i]) ? source[i] : map[i];
+  }
+
+  void mark(Index anchor, Index tile, Range members, Range leads) {
+    for (Index member = members.begin; member < members.end; ++member) {
+      for (Index lead = leads.begin; lead < leads.end; ++lead) tiles_->mark({anchor, plan_->frame(tile, member, lead)});
     }
+  }
+
+  /// True if this rank was the last, and has published.
+  bool hand_in() {
+    Reporter& reporter = engine_.reporter();
+    tiles_->write_index(reporter);
+    file_->publish();
+    if (!folder_->claim()) {
+      reporter.note(
+          fmt::format("{}: rank {} has handed in its tiles, and the last of the {} ranks to do so publishes it",
+                      path_.string(), *ranks_.begin(), world_));
+      return false;
+    }
+    std::deque<File> files;
+    std::deque<TileFile> parts;
+    std::vector<const TileFile*> all(world_);
+    for (Index rank = 0; rank < world_; ++rank) {
+      TileFile& part = parts.emplace_back(files.emplace_back(folder_->file_of(rank)), shape_);
+      part.read_index(reporter);
+      reserve_for_index(part.index_bytes());
+      all[rank] = &part;
+    }
+    join_and_publish(engine_, *plan_, all, path_);
+    return true;
   }
 
   std::shared_ptr<Dataset::Impl> dataset_;
@@ -228,32 +280,37 @@ class Writer::Impl {
   Engine& engine_;
   WriterOptions options_;
   Index field_;
-  const FieldData& data_;
   std::filesystem::path path_;
 
-  const SplitPlan* split_ = nullptr;
-  std::optional<Reservation> bitmap_;
+  // From the first batch on.
+  std::optional<OutputPlan> plan_;
+  TileFile::Shape shape_;
+  Index world_ = 1;
+  std::set<Index> ranks_;  ///< Whose batches were written here.
+  std::optional<RankFolder> folder_;
+  std::optional<PendingFile> file_;
   std::optional<TileFile> tiles_;
-  Index band_rows_ = 0;
-  bool published_ = false;
+  std::vector<ThreadLease> index_memory_;
+  Index index_bytes_ = 0;
+  bool is_closed_ = false;
 };
 
 Writer::Writer(const Dataset& data, const std::filesystem::path& path, const WriterOptions& options)
     : impl_(share_in_this_process(std::make_unique<Impl>(data.impl_, path, options))) {}
 
-void Writer::write(const Batch& batch, std::span<const float> values) {
-  require_unforked();
-  impl_->write(PickedSamples{batch}, values);
+void Writer::write(const Batch& batch, std::span<const float> values, const WriteOptions& options) {
+  impl_->require_own(batch);
+  write(batch.sample_set(), values, options);
 }
 
-void Writer::write(const SampleSet& samples, std::span<const float> values) {
+void Writer::write(const SampleSet& samples, std::span<const float> values, const WriteOptions& options) {
   require_unforked();
-  impl_->write(samples, values);
+  impl_->write(samples, values, options);
 }
 
-void Writer::publish() {
+bool Writer::publish() {
   require_unforked();
-  impl_->publish();
+  return impl_->publish();
 }
 
 }  // namespace gridstream

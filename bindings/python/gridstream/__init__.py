@@ -13,7 +13,17 @@ from ._kept import KeptFolder, clear_kept, kept_on_disk
 from ._reader import Reader
 from ._stream import Stream
 from ._writer import Writer
-from .errors import BudgetError, DataError, DeviceError, Error, JobError, MisuseError, NotFoundError, StorageError
+from .errors import (
+    BudgetError,
+    DataError,
+    DeviceError,
+    Error,
+    JobError,
+    MisuseError,
+    NotFoundError,
+    StorageError,
+    ValuesError,
+)
 
 __all__ = [
     "Array",
@@ -32,6 +42,7 @@ __all__ = [
     "Reader",
     "StorageError",
     "Stream",
+    "ValuesError",
     "Writer",
     "__version__",
     "clear_kept",

@@ -2,13 +2,19 @@
 
 import operator
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
+from ._looking import batch_to_xarray, field_to_xarray
 from .errors import NotFoundError
+
+if TYPE_CHECKING:
+    import xarray
+
+    from ._dataset import Dataset
 
 _DL_CPU, _DL_CUDA = 1, 2
 _DL_LEGACY_STREAM, _DL_NO_STREAM = 1, -1
@@ -148,13 +154,22 @@ class Field(Array):
         """(samples, columns), or (samples, points)."""
         return np.frombuffer(self._tensor.x, np.float64).reshape(self.shape[0], -1)
 
+    @property
+    def core(self) -> NDArray[np.bool_]:
+        """True for the cells that count: over an epoch of tiles, each once. It broadcasts against the field."""
+        return self._batch._dataset.core_mask(self._batch, self._tensor.name)
+
+    def to_xarray(self, *, physical: bool = True) -> "xarray.Dataset":
+        """As `Batch.to_xarray`, for this field alone."""
+        return field_to_xarray(self._batch, self._tensor.name, physical=physical)
+
 
 class Batch(Mapping[str, Field]):
     """The fields of some samples, by name. Its slot is reused once it, its fields and their tensors are gone."""
 
-    def __init__(self, core: _core.Batch, job_digest: int, *, streams_declared: bool = False) -> None:
+    def __init__(self, core: _core.Batch, dataset: "Dataset", *, streams_declared: bool = False) -> None:
         self._core = core
-        self._job_digest = job_digest
+        self._dataset = dataset
         self._streams_declared = streams_declared
 
     def __getitem__(self, name: str) -> Field:
@@ -173,10 +188,19 @@ class Batch(Mapping[str, Field]):
     def samples(self) -> NDArray[np.void]:
         """A record for each sample.
 
-        `key`: step, row and column. `core`: row, column, height and width of the cells that count.
+        `key`: step, row and column in the whole series and grid; see `Reader.index_of`.
+        `core`: row, column, height and width of the cells that count.
         `probability`: the chance of its key. `padding`: it only fills up a batch of tiles.
         """
         return np.frombuffer(self._core.samples(), SAMPLE)
+
+    def to_xarray(self, *, physical: bool = True) -> "xarray.Dataset":
+        """A copy with a variable for each channel, in its own units unless `physical` is false.
+
+        Each sample has its own times and coordinates, and its longitudes run on across the seam:
+        `batch.to_xarray().sst[0, 0].plot(x="lon", y="lat")`. With several fields, names begin with "FIELD.".
+        """
+        return batch_to_xarray(self, physical=physical)
 
     def use_on(self, cuda_stream: Any) -> None:
         """Declares one more CUDA stream that uses this batch. It waits for the batch, and the slot waits for it."""

@@ -1,6 +1,7 @@
 """Datasets."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._batch import stream_handle
+from ._batch import Batch, stream_handle
 from ._job import PathLike, Recipe, Source, recipe_of
 from ._offsets import written_offsets
-from ._ranks import rank_and_world, ranks_spawned_here
+from ._ranks import name_of_run, rank_and_world, ranks_spawned_here
 from ._reader import Reader
-from ._samples import sample_set, shaped_like
+from ._samples import key_array, sample_set
 from ._stream import Stream
-from ._writer import Writer
+from ._values import Converter
+from ._writer import Writer, attribute_value
 from .errors import JobError
 
 
@@ -39,6 +41,7 @@ class Dataset:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
+        self._digest = recipe.digest
 
     @cached_property
     def _core(self) -> _core.Dataset:
@@ -48,12 +51,24 @@ class Dataset:
             job.threads = _core.cores_among(ranks)
         return _core.Dataset(job)
 
+    @cached_property
+    def _converter(self) -> Converter:
+        return Converter(self._core)
+
     def stream(
-        self, split: str | None = None, *, rank: int | None = None, world: int | None = None, cuda_stream: Any = None
+        self,
+        split: str | None = None,
+        *,
+        rank: int | None = None,
+        world: int | None = None,
+        cuda_stream: Any = None,
+        keys: Any = None,
     ) -> Stream:
         """Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
 
         Rank and world are those of `torch.distributed`, if it is initialised. `world=1` gives all samples.
+
+        With `keys`, every epoch is those samples in that order. The last batches are filled up with `padding`.
 
         On a GPU, a slot that went out through DLPack is reused only after a wait for the whole GPU. Giving
         `cuda_stream` spares that wait. It declares that batches are used only on that stream, on the one that their
@@ -64,19 +79,75 @@ class Dataset:
         elif world is None or (rank is None and world != 1):
             raise JobError("stream: give both rank and world, or neither")
         handle = 0 if cuda_stream is None else stream_handle(cuda_stream)
-        core = self._core.stream(split or "", rank or 0, world, handle)
-        return Stream(core, self._recipe.digest, streams_declared=cuda_stream is not None)
+        if keys is None:
+            core = self._core.stream(split or "", rank or 0, world, handle)
+        else:
+            core = self._core.stream_of(key_array(keys), split or "", rank or 0, world, handle)
+        return Stream(core, self, streams_declared=cuda_stream is not None)
+
+    def key(
+        self,
+        *,
+        time: Any = None,
+        step: int | None = None,
+        lat: float | None = None,
+        lon: float | None = None,
+        y: float | None = None,
+        x: float | None = None,
+        split: str | None = None,
+    ) -> tuple[int, int, int]:
+        """The key of the patch that is centred on a place, or as near as the region allows.
+
+        `time` is the anchor: a date, "first" or "last". `y` and `x` are in the units of the grid's own axes. What has
+        only one choice may be left out. Default: the first split that has it.
+        """
+        query = _core.KeyQuery("" if time is None else str(time), step, lat, lon, y, x)
+        key_step, row, column = self._core.key(query, split or "")
+        return key_step, row, column
+
+    def batch(self, keys: Any, split: str | None = None) -> Batch:
+        """The samples of a list of keys (step, row, column), transformed, as one batch of their number.
+
+        Any patch at an anchor of the split may be asked for. Default: the first split that has them all.
+        """
+        return Batch(self._core.batch(key_array(keys), split or ""), self)
 
     def statistics(self, field: str | None = None) -> list[ChannelStatistics]:
         """Over the training split, after the transforms that precede `normalise`. Default: the first field."""
         return [ChannelStatistics(*channel.values()) for channel in self._core.statistics(field or "")]
 
-    def invert(self, batch: Any, field: str, values: Any) -> NDArray[np.float32]:
-        """Values shaped like a field of the batch, in physical units. `clip` and `fill` have no inverse."""
-        samples = sample_set(batch, self._recipe.digest)
-        physical: NDArray[np.float32] = shaped_like(batch, field, values).copy()
-        self._core.invert(samples, field, physical)
-        return physical
+    def invert(
+        self, batch: Any, field: str, values: Any, *, leads: Any = None, previous: Any = None, as_numpy: bool = True
+    ) -> Any:
+        """A model's values for a field of the batch, in physical units, as float32. `clip` and `fill` have no inverse.
+
+        Their shape is (samples, members, times, channels, rows, columns). The members may be left out, and then one
+        time; so may the computed channels, and a halo. `leads` says which times they are, if not the field's own.
+
+        A `difference` is added to the data's values, or to `previous`: a rollout's last state, in physical units.
+
+        With `as_numpy=False`, a tensor of PyTorch or JAX stays one, on its device, and gradients pass through.
+        """
+        samples = sample_set(batch, self._digest)
+        return self._converter.convert(
+            "invert", samples, field, values, leads=leads, previous=previous, as_numpy=as_numpy
+        )
+
+    def transform(
+        self, batch: Any, field: str, values: Any, *, leads: Any = None, previous: Any = None, as_numpy: bool = True
+    ) -> Any:
+        """The reverse of `invert`: physical values as the field would give them, to feed a rollout's next step."""
+        samples = sample_set(batch, self._digest)
+        return self._converter.convert(
+            "transform", samples, field, values, leads=leads, previous=previous, as_numpy=as_numpy
+        )
+
+    def core_mask(self, batch: Any, field: str) -> NDArray[np.bool_]:
+        """True for the cells that count: over an epoch of tiles, each once. It broadcasts against the field."""
+        mask = np.frombuffer(self._core.core_mask(sample_set(batch, self._digest), field), np.bool_)
+        size, _, *frame = batch[field].shape
+        has_points = len(frame) == 2
+        return mask.reshape((size, 1, -1, 1) if has_points else (size, 1, 1, *frame[1:]))
 
     def computed(self, batch: Any, field: str, times: Any) -> NDArray[np.float32]:
         """A field's computed channels for the batch's samples, subsampled and transformed, at any `times`.
@@ -84,7 +155,7 @@ class Dataset:
         Those are written as in a job, and may lie past the data. The result has them and the computed channels in
         place of the field's own.
         """
-        samples = sample_set(batch, self._recipe.digest)
+        samples = sample_set(batch, self._digest)
         count, cells = self._core.computed(samples, field, written_offsets(times))
         size, _, *rest = batch[field].shape
         is_points = len(rest) == 2
@@ -96,16 +167,36 @@ class Dataset:
         return Reader(self._core.reader(field or "", split or ""))
 
     def writer(
-        self, path: PathLike, like: str | None = None, *, blend: bool = False, restore_missing: bool = True
+        self,
+        path: PathLike,
+        like: str | None = None,
+        *,
+        blend: bool = False,
+        restore_missing: bool = True,
+        leads: Any = None,
+        members: int | None = None,
+        physical: bool = False,
+        attributes: Mapping[str, Any] | None = None,
+        run: str | None = None,
     ) -> Writer:
-        """Stitches values for a split of tiles into NetCDF-4, or into Zarr if `path` ends in ".zarr".
+        """Stitches a model's values into NetCDF-4, or into Zarr if `path` ends in ".zarr".
 
-        The values have the shape and the transforms of the field `like`. Halos are cropped, or with `blend` faded
-        into each other. Cells that the field lacks are missing again, unless `restore_missing` is false.
+        The values have the variables of the field `like`, and its transforms unless they are `physical`. Halos are
+        cropped, or with `blend` faded into each other. Cells that the field lacks are missing again, unless
+        `restore_missing` is false. `attributes` are texts and numbers for the file.
+
+        `leads`, written as a field's `times`, make it a forecast: they need no data, and the file holds just the
+        anchors that were written. `members` gives the values and the file an axis for an ensemble.
+
+        Where ranks share a stream, each makes a writer for the same path, and the last to finish publishes. `run` is a
+        text that they share and no earlier run had; `torch.distributed`, `srun` and Open MPI make it needless.
         """
-        return Writer(
-            _core.Writer(self._core, path, like or "", blend, restore_missing), like or "", self._recipe.digest
-        )
+        options = _core.WriterOptions()
+        options.like, options.blend, options.restore_missing = like or "", blend, restore_missing
+        options.members, options.physical, options.run = members, physical, run or name_of_run()
+        options.attributes = {name: attribute_value(value) for name, value in (attributes or {}).items()}
+        options.set_leads([] if leads is None else written_offsets(leads))
+        return Writer(_core.Writer(self._core, path, options), self._digest)
 
     def describe(self, world: int = 1) -> dict[str, Any]:
         """Shapes, epochs, shuffle plans and the memory plan, for `world` ranks, as `check --json` prints them."""

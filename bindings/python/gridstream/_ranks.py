@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import uuid
 
 
 def rank_and_world() -> tuple[int, int]:
@@ -9,6 +10,15 @@ def rank_and_world() -> tuple[int, int]:
     if distributed is not None and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return 0, 1
+
+
+def name_of_run() -> str:
+    """The same on all ranks of one launch, and never again. No rank waits for another. Empty for a lone process."""
+    if rank_and_world()[1] == 1:
+        return ""
+    store = sys.modules["torch.distributed"].distributed_c10d._get_default_store()
+    name: bytes = store.compare_set("gridstream/run", "", uuid.uuid4().hex)
+    return name.decode()
 
 
 def ranks_spawned_here() -> int:

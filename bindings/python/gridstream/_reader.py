@@ -1,6 +1,7 @@
 """Direct reads of physical values."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -15,7 +16,8 @@ Part = SupportsIndex | slice
 class Reader:
     """One field over one split, as an array (steps, channels, rows, columns) that reads only what is asked for.
 
-    It gives float32 in physical units, with no transforms. Index it with numbers and slices.
+    It gives float32 in physical units, with no transforms. Index it with numbers and slices. It counts from the start
+    of its split's times and region, so its indices are not a sample's key: see `index_of` and `key_of`.
     """
 
     def __init__(self, core: _core.Reader) -> None:
@@ -32,6 +34,17 @@ class Reader:
     def dates(self) -> NDArray[Any]:
         """The times as datetime64, or as ISO text where NumPy lacks the calendar."""
         return to_dates(self.times, self.calendar)
+
+    def index_of(self, key: Iterable[SupportsIndex]) -> tuple[int, int, int]:
+        """The step, row and column at which this reader has the first cell of a key's patch, at its anchor."""
+        step, _, row, column = self._core.index_of(*map(operator.index, key))
+        return step, row, column
+
+    def key_of(self, step: int, row: int, column: int) -> tuple[int, int, int]:
+        """The key of the patch that begins at these indices."""
+        indices = [self._cells(part, axis)[0] for axis, part in enumerate((step, 0, row, column))]
+        key_step, key_row, key_column = self._core.key_of(indices)
+        return key_step, key_row, key_column
 
     def __len__(self) -> int:
         return self.shape[0]

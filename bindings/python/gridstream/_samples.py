@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._batch import SAMPLE, Batch, to_host_floats
+from ._batch import SAMPLE, Batch
 from .errors import MisuseError
 
 _NEEDED = ("keys", "keys.core", "keys.padding", "keys.split", "keys.job")
@@ -20,10 +20,19 @@ def to_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     arrays = {"keys": np.array(samples["key"])}
     arrays |= {f"keys.{part}": np.array(samples[part]) for part in ("core", "probability", "padding")}
     arrays["keys.split"] = np.full(len(samples), own.split, np.int64)
-    arrays["keys.job"] = np.full(len(samples), batch._job_digest, np.int64)
+    arrays["keys.job"] = np.full(len(samples), batch._dataset._digest, np.int64)
+    arrays["keys.rank"] = np.full((len(samples), 2), (own.rank, own.world), np.int64)
     for field, cells in own.point_cells().items():
         arrays[f"{field}.cells"] = np.frombuffer(cells, np.int64).reshape(len(samples), -1)
     return arrays
+
+
+def key_array(keys: Any) -> bytes:
+    """Of a list, an array or a tensor of (step, row, column), as C++ has them."""
+    array = to_host(keys) if hasattr(keys, "shape") else np.array([to_host(key) for key in keys])
+    if array.size > 0 and (array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu"):
+        raise MisuseError("keys: give a list of whole numbers (step, row, column), such as [(200, 1, 4)]")
+    return array.astype(np.int64).tobytes()
 
 
 def to_host(values: Any) -> NDArray[Any]:
@@ -38,7 +47,7 @@ def _require_job(digests: Any, job_digest: int) -> None:
 def sample_set(batch: Any, job_digest: int) -> _core.SampleSet:
     """From a batch, or from what `gridstream.torch.Loader` yields, or any copy of that."""
     if isinstance(batch, Batch):
-        _require_job(batch._job_digest, job_digest)
+        _require_job(batch._dataset._digest, job_digest)
         return batch._core.sample_set()
     if not isinstance(batch, Mapping) or any(name not in batch for name in _NEEDED):
         raise MisuseError(f"this is not a batch; pass one, or a copy that keeps {', '.join(_NEEDED)}")
@@ -51,14 +60,9 @@ def sample_set(batch: Any, job_digest: int) -> _core.SampleSet:
     samples["core"] = to_host(batch["keys.core"])
     samples["padding"] = to_host(batch["keys.padding"])
     found = _core.SampleSet(int(splits[0]), samples.tobytes())
+    if "keys.rank" in batch:
+        found.rank, found.world = to_host(batch["keys.rank"])[0].tolist()
     for name, cells in batch.items():
         if isinstance(name, str) and name.endswith(".cells"):
             found.set_point_cells(name.removesuffix(".cells"), to_host(cells).astype(np.int64).tobytes())
     return found
-
-
-def shaped_like(batch: Any, field: str, values: Any) -> NDArray[np.float32]:
-    array = to_host_floats(values)
-    if array.shape != tuple(batch[field].shape):
-        raise ValueError(f"got shape {array.shape}, and field '{field}' has {batch[field].shape}; make them equal")
-    return array

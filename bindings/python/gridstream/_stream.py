@@ -2,18 +2,22 @@
 
 import gc
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from . import _core
 from ._batch import Batch
 from .errors import MisuseError
 
+if TYPE_CHECKING:
+    from ._dataset import Dataset
+
 
 class Stream:
     """One rank's batches of one split, prepared ahead in the background. `Dataset.stream` makes one."""
 
-    def __init__(self, core: _core.Stream, job_digest: int, *, streams_declared: bool = False) -> None:
+    def __init__(self, core: _core.Stream, dataset: "Dataset", *, streams_declared: bool = False) -> None:
         self._core = core
-        self._job_digest = job_digest
+        self._dataset = dataset
         self._streams_declared = streams_declared
         self._epoch_begun: int | None = None  # Once a pass has taken a batch.
 
@@ -56,7 +60,7 @@ class Stream:
             gc.collect()  # The slots may be held only by garbage.
             core = self._core.next()
         self._epoch_begun = epoch
-        return None if core is None else Batch(core, self._job_digest, streams_declared=self._streams_declared)
+        return None if core is None else Batch(core, self._dataset, streams_declared=self._streams_declared)
 
     def __repr__(self) -> str:
         return f"<gridstream.Stream: {len(self)} batches an epoch>"

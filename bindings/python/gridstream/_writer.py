@@ -1,11 +1,23 @@
-"""Stitching of tiled predictions."""
+"""Stitching of tiled predictions, and forecasts."""
 
 from types import TracebackType
 from typing import Any
 
+import numpy as np
+
 from . import _core
-from ._samples import sample_set, shaped_like
-from .errors import MisuseError
+from ._batch import to_host_floats
+from ._offsets import written_offsets
+from ._samples import sample_set
+from .errors import MisuseError, ValuesError
+
+
+def attribute_value(value: Any) -> str | list[float]:
+    """Numbers stay numbers. All else goes as text."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf" or array.size == 0:
+        return str(value)
+    return [float(number) for number in array.flat]
 
 
 class Writer:
@@ -14,19 +26,30 @@ class Writer:
     As a context manager it publishes at the end of the block. After an exception it leaves nothing.
     """
 
-    def __init__(self, core: _core.Writer, like: str, job_digest: int) -> None:
+    def __init__(self, core: _core.Writer, job_digest: int) -> None:
         self._core: _core.Writer | None = core
-        self._like = like
         self._job_digest = job_digest
+        self.published = False
+        """Whether this writer has put the output in place. Of several ranks, only the last does."""
 
-    def write(self, batch: Any, values: Any) -> None:
-        """Takes a model's values for a batch: an array or tensor of the field's shape, on any device."""
-        samples = sample_set(batch, self._job_digest)
-        self._open().write(samples, shaped_like(batch, self._like or next(iter(batch)), values))
+    def write(self, batch: Any, values: Any, *, lead: Any = None, member: int | None = None) -> None:
+        """Takes a model's values for a batch: an array or tensor on any device.
+
+        Its shape is (samples, members, leads, channels, rows, columns), without the members if the writer has none.
+        With `lead` or `member` it holds only that one. An axis of one lead, the field's computed channels, and the
+        tiles' halo may be left out.
+        """
+        core, samples = self._open(), sample_set(batch, self._job_digest)
+        try:
+            core.write(
+                samples, to_host_floats(values), None if lead is None else ",".join(written_offsets(lead)), member
+            )
+        except MisuseError as error:
+            raise ValuesError(str(error)) from None
 
     def publish(self) -> None:
-        """Puts the output in place. Raises `MisuseError` if a tile is missing."""
-        self._open().publish()
+        """Puts the output in place, or hands this rank's tiles in. Raises `MisuseError` if a tile is missing."""
+        self.published = self._open().publish()
         self._core = None
 
     def _open(self) -> _core.Writer:

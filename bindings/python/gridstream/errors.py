@@ -33,6 +33,10 @@ class MisuseError(Error, RuntimeError):
     """The program broke a rule of the API."""
 
 
+class ValuesError(MisuseError, ValueError):
+    """A model's values do not fit their batch, field or writer."""
+
+
 _BY_CODE: dict[int, type[BaseException]] = {
     1: JobError,
     2: NotFoundError,

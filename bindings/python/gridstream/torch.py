@@ -13,7 +13,7 @@ from ._samples import to_arrays
 from ._stream import Stream
 from .errors import MisuseError
 
-__all__ = ["Loader", "Tensors"]
+__all__ = ["Loader", "Tensors", "to_tensors"]
 
 
 class Tensors(dict[str, torch.Tensor]):
@@ -21,7 +21,8 @@ class Tensors(dict[str, torch.Tensor]):
 
     Each field is there under its name, with "NAME.mask" if it has one; both are on the job's device. On the host are
     "NAME.times", "NAME.y", "NAME.x", for points "NAME.cells", and "keys" with "keys.core", "keys.probability",
-    "keys.padding", "keys.split" and "keys.job". `Dataset.invert` and `Writer.write` take any dict that keeps these.
+    "keys.padding", "keys.split", "keys.job" and "keys.rank". `Dataset.invert` and `Writer.write` take any dict that
+    keeps these.
     """
 
     batch: Batch | None = None
@@ -54,7 +55,8 @@ class Tensors(dict[str, torch.Tensor]):
         return Tensors, (dict(self),)
 
 
-def _to_tensors(batch: Batch, copy: bool | None) -> Tensors:
+def to_tensors(batch: Batch, *, copy: bool | None = None) -> Tensors:
+    """A batch, such as one from `Dataset.batch`, as a `Loader` would yield it."""
     device = torch.device(next(iter(batch.values())).device)
     clones = device.type == "cuda" if copy is None else copy
     tensors = Tensors()
@@ -76,7 +78,7 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
     """Takes the place of a `DataLoader` and its sampler: it yields whole batches, and needs no worker processes.
 
     `data` is a dataset, or what `gridstream.open` takes, with its options. Rank and world come from
-    `torch.distributed` when the loader is first used.
+    `torch.distributed` when the loader is first used. `keys` are as for `Dataset.stream`.
 
     A batch holds one of a few slots. To keep many batches, pass `copy=True`.
 
@@ -95,12 +97,14 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
         copy: bool | None = None,
         rank: int | None = None,
         world: int | None = None,
+        keys: Any = None,
         **options: Any,
     ) -> None:
         if isinstance(data, Dataset) and options:
             raise TypeError(f"the dataset is open already; give {', '.join(options)} to gridstream.open")
         self.dataset = data if isinstance(data, Dataset) else open(data, **options)
         self._split, self._copy, self._rank, self._world = split, copy, rank, world
+        self._keys = keys
         self._opened: Stream | None = None
         self._epoch: int | None = None
 
@@ -108,7 +112,9 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
     def _stream(self) -> Stream:
         if self._opened is None:
             # PyTorch names its current stream to DLPack, and that is the one that copies or computes.
-            self._opened = self.dataset.stream(self._split, rank=self._rank, world=self._world, cuda_stream=0)
+            self._opened = self.dataset.stream(
+                self._split, rank=self._rank, world=self._world, cuda_stream=0, keys=self._keys
+            )
         return self._opened
 
     @property
@@ -155,7 +161,7 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
             batch = next(batches, None)
         except MisuseError as error:
             raise MisuseError(f"{error} (Loader(..., copy=True) holds no slot)") from None
-        return None if batch is None else _to_tensors(batch, self._copy)
+        return None if batch is None else to_tensors(batch, copy=self._copy)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_opened": None, "_epoch": self._epoch if self._opened is None else self.epoch}
@@ -165,8 +171,9 @@ class Loader(torch.utils.data.IterableDataset[Tensors]):
         split = next((split for split in plan["splits"] if self._split in (None, "", split["name"])), None)
         if split is None:
             return f"<gridstream.torch.Loader of unknown split {self._split!r}>"
+        samples = split["samples_per_epoch"] if self._keys is None else len(self._keys)
         fields = ", ".join(f"{field['name']}: {field['dtype']}{field['shape']}" for field in split["fields"])
         return (
             f"<gridstream.torch.Loader of split {split['name']!r} on {plan['device']}: {fields}; "
-            f"{split['samples_per_epoch']} samples an epoch over all ranks>"
+            f"{samples} samples an epoch over all ranks>"
         )

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,8 +13,18 @@
 #include "gridstream/reader.hpp"
 #include "gridstream/statistics.hpp"
 #include "gridstream/stream.hpp"
+#include "gridstream/values.hpp"
 
 namespace gridstream {
+
+/// When and where a sample is wanted. What has only one choice may be left out.
+struct KeyQuery {
+  /// The anchor: a date, "first" or "last". A day or a month finds a daily or monthly step within it.
+  std::string time;
+  std::optional<std::int64_t> step;  ///< In place of the time.
+  std::optional<double> lat, lon;    ///< Of the patch's centre.
+  std::optional<double> y, x;        ///< In their place: in the units of the grid's own axes.
+};
 
 /// A job, opened: its files indexed, and its memory and shuffles planned. All its streams share one budget and one
 /// set of threads. Thread-safe; copies refer to the same dataset. It does not survive fork().
@@ -25,13 +36,33 @@ class GRIDSTREAM_API Dataset {
   /// Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
   [[nodiscard]] Stream stream(std::string_view split = {}, const StreamOptions& options = {}) const;
 
+  /// The key of the patch that is centred on a place, or as near as the region allows.
+  /// Where these three are given no split, they take the first that has what is asked for.
+  [[nodiscard]] Key key(const KeyQuery& query, std::string_view split = {}) const;
+
+  /// These samples, transformed, as one batch of their number. Any patch at an anchor of the split may be asked for.
+  /// It takes its own memory from the budget, and holds no slot of a stream.
+  [[nodiscard]] Batch batch(std::span<const Key> keys, std::string_view split = {}) const;
+
+  /// A stream whose every epoch is these samples in this order. Ranks share them out, and last batches are padded.
+  [[nodiscard]] Stream stream_of(std::span<const Key> keys, std::string_view split = {},
+                                 const StreamOptions& options = {}) const;
+
   /// Over the training split, after the transforms that precede `normalise`. Default: the first field.
   [[nodiscard]] std::vector<ChannelStatistics> statistics(std::string_view field = {}) const;
 
   /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes every transform
   /// but clip and fill, which have no inverse.
   void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
-  void invert(const SampleSet& samples, std::string_view field, std::span<float> values) const;
+  void invert(const SampleSet& samples, std::string_view field, std::span<float> values,
+              const ValueOptions& options = {}) const;
+
+  /// The way back: physical values as the field would give them, so that a rollout can feed on its own state.
+  void transform(const SampleSet& samples, std::string_view field, std::span<float> values,
+                 const ValueOptions& options = {}) const;
+
+  /// [samples, rows, columns] or [samples, points] of a field: 1 where a cell lies in its sample's core.
+  [[nodiscard]] std::vector<std::uint8_t> core_mask(const SampleSet& samples, std::string_view field) const;
 
   /// A field's computed channels for some samples, subsampled and transformed, at any offsets from their anchors, with
   /// or without data there: [samples, times, computed channels, rows, columns], or for points with the channels last.

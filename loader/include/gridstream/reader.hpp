@@ -11,6 +11,7 @@
 #include "gridstream/export.hpp"
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
+#include "gridstream/sample.hpp"
 
 namespace gridstream {
 
@@ -31,6 +32,12 @@ class GRIDSTREAM_API Reader {
   [[nodiscard]] Calendar calendar() const;
   [[nodiscard]] std::span<const double> y() const;
   [[nodiscard]] std::span<const double> x() const;
+
+  /// A Key counts on the anchors' whole time axis and in the whole grid; a reader counts from the start of its split's
+  /// times and region. These go from one to the other, for the patch's first cell. The index has channel 0.
+  /// They throw ErrorCode::not_found for a place that the other lacks.
+  [[nodiscard]] Shape index_of(const Key& key) const;
+  [[nodiscard]] Key key_of(const Shape& index) const;
 
   /// Reads the box of `count` cells from `start` on, in row-major order.
   void read(const Shape& start, const Shape& count, std::span<float> out) const;

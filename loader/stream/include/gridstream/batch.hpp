@@ -51,6 +51,8 @@ struct SampleSet {
   std::vector<Sample> samples;
   /// For each field that takes points, [samples, points]: the cell in the patch, row by row, or -1 for padding.
   std::map<std::string, std::vector<std::int64_t>> point_cells;
+  std::int64_t rank = 0;  ///< Of the stream that gave them.
+  std::int64_t world = 1;
 };
 
 /// A lent slot of a stream's ring. Copies share it; it is reused only when the last copy is gone, and the work queued

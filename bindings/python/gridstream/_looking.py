@@ -1,0 +1,78 @@
+"""Batches as xarray datasets."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import xarray
+
+    from ._batch import Batch
+
+
+def _unwrapped(longitudes: NDArray[np.float64], *, in_order: bool) -> NDArray[np.float64]:
+    """Each sample's longitudes without a jump: 350 to 10 becomes -10 to 10, and 170 to -170 becomes 170 to 190."""
+    result = longitudes.copy()
+    for row in result:
+        known = ~np.isnan(row)
+        if in_order:
+            row[:] = np.unwrap(row, period=360)
+        elif known.sum() > 1:
+            # Points begin east of their widest gap.
+            rising = np.sort(row[known])
+            gaps = np.diff(rising, prepend=rising[-1] - 360)
+            west = rising[0] if gaps.max() <= 180 else rising[gaps.argmax()]
+            row[row < west] += 360
+        if known.any() and row[known].max() >= 360 and row[known].min() > 0:
+            row -= 360
+    return result
+
+
+def field_to_xarray(batch: "Batch", name: str, *, physical: bool) -> "xarray.Dataset":
+    import xarray
+
+    field, data = batch[name], batch._dataset
+    values = data.invert(batch, name, field) if physical else field.numpy()
+    if physical and field.mask is not None:
+        values[~field.mask.numpy()] = np.nan
+    has_points = len(field.shape) == 4
+    y_axis, x_axis = ("point", "point") if has_points else ("row", "column")
+    cell_axes = ("point",) if has_points else ("row", "column")
+
+    coordinates: dict[str, Any] = {"valid_time": (("sample", "time"), field.dates)}
+    if data._core.is_geographic():
+        coordinates["lat"] = (("sample", y_axis), field.y, {"units": "degrees_north"})
+        longitudes = _unwrapped(field.x, in_order=not has_points)
+        coordinates["lon"] = (("sample", x_axis), longitudes, {"units": "degrees_east"})
+    else:
+        coordinates["y"], coordinates["x"] = (("sample", y_axis), field.y), (("sample", x_axis), field.x)
+    coordinates["core"] = (("sample", *cell_axes), field.core[:, 0, :, 0] if has_points else field.core[:, 0, 0])
+    for axis, part in enumerate(("step", "row", "column")):
+        coordinates[f"key_{part}"] = ("sample", batch.samples["key"][:, axis])
+
+    by_channel = np.moveaxis(values, -1 if has_points else 2, 0)
+    variables = {
+        channel: (("sample", "time", *cell_axes), cells, {"units": units} if physical and units else {})
+        for channel, units, cells in zip(field.channels, field.units, by_channel, strict=True)
+    }
+    return xarray.Dataset(variables, coordinates)
+
+
+def batch_to_xarray(batch: "Batch", *, physical: bool) -> "xarray.Dataset":
+    import xarray
+
+    parts = {name: field_to_xarray(batch, name, physical=physical) for name in batch}
+    first = next(iter(parts.values()))
+    if len(parts) == 1:
+        return first
+    renamed = []
+    for name, part in parts.items():
+        own = [str(channel) for channel in part.data_vars]
+        # A field shares the first one's times and cells only if they are the same.
+        times, cells = ["valid_time"], [str(key) for key in part.coords if key in ("lat", "lon", "y", "x", "core")]
+        for group in (times, cells):
+            if not all(key in first.coords and part[key].variable.equals(first[key].variable) for key in group):
+                own += {*group, *(str(axis) for key in group for axis in part[key].dims)} - {"sample"}
+        renamed.append(part.rename({key: f"{name}.{key}" for key in own}))
+    return xarray.merge(renamed, compat="override", join="exact")

@@ -1,0 +1,155 @@
+#include "loader/find_key.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "core/dates.hpp"
+#include "core/fail.hpp"
+#include "loader/sampling/fields/geography.hpp"
+#include "loader/sampling/keys.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kShortestMonth = 28 * kDay;
+
+/// Daily and monthly means are stamped anywhere within their day or month, so a date finds them there.
+bool is_time_meant(const Date& wanted, Time found, const Timeline& timeline) {
+  const Date date = to_date(found, timeline.calendar);
+  if (wanted.microseconds != 0 || date.year != wanted.year || date.month != wanted.month) return false;
+  return timeline.cadence >= kShortestMonth ? wanted.day == 1 : timeline.cadence >= kDay && date.day == wanted.day;
+}
+
+Index step_at_time(const Timeline& timeline, const SplitPlan& split, const std::string& text) {
+  const Anchors& anchors = split.anchors;
+  if (text == "first") return anchors.anchor_step(0);
+  if (text == "last") return anchors.anchor_step(anchors.count() - 1);
+  if (!timeline.has_dates()) fail(ErrorCode::misuse, "key: the data has no dates; give a step in place of a time");
+  const auto date = parse_date(text);
+  const auto time = date ? to_time(*date, timeline.calendar) : std::nullopt;
+  if (!time) {
+    fail(ErrorCode::misuse, "key: '{}' is no time of the {} calendar; write it like 2020-01-31T06, or as first or last",
+         text, name(timeline.calendar));
+  }
+  const auto time_of = [&](Index anchor) {
+    return timeline.times[anchors.anchor_step(std::clamp<Index>(anchor, 0, anchors.count() - 1))];
+  };
+  const Index next = anchor_from(anchors, timeline.times.count_below(*time));
+  if (next < anchors.count() && (time_of(next) == *time || is_time_meant(*date, time_of(next), timeline)))
+    return anchors.anchor_step(next);
+  const Time nearest =
+      std::abs(time_of(next) - *time) < std::abs(time_of(next - 1) - *time) ? time_of(next) : time_of(next - 1);
+  fail(ErrorCode::not_found, "key: split '{}' has no sample at {}; take another split, or its nearest, at {}",
+       split.spec->name, format_time(*time, timeline.calendar), format_time(nearest, timeline.calendar));
+}
+
+Index step_of(const Timeline& timeline, const SplitPlan& split, const KeyQuery& query) {
+  if (query.step && !query.time.empty()) fail(ErrorCode::misuse, "key: has both a time and a step; give one");
+  if (query.step) return *query.step;
+  if (!query.time.empty()) return step_at_time(timeline, split, query.time);
+  if (split.anchors.count() > 1) fail(ErrorCode::misuse, "key: the split has several times; give a time or a step");
+  return split.anchors.anchor_step(0);
+}
+
+/// Up to half a cell past the ends.
+Index nearest_on_axis(const SplitPlan& split, const ViewAxis& view, const GridAxis& axis, bool is_longitude,
+                      double wanted) {
+  const auto distance = [&](double a, double b) { return std::abs(is_longitude ? longitude_difference(a, b) : a - b); };
+  const auto is_nearer = [&](double a, double b) { return distance(a, wanted) < distance(b, wanted); };
+  const Index cell = std::min_element(view.values.begin(), view.values.end(), is_nearer) - view.values.begin();
+  double spacing = 0;
+  for (const Index neighbour : {std::max<Index>(cell - 1, 0), std::min(cell + 1, view.size() - 1)})
+    spacing = std::max(spacing, distance(view.values[cell], view.values[neighbour]));
+  if (distance(view.values[cell], wanted) <= spacing / 2 + axis.tolerance()) return cell;
+  fail(ErrorCode::not_found,
+       "key: {} lies outside split '{}', whose '{}' runs from {:.7g} to {:.7g}; take a place inside", wanted,
+       split.spec->name, axis.name, view.values.front(), view.values.back());
+}
+
+/// The square of the straight distance through the globe, whose radius is 1.
+double squared_chord(const Angle& lat_a, const Angle& lon_a, const Angle& lat_b, const Angle& lon_b) {
+  constexpr double kHalfRadiansPerDegree = std::numbers::pi / 360;
+  const double north = std::sin((lat_a.degrees - lat_b.degrees) * kHalfRadiansPerDegree);
+  const double east = std::sin((lon_a.degrees - lon_b.degrees) * kHalfRadiansPerDegree);
+  return 4 * (north * north + east * east * lat_a.cos * lat_b.cos);
+}
+
+/// On a grid that has a latitude and a longitude for each cell.
+std::array<Index, 2> nearest_on_globe(const OpenedJob& opened, const SplitPlan& split, Engine& engine,
+                                      const KeyQuery& query) {
+  const Series& series = opened.anchor_field().series;
+  if (!Geography::is_known(*series.grid) || !query.lat || !query.lon) {
+    fail(ErrorCode::misuse, "key: the axes of this grid are '{}' and '{}'; give y and x{}", series.grid->y.name,
+         series.grid->x.name, Geography::is_known(*series.grid) ? ", or both lat and lon" : "");
+  }
+  constexpr Index kBytesPerPosition = 2 * (sizeof(Angle) + sizeof(double));
+  const auto memory = engine.pool().reserve(series.grid->y.size() * series.grid->x.size() * kBytesPerPosition);
+  if (!memory) fail(ErrorCode::memory, "key: the memory budget has no room for the grid's positions; give y and x");
+  const Geography geography{series,
+                            {.budget_bytes = opened.job().memory.host_bytes, .index_bytes = opened.index_bytes()}};
+  const View& view = split.view;
+  const auto from = [&](const Angle& lat, const Angle& lon, Index row, Index column) {
+    const Index y = view.y.cells(std::clamp<Index>(row, 0, view.y.size() - 1));
+    const Index x = view.x.cells(std::clamp<Index>(column, 0, view.x.size() - 1));
+    return squared_chord(lat, lon, geography.latitude(y, x), geography.longitude(y, x));
+  };
+  const Angle lat{*query.lat};
+  const Angle lon{*query.lon};
+  std::array<Index, 2> best{};
+  double least = std::numeric_limits<double>::infinity();
+  for (Index row = 0; row < view.y.size(); ++row) {
+    for (Index column = 0; column < view.x.size(); ++column) {
+      const double distance = from(lat, lon, row, column);
+      if (!(distance < least)) continue;  // A cell may have no position.
+      least = distance;
+      best = {row, column};
+    }
+  }
+  const auto [row, column] = best;
+  const Angle& own_lat = geography.latitude(view.y.cells(row), view.x.cells(column));
+  const Angle& own_lon = geography.longitude(view.y.cells(row), view.x.cells(column));
+  if (least <= from(own_lat, own_lon, row - 1, column - 1) || least <= from(own_lat, own_lon, row + 1, column + 1))
+    return best;
+  fail(ErrorCode::not_found,
+       "key: lat {}, lon {} lies outside split '{}'; its nearest cell is at lat {:.7g}, lon {:.7g}", lat.degrees,
+       lon.degrees, split.spec->name, own_lat.degrees, own_lon.degrees);
+}
+
+/// Near an edge, the patch shifts inwards.
+Index origin_around(const PatchAxis& axis, std::optional<Index> centre, std::string_view names) {
+  if (!centre && axis.origins() > 1)
+    fail(ErrorCode::misuse, "key: the patch is smaller than the region; give {} for its centre", names);
+  const Index origin = centre.value_or(0) - axis.patch / 2;
+  return axis.wraps ? floor_mod(origin, axis.length) : std::clamp<Index>(origin, 0, axis.origins() - 1);
+}
+
+}  // namespace
+
+Key find_key(const OpenedJob& opened, const SplitPlan& split, Engine& engine, const KeyQuery& query) {
+  const Series& series = opened.anchor_field().series;
+  const Grid& grid = *series.grid;
+  const View& view = split.view;
+  if ((query.lat && query.y) || (query.lon && query.x))
+    fail(ErrorCode::misuse, "key: has two places; give lat and lon, or y and x");
+  const Index step = step_of(series.timeline, split, query);
+  std::optional<Index> row;
+  std::optional<Index> column;
+  if ((query.lat && !grid.y.geographic) || (query.lon && !grid.x.geographic)) {
+    const auto cell = nearest_on_globe(opened, split, engine, query);
+    row = cell[0];
+    column = cell[1];
+  } else {
+    const auto y = query.lat ? query.lat : query.y;
+    const auto x = query.lon ? query.lon : query.x;
+    if (y) row = nearest_on_axis(split, view.y, grid.y, /*is_longitude=*/false, *y);
+    if (x) column = nearest_on_axis(split, view.x, grid.x, grid.x.geographic, *x);
+  }
+  const Key key{step, view.y.key(origin_around(split.sampler.y(), row, "lat or y")),
+                view.x.key(origin_around(split.sampler.x(), column, "lon or x"))};
+  pick_at(split, key);  // Refuses a step that is no anchor.
+  return key;
+}
+
+}  // namespace gridstream

@@ -1,0 +1,133 @@
+#include "loader/stream/values/field_values.hpp"
+
+#include <algorithm>
+
+#include "config/values.hpp"
+#include "core/fail.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Maps, baselines and references are held outside the budget, so only this much of them at a time, or one set.
+constexpr Index kMostWorkingBytes = 16 * kMiB;
+
+KnownLengths lengths_from(const PickedSamples& samples, const ValueOptions& options, std::optional<Index> members) {
+  KnownLengths known{std::ssize(samples.picks), members};
+  if (!options.leads.empty()) known.times = std::ssize(options.leads);
+  return known;
+}
+
+}  // namespace
+
+FieldValues::FieldValues(const SampleMaps& maps, const PickedSamples& samples, const ValueOptions& options,
+                         std::optional<Index> members)
+    : maps_(maps),
+      samples_(samples),
+      options_(options),
+      layout_(lay_out_values(maps.field(), maps.format(), lengths_from(samples, options, members), options.shape)),
+      previous_layout_(layout_) {
+  previous_layout_.times = 1;
+  if (options.previous.empty()) return;
+  const std::string& name = maps.field().spec->name;
+  if (!maps.field().reference)
+    fail(ErrorCode::misuse, "field '{}' has no difference, so `previous` would change nothing; leave it out", name);
+  if (std::ssize(options.previous) != previous_layout_.cells()) previous_layout_.members = 1;
+  if (std::ssize(options.previous) != previous_layout_.cells()) {
+    fail(ErrorCode::misuse, "`previous` has {} values, and one time of those for field '{}' has {}; make them equal",
+         options.previous.size(), name, previous_layout_.cells());
+  }
+}
+
+bool FieldValues::starts_with_field() const {
+  const TimeOffset& first = maps_.field().offsets[0];
+  if (options_.leads.empty() || options_.leads[0] == first) return true;
+  const SampleChannel of{samples_, 0, 0};
+  return time(0, 0) != kNoTime && time(0, 0) == maps_.time_at(of, first);  // One may be in steps.
+}
+
+void FieldValues::require_known_times() const {
+  const FieldData& field = maps_.field();
+  if (maps_.format().baseline && options_.leads.empty() && layout_.times != field.times()) {
+    fail(ErrorCode::misuse,
+         "field '{}' has an anomaly and {} times, and the values have {}; say which they are with `leads`",
+         field.spec->name, field.times(), layout_.times);
+  }
+}
+
+void FieldValues::require_known_reference() const {
+  const FieldData& field = maps_.field();
+  if (field.subtracts_previous() && options_.previous.empty() && layout_.samples > 0 && !starts_with_field()) {
+    fail(ErrorCode::misuse,
+         "field '{}' holds differences from the previous time, and these values begin at {}, not at {}; pass all leads "
+         "at once, invert them with `previous`, or write physical values",
+         field.spec->name, format_time_offset(options_.leads[0]), format_time_offset(field.offsets[0]));
+  }
+}
+
+void FieldValues::require_size(Index values) const {
+  if (values == layout_.cells()) return;
+  fail(ErrorCode::misuse, "got {} values for the {} cells of field '{}'; pass an array of the field's shape", values,
+       layout_.cells(), maps_.field().spec->name);
+}
+
+Time FieldValues::time(Index sample, Index time) const {
+  const SampleChannel of{samples_, sample, 0};
+  const std::vector<TimeOffset>& own = maps_.field().offsets;
+  if (options_.leads.empty()) return layout_.times == std::ssize(own) ? maps_.time_of(of, time) : kNoTime;
+  const auto found = std::find(own.begin(), own.end(), options_.leads[time]);
+  return found != own.end() ? maps_.time_of(of, found - own.begin()) : maps_.time_at(of, options_.leads[time]);
+}
+
+Time FieldValues::reference_time(Index sample) const {
+  const SampleChannel of{samples_, sample, 0};
+  const Time first = time(sample, 0);
+  if (first == kNoTime) return kNoTime;
+  return first - (maps_.time_of(of, 0) - maps_.time_of(of, maps_.field().reference_of(0)));
+}
+
+MapPlace FieldValues::series(Index item, Index channels) const {
+  return {.sample = item / channels / layout_.members,
+          .member = item / channels % layout_.members,
+          .channel = item % channels};
+}
+
+std::vector<float> FieldValues::given_reference(const MapPlace& place) const {
+  const std::span<const Op> ops = maps_.ops(place.channel);
+  const Index difference = difference_place(ops.data(), std::ssize(ops));
+  if (difference == std::ssize(ops)) return {};
+  std::vector<float> map(maps_.format().cells());
+  previous_layout_.load(options_.previous, {place.sample, place.member % previous_layout_.members, 0, place.channel},
+                        map);
+  const std::vector<float> baseline =
+      maps_.baseline({samples_, place.sample, place.channel}, reference_time(place.sample));
+  apply_ops(ops.first(difference), map, baseline.data());
+  return map;
+}
+
+ChannelTransform FieldValues::transform_of(const MapPlace& place) const {
+  const SampleChannel of{samples_, place.sample, place.channel};
+  return {maps_, of, options_.previous.empty() ? maps_.reference(of) : given_reference(place)};
+}
+
+Index FieldValues::threads(const Engine& engine) const {
+  return std::clamp<Index>(kMostWorkingBytes / ChannelTransform::working_bytes(maps_), 1, engine.threads());
+}
+
+void FieldValues::run(Engine& engine, std::span<float> values, Step step) const {
+  require_size(std::ssize(values));
+  require_known_times();
+  require_known_reference();
+  const auto run_series = [&](Index item, const Workers::Stop& /*stop*/) {
+    MapPlace place = series(item, layout_.channels);
+    ChannelTransform channel = transform_of(place);
+    std::vector<float> map(maps_.format().cells());
+    for (; place.time < layout_.times; ++place.time) {
+      layout_.load(values, place, map);
+      (channel.*step)(time(place.sample, place.time), map);
+      layout_.store(map, place, values);
+    }
+  };
+  engine.run(layout_.samples * layout_.members * layout_.channels, threads(engine), run_series);
+}
+
+}  // namespace gridstream

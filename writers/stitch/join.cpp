@@ -1,0 +1,171 @@
+#include "writers/stitch/join.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "writers/stitch/band_output.hpp"
+
+namespace gridstream {
+namespace {
+
+constexpr Index kBandCells = 64 * kKiB;
+
+class Joiner {
+ public:
+  Joiner(Engine& engine, const OutputPlan& plan, std::span<const TileFile* const> files, std::filesystem::path path)
+      : engine_(engine), plan_(plan), path_(std::move(path)) {
+    const Index rows = plan.grid.rows().size();
+    band_rows_ = ceil_div(rows, ceil_div(rows * plan.grid.columns().size(), kBandCells));
+    for (const TileFile* file : files) {
+      for (const Index anchor : file->anchors()) holders_.emplace_back(anchor, file);
+    }
+    std::stable_sort(holders_.begin(), holders_.end(), is_earlier);
+    if (plan.options.leads.empty()) {
+      anchors_.resize(plan.split.anchors.count());
+      std::iota(anchors_.begin(), anchors_.end(), 0);
+      return;
+    }
+    for (const Holder& holder : holders_) {
+      if (anchors_.empty() || anchors_.back() != holder.first) anchors_.push_back(holder.first);
+    }
+  }
+
+  void require_complete() const {
+    Index missing = 0;
+    std::string first;
+    for (const Index anchor : anchors_) {
+      engine_.reporter().poll();
+      for (Index number = 0; number < plan_.frames(); ++number) {
+        if (holder_of({anchor, number}) == nullptr && missing++ == 0) first = plan_.describe({anchor, number});
+      }
+    }
+    if (anchors_.empty())
+      fail(ErrorCode::misuse, "{}: is not published, since only padding was written; write every batch",
+           path_.string());
+    if (missing == 0) return;
+    if (plan_.options.leads.empty()) {
+      const Index frames_per_tile = plan_.frames() / plan_.grid.tiles();
+      fail(ErrorCode::misuse,
+           "{}: is not published, since {} of {} are missing, the first at {}; write every batch of an epoch on every "
+           "rank, or give `leads` to write only some anchors",
+           path_.string(), ceil_div(missing, frames_per_tile),
+           count_of(std::ssize(anchors_) * plan_.grid.tiles(), "tile"), first);
+    }
+    fail(ErrorCode::misuse,
+         "{}: is not published, since values are missing, the first at {}; write every tile, member and lead of each "
+         "anchor",
+         path_.string(), first);
+  }
+
+  void publish() {
+    const Schema schema = plan_.schema(anchors_);
+    const auto output = make_band_output(path_, schema, band_rows_, engine_.reporter());
+    for (Index array = 0; array < std::ssize(schema.maps); ++array) {
+      if (schema.maps[array].is_coordinate) {
+        copy_coordinate(schema.maps[array], array, *output);
+      } else {
+        join_variable(schema.maps[array], array, *output);
+      }
+    }
+    output->publish();
+  }
+
+ private:
+  using Holder = std::pair<Index, const TileFile*>;  ///< An anchor, and a file that has some of it.
+
+  static bool is_earlier(const Holder& a, const Holder& b) { return a.first < b.first; }
+
+  [[nodiscard]] const TileFile* holder_of(const TileFile::Frame& frame) const {
+    const auto [first, last] =
+        std::equal_range(holders_.begin(), holders_.end(), Holder{frame.anchor, nullptr}, is_earlier);
+    const auto found = std::find_if(first, last, [&](const Holder& holder) { return holder.second->has(frame); });
+    return found == last ? nullptr : found->second;
+  }
+
+  /// `map` counts those of a variable, in the order [anchors, members, leads, its channels].
+  void join_map(Index map, Range channels, Range rows, std::span<float> out) const {
+    const Index leads = std::ssize(plan_.leads());
+    const Index channel = channels.begin + map % channels.size();
+    const Index lead = map / channels.size() % leads;
+    const Index member = map / channels.size() / leads % plan_.members();
+    const Index anchor = anchors_[map / channels.size() / leads / plan_.members()];
+    const auto read = [&](Index tile, Index first_cell, std::span<float> cells) {
+      const TileFile::Frame frame{anchor, plan_.frame(tile, member, lead)};
+      holder_of(frame)->read(frame, channel, first_cell, cells);
+    };
+    plan_.grid.join(read, plan_.options.blend ? TileGrid::Halos::blend : TileGrid::Halos::crop, rows, out);
+  }
+
+  void join_variable(const OutMaps& maps, Index array, BandOutput& output) {
+    const Index bands = ceil_div(maps.rows(), band_rows_);
+    const Index count = product(std::span{maps.shape}.first(maps.rank() - 2)) * bands;
+    // Beside the band, its compressed copy and what the compressor needs.
+    const Index band_bytes = band_rows_ * maps.columns() * (TileGrid::kBytesPerCell + 3 * size_bytes(DType::float32));
+    const ThreadLease lease =
+        lease_writing_threads(engine_, path_, band_bytes, output.is_parallel() ? engine_.threads() : 1);
+    const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
+      const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
+      std::vector<float> cells(band_rows_ * maps.columns());
+      Index map = item / bands;
+      join_map(map, maps.source().channels, rows, std::span{cells}.first(rows.size() * maps.columns()));
+      Position first{};
+      first[maps.rank() - 2] = rows.begin;
+      for (int axis = maps.rank() - 3; axis >= 0; --axis) {
+        first[axis] = map % maps.shape[axis];
+        map /= maps.shape[axis];
+      }
+      output.put(array, first, std::as_bytes(std::span{cells}));
+    };
+    engine_.run(fmt::format("writing '{}'", maps.name), count, lease.threads, join_band);
+  }
+
+  /// Through a pool of their own, since the dataset's was not planned for their chunks.
+  void copy_coordinate(const OutMaps& maps, Index array, BandOutput& output) {
+    MemoryNeeds needs{.budget_bytes = kHuge / 2, .series = {maps.series}};
+    needs.budget_bytes = plan_memory(needs).least_budget_bytes;
+    const Index band_bytes = band_rows_ * maps.columns() * size_bytes(maps.type);
+    const ThreadLease lease = lease_writing_threads(engine_, path_, needs.budget_bytes + 2 * band_bytes, 1);
+    const auto pool = plan_memory(needs).make_pool(1);
+    std::vector<std::byte> cells(band_bytes);
+    for (Index row = 0; row < maps.rows(); row += band_rows_) {
+      maps.read(*pool,
+                {maps.series,
+                 0,
+                 maps.source().channels.begin,
+                 Walk::over(maps.cells.y, {row, std::min(row + band_rows_, maps.rows())}),
+                 {maps.cells.x, maps.columns()}},
+                cells.data(), maps.columns());
+      output.put(array, {row}, cells);
+    }
+  }
+
+  Engine& engine_;
+  const OutputPlan& plan_;
+  std::filesystem::path path_;
+  Index band_rows_ = 0;
+  std::vector<Holder> holders_;  ///< By anchor.
+  std::vector<Index> anchors_;   ///< Of the output.
+};
+
+}  // namespace
+
+ThreadLease lease_writing_threads(Engine& engine, const std::filesystem::path& output, Index bytes_each, Index most) {
+  const Index threads = std::clamp<Index>(engine.pool().spare_bytes() / 2 / bytes_each, 1, most);
+  auto memory = engine.pool().reserve(threads * bytes_each);
+  if (!memory) {
+    fail(ErrorCode::memory, "{}: the memory budget has no room for writing it; raise memory.host by {}",
+         output.string(), format_setting(bytes_each));
+  }
+  return {threads, std::move(memory)};
+}
+
+void join_and_publish(Engine& engine, const OutputPlan& plan, std::span<const TileFile* const> files,
+                      const std::filesystem::path& output) {
+  Joiner joiner{engine, plan, files, output};
+  joiner.require_complete();
+  joiner.publish();
+}
+
+}  // namespace gridstream

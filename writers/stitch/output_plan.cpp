@@ -1,0 +1,107 @@
+#include "writers/stitch/output_plan.hpp"
+
+#include <algorithm>
+
+#include "config/values.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "readers/cf/grid.hpp"
+#include "writers/stitch/forecast_axes.hpp"
+
+namespace gridstream {
+namespace {
+
+std::vector<double> coordinates_of(const ViewAxis& axis, Range cells) {
+  std::vector<double> values;
+  values.reserve(cells.size());
+  for (Index cell = cells.begin; cell < cells.end; ++cell) values.push_back(axis.values[cell % axis.size()]);
+  return values;
+}
+
+/// [anchors, leads]
+std::vector<Time> valid_times_of(const OutputPlan& plan, std::span<const Index> anchors) {
+  const FieldData& data = plan.data();
+  const Footprint& footprint = plan.split.footprints[plan.field];
+  std::vector<Time> times;
+  for (const Index anchor : anchors) {
+    const Index step = plan.split.anchors.anchor_step(anchor);
+    for (Index lead = 0; lead < std::ssize(plan.leads()); ++lead) {
+      if (!plan.options.leads.empty()) {
+        times.push_back(*footprint.time_from(step, plan.leads()[lead]));
+      } else if (data.follows_anchors) {
+        times.push_back(footprint.time(step, lead));
+      } else {
+        times.push_back(data.series.timeline.times[footprint.step(step, lead)]);
+      }
+    }
+  }
+  return times;
+}
+
+/// The source's own account of who made it and how to cite it is not true of a model's output.
+void claim_authorship(Schema& schema, const WriterOptions& options) {
+  schema.attributes = {};
+  schema.attributes.set("Conventions", {.text = "CF-1.8"});
+  schema.attributes.set("source", {.text = "model output, written by gridstream"});
+  for (const auto& [name, value] : options.attributes) {
+    schema.attributes.erase(lower(name));
+    if (const auto* text = std::get_if<std::string>(&value)) {
+      schema.attributes.set(name, {.text = *text});
+    } else {
+      const auto& numbers = std::get<std::vector<double>>(value);
+      schema.attributes.set(name, {.numbers = {numbers.begin(), numbers.end()}});
+    }
+  }
+  for (OutMaps& maps : schema.maps) {
+    const Attributes stored = std::exchange(maps.attributes, {});
+    for (const auto& [key, attribute] : stored.all()) {
+      const bool is_provenance =
+          key.starts_with("grib_") || is_one_of(key, {"institution", "source", "title", "history", "references",
+                                                      "citation", "dataset", "doi", "license", "licence"});
+      if (!is_provenance) maps.attributes.set(attribute.name, attribute);
+    }
+  }
+}
+
+}  // namespace
+
+std::string OutputPlan::describe(const TileFile::Frame& frame) const {
+  std::string text = fmt::format("step {}", split.anchors.anchor_step(frame.anchor));
+  const Index count = std::ssize(leads());
+  if (count > 1) text += ", lead " + format_time_offset(leads()[frame.number % count]);
+  if (options.members) text += fmt::format(", member {}", frame.number / count % members());
+  return text;
+}
+
+Schema OutputPlan::schema(std::span<const Index> anchors) const {
+  const Timeline& anchor_times = opened.anchor_field().series.timeline;
+  const GridMap& cells = split.footprints[field].extent().cells;
+  const auto from = [](const AxisMap& axis, Index first) { return AxisMap{axis(first), axis.step, axis.length}; };
+  SchemaRequest request{.field = data(),
+                        .cells = {from(cells.y, grid.rows().begin), from(cells.x, grid.columns().begin)},
+                        .y = coordinates_of(split.view.y, grid.rows()),
+                        .x = coordinates_of(split.view.x, grid.columns()),
+                        .timeline = {anchor_times.kind, anchor_times.calendar},
+                        .predicted = true};
+  // A coordinate must be monotonic, so the longitudes of a patch run on across the seam.
+  for (std::size_t i = 1; split.view.west && grid.columns().size() < split.view.x.size() && i < request.x.size(); ++i)
+    request.x[i] = request.x[i - 1] + longitude_difference(request.x[i - 1], request.x[i]);
+  if (anchor_times.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
+
+  // One step is stamped with its own time. Several, or one that anchors share, go under the anchor's.
+  std::vector<Time> valid = valid_times_of(*this, anchors);
+  const bool has_leads = !options.leads.empty() || data().times() > 1;
+  const bool has_own_stamp =
+      !has_leads && !data().is_static && std::adjacent_find(valid.begin(), valid.end()) == valid.end();
+  for (std::size_t i = 0; i < anchors.size(); ++i)
+    request.timeline.times.push_back(has_own_stamp ? valid[i]
+                                                   : anchor_times.times[split.anchors.anchor_step(anchors[i])]);
+  if (!has_leads) valid.clear();
+
+  Schema made = make_schema(request);
+  add_forecast_axes(made, {request.timeline, std::move(valid), options.members});
+  claim_authorship(made, options);
+  return made;
+}
+
+}  // namespace gridstream

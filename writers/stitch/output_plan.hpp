@@ -1,0 +1,36 @@
+#pragma once
+
+#include "gridstream/writer.hpp"
+#include "loader/sampling/plan.hpp"
+#include "writers/output/schema.hpp"
+#include "writers/stitch/tile_file.hpp"
+#include "writers/stitch/tile_grid.hpp"
+
+namespace gridstream {
+
+/// What a writer's output holds, once its first batch has told the split and the cells. Immutable.
+struct OutputPlan {
+  const OpenedJob& opened;
+  const SplitPlan& split;
+  Index field;
+  const WriterOptions& options;
+  TileGrid grid;
+
+  [[nodiscard]] const FieldData& data() const { return opened.fields()[field]; }
+  [[nodiscard]] const std::vector<TimeOffset>& leads() const {
+    return options.leads.empty() ? data().offsets : options.leads;
+  }
+  [[nodiscard]] Index members() const { return options.members.value_or(1); }
+
+  /// Frames are numbered within an anchor, as in TileFile.
+  [[nodiscard]] Index frames() const { return grid.tiles() * members() * std::ssize(leads()); }
+  [[nodiscard]] Index frame(Index tile, Index member, Index lead) const {
+    return (tile * members() + member) * std::ssize(leads()) + lead;
+  }
+  [[nodiscard]] std::string describe(const TileFile::Frame& frame) const;
+
+  /// The file for some anchors, in order.
+  [[nodiscard]] Schema schema(std::span<const Index> anchors) const;
+};
+
+}  // namespace gridstream

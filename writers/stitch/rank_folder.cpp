@@ -1,0 +1,78 @@
+#include "writers/stitch/rank_folder.hpp"
+
+#include <map>
+#include <mutex>
+#include <random>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "core/file.hpp"
+#include "core/hash.hpp"
+#include "core/launch.hpp"
+
+namespace gridstream {
+namespace {
+
+/// The same for all ranks of one launch.
+std::string name_of_run(const std::string& given, Index world) {
+  Digest digest;
+  digest.add(given).add(world);
+  // Ranks that were numbered by hand, as in a job array, have no launcher in common.
+  if (given.empty() && read_launch(environment).world == world) {
+    for (const char* variable : {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "PMIX_NAMESPACE"})
+      digest.add(environment(variable));
+  }
+  return digest.hex();
+}
+
+Index next_round(const std::filesystem::path& output, const std::string& run, Index rank) {
+  static std::mutex mutex;
+  static std::map<std::tuple<std::string, std::string, Index>, Index> rounds;
+  const std::scoped_lock lock{mutex};
+  return rounds[{output.string(), run, rank}]++;
+}
+
+}  // namespace
+
+RankFolder::RankFolder(const std::filesystem::path& output, const std::string& run, Index rank, Index world)
+    : run_(name_of_run(run, world)), world_(world) {
+  const std::filesystem::path all_runs = output.parent_path() / ("." + output.filename().string() + ".tiles");
+  folder_ = all_runs / fmt::format("{}-{}", run_, next_round(output, run_, rank));
+  make_folder(folder_);
+  std::error_code ignored;
+  std::filesystem::remove(file_of(rank), ignored);
+}
+
+RankFolder::~RankFolder() {
+  std::error_code ignored;
+  if (claimed_) std::filesystem::remove_all(folder_, ignored);
+  std::filesystem::remove(folder_, ignored);
+  std::filesystem::remove(folder_.parent_path(), ignored);
+}
+
+bool RankFolder::claim() {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  // By listing the folder: a network file system may remember that a name was absent.
+  const std::set<fs::path> present(fs::directory_iterator{folder_, error}, {});
+  for (Index rank = 0; rank < world_; ++rank) {
+    if (!present.contains(file_of(rank))) return false;
+  }
+  // Each try has a name of its own, since a rank may have been killed while it published.
+  const fs::path claimed = fmt::format("{}.claimed-{}", folder_.string(), std::random_device{}());
+  fs::rename(folder_, claimed, error);
+  if (error == std::errc::no_such_file_or_directory) return false;
+  if (error) fail(ErrorCode::io, "{}: cannot rename it: {}; check its folder", folder_.string(), error.message());
+  const std::string own_round = folder_.filename().string() + ".claimed";
+  folder_ = claimed;
+  claimed_ = true;
+  for (const fs::path& other : std::vector<fs::path>(fs::directory_iterator{folder_.parent_path(), error}, {})) {
+    const std::string name = other.filename().string();
+    if (other != folder_ && (!name.starts_with(run_) || name.starts_with(own_round))) fs::remove_all(other, error);
+  }
+  return true;
+}
+
+}  // namespace gridstream
