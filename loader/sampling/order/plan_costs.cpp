@@ -130,7 +130,10 @@ ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
   constexpr Index kMostFetchShare = 4;
   if (everything_.each_sample.requests == 0 || most_cutouts_ == 0) return chosen;
   const bool is_full = chosen.shuffle.method == Method::full;
-  if (is_full && chosen.holding == Holding::pieces && chosen.little_reuse) {
+  // Pieces come one to a request, each with a thread that waits, so they pay only if the pool has most of them.
+  constexpr double kTolerableMisses = 0.25;
+  const bool misses_often = chosen.decoded_bytes > kTolerableMisses * lone_sample_[0].bytes;
+  if (is_full && chosen.holding == Holding::pieces && misses_often) {
     chosen = finish(start(chosen.shuffle, Holding::cutouts), lone_sample_[1]);
     chosen.reach = 1;
     chosen.little_reuse = true;
