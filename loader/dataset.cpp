@@ -38,7 +38,7 @@ std::string Dataset::describe() const { return describe(1); }
 std::string Dataset::describe(std::int64_t world) const {
   if (world < 1 || world > kMostRanks)
     fail(ErrorCode::invalid_job, "there is no world of {} ranks; give at least 1", world);
-  return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_, world);
+  return describe_plan(impl_->opened_, impl_->plan_, impl_->engine_, impl_->calibrator_.forecast(), world);
 }
 
 }  // namespace gridstream

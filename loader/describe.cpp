@@ -2,6 +2,8 @@
 
 #include "loader/describe.hpp"
 
+#include <fmt/core.h>
+
 #include "config/values.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
@@ -151,6 +153,31 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
   return report;
 }
 
+/// Ranks share each pass.
+Json describe_passes(std::span<const PassCost> passes, Index threads) {
+  Json report = Json::array();
+  for (const PassCost& pass : passes) {
+    report.push_back({{"task", pass.task},
+                      {"decoded_bytes", pass.decoded_bytes},
+                      {"seconds", pass.core_seconds / static_cast<double>(threads)},
+                      {"disk_bytes", pass.disk_bytes},
+                      {"can_be_sampled", pass.can_be_sampled}});
+  }
+  return report;
+}
+
+/// Why a stream of the split would not open, or null.
+Json describe_refusal(const Plan& plan, Index split, const CalibrationForecast& forecast, Index world) {
+  const SplitPlan& own = plan.splits[split];
+  if (!own.sampler.is_tiled() && own.sampler.samples() < world * plan.batch) {
+    return fmt::format(
+        "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
+        own.spec->name, count_of(own.sampler.samples(), "sample"), count_of(world, "rank"), plan.batch);
+  }
+  const std::optional<Error>& refusal = forecast.refusals[split];
+  return refusal ? Json(refusal->what()) : Json();
+}
+
 }  // namespace
 
 std::string inspect(Job job, Hooks hooks) {
@@ -162,7 +189,8 @@ std::string inspect(Job job, Hooks hooks) {
   return to_text(report);
 }
 
-std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine, Index world) {
+std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine,
+                          const CalibrationForecast& forecast, Index world) {
   const MemoryPlan& memory = plan.memory;
   const Index decoders = memory.decoders_for(engine.threads());
   const Index index = memory.index_bytes + memory.sizes.address_bytes;
@@ -185,6 +213,9 @@ std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engin
       disk.size_bytes == 0 ? Json() : Json{{"size_bytes", disk.size_bytes}, {"folder", disk.folder.string()}};
   for (const SplitPlan& split : plan.splits)
     report["splits"].push_back(describe_split(opened, plan, split, world, engine.reporter()));
+  for (Index split = 0; split < std::ssize(plan.splits); ++split)
+    report["splits"][split]["refusal"] = describe_refusal(plan, split, forecast, world);
+  report["passes"] = describe_passes(forecast.passes, engine.threads() * world);
   report["warnings"] = engine.reporter().notes();
   return to_text(report);
 }

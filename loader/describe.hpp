@@ -1,10 +1,11 @@
 #pragma once
 
-#include "loader/sampling/plan.hpp"
+#include "loader/statistics/calibration.hpp"
 
 namespace gridstream {
 
 /// What `gridstream check --json` prints.
-std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine, Index world);
+std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engine& engine,
+                          const CalibrationForecast& forecast, Index world);
 
 }  // namespace gridstream

@@ -86,6 +86,27 @@ Reader Dataset::reader(std::string_view field, std::string_view split) const {
                                                             footprint.field().is_static})};
 }
 
+ClimatologyMaps Dataset::climatology(std::string_view field) const {
+  require_unforked();
+  const Job& job = impl_->opened().job();
+  const Index number = field.empty() ? 0 : find_field(job, field);
+  const SplitPlan& plan = impl_->plan().splits[training_split(job)];
+  struct Owner {
+    std::shared_ptr<const Impl> dataset;
+    std::shared_ptr<const Climatology> climatology;
+    Extent extent;
+  };
+  const auto owner =
+      std::make_shared<Owner>(Owner{impl_, impl_->calibrator_.climatology(number), plan.footprints[number].extent()});
+  const Periods& periods = owner->climatology->periods();
+  owner->extent.series = &owner->climatology->tested_series(impl_->engine().reporter());
+  owner->extent.steps = {0, periods.count()};
+  owner->extent.kept = nullptr;
+  return {periods.numbers(),
+          Reader{std::make_shared<Reader::Impl>(Reader::Impl{owner, impl_->engine(), plan.view, owner->extent,
+                                                             impl_->opened().anchor_field().series.timeline, false})}};
+}
+
 Reader::Shape Reader::shape() const {
   const Extent& extent = impl_->extent;
   return {extent.steps.size(), std::ssize(extent.series->channels), extent.rows, extent.columns};

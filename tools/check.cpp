@@ -1,3 +1,4 @@
+#include "loader/statistics/passes/pass_cost.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
 #include "tools/shuffle_words.hpp"
@@ -33,9 +34,20 @@ void print_split(const Json& split, Index world) {
   }
 }
 
+void print_pass(const Json& pass) {
+  const Index disk_bytes = pass["disk_bytes"];
+  print_line("pass        {}: decodes {}, in about {}{}", plain(pass["task"]), format_bytes(pass["decoded_bytes"]),
+             format_seconds(pass["seconds"]), disk_bytes > 0 ? ", and saves " + format_bytes(disk_bytes) : "");
+  if (pass["can_be_sampled"] && pass["seconds"] >= kLongPassSeconds)
+    print_line("            statistics.steps (--statistics-steps) would take them from fewer steps");
+}
+
 void run_check(const Arguments& arguments) {
   const Index world = stream_options_from(arguments).world;
   const Json plan = Json::parse(Dataset{job_from(arguments), terminal_hooks()}.describe(world));
+  for (const Json& split : plan["splits"]) {
+    if (!split["refusal"].is_null()) throw Error{ErrorCode::invalid_job, plain(split["refusal"])};
+  }
   if (arguments.has("json")) return print_json(plan);
   const Json& memory = plan["memory"];
   const auto size = [&](const char* key) { return format_bytes(memory[key]); };
@@ -46,6 +58,7 @@ void run_check(const Arguments& arguments) {
   print_line("            the least that works is {}{}", format_setting(memory["least_budget_bytes"]),
              plan["device"] == "cpu" ? "" : "; on the GPU it takes " + size("device_bytes"));
   for (const Json& split : plan["splits"]) print_split(split, world);
+  for (const Json& pass : plan["passes"]) print_pass(pass);
 }
 
 }  // namespace

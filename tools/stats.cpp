@@ -1,4 +1,6 @@
+#include "config/transforms.hpp"
 #include "config/validate.hpp"
+#include "tools/climatology_file.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
 
@@ -36,6 +38,20 @@ void print_table(const Job& job, const Json& channels) {
   }
 }
 
+void save_climatology(const Arguments& arguments, const Job& job, const Dataset& data) {
+  const auto has_anomaly = [](const Field& field) { return find_transform<Anomaly>(field) != nullptr; };
+  const auto field = arguments.has("field") ? job.fields.begin() + find_field(job, arguments.required("field"))
+                                            : std::find_if(job.fields.begin(), job.fields.end(), has_anomaly);
+  if (field == job.fields.end() || !has_anomaly(*field))
+    throw UsageError{"--climatology needs a field with an anomaly; add one, like --transform anomaly=day_of_year"};
+  const std::string path = arguments.required("climatology");
+  if (std::error_code ignored; std::filesystem::exists(path, ignored))
+    throw UsageError{fmt::format("--climatology: {} exists already; remove it, or name another file", path)};
+  write_climatology(data.climatology(field->name), find_transform<Anomaly>(*field)->period, path);
+  if (arguments.has("json")) return print_json({{"field", field->name}, {"climatology", path}});
+  print_line("{}: holds the climatology of '{}'", path, field->name);
+}
+
 void run_stats(const Arguments& arguments) {
   Job job = job_from(arguments);
   if (arguments.has("split")) job.statistics.split = split_from(arguments, job);
@@ -43,8 +59,11 @@ void run_stats(const Arguments& arguments) {
   if (!arguments.has("device")) job.device = "cpu";
   job.batch = 1;  // No batch is made, so the budget need not hold large ones.
   const Dataset data{job, terminal_hooks()};
+  if (arguments.has("climatology")) return save_climatology(arguments, job, data);
+  const Index only_field = arguments.has("field") ? find_field(job, arguments.required("field")) : -1;
   Json channels = Json::array();
   for (const Field& field : job.fields) {
+    if (only_field >= 0 && &field != &job.fields[only_field]) continue;
     for (const ChannelStatistics& channel : data.statistics(field.name))
       channels.push_back(describe_channel(field, channel));
   }
@@ -59,7 +78,9 @@ Command stats_command() {
           "SOURCE",
           "Give each channel's count, mean, deviation and range over the training split.",
           {"data/*.nc", "job.toml --area --json", "era5/*.nc --statistics-steps 2000"},
-          sampling_flags({{"area", "", "weight cells by their area"}}),
+          sampling_flags({{"area", "", "weight cells by their area"},
+                          {"field", "NAME", "only this one"},
+                          {"climatology", "FILE.nc", "instead, write what the first anomaly subtracts"}}),
           run_stats};
 }
 

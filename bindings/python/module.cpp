@@ -165,8 +165,12 @@ void bind_dataset(nb::module_& module) {
            nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none());
 
   nb::class_<ChannelStatistics>(module, "ChannelStatistics").def("values", [](const ChannelStatistics& c) {
-    return nb::make_tuple(c.name, c.count, c.mean, c.std, c.min, c.max);
+    return nb::make_tuple(c.name, c.count, c.mean, c.std, c.min, c.max, c.mean_error, c.std_error);
   });
+
+  nb::class_<ClimatologyMaps>(module, "ClimatologyMaps")
+      .def_ro("periods", &ClimatologyMaps::periods)
+      .def_ro("means", &ClimatologyMaps::means);
 
   nb::class_<Dataset>(module, "Dataset")
       .def(
@@ -210,8 +214,9 @@ void bind_dataset(nb::module_& module) {
              return grid.y.geographic && grid.x.geographic;
            })
       .def("computed", computed)
+      .def("climatology", &Dataset::climatology, WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())
-      .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_));
+      .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_), WithoutGil());
 }
 
 void bind_reader(nb::module_& module) {

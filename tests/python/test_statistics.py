@@ -1,13 +1,16 @@
 """Passes over the data in real processes, which are killed, run side by side, or run out of disk."""
 
 import json
+import os
 import shutil
 import subprocess
 
+import netCDF4
 import numpy as np
 import pytest
 import xarray
 
+import gridstream
 from helpers import GRIDSTREAM, channels, cli, cli_json, faulty, weather
 
 STEPS = 1200
@@ -110,3 +113,76 @@ def test_long_data_gets_sampled_statistics_from_inspect(data):
     with open("long.toml", "w") as file:
         file.write(cli("inspect", "long.nc", "--job").stdout)
     assert cli_json("stats", "long.toml")["channels"][0]["count"] == 2000 * 4
+
+
+def test_sampled_statistics_carry_their_errors_and_bind_a_state(data):
+    with open("sampled.toml", "w") as file:
+        file.write("statistics.steps = 100\nfield.data.files = '?.nc'")
+    sampled = gridstream.open("sampled.toml")
+    channel = sampled.statistics()[2]
+    assert len(channel) == 6
+    assert channel.count == 100 * 105
+    assert channel.mean_error == pytest.approx(5 / channel.count**0.5, rel=0.3)
+    assert cli_json("stats", job("kept"), "--statistics-steps", 100)["channels"][2]["std_error"] == channel.std_error
+    with pytest.raises(gridstream.JobError, match=r"statistics\.steps"):
+        gridstream.open(job("kept")).stream().restore(sampled.stream().state())
+
+
+def test_check_tells_what_is_left_of_each_pass(data):
+    def passes():
+        plan = cli_json("check", job("kept", "transform = [{ anomaly = 'month', vars = 'sst' }, 'normalise']"))
+        return [(each["task"].split()[0], each["decoded_bytes"] // (10 * 12 * 4)) for each in plan["passes"]]
+
+    assert passes() == [("climatology", STEPS), ("statistics", 3 * STEPS)]
+    assert "in about 1 s" in cli("check", "kept.toml").stdout
+    cli("stats", "kept.toml")
+    assert passes() == []
+    cli("stats", job("kept", "vars = 't'"))
+    os.utime("2.nc", (0, 0))
+    (touched,) = cli_json("check", job("kept", "vars = 't'\ntransform = 'normalise'"))["passes"]
+    assert touched["decoded_bytes"] == 300 * 2 * 10 * 12 * 4
+
+
+def test_a_long_pass_says_at_its_start_what_would_shorten_it():
+    with netCDF4.Dataset("huge.nc", "w") as file:  # No chunk is written.
+        for name, length in {"time": 100_000, "y": 1000, "x": 1000}.items():
+            file.createDimension(name, length)
+        file.createVariable("v", "f4", ("time", "y", "x"), zlib=True, chunksizes=(1, 1000, 1000))
+    assert "--statistics-steps" in cli("check", "huge.nc", "--normalise", "--threads", 1).stdout
+    with subprocess.Popen(
+        [GRIDSTREAM, "stats", "huge.nc", "--threads", "1"], stderr=subprocess.PIPE, text=True
+    ) as slow:
+        told = next(line for line in slow.stderr if "will decode" in line)
+        slow.kill()
+    assert "372.5 GiB, in about 18 min on 1 thread" in told
+    assert "statistics.steps" in told
+    assert cli_json("bench", "huge.nc", "--normalise", "--batches", 1)["samples_per_second"] > 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags", "cause"),
+    [
+        ("transform = 'normalise'\n[split.a]\n[split.b]", (), "no split is called 'train'"),
+        ("transform.anomaly = 'month'\n[split.train]\ntime = ['', 2020-03-01]\n[split.val]", (), "no step in month 3"),
+        ("transform.normalise.std = 'absent.nc'", (), "absent.nc"),
+        ("transform = { normalise = 'std', over = 'member' }", (), "over names 'member'"),
+        ("", ("--world", 1000), "too few to give 1000 ranks"),
+    ],
+)
+def test_check_fails_on_what_a_stream_would_refuse(data, keys, flags, cause):
+    assert cause in cli("check", job("kept", keys), *flags, status=1).stderr
+    assert not os.path.exists("kept")
+
+
+def test_a_climatology_can_be_read_back(data):
+    anomaly = job("kept", "transform = { anomaly = 'month', vars = 'sst' }\n[split.train]\nregion.lat = [0, 90]")
+    expected = data.sst.sel(lat=slice(90, 0)).astype("f8").groupby("time.month").mean()
+    periods, means = gridstream.open(anomaly).climatology()
+    assert (periods, means.channels) == (list(range(1, 11)), ["sst"])
+    np.testing.assert_allclose(means[:, 0], expected, rtol=1e-7)
+
+    cli("stats", anomaly, "--climatology", "means.nc")
+    with xarray.open_dataset("means.nc") as written:
+        np.testing.assert_array_equal(written.climatology.sel(channel="sst", month=3), means[2, 0])
+        np.testing.assert_array_equal(written.y, expected.lat)
+    assert "exists already" in cli("stats", anomaly, "--climatology", "0.nc", status=2).stderr

@@ -8,9 +8,10 @@ import hashlib  # noqa: F401
 
 from ._batch import Array, Batch, Field
 from ._core import version as __version__
-from ._dataset import ChannelStatistics, Dataset, open
+from ._dataset import Dataset, open
 from ._kept import KeptFolder, clear_kept, kept_on_disk
 from ._reader import Reader
+from ._statistics import ChannelStatistics, Climatology
 from ._stream import Stream
 from ._writer import Writer
 from .errors import (
@@ -30,6 +31,7 @@ __all__ = [
     "Batch",
     "BudgetError",
     "ChannelStatistics",
+    "Climatology",
     "DataError",
     "Dataset",
     "DeviceError",

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +15,11 @@ from ._offsets import written_offsets
 from ._ranks import name_of_run, rank_and_world, ranks_spawned_here
 from ._reader import Reader
 from ._samples import key_array, sample_set
+from ._statistics import ChannelStatistics, Climatology, channel_statistics
 from ._stream import Stream
 from ._values import Converter
 from ._writer import Writer, attribute_value
 from .errors import JobError
-
-
-class ChannelStatistics(NamedTuple):
-    """Of the finite cells of one channel. Without any, the four numbers are NaN."""
-
-    name: str
-    count: int  # type: ignore[assignment]  # It hides tuple.count.
-    mean: float
-    std: float
-    min: float
-    max: float
 
 
 class Dataset:
@@ -114,7 +104,12 @@ class Dataset:
 
     def statistics(self, field: str | None = None) -> list[ChannelStatistics]:
         """Over the training split, after the transforms that precede `normalise`. Default: the first field."""
-        return [ChannelStatistics(*channel.values()) for channel in self._core.statistics(field or "")]
+        return [channel_statistics(channel) for channel in self._core.statistics(field or "")]
+
+    def climatology(self, field: str | None = None) -> Climatology:
+        """What the field's `anomaly` subtracts, computed or loaded. Default: the first field."""
+        maps = self._core.climatology(field or "")
+        return Climatology(maps.periods, Reader(maps.means))
 
     def invert(
         self, batch: Any, field: str, values: Any, *, leads: Any = None, previous: Any = None, as_numpy: bool = True

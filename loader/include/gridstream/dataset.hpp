@@ -26,6 +26,12 @@ struct KeyQuery {
   std::optional<double> y, x;        ///< In their place: in the units of the grid's own axes.
 };
 
+/// What a field's `anomaly` subtracts.
+struct ClimatologyMaps {
+  std::vector<int> periods;  ///< The days of the year, or the months, that the training split has steps in, from 1.
+  Reader means;              ///< [periods, channels, rows, columns], over that split's region.
+};
+
 /// A job, opened: its files indexed, and its memory and shuffles planned. All its streams share one budget and one
 /// set of threads. Thread-safe; copies refer to the same dataset. It does not survive fork().
 class GRIDSTREAM_API Dataset {
@@ -50,6 +56,9 @@ class GRIDSTREAM_API Dataset {
 
   /// Over the training split, after the transforms that precede `normalise`. Default: the first field.
   [[nodiscard]] std::vector<ChannelStatistics> statistics(std::string_view field = {}) const;
+
+  /// Computes or loads it. It has the variables that the anomaly is for. Default: the first field.
+  [[nodiscard]] ClimatologyMaps climatology(std::string_view field = {}) const;
 
   /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes every transform
   /// but clip and fill, which have no inverse.

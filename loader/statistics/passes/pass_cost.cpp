@@ -17,8 +17,6 @@ constexpr double kInflatingRate = 0.45e9;  ///< Of decoded bytes, under deflate.
 constexpr double kDecodingRate = 3e9;      ///< Of decoded bytes, under any other codec or none.
 constexpr double kSummingRate = 2e9;       ///< Of the cells that are used, as float32.
 
-constexpr double kLongPassSeconds = 60;
-
 /// How many maps go into one channel's values at one step.
 Index count_terms(const PassInput& input, Index variable) {
   if (steps_are_alike(input, {variable, variable + 1})) return 0;

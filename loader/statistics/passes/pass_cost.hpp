@@ -6,6 +6,9 @@
 
 namespace gridstream {
 
+/// From here on, the ways out are worth telling.
+inline constexpr double kLongPassSeconds = 60;
+
 /// What is left to do of a pass. The time is a guess from usual speeds, for storage that keeps up.
 struct PassCost {
   std::string task;
