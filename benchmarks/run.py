@@ -16,6 +16,7 @@ from many_chunks import many_chunks
 from mixing import mixing, wide
 from remote import remote
 from scale import scale
+from weather import weather
 
 PEERS = {
     "map": ["netCDF4", "h5py", "xarray"],
@@ -170,6 +171,7 @@ TABLES = {
     table.__name__: table
     for table in (
         speed,
+        weather,
         mixing,
         wide,
         learning,

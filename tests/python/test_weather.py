@@ -85,9 +85,10 @@ def test_options_and_flags_give_the_tendencies_that_xarray_does():
 def test_every_command_takes_a_field_that_is_only_computed(tmp_path):
     weather().to_netcdf("a.nc")
     job = tmp_path / "job.toml"
-    job.write_text('[field.sun]\ncomputed = ["anemoi.insolation"]\n[field.a]\nfiles = "a.nc"')
+    job.write_text('[field.sun]\ncomputed = ["anemoi.insolation"]\ntransform = "normalise"\n[field.a]\nfiles = "a.nc"')
     assert "anemoi.insolation" in cli("inspect", job).stdout
     assert "anemoi.insolation" in cli("check", job).stdout
+    assert "anemoi.insolation" in cli("stats", job).stdout
     cli("sample", job, "-o", "out", "--batches", 1)
     cli("bench", job, "--batches", 2)
     cli("convert", job, "-o", "cache.zarr")
