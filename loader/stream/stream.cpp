@@ -35,7 +35,7 @@ Stream open_stream(const StreamSources& sources, Index split, const StreamOption
   }
   const SplitPlan& plan = sources.plan.splits[split];
   const Index samples = plan.sampler.samples();
-  if (!plan.sampler.is_tiled() && samples < options.world * sources.plan.batch) {
+  if (!plan.pads() && samples < options.world * sources.plan.batch) {
     fail(ErrorCode::invalid_job,
          "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
          plan.spec->name, count_of(samples, "sample"), count_of(options.world, "rank"), sources.plan.batch);

@@ -29,6 +29,7 @@ def test_given_keys_bring_what_an_epoch_has_for_them(source):
             np.testing.assert_array_equal(getattr(again["data"], part), np.asarray(getattr(batch["data"], part))[1:])
         np.testing.assert_array_equal(again["data"], batch["data"].numpy()[1:])
     assert len([data.batch([(0, 0, 0)]) for _ in range(10)]) == 10  # None holds a stream's slot.
+    assert len(data.batch([(0, 0, 0)] * 200).samples) == 200  # More than an epoch has.
 
 
 def test_a_stream_of_keys_keeps_their_order_pads_shares_and_resumes(source):

@@ -80,7 +80,7 @@ def test_invert_needs_only_what_a_copy_keeps(subsample):
         data.invert({"data": kept[0]["data"]}, "data", kept[0]["data"])
 
 
-def test_spawned_ranks_share_the_cores(data):
+def test_spawned_ranks_share_the_cores_and_write_one_file(data):
     Path("ranks.py").write_text("""
 import torch, gridstream
 from gridstream.torch import Loader
@@ -89,14 +89,18 @@ def train(rank, loader, store):
     torch.distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
     if rank == 1:
         print(loader.dataset.describe()["threads"], len(loader))
+    with loader.dataset.writer("out.nc") as out:
+        for batch in loader:
+            out.write(dict(batch), batch["data"])
     torch.distributed.barrier()
 
 if __name__ == "__main__":
     import os
-    torch.multiprocessing.spawn(train, (Loader("a.nc", patch=8, batch=4), os.path.abspath("store")), nprocs=2)
+    torch.multiprocessing.spawn(train, (Loader("a.nc", patch=8, batch=5, order="tiles"), os.path.abspath("store")), nprocs=2)
 """)
     found = run(sys.executable, "ranks.py", env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}).stdout.split()
-    assert found == [str(max(data.describe()["threads"] // 2, 1)), str(len(data.stream()) // 2)]
+    assert found == [str(max(data.describe()["threads"] // 2, 1)), "9"]  # Of 90 tiles.
+    xarray.testing.assert_equal(xarray.open_dataset("out.nc"), weather()[["t", "sst"]])
 
 
 def test_the_checks_of_the_gpu_bundle_pass_on_the_cpu(data):

@@ -112,15 +112,6 @@ class SchemaBuilder {
     schema_.time_dimension = claim_dimension(roles_.time >= 0 ? roles_.names[roles_.time] : "time");
     if (timeline.kind != TimeAxis::Kind::steps)
       schema_.coordinates.push_back(time_coordinate(schema_.time_dimension, timeline));
-    if (request_.valid_times.empty()) return;
-    lead_ = claim("lead");
-    OutCoordinate valid =
-        time_coordinate(claim("valid_time"), {timeline.kind, timeline.calendar, request_.valid_times});
-    valid.dimensions = {schema_.time_dimension, lead_};
-    valid.shape = {timeline.steps(), request_.field.times()};
-    valid.attributes.erase("axis");
-    auxiliaries_.push_back(valid.name);
-    schema_.coordinates.push_back(std::move(valid));
   }
 
   /// Cells that are only numbered get a coordinate once their numbers are no longer their places.
@@ -242,7 +233,6 @@ class SchemaBuilder {
       maps.shape.push_back(length);
     };
     if (maps.has_steps) add_dimension(schema_.time_dimension, request_.timeline.steps());
-    if (!lead_.empty()) add_dimension(lead_, request_.field.times());
     for (const ChannelAxis& axis : variable.axes) add_dimension(add_channel_axis(axis), axis.size());
     std::vector<std::string> coordinates = auxiliaries_;
     for (const ChannelAxis& scalar : description.scalars) coordinates.push_back(add_channel_axis(scalar));
@@ -279,7 +269,7 @@ class SchemaBuilder {
   std::map<std::pair<std::string, std::vector<double>>, std::string> axes_;
   std::map<std::tuple<std::string, bool, std::vector<double>, std::vector<std::string>, std::string>, std::string>
       channel_axes_;
-  std::string y_, x_, lead_, mapping_;
+  std::string y_, x_, mapping_;
   std::vector<std::string> auxiliaries_;
 };
 

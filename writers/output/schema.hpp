@@ -61,8 +61,6 @@ struct SchemaRequest {
   Timeline timeline;
   /// For values that a model gives: every variable has steps and is float32.
   bool predicted = false;
-  /// For several steps at each time: the time of each, [times, leads].
-  std::vector<Time> valid_times;
   bool unpack = false;  ///< Never keep stored integers.
 };
 
