@@ -96,7 +96,7 @@ class PyTorch(unittest.TestCase):
             loading.start()
             output = static * 1
             loading.join()
-        self.assertEqual(stream.current_epoch, 1)
+        assert stream.current_epoch == 1
         for loader in self.loaders():
             seen = []
             for batch in loader:

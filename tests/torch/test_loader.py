@@ -96,7 +96,8 @@ def train(rank, loader, store):
 
 if __name__ == "__main__":
     import os
-    torch.multiprocessing.spawn(train, (Loader("a.nc", patch=8, batch=5, order="tiles"), os.path.abspath("store")), nprocs=2)
+    loader = Loader("a.nc", patch=8, batch=5, order="tiles")
+    torch.multiprocessing.spawn(train, (loader, os.path.abspath("store")), nprocs=2)
 """)
     found = run(sys.executable, "ranks.py", env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}).stdout.split()
     assert found == [str(max(data.describe()["threads"] // 2, 1)), "9"]  # Of 90 tiles.
