@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray
@@ -210,3 +211,18 @@ def test_ctrl_c_ends_an_outage_at_once(server, command):
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=10) == 130
+
+
+def test_a_file_cannot_send_us_to_a_host_of_its_choice(server):
+    Path("b").mkdir()
+    with h5py.File("b/cells.h5", "w") as file:
+        file["v"] = np.ones((2, 4, 4), "f4")
+    layout = h5py.VirtualLayout((2, 4, 4), "f4")
+    layout[:] = h5py.VirtualSource(f"{server.url}/b/cells.h5", "v", (2, 4, 4))
+    with h5py.File("links.h5", "w") as file:
+        file["linked"] = h5py.ExternalLink(f"{server.url}/b/cells.h5", "v")
+        file.create_virtual_dataset("virtual", layout)
+    server.count()
+    for name in ("linked", "virtual"):
+        cli("read", "links.h5", "--vars", name, "-o", "out.npy", status=1)
+    assert server.count() == (0, 0)

@@ -1,6 +1,7 @@
 #include "readers/formats/hdf5/driver.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace gridstream::hdf5 {
@@ -17,7 +18,11 @@ struct DriverState {
   std::shared_ptr<const Object> offered;
   std::optional<Range>* located = nullptr;
   std::exception_ptr error;
+  std::set<std::string> known_hosts;  ///< Of the files that our callers have opened.
 };
+
+/// Such as "s3://bucket".
+std::string host_of(const std::string& url) { return url.substr(0, url.find('/', url.find("://") + 3)); }
 
 DriverState& driver_state() {
   static auto* const state = new DriverState;  // Never destroyed: the library shuts down after our statics.
@@ -27,8 +32,11 @@ DriverState& driver_state() {
 H5FD_t* driver_open(const char* name, unsigned /*flags*/, hid_t /*access*/, haddr_t /*highest*/) {
   try {
     std::shared_ptr<const Object> object = std::exchange(driver_state().offered, nullptr);
-    if (!object) {
+    if (object) {
+      if (is_url(name)) driver_state().known_hosts.insert(host_of(name));
+    } else {
       // The library tries several folders for a linked file, so absence is no error.
+      if (!may_follow(name)) return nullptr;
       const Location location = Location::of(name);
       if (location.status().kind != Status::Kind::object) return nullptr;
       object = location.open();
@@ -127,6 +135,8 @@ std::optional<Range> where_it_reads(FunctionRef<void()> read) {
   driver_state().located = nullptr;
   return bytes;
 }
+
+bool may_follow(const std::string& name) { return !is_url(name) || driver_state().known_hosts.contains(host_of(name)); }
 
 std::exception_ptr take_storage_error() { return std::exchange(driver_state().error, nullptr); }
 

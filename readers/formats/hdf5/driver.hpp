@@ -22,6 +22,10 @@ hid_t open_with(std::shared_ptr<const Object> file, FunctionRef<hid_t()> open);
 /// Runs `read`, in which the library would read one run of a dataset's bytes, and returns where they lie instead.
 std::optional<Range> where_it_reads(FunctionRef<void()> read);
 
+/// Whether a name that stands in a file may be looked up. A file must not send us, and our tokens, to a host of its own
+/// choice, so a URL counts as absent unless the user has named a file on its host.
+bool may_follow(const std::string& name);
+
 /// What storage has thrown since the last call, if anything. It cannot pass through the library.
 std::exception_ptr take_storage_error();
 

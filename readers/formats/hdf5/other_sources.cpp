@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/launch.hpp"
 #include "core/text.hpp"
+#include "readers/formats/hdf5/driver.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
@@ -115,6 +116,7 @@ std::string name_for_block(std::string_view pattern, Index block) {
 
 /// A relative path stays so: the library will look for it from wherever the program is then.
 std::optional<OtherFile> file_at(const std::string& path) {
+  if (!may_follow(path)) return std::nullopt;
   const Location location{path, path};
   const Status status = location.status();
   if (status.kind != Status::Kind::object) return std::nullopt;
