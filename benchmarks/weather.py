@@ -126,7 +126,7 @@ def measure(way: str, folder: Path, seconds: float) -> dict[str, float]:
 
 def require_same_work(data: gridstream.Dataset, folder: Path) -> None:
     batch = next(iter(data.stream()))
-    for name, theirs in XarraySamples(folder, scales_of(data))[int(batch.keys[0][0])].items():
+    for name, theirs in XarraySamples(folder, scales_of(data))[int(batch.samples["key"][0][0])].items():
         np.testing.assert_allclose(np.from_dlpack(batch[name])[0], theirs, atol=1e-3, err_msg=name)
 
 

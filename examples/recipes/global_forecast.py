@@ -56,7 +56,8 @@ def roll_out(
     model: Network, data: gridstream.Dataset, batch: Mapping[str, torch.Tensor], leads: int
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Yields each lead's tendency, and its state in physical units."""
-    states, physical = batch["state"], None
+    states = batch["state"]
+    physical = data.invert(batch, "state", states, as_numpy=False)[:, -1]
     for lead in range(leads):
         tendency = model(states, batch["forcings"][:, lead])
         physical = data.invert(batch, "target", tendency, previous=physical, as_numpy=False)

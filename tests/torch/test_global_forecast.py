@@ -1,5 +1,6 @@
 """The recipe that docs/guide.md goes through."""
 
+import importlib
 import re
 import sys
 
@@ -11,7 +12,7 @@ from helpers import ROOT, run
 RECIPE = ROOT / "examples/recipes/global_forecast"
 
 
-def test_a_growing_rollout_learns_and_forecasts_past_the_data():
+def test_a_growing_rollout_learns_and_forecasts_past_the_data(tmp_path, monkeypatch):
     out = run(sys.executable, RECIPE.with_suffix(".py"), "--folder", "work", "--epochs", 2).stdout
     assert re.findall(r"epoch (\d+): rollout to (\S+)", out) == [
         (str(epoch), f"{6 + 6 * (epoch // 2)}h") for epoch in range(6)
@@ -27,7 +28,13 @@ def test_a_growing_rollout_learns_and_forecasts_past_the_data():
     assert forecast.t2m.units == "K"
     temperatures = forecast.t2m.values.reshape(20, 33, 64)
     assert np.isfinite(temperatures).all()
-    assert abs(temperatures[0] - source.t2m.sel(valid_time=start).values).mean() < 5
+
+    # The same synthetic weather, a day longer, is the truth.
+    monkeypatch.syspath_prepend(RECIPE.parent)
+    importlib.import_module("synthetic").hourly_era5(tmp_path, days=12)
+    truth = xarray.open_dataset("surface.nc").t2m.sel(valid_time=start + np.timedelta64(6, "h")).values
+    persistence = source.t2m.sel(valid_time=start).values
+    assert abs(temperatures[0] - truth).mean() < abs(persistence - truth).mean() / 2
 
 
 def test_the_guide_shows_the_recipes_job():
