@@ -12,7 +12,12 @@ from serving import serve_over_tls
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 # For the builds from a git URL. The wheel is the one that is optimised, and has CUDA.
-QUICK = ["-DGRIDSTREAM_CUDA=OFF", "-DGRIDSTREAM_UNITY=ON", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]
+QUICK = [
+    "-DGRIDSTREAM_CUDA=OFF",
+    "-DGRIDSTREAM_UNITY=ON",
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
+    "-DCMAKE_CXX_COMPILER=clang++",
+]
 
 
 @pytest.fixture(scope="module")
