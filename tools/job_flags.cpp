@@ -113,7 +113,8 @@ Flags reading_flags(Flags own) {
           {"select", "DIM=V,V", "keep only these levels or labels; may be repeated"},
           {"packing", "scale=S,offset=O",
            "in place of what the files say; also missing=V,V, valid=LOW:HIGH and vars=A,B"},
-          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty; may be repeated"},
+          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty"},
+          {"more-time", "BEGIN,END", "a further range of time; may be repeated"},
           {"region", "lat=S:N,lon=W:E", "or y= and x=, in the grid's own coordinates"},
           {"dims", "y=NAME,x=NAME", "name the dimensions where they are not found; also time=NAME or time=none"},
           {"duplicates", "first|last", "which file wins when two hold one time (default: refuse)"},
@@ -170,10 +171,9 @@ Job job_from(const Arguments& arguments) {
   }
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);
   Split& split = job.splits[find_split(job, split_from(arguments, job))];
-  if (const auto ranges = parse_each(arguments, "time", parse_time_range); !ranges.empty()) {
-    split.time = ranges[0];
-    split.more_time.assign(ranges.begin() + 1, ranges.end());
-  }
+  arguments.parse_into(split.time, "time", parse_time_range);
+  if (arguments.has("time") || arguments.has("more-time"))
+    split.more_time = parse_each(arguments, "more-time", parse_time_range);
   arguments.parse_into(split.every, "every", parse_time_offset);
   arguments.parse_into(split.region, "region", parse_region);
   arguments.parse_into(split.shuffle, "shuffle", parse_shuffle);
