@@ -11,8 +11,6 @@
 namespace gridstream::test {
 namespace {
 
-using std::chrono::hours;
-
 constexpr double kDegree = std::numbers::pi / 180;
 
 class Computed : public Test {
@@ -117,7 +115,7 @@ TEST_F(Computed, NeedNoDataAtTheirTimesAndFollowAStaticMap) {
   EXPECT_EQ(batches[1].fields[1].times[1] - batches[1].fields[0].times[0], 36 * kHour);
   EXPECT_EQ(forcings("files = 'map.nc'\ncomputed = 'anemoi.local_time'"), (Numbers{5, 0, 5, 6}));
 
-  const std::vector<TimeOffset> later{hours{240}, Index{-1}};
+  const std::vector<TimeOffset> later{std::chrono::hours{240}, Index{-1}};
   const SampleSet first = data.stream().next()->sample_set();
   EXPECT_EQ(data.computed(first, "forcings", later), (std::vector<float>{40, 4 * 364.75}));
   EXPECT_TRUE(refuses([&] { std::ignore = data.computed(first, "data", later); }, {"no computed channel"}));
@@ -133,7 +131,8 @@ TEST_F(Computed, OnDemandTheyEqualThoseOfABatchAtEverySubsampling) {
                     "transform = [{{ sqrt = true, vars = 'area_weight' }}]",
                     subsample));
     const Batch batch = *data.stream().next();
-    const auto values = data.computed(batch.sample_set(), "forcings", std::vector<TimeOffset>{hours{9}, hours{720}});
+    const auto values = data.computed(batch.sample_set(), "forcings",
+                                      std::vector<TimeOffset>{std::chrono::hours{9}, std::chrono::hours{720}});
     EXPECT_TRUE(close({values.begin(), values.end()}, Copy{batch}.fields[1].values)) << subsample;
   }
 }
