@@ -102,8 +102,8 @@ TEST_F(Spread, TheOrdersThatVersion2StatesNameNeverChange) {
       keys += fmt::format("{},{},{} ", sample.key.step, sample.key.row, sample.key.column);
     return keys;
   };
-  EXPECT_EQ(keys_under("stagger:2x45x120:5"), "");
-  EXPECT_EQ(keys_under("local:4"), "");
+  EXPECT_EQ(keys_under("stagger:2x45x120:5"), "198,26,29 203,23,15 24,5,86 ");
+  EXPECT_EQ(keys_under("local:4"), "91,38,72 90,48,26 193,60,20 ");
 }
 
 TEST_F(Spread, ASlowPlanNamesWhatWouldCureItAndNeverCountsOnTheDataFitting) {
