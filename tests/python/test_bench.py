@@ -22,21 +22,26 @@ def files(tmp_path_factory):
     [
         ("shuffle", ["--memory", "32MiB", "--shuffle", "full"], 60, 5),
         ("convert", ["--memory", "9MiB"], 100, 2),
-        ("memory", ["--memory", "52MiB"], 1500, 1.25),  # It advises the smallest budget that gains this much.
+        ("disk", ["--memory", "9MiB"], 100, 2),
+        ("memory", ["--memory", "52MiB"], 1500, 1.25),  # It lists the smallest budget that gains this much.
     ],
 )
-def test_following_its_advice_cuts_the_decoding(files, change, flags, batches, gain):
-    def bench(*words):
-        return cli_json(
-            "bench", *words, "--steps", 2, "--patch", 64, "--batch", 8, "--threads", 2, "--batches", batches
-        )
+def test_each_change_that_it_may_advise_cuts_the_decoding(files, change, flags, batches, gain):
+    work = ("--steps", 2, "--patch", 64, "--batch", 8, "--threads", 2, *flags)
 
-    before = bench(files, *flags)
-    assert before["change"] == change
-    advised = shlex.split(before["advice_flags"])
+    def bench(source, *words):
+        return cli_json("bench", source, *work, *words, "--batches", batches)
+
+    listed = {one["change"]: one["flags"] for one in cli_json("check", files, *work)["splits"][0]["alternatives"]}
+    before = bench(files)
+    assert before["advice_flags"] == listed[before["change"]]
+    advised = shlex.split(listed[change])
     if change == "convert":
         cli("convert", files, "-o", "c.zarr", *advised)
-    after = bench("c.zarr", *flags) if change == "convert" else bench(files, *flags, *advised)
+    if change == "disk":
+        advised += ["--disk-folder", "."]
+        bench(files, *advised)  # Its gain is for a pool that is filled.
+    after = bench("c.zarr") if change == "convert" else bench(files, *advised)
     assert after["read_amplification"] < before["read_amplification"] / gain
 
 
@@ -91,7 +96,7 @@ def test_a_starter_job_names_the_budget_that_suits_large_chunks():
         return train["decoded_bytes_per_sample"] / train["used_bytes_per_sample"]
 
     group = zarr.open_group("levels.zarr", mode="w")
-    names = ["step", "level", "y", "x"]
+    names = ["time", "level", "y", "x"]
     group.create_array("t", shape=(4000, 37, 721, 1440), chunks=(1, 37, 721, 1440), dtype="f4", dimension_names=names)
     text = cli("inspect", "levels.zarr", "--job").stdout
     Path("job.toml").write_text(text)
