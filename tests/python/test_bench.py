@@ -21,7 +21,7 @@ def files(tmp_path_factory):
     ("change", "flags", "batches", "gain"),
     [
         ("shuffle", ["--memory", "32MiB", "--shuffle", "full"], 60, 5),
-        ("convert", ["--memory", "9MiB"], 100, 2),
+        ("convert", ["--memory", "9MiB", "--shuffle", "full"], 20, 10),
         ("disk", ["--memory", "9MiB"], 100, 2),
         ("memory", ["--memory", "52MiB"], 1500, 1.25),  # It lists the smallest budget that gains this much.
     ],
