@@ -35,6 +35,7 @@ def train(source: Path, plan: str, seed: int) -> tuple[float, float, float]:
     """The spread, and the validation loss of one epoch: its mean over the second half, and at the end."""
     import torch
     from torch import nn
+    from torch.utils.dlpack import from_dlpack
 
     import gridstream
 
@@ -45,7 +46,7 @@ def train(source: Path, plan: str, seed: int) -> tuple[float, float, float]:
     }
     job = {"seed": seed, "batch": 32, "patch": 12, "device": "cpu", "field": {"data": field}, "split": splits}
     data = gridstream.open(job)
-    held_out = torch.cat([torch.from_dlpack(batch["data"]).clone() for batch in data.stream("val")])
+    held_out = torch.cat([from_dlpack(batch["data"]).clone() for batch in data.stream("val")])
 
     torch.manual_seed(seed)
     torch.set_num_threads(1)
@@ -58,7 +59,7 @@ def train(source: Path, plan: str, seed: int) -> tuple[float, float, float]:
     losses = []
     for number, batch in enumerate(data.stream("train"), 1):
         optimiser.zero_grad()
-        loss_on(torch.from_dlpack(batch["data"])).backward()
+        loss_on(from_dlpack(batch["data"])).backward()
         optimiser.step()
         if number % CHECK_EVERY == 0:
             with torch.no_grad():

@@ -95,9 +95,9 @@ def mixing(bench: Bench) -> None:
         results = bench.interleave(runs)
         if disks:
             results[f"--disk {disks[-1]}, later"] = [r["second"] for r in results[f"--disk {disks[-1]}, first epoch"]]
-        points = {}
+        points: dict[str, tuple[float, float]] = {}
         for name, found in results.items():
-            spread = found[0].get("spread", results["auto"][0]["spread_of_full"])
+            spread = found[0]["spread"] if "spread" in found[0] else results["auto"][0]["spread_of_full"]
             points[name] = (spread, median(found))
             ratio = median(found) / median(results["peer h5py"])
             memory, first = median(found, "peak_rss_bytes") / 2**20, median(found, "first_batch_seconds")

@@ -10,6 +10,7 @@
 #include "gpu/device.hpp"
 #include "gridstream/reader.hpp"
 #include "loader/describe_shuffle.hpp"
+#include "loader/stream/open_stream.hpp"
 #include "readers/catalogue/catalogue.hpp"
 
 namespace gridstream {
@@ -168,12 +169,8 @@ Json describe_passes(std::span<const PassCost> passes, Index threads) {
 
 /// Why a stream of the split would not open, or null.
 Json describe_refusal(const Plan& plan, Index split, const CalibrationForecast& forecast, Index world) {
-  const SplitPlan& own = plan.splits[split];
-  if (!own.sampler.is_tiled() && own.sampler.samples() < world * plan.batch) {
-    return fmt::format(
-        "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
-        own.spec->name, count_of(own.sampler.samples(), "sample"), count_of(world, "rank"), plan.batch);
-  }
+  if (const std::string shortage = shortage_of_samples(plan, plan.splits[split], world); !shortage.empty())
+    return shortage;
   const std::optional<Error>& refusal = forecast.refusals[split];
   return refusal ? Json(refusal->what()) : Json();
 }

@@ -28,18 +28,21 @@ class Stream::Impl {
   bool restored = false;  ///< And epoch() has not been called since.
 };
 
+std::string shortage_of_samples(const Plan& plan, const SplitPlan& split, Index world) {
+  const Index samples = split.sampler.samples();
+  if (split.pads() || samples >= world * plan.batch) return {};
+  return fmt::format(
+      "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
+      split.spec->name, count_of(samples, "sample"), count_of(world, "rank"), plan.batch);
+}
+
 Stream open_stream(const StreamSources& sources, Index split, const StreamOptions& options) {
   if (options.world < 1 || options.world > kMostRanks || options.rank < 0 || options.rank >= options.world) {
     fail(ErrorCode::invalid_job, "rank {} of world {} does not exist; the rank must be from 0 to world - 1",
          options.rank, options.world);
   }
-  const SplitPlan& plan = sources.plan.splits[split];
-  const Index samples = plan.sampler.samples();
-  if (!plan.pads() && samples < options.world * sources.plan.batch) {
-    fail(ErrorCode::invalid_job,
-         "an epoch of split '{}' has {}, too few to give {} a batch of {} each; lower batch, or raise per_step",
-         plan.spec->name, count_of(samples, "sample"), count_of(options.world, "rank"), sources.plan.batch);
-  }
+  const std::string shortage = shortage_of_samples(sources.plan, sources.plan.splits[split], options.world);
+  if (!shortage.empty()) fail(ErrorCode::invalid_job, "{}", shortage);
   const Calibration& calibration = sources.calibrator.of_split(split);
   return Stream{share_in_this_process(std::make_unique<Stream::Impl>(sources, split, calibration, options))};
 }
