@@ -96,7 +96,7 @@ TEST_F(Statistics, AClimatologyIsRightForAnyChunksAndBudget) {
 
 TEST_F(Statistics, SampledStepsCoverTheSeasonsAndHours) {
   // Four years of 360 days, 3-hourly. Column 0 holds the hour, and column 1 the month.
-  write("a.nc", {.times = ramp(4 * 360 * 8, 0, 3),
+  write("a.nc", {.times = ramp(Index{4} * 360 * 8, 0, 3),
                  .lat = {0},
                  .lon = {0, 1},
                  .calendar = "360_day",

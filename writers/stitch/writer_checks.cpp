@@ -13,7 +13,7 @@ namespace gridstream {
 namespace {
 
 constexpr Index kMostMembers = 100'000;
-constexpr Index kLongestLead = 1000 * 366 * kDay;
+constexpr Index kLongestLead = 366 * kDay * 1000;
 constexpr std::size_t kLongestAttributeName = 256;  // NetCDF's limit.
 
 /// In microseconds, with steps at the anchors' usual distance.

@@ -41,7 +41,7 @@ Index CutoutShape::cost_bytes() const { return pool_cost(size_bytes_); }
 
 Index CutoutShape::bookkeeping_bytes() const {
   // A sample's place in the queue of upcoming ones, which may be three times as long as there are cutouts.
-  constexpr Index kQueueBytes = 3 * 256;
+  constexpr Index kQueueBytes = 3 * Index{256};
   // Its part of each chunk, in a list that grows by doubling.
   constexpr Index kPartBytes = 2 * (sizeof(Rect) + 3 * sizeof(Index));
   const auto own = static_cast<Index>(steps_ * sizeof(Index) + fields_.size() * 2 * sizeof(Walk));

@@ -13,7 +13,7 @@ struct PartKey {
   std::int64_t place = 0;    ///< A digest of which files, steps and cells it covers.
   std::int64_t edition = 0;  ///< A digest of what those files held.
 
-  friend auto operator<=>(const PartKey&, const PartKey&) = default;
+  friend auto operator<=>(const PartKey&, const PartKey&) = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 /// Where a part's scores lie in a pass's array. Without scores the file is null.
