@@ -106,12 +106,12 @@ Report report() {
 
 using namespace gridstream::test::stand_in;
 
-cudaError_t gridstream::launch_convert(const FieldBuffers& buffers, cudaStream_t handle) {
+cudaError_t gridstream::launch_convert(const FieldBuffers& buffers, cudaStream_t stream) {
   return call("launch", [&] {
-    CUstream_st& stream = model().resolve(handle);
-    if (stream.device != model().current_device()) ++model().report.violations;
-    require_launchable(buffers, stream.device);
-    model().enqueue(stream, {[buffers] { test::replay_kernel(buffers); }, {buffers.staged, buffers.output}});
+    CUstream_st& queue = model().resolve(stream);
+    if (queue.device != model().current_device()) ++model().report.violations;
+    require_launchable(buffers, queue.device);
+    model().enqueue(queue, {[buffers] { test::replay_kernel(buffers); }, {buffers.staged, buffers.output}});
   });
 }
 
