@@ -301,14 +301,22 @@ class SeriesBuilder {
       const auto& description = occurrence.stored.description;
       auto& placement = placements[description.get()];
       if (!placement) placement = place(occurrence, first, reference, channels);
-      const Source source{
-          occurrence.file, {description, &description->layout}, occurrence.stored.offset, occurrence.stored.packing};
+      const Source source{occurrence.file, layout_of(description), occurrence.stored.offset, occurrence.stored.packing};
       variable.segments.push_back({source, placement});
       variable.cell_bytes = std::max(variable.cell_bytes, size_bytes(description->layout.type));
       files_.insert(occurrence.file);
     }
     series_.size_bytes += bytes_in(variable.segments) + bytes_in(variable.runs);
     series_.variables.push_back(std::move(variable));
+  }
+
+  /// Decoded chunks are shared by all who have the same file and layout. What fills their holes depends on the packing,
+  /// so a field that states its own must not share them.
+  std::shared_ptr<const Layout> layout_of(const std::shared_ptr<const Description>& description) {
+    if (field_.packing.empty()) return {description, &description->layout};
+    auto& own = own_layouts_[description.get()];
+    if (!own) own = std::make_shared<const Layout>(description->layout);
+    return own;
   }
 
   std::vector<ChosenVariable> chosen_;
@@ -318,6 +326,7 @@ class SeriesBuilder {
   std::vector<std::shared_ptr<const Steps>> steps_;  ///< For each chosen variable, as is the next.
   std::vector<bool> is_static_;
   std::map<const Grid*, GridMap> alignments_;
+  std::map<const Description*, std::shared_ptr<const Layout>> own_layouts_;
   std::set<std::shared_ptr<const SourceFile>> files_;
   Series series_;
 };

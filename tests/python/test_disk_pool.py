@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import h5py
 import numcodecs
 import numpy as np
 import pytest
@@ -116,3 +117,24 @@ def test_a_patch_reads_only_the_blosc_blocks_that_it_touches():
     flags = ("--patch", 32, "--batch", 2, "--shuffle", "full", "--memory", "32MiB", "--batches", 400)
     result = cli_json("bench", "globes.zarr", *flags)
     assert result["read_amplification"] * 32 * 32 * 4 < 2 * (512 << 10)
+
+
+def test_a_source_of_a_virtual_dataset_that_is_written_again_is_never_served_from_it():
+    def write(day, value):
+        with h5py.File(f"{day}.h5", "w") as file:
+            file["v"] = np.full((1, 256, 256), value, "f4")
+
+    def values():
+        data = gridstream.open("all.h5", patch="full", batch=4, shuffle="none", disk="64MiB", device="cpu")
+        return np.from_dlpack(next(iter(data.stream()))["data"])[:, 0, 0, 0, 0].tolist()
+
+    layout = h5py.VirtualLayout((4, 256, 256), "f4")
+    for day in range(4):
+        write(day, day)
+        layout[day] = h5py.VirtualSource(f"{day}.h5", "v", (1, 256, 256))[0]
+    with h5py.File("all.h5", "w") as file:
+        file.create_virtual_dataset("v", layout)
+    assert values() == [0, 1, 2, 3]
+    assert gridstream.kept_on_disk()[0].files > 0
+    write(2, 9)
+    assert values() == [0, 1, 9, 3]

@@ -1,9 +1,11 @@
 """Files as h5py writes them, with the newer HDF5 that it carries."""
 
 import h5py
+import netCDF4
 import numpy as np
 import xarray
 
+import gridstream
 from helpers import cli, cli_json
 
 CELLS = np.arange(2 * 3 * 4 * 5, dtype="f4").reshape(2, 3, 4, 5)
@@ -42,3 +44,15 @@ def test_bytes_that_are_not_utf8_and_spaces_in_names_survive_a_cache():
         assert field["variables"][0]["units"] == "\ufffdC"
         assert field["variables"][0]["dimensions"][0]["name"] == "h\ufffdhe above ground"
     assert xarray.open_zarr("c.zarr")["temp\ufffdrature"].attrs["qualit\ufffd"] == "tr\ufffds bonne"
+
+
+def test_fields_that_state_other_missing_values_each_see_a_hole_as_missing():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        for name, size in {"time": 2, "y": 4, "x": 4}.items():
+            file.createDimension(name, size)
+        file.createVariable("v", "i2", ("time", "y", "x"), zlib=True, chunksizes=(1, 4, 4), fill_value=-32767)[0] = 5
+    fields = {"own": {"files": "a.nc"}, "stated": {"files": "a.nc", "packing": {"missing": [-1]}}}
+    data = gridstream.open({"batch": 2, "device": "cpu", "field": fields, "split": {"train": {"shuffle": "none"}}})
+    batch = next(iter(data.stream()))
+    for name in fields:
+        assert np.array_equal(np.asarray(batch[name])[:, 0, 0, 0, 0], [5, np.nan], equal_nan=True), name

@@ -188,7 +188,9 @@ std::unique_ptr<DiskFolder::Draft> DiskFolder::admit(Index key, Index size_bytes
   const std::scoped_lock lock{mutex_};
   make_folder(folder_);
   const Ledger ledger{folder_};
-  if (!ledger.lock()) return nullptr;
+  // An error makes the caller leave the pool alone for a while, where it would wait again for each file.
+  if (!ledger.lock())
+    fail(ErrorCode::io, "{}: another job holds its lock; end that job if it is stopped", folder_.string());
 
   std::error_code ignored;
   const fs::path partial = path_of(key, kPartial);

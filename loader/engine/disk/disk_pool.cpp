@@ -117,13 +117,13 @@ class DiskPool::TileRun {
 DiskPool::DiskPool(const Settings& settings, Index buffers)
     : folder_(settings.folder, settings.size_bytes), buffers_(buffers), keys_(kKnownKeys) {}
 
-/// The chunks of a single file change together. Those of a store each have a stamp, which is slow to ask for.
+/// Even in a single file, chunks need not change together: those of a virtual dataset lie in other files.
 Index DiskPool::edition_of(const StoredWindow& cells, ChunkPool& pool) {
   const Source& source = *cells.source;
   Digest digest;
   for_each_chunk_part(cells, [&](const ChunkPart& part) {
     digest.add(pool.edition(source, part.chunk));
-    return source.file->store != nullptr;
+    return true;
   });
   return digest.value();
 }
@@ -157,7 +157,6 @@ Index DiskPool::key_of(const StoredWindow& window, const PoolFile& file, ChunkPo
   }
   for (Index step = file.steps().begin; step < file.steps().end; step += layout.chunk_steps()) {
     digest.add(edition_of(window_at(window, step, file.rows(), file.columns()), pool));
-    if (!source.file->store) break;
   }
   const std::scoped_lock lock{mutex_};
   return keys_.insert(place, digest.value());
