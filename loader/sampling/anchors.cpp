@@ -82,8 +82,8 @@ std::string filter_name(const Split& split) {
                         field.spec->name));
   }
   fail_at(origin, key_of(*field.spec, "times"),
-          fmt::format("split '{}' has no time at which every field has all of its times; {}; ask for fewer times "
-                      "(--steps), widen the split, or set a tolerance",
+          fmt::format("split '{}' has no time at which every field has all of its times; {}; ask for fewer or nearer "
+                      "times (--steps, --times), widen the split, or set a tolerance",
                       split.name, describe_steps(field)));
 }
 

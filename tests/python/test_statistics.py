@@ -186,3 +186,9 @@ def test_a_climatology_can_be_read_back(data):
         np.testing.assert_array_equal(written.climatology.sel(channel="sst", month=3), means[2, 0])
         np.testing.assert_array_equal(written.y, expected.lat)
     assert "exists already" in cli("stats", anomaly, "--climatology", "0.nc", status=2).stderr
+
+
+def test_sampled_steps_are_those_that_give_a_tendency(data):
+    tendency = ("--vars", "sst", "--times", "280", "--transform", "difference=0", "--transform", "normalise=std")
+    one_map = int(data.sst[0].count())
+    assert cli_json("stats", "0.nc", *tendency, "--statistics-steps", 3)["channels"][0]["count"] == 3 * one_map

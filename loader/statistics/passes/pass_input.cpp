@@ -6,6 +6,7 @@
 
 #include "core/dates.hpp"
 #include "core/random.hpp"
+#include "loader/statistics/passes/pass_values.hpp"
 
 namespace gridstream {
 namespace {
@@ -47,6 +48,31 @@ std::vector<Index> day_from(const Timeline& timeline, std::span<const Index> sha
   return day;
 }
 
+/// The steps whose sums and differences lie within the split. Others would give no value.
+std::vector<Index> steps_with_values(const PassInput& input) {
+  const Footprint& footprint = *input.footprint;
+  const Range stored{0, input.field().stored_channels()};
+  std::vector<Index> summed;  // One channel of each such variable.
+  for (const Variable& variable : input.series().variables) {
+    if (input.field().sum_of(variable.channels.begin)) summed.push_back(variable.channels.begin);
+  }
+  const auto has_sums = [&](Index step) {
+    const auto is_whole = [&](Index channel) { return static_cast<bool>(footprint.steps_under(step, channel)); };
+    return std::all_of(summed.begin(), summed.end(), is_whole);
+  };
+  const auto lags = has_difference(input, stored) ? difference_lags(input.field()) : std::vector<TimeOffset>{};
+  std::vector<Index> steps;
+  for (Index step = input.extent.steps.begin; step < input.extent.steps.end; ++step) {
+    const auto has_base = [&](const TimeOffset& lag) {
+      const auto base = footprint.step_at(step, lag);
+      return base && has_sums(*base);
+    };
+    if (!input.extent.has(step) || !has_sums(step)) continue;
+    if (lags.empty() || std::any_of(lags.begin(), lags.end(), has_base)) steps.push_back(step);
+  }
+  return steps;
+}
+
 }  // namespace
 
 Index PassInput::channels_read() const {
@@ -66,17 +92,14 @@ void take_sample(PassInput& input, Index count) {
   if (count >= input.split_steps) return;
   Extent& extent = input.extent;
   const Timeline& timeline = extent.series->timeline;
-  std::vector<Index> steps;
-  steps.reserve(input.split_steps);
-  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
-    if (extent.has(step)) steps.push_back(step);
-  }
+  const std::vector<Index> steps = steps_with_values(input);
+  if (count >= std::ssize(steps)) return;
 
   HourBalance hours{timeline};
   std::vector<bool> kept(timeline.steps());
   for (Index i = 0; i < count; ++i) {
-    const Index begin = mul_add_div(i, input.split_steps, 0, count);
-    const auto share = std::span{steps}.subspan(begin, mul_add_div(i + 1, input.split_steps, 0, count) - begin);
+    const Index begin = mul_add_div(i, std::ssize(steps), 0, count);
+    const auto share = std::span{steps}.subspan(begin, mul_add_div(i + 1, std::ssize(steps), 0, count) - begin);
     const double place = std::fmod(0.5 + static_cast<double>(i) * std::numbers::phi, 1);
     const auto first = static_cast<Index>(place * static_cast<double>(share.size()));
     input.sample.push_back(hours.choose(day_from(timeline, share, first), Seed{0} / i));

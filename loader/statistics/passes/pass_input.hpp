@@ -42,7 +42,7 @@ struct PassInput {
 Index count_steps(const Extent& extent, Range steps);
 
 /// Keeps `count` of the input's steps, spread evenly over the years, the seasons and the hours of the day. The choice
-/// depends on nothing but their times. It keeps all if there are no more than that.
+/// depends only on their times, and on which of them give values. It keeps all if no more than `count` do.
 void take_sample(PassInput& input, Index count);
 
 }  // namespace gridstream

@@ -35,8 +35,8 @@ std::vector<Index> pools_of(const FieldData& field, std::span<const std::string>
 }
 
 void SamplingError::add_step(const Moments& step) {
-  ++steps_;
   if (step.count == 0) return;
+  ++steps_;
   if (weight_ == 0) origin_ = step.mean();
   weight_ += step.weight;
   const double shift = step.mean() - origin_;

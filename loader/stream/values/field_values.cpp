@@ -59,7 +59,7 @@ void FieldValues::require_known_reference() const {
   if (field.subtracts_previous() && options_.previous.empty() && layout_.samples > 0 && !starts_with_field()) {
     fail(ErrorCode::misuse,
          "field '{}' holds differences from the previous time, and these values begin at {}, not at {}; pass all leads "
-         "at once, invert them with `previous`, or write physical values",
+         "at once and from that one on, invert them with `previous`, or write physical values",
          field.spec->name, format_time_offset(options_.leads[0]), format_time_offset(field.offsets[0]));
   }
 }
