@@ -8,4 +8,5 @@ target_compile_options(gridstream_mean PRIVATE -Wall -Wextra -pedantic-errors)
 target_link_libraries(gridstream_mean PRIVATE gridstream::gridstream)
 if(GRIDSTREAM_SANITIZE)
   target_link_options(gridstream_mean PRIVATE -fsanitize=${GRIDSTREAM_SANITIZE})
+  set_target_properties(gridstream_mean PROPERTIES LINKER_LANGUAGE CXX) # For the sanitizers' C++ runtime.
 endif()
