@@ -3,6 +3,7 @@ project(gridstream VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Streams patches of gridded geoscience files to training loops")
 
 set(GRIDSTREAM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (where nvcc is found)")
+set(GRIDSTREAM_GRIB AUTO CACHE STRING "Read GRIB: ON, OFF, or AUTO (where ecCodes is found)")
 set(GRIDSTREAM_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 option(GRIDSTREAM_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRIDSTREAM_PYTHON "Build the Python module (needs nanobind)" OFF)

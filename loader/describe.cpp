@@ -51,7 +51,7 @@ Json describe_storage(const Variable& variable) {
   for (const Segment& segment : variable.segments) {
     const Layout& layout = *segment.source.layout;
     Json way{{"type", name(layout.stored_type)},
-             {"packed", segment.source.packing.scaled},
+             {"packed", segment.source.packing.scaled || segment.source.packs_each_map()},
              {"chunks", layout.decoding() == Decoding::direct ? Json() : Json(layout.chunk)},
              {"codecs", Json::array()},
              {"read_path", name(layout.decoding())}};

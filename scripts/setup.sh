@@ -3,7 +3,8 @@
 
 BUILD_PACKAGES=(g++ ccache cmake ninja-build pkg-config libnetcdf-dev libhdf5-dev libtbb-dev libcxxopts-dev libfmt-dev
   libtomlplusplus-dev nlohmann-json3-dev libcereal-dev libhwy-dev libdeflate-dev libzstd-dev libblosc-dev
-  liblz4-dev libisal-dev libxxhash-dev libpng-dev libstb-dev libcurl4-openssl-dev libpugixml-dev libgtest-dev)
+  liblz4-dev libisal-dev libxxhash-dev libpng-dev libstb-dev libcurl4-openssl-dev libpugixml-dev libgtest-dev
+  libeccodes-dev libaec-dev)
 
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {

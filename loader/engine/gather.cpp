@@ -7,9 +7,11 @@
 #include "loader/engine/pool_gather.hpp"
 
 namespace gridstream {
+namespace {
 
-bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
-            FunctionRef<void(const Rect&)> visit) {
+/// Its rectangles have the packing of their source.
+bool gather_stored(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
+                   FunctionRef<void(const Rect&)> visit) {
   if (const auto cells = window.cutout != nullptr ? window.cutout->find(window) : std::nullopt) {
     visit(*cells);
     return true;
@@ -26,6 +28,19 @@ bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& c
   const PoolGather from_pool{
       .pool = pool, .counters = counters, .is_worth_keeping = is_worth_keeping, .wait = wait, .once = window.once};
   return window.disk != nullptr ? window.disk->gather(stored, from_pool, visit) : from_pool(stored, visit);
+}
+
+}  // namespace
+
+bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
+            FunctionRef<void(const Rect&)> visit) {
+  if (window.factor == 1 && !window.source().packs_each_map())
+    return gather_stored(pool, window, wait, counters, visit);
+  const Packing own = window.packing();
+  return gather_stored(pool, window, wait, counters, [&](Rect rect) {
+    rect.packing = &own;
+    visit(rect);
+  });
 }
 
 void read_window(ChunkPool& pool, const MapWindow& window, float* out) {

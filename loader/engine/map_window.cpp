@@ -21,6 +21,16 @@ Index Walk::parts_touched(Index chunk_length) const {
   return std::min(runs, ceil_div(cells.length, chunk_length));
 }
 
+Packing MapWindow::packing() const {
+  const Source& stored = source();
+  Packing own = stored.packs_each_map() ? stored.packing_at(stored_window(*this).map) : stored.packing;
+  if (factor == 1) return own;
+  own.scale *= factor;
+  own.offset *= factor;
+  own.scaled = true;
+  return own;
+}
+
 StoredWindow stored_window(const MapWindow& window) {
   const Variable& variable = window.variable();
   const Variable::Location at = variable.locate(window.step);

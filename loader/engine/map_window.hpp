@@ -47,9 +47,11 @@ struct MapWindow {
   bool once = false;                     ///< Its chunks are unlikely to be wanted again while the pool could keep them.
   const Cutout* cutout = nullptr;
   DiskPool* disk = nullptr;
+  double factor = 1;  ///< For a term of a sum: its physical values are multiplied by this.
 
   [[nodiscard]] const Variable& variable() const { return series->variables[series->channels[channel].variable]; }
-  [[nodiscard]] const Packing& packing() const { return variable().locate(step).segment->source.packing; }
+  [[nodiscard]] const Source& source() const { return variable().locate(step).segment->source; }
+  [[nodiscard]] Packing packing() const;
 };
 
 /// A window in the terms of the array that stores it.

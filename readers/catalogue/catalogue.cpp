@@ -8,6 +8,7 @@
 #include "readers/catalogue/scan.hpp"
 #include "readers/catalogue/variable_choice.hpp"
 #include "readers/formats/format.hpp"
+#include "readers/formats/grib/format.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "storage/http/recent_answers.hpp"
 
@@ -67,6 +68,7 @@ class Catalogue::Collector {
         continue;
       }
       catalogue_.size_bytes_ += catalogue_.index_.claim_bytes(description);
+      if (variable.maps) size_bytes += variable.maps->size_bytes();
       const auto [place, is_new] = places_.try_emplace(description.name, contents.variables.size());
       if (is_new) contents.variables.push_back({description.name});
       contents.variables[place->second].occurrences.push_back({file, std::move(variable), info.has_steps});
@@ -167,6 +169,8 @@ Series Catalogue::open(const Field& field) {
   Series series = build_series(std::move(choice.chosen), field, origin_, reporter_);
   report_unused_files(series, collector.files, field, reporter_);
   series.formats = std::move(collector.formats);
+  if (std::any_of(series.formats.begin(), series.formats.end(), is_grib) && !std::exchange(counts_grib_tables_, true))
+    size_bytes_ += kGribTableBytes;
   series.others = std::move(choice.others);
   series_bytes_ += series.size_bytes;
   return series;

@@ -41,6 +41,7 @@ class Catalogue {
   std::mutex files_mutex_;
   std::map<std::string_view, std::shared_ptr<SourceFile>> files_;  ///< By their own paths.
   Index size_bytes_ = 0;
+  bool counts_grib_tables_ = false;
   Index series_bytes_ = 0;  ///< Of those opened so far.
 };
 

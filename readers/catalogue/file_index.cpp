@@ -22,6 +22,7 @@ namespace {
 struct VariableRecord {
   Index description = 0, time = 0, offset = 0;
   Packing packing;
+  MapTable table;  ///< Empty if there is none.
 };
 
 struct FileRecord {
@@ -35,6 +36,11 @@ struct FileRecord {
 
 void serialize(auto& archive, VariableRecord& v) {
   archive(v.description, v.time, v.offset, cereal::binary_data(&v.packing, sizeof v.packing));
+  std::vector<StoredMap>& maps = v.table.maps;
+  std::size_t count = maps.size();
+  archive(v.table.statistic, count);
+  maps.resize(count);
+  archive(cereal::binary_data(maps.data(), count * sizeof(StoredMap)));
 }
 void serialize(auto& archive, FileRecord& f) {
   archive(f.format, f.fingerprint, f.has_steps, f.skipped, f.times, f.variables);
@@ -82,6 +88,7 @@ void serialize(Archive& archive, Layout& l) {
 }
 
 void serialize(auto& archive, Description& d) {
+  archive(d.parameter, d.remark, d.lost_windows);
   archive(d.name, d.units, d.long_name, d.layout, d.channel_axes, d.scalars, d.auxiliary, d.by_position,
           d.other_spellings, d.lead_dimension, d.problem);
 }
@@ -166,6 +173,7 @@ class FileIndex::Codec {
       if (times.emplace(variable.time.get(), std::ssize(record.times)).second) record.times.push_back(*variable.time);
       record.variables.push_back({add_part(to_bytes(grids[grid], *variable.description)), times[variable.time.get()],
                                   variable.offset, variable.packing});
+      if (variable.maps) record.variables.back().table = *variable.maps;
     }
     return record;
   }
@@ -180,10 +188,12 @@ class FileIndex::Codec {
     info.skipped = shared_part(index_.name_lists_, record.skipped);
     if (!info.skipped) return std::nullopt;
     info.variables.reserve(record.variables.size());
-    for (const VariableRecord& variable : record.variables) {
+    for (VariableRecord& variable : record.variables) {
       auto description = shared_part(index_.descriptions_, variable.description);
       if (!description) return std::nullopt;
       info.variables.push_back({std::move(description), times[variable.time], variable.packing, variable.offset});
+      if (!variable.table.maps.empty())
+        info.variables.back().maps = std::make_shared<const MapTable>(std::move(variable.table));
     }
     return info;
   }
@@ -253,7 +263,7 @@ FileInfo FileIndex::describe(const SourceFile& file, const Field& field, const W
   if (cached) {
     for (const StoredVariable& variable : cached->variables) both.add(variable.description->name);
   }
-  if (!container) container = open_container(file);
+  if (!container) container = open_container(file, opening_for(both, reporter));
   const FileInfo scanned = describe_file(file, *container, field, both, reporter);
   container.reset();  // HDF5's lock goes with it.
   FileRecord record = codec.encode(scanned);

@@ -77,6 +77,7 @@ class Scan {
     try {
       Hooks hooks;
       hooks.note = [](std::string_view /*passed on in order*/) {};
+      hooks.progress = [](auto... /*the calling thread shows that of the whole scan*/) {};
       hooks.interrupted = [this] { return given_up_.load(); };
       Reporter reporter{std::move(hooks)};
       open_(file, reporter);

@@ -154,7 +154,9 @@ class SeriesBuilder {
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
       // One level or member among others is no orography.
       const bool is_one_of_several = chosen_[i].stored_name.find('=') != std::string::npos;
-      const bool has_idle_stamp = has_series && steps_[i]->times.size() == 1 && !is_one_of_several;
+      const auto& table = chosen_[i].occurrences[0].stored.maps;
+      const bool covers_a_window = table && table->maps[0].window_seconds > 0;
+      const bool has_idle_stamp = has_series && steps_[i]->times.size() == 1 && !is_one_of_several && !covers_a_window;
       is_static_.push_back(has_idle_stamp || steps_[i]->kind == Kind::none);
       if (has_idle_stamp) stamped.push_back(chosen_[i].name);
     }
@@ -301,7 +303,9 @@ class SeriesBuilder {
       const auto& description = occurrence.stored.description;
       auto& placement = placements[description.get()];
       if (!placement) placement = place(occurrence, first, reference, channels);
-      const Source source{occurrence.file, layout_of(description), occurrence.stored.offset, occurrence.stored.packing};
+      const Source source{occurrence.file, layout_of(description), occurrence.stored.offset, occurrence.stored.packing,
+                          occurrence.stored.maps};
+      if (source.maps) series_.size_bytes += source.maps->size_bytes();
       variable.segments.push_back({source, placement});
       variable.cell_bytes = std::max(variable.cell_bytes, size_bytes(description->layout.type));
       files_.insert(occurrence.file);

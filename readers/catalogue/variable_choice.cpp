@@ -268,6 +268,8 @@ class VariableChooser {
         remarks_.add(occurrence.file->shown, "applying " + description.other_spellings + " to", listed.name,
                      "; if that is wrong, say what holds with --packing (packing in a job file)");
       }
+      if (!description.remark.empty())
+        remarks_.add(occurrence.file->shown, "in", listed.name, ", " + description.remark);
       if (!description.lead_dimension.empty()) {
         remarks_.add(occurrence.file->shown, "the times of", listed.name,
                      fmt::format(" are the starts of forecast runs, and each map is valid later by its '{}'",

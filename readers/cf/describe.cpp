@@ -58,8 +58,11 @@ class Describer {
     Description description{.name = variable_name(array),
                             .units = array.attributes.text("units"),
                             .long_name = array.attributes.text("long_name"),
+                            .parameter = array.attributes.text("grib_parameter"),
+                            .remark = array.remark,
+                            .lost_windows = array.attributes.find(kLostWindows) != nullptr,
                             .auxiliary = index_.is_auxiliary(array)};
-    StoredVariable variable{.offset = array.offset};
+    StoredVariable variable{.offset = array.offset, .maps = array.maps};
     try {
       check_limits(array);
       interpret(array, description, variable);
@@ -127,6 +130,8 @@ class Describer {
     const std::string_view name = without_qualifiers(variable_name(array));
     const StatedPacking stated = packing_for(field_.packing, name);
     if (radar) return with_stated_packing(radar->encoding, stated);
+    // No stated value would mean the same in two maps that are packed one by one, so it applies to physical ones.
+    if (array.maps && !format_packing(stated).empty()) return with_stated_packing({.type = DType::float32}, stated);
     if (!marks_) return read_encoding(array, {.netcdf = file_.is_netcdf(), .file = &index_.file_attributes()}, stated);
     // A cache holds the values as they were read, so nothing may be applied a second time.
     const std::string now = format_packing(stated);
@@ -174,6 +179,13 @@ void WantedArrays::add(const Field& field) {
 
 bool WantedArrays::has(const ArrayName& array) const {
   return (all_data && !array.auxiliary) || last_parts.contains(base_name(without_qualifiers(array.name)));
+}
+
+Opening opening_for(const WantedArrays& wanted, const Reporter& reporter) {
+  return {[&wanted](const std::string& name, bool is_second_name) {
+            return wanted.has({name, is_second_name});
+          },
+          &reporter};
 }
 
 FileInfo describe_file(const SourceFile& file, const Container& container, const Field& field,

@@ -9,6 +9,9 @@
 
 namespace gridstream {
 
+/// An attribute of our outputs. See Description::lost_windows.
+inline constexpr const char* kLostWindows = "gridstream_lost_windows";
+
 /// Which of a file's arrays to describe.
 struct WantedArrays {
   bool all_data = false;                          ///< All that are not auxiliary.
@@ -21,6 +24,9 @@ struct WantedArrays {
 
   [[nodiscard]] bool has(const ArrayName& array) const;
 };
+
+/// Both arguments must outlive its use.
+Opening opening_for(const WantedArrays& wanted, const Reporter& reporter);
 
 /// Applies the conventions, and the field's `dims` and `packing`, to the wanted arrays of an opened file. A variable
 /// that cannot be read does not fail the file: it carries its problem, to be raised if somebody asks for it.

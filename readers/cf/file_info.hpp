@@ -9,6 +9,7 @@
 #include "gridstream/calendar.hpp"
 #include "readers/cf/grid.hpp"
 #include "readers/formats/layout.hpp"
+#include "readers/formats/map_table.hpp"
 
 // What one file holds, with the conventions applied. The index cache stores exactly this.
 
@@ -52,6 +53,9 @@ struct TimeAxis {
 /// The part of a variable that the files of a series usually have in common, and then share.
 struct Description {
   std::string name, units, long_name;
+  std::string parameter;      ///< The name by its numbers that a GRIB variable also has.
+  std::string remark;         ///< See Array.
+  bool lost_windows = false;  ///< Its values cover other spans than its steps, and the file does not say which.
   Layout layout;
   std::shared_ptr<const Grid> grid;
   std::vector<ChannelAxis> channel_axes;
@@ -68,6 +72,7 @@ struct StoredVariable {
   std::shared_ptr<const TimeAxis> time;
   Packing packing;
   Index offset = -1;
+  std::shared_ptr<const MapTable> maps;
 };
 
 struct ArrayName {

@@ -32,6 +32,7 @@ struct Filter {
     cast = -5,
     delta = -6,
     fixed_scale_offset = -7,
+    named_only = -8,  ///< The format undoes it by itself.
   };
 
   int id = 0;

@@ -1,1 +1,11 @@
-gridstream_component(USES config storage readers/codecs LIBRARIES HDF5::HDF5 nlohmann_json::nlohmann_json)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+set(libraries HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::isal)
+if(GRIDSTREAM_HAS_GRIB)
+  list(REMOVE_ITEM sources grib/without_eccodes.cpp)
+  list(APPEND libraries ecCodes::ecCodes PNG::PNG ${CMAKE_DL_LIBS})
+else()
+  # Enough to tell that a file is GRIB, and to say what is missing.
+  list(FILTER sources EXCLUDE REGEX "^grib/")
+  list(APPEND sources grib/gzip.cpp grib/signature.cpp grib/without_eccodes.cpp)
+endif()
+gridstream_component(SOURCES ${sources} USES config storage readers/codecs LIBRARIES ${libraries})

@@ -22,6 +22,8 @@ Index buffer_bytes_for(const Layout& layout) {
 }  // namespace
 
 Index decoding_bytes(const Layout& layout) {
+  if (const auto own = layout.scheme->traits().own_decoding)
+    return own->working_bytes + own->working_chunks * layout.cells_bytes();
   // Where a library decodes, these go unused, and stand for the buffers that it allocates.
   return layout.decoding() == Decoding::direct ? 0 : 2 * buffer_bytes_for(layout);
 }
@@ -30,6 +32,7 @@ bool accepts_parts(const Layout& layout) { return layout.decoding() == Decoding:
 
 Index block_bytes(const Layout& layout) {
   if (!accepts_parts(layout)) return 0;
+  if (const auto own = layout.scheme->traits().own_decoding) return own->block_bytes;
   if (layout.filters.empty()) return layout.cells_bytes() >= 2 * kRawBlockBytes ? kRawBlockBytes : 0;
   return blosc_block_bytes(layout);
 }

@@ -70,6 +70,13 @@ class ArrayReader {
   /// that they need and undoes the layout's filters. See ChunkReader::read for what may be asked.
   virtual void decode(const Position& chunk, const StoredChunk& stored, std::span<const Part> parts, Scratch* scratch);
 
+  /// For a format with its own decoding: the stored bytes, counted from the chunk's first, that some bytes of the
+  /// decoded chunk come from.
+  [[nodiscard]] virtual Range stored_range(const Position& /*chunk*/, const StoredChunk& stored,
+                                           Range /*cells*/) const {
+    return {0, stored.bytes.size()};
+  }
+
   /// The bytes of each stored cell of a chunk that was never written. Empty if such cells are missing.
   [[nodiscard]] virtual std::optional<Word> absent_cell() const { return std::nullopt; }
 

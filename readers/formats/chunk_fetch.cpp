@@ -42,7 +42,8 @@ void ChunkFetch::want_bytes(const Need& need, Round round) {
   const Position stored_cells = layout.stored_cells(need.chunk);
   if (layout.decoding() == Decoding::library || product(std::span{stored_cells}.first(layout.rank())) == 0) return;
   const bool in_parts = block_bytes(layout) > 0;
-  if (round == Round::tables && (!in_parts || layout.filters.empty())) return;
+  const bool decodes_itself = layout.scheme->traits().own_decoding.has_value();
+  if (round == Round::tables && (!in_parts || layout.filters.empty() || decodes_itself)) return;
   const std::optional<StoredChunk> stored = array_->locate(need.chunk);
   if (!stored || stored->bytes.size() > Decoder::buffer_bytes(layout)) return;
   const auto want = [&](Range bytes) {
@@ -55,6 +56,8 @@ void ChunkFetch::want_bytes(const Need& need, Round round) {
     if (!is_raw) want({0, blosc_head_bytes(layout)});
   } else if (!in_parts) {
     want({0, stored->bytes.size()});
+  } else if (decodes_itself) {
+    for (const Range cells : need.cells) want(array_->stored_range(need.chunk, *stored, cells));
   } else if (is_raw) {
     std::for_each(need.cells.begin(), need.cells.end(), want);
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,11 +31,20 @@ struct SavedScheme {
 /// How a format keeps the chunks of one array: all that reading needs besides the Layout's own members. Immutable.
 class ChunkScheme {
  public:
+  /// What reading takes where the format decodes chunks by itself, and Layout::filters only name how.
+  struct OwnDecoding {
+    Index working_bytes = 0;
+    Index working_chunks = 0;  ///< It needs room for so many decoded chunks besides.
+    Index block_bytes = 0;     ///< See block_bytes().
+    double seconds_per_cell = 0;
+  };
+
   struct Traits {
     Decoding decoding = Decoding::parallel;
     bool has_records = false;  ///< Steps of axis 0 lie apart, so a chunk of our choosing holds only one.
     bool has_tiles = false;    ///< Small chunks cost so little to find that they may be read for one use.
     bool has_object_per_chunk = false;
+    std::optional<OwnDecoding> own_decoding;
   };
 
   virtual ~ChunkScheme() = default;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/source.hpp"
@@ -50,12 +52,14 @@ struct Array {
   Kind kind = Kind::other;
   std::vector<std::string> dimensions;  ///< Paths, like array names. Empty for a dimension without a name.
   Attributes attributes;
-  Layout layout;                        ///< Without axis roles, and without a chunk shape if the file has none.
-  Index offset = -1;                    ///< See Source::offset.
-  std::string problem;                  ///< Why it cannot be read, with the way out.
-  std::string alias;                    ///< The name that users know it by, where the format stores it under another.
-  std::optional<Number> declared_fill;  ///< A fill value that its writer set outside its attributes.
-  bool is_second_name = false;          ///< It is a link to an array that the file also lists under its own name.
+  Layout layout;                         ///< Without axis roles, and without a chunk shape if the file has none.
+  Index offset = -1;                     ///< See Source::offset.
+  std::string problem;                   ///< Why it cannot be read, with the way out.
+  std::string alias;                     ///< The name that users know it by, where the format stores it under another.
+  std::optional<Number> declared_fill;   ///< A fill value that its writer set outside its attributes.
+  bool is_second_name = false;           ///< It is a link to an array that the file also lists under its own name.
+  std::shared_ptr<const MapTable> maps;  ///< See Source::maps.
+  std::string remark;                    ///< What whoever reads it should be told.
 
   [[nodiscard]] const std::string& name() const { return layout.array; }
   [[nodiscard]] int rank() const { return layout.rank(); }
@@ -117,8 +121,15 @@ class Container {
   std::map<std::string_view, const Array*> by_name_;
 };
 
+/// For a format that has no header, and must look through a file to learn what it holds.
+struct Opening {
+  /// Whether a variable, or a second name of one, will be read. Others may be listed by name alone. Empty for all.
+  std::function<bool(const std::string& name, bool is_second_name)> wants;
+  const Reporter* reporter = nullptr;  ///< For progress.
+};
+
 /// Throws, saying what the file is instead, unless some format knows it. `source` must outlive the result.
-std::unique_ptr<Container> open_container(const SourceFile& source);
+std::unique_ptr<Container> open_container(const SourceFile& source, const Opening& opening = {});
 
 /// The name that users know an array by.
 inline const std::string& variable_name(const Array& array) { return array.alias.empty() ? array.name() : array.alias; }

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "readers/formats/classic/format.hpp"
+#include "readers/formats/grib/format.hpp"
 #include "readers/formats/hdf5/format.hpp"
 #include "readers/formats/other_files.hpp"
 #include "readers/formats/zarr/format.hpp"
@@ -18,6 +19,7 @@ constexpr std::array kFormats{
     classic_format,
     hdf5_format,
     zarr_format,
+    grib_format,
 };
 
 const Format& format_named(std::string_view name) {
@@ -48,13 +50,13 @@ std::shared_ptr<SourceFile> find_source(const Location& location, Reporter& repo
   return source;
 }
 
-std::unique_ptr<Container> open_container(const SourceFile& source) {
+std::unique_ptr<Container> open_container(const SourceFile& source, const Opening& opening) {
   if (source.store) return format_named(source.store->format()).open(source, nullptr);
   const std::shared_ptr<const Object> file =
       source.is_remote() ? with_block_cache(source.reopen(source.stamp)) : source.open();
   const std::string head = file->read_some(0, kKiB);
   for (const auto format : kFormats) {
-    if (format().recognises_file(*file, head)) return format().open(source, file);
+    if (format().recognises_file(*file, head)) return format().open_file(source, file, opening);
   }
   fail(ErrorCode::bad_data, "{}: {}", source.shown, describe_other_file(head));
 }

@@ -30,6 +30,13 @@ class Format {
   [[nodiscard]] virtual std::unique_ptr<Container> open(const SourceFile& source,
                                                         std::shared_ptr<const Object> file) const = 0;
 
+  /// For a format that has a use for `opening`.
+  [[nodiscard]] virtual std::unique_ptr<Container> open_file(const SourceFile& source,
+                                                             std::shared_ptr<const Object> file,
+                                                             const Opening& /*opening*/) const {
+    return open(source, std::move(file));
+  }
+
   /// The inverse of ChunkScheme::save(), for a format that has a scheme of its own.
   [[nodiscard]] virtual std::shared_ptr<const ChunkScheme> load_scheme(const SavedScheme& /*saved*/) const {
     return nullptr;

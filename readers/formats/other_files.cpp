@@ -47,7 +47,7 @@ std::string_view describe_other_file(std::string_view head) {
     if (head.starts_with(known.bytes)) return known.verdict;
   }
   if (is_tar_archive(head)) return "is a tar archive; unpack it and name the files inside";
-  if ("\x89HDF"sv.starts_with(head) || "CDF"sv.starts_with(head)) return kCutShort;
+  if ("\x89HDF"sv.starts_with(head) || "CDF"sv.starts_with(head) || "GRIB"sv.starts_with(head)) return kCutShort;
   const std::string text = lower(head);
   if (text.find("<html") != std::string::npos || text.find("<!doctype html") != std::string::npos) {
     return "is an HTML page, probably a login or error page from the server; sign in and download it again";
@@ -55,14 +55,10 @@ std::string_view describe_other_file(std::string_view head) {
   if (const auto first = trim(head); first.starts_with('<') || first.starts_with('{')) {
     return "is XML or JSON text, probably an error from the server; read it, then download the file again";
   }
-  constexpr std::size_t kLongestBulletinHeader = 128;
-  if (head.substr(0, kLongestBulletinHeader).find("GRIB") != std::string_view::npos) {
-    return "is GRIB, which gridstream does not read; download it as NetCDF, or convert it with grib_to_netcdf or cdo";
-  }
   if (head.find_first_not_of('\0') == std::string_view::npos) {
     return "begins with nothing but zeros, as an unfinished download does; download it again";
   }
-  return "is neither NetCDF nor HDF5; check what it is with the file command";
+  return "is neither NetCDF nor HDF5 nor GRIB; check what it is with the file command";
 }
 
 }  // namespace gridstream

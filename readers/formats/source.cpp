@@ -6,6 +6,18 @@
 
 namespace gridstream {
 
+Packing Source::packing_at(const Position& map) const {
+  Packing own = packing;
+  if (!packs_each_map()) return own;
+  const StoredMap& stored = maps->maps[layout->chunk_number(map)];
+  own.scale = stored.scale;
+  own.offset = stored.offset;
+  own.scaled = true;
+  own.missing[0] = StoredMap::kGapCell;
+  own.missing_count = stored.has_gaps ? 1 : 0;
+  return own;
+}
+
 std::string subject_of(const Source& source) {
   return fmt::format("{}: variable '{}'", source.file->shown, source.layout->array);
 }

@@ -7,6 +7,7 @@
 
 #include "core/packing.hpp"
 #include "readers/formats/layout.hpp"
+#include "readers/formats/map_table.hpp"
 #include "storage/storage.hpp"
 
 namespace gridstream {
@@ -47,6 +48,13 @@ struct Source {
   std::shared_ptr<const Layout> layout;
   Index offset = -1;  ///< Where its bytes begin, if its scheme needs that; -1 if they were never written.
   Packing packing;
+  std::shared_ptr<const MapTable> maps;  ///< Null unless its maps were written one by one.
+
+  /// Whether each map has a packing of its own, so that `packing` tells only the type.
+  [[nodiscard]] bool packs_each_map() const { return maps && is_integer(packing.type); }
+
+  /// Of the map at a position along all axes but y and x.
+  [[nodiscard]] Packing packing_at(const Position& map) const;
 };
 
 /// "file.nc: variable 't'".

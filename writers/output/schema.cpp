@@ -301,7 +301,7 @@ bool packs_like(std::span<const Segment> segments, const Packing& packing) {
   const std::optional<Word> fill = missing_word(packing);
   return is_integer(packing.type) && std::all_of(segments.begin(), segments.end(), [&](const Segment& segment) {
            const Packing& own = segment.source.packing;
-           if (!scales_alike(own, packing)) return false;
+           if (segment.source.packs_each_map() || !scales_alike(own, packing)) return false;
            // The output has one value for missing cells, which must not be a valid one here.
            if (!fill) return !missing_word(own);
            return visit_stored(own.type, [&]<class T>(T /*tag*/) { return !Validity<T>{own}(from_word<T>(*fill)); });

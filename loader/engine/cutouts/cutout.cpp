@@ -97,7 +97,7 @@ std::optional<Rect> Cutout::find(const MapWindow& window) const {
   const Index column_stride = stride_within(cells_[field].columns, window.columns);
   if (row_stride == 0 || column_stride == 0) return std::nullopt;
   return Rect{.data = map_at(field, window.channel, step - steps.begin()),
-              .packing = &window.packing(),
+              .packing = &window.source().packing,
               .row_step = row_stride * cells_[field].columns.count,
               .column_step = column_stride,
               .rows = {0, window.rows.count},

@@ -26,6 +26,8 @@ double seconds_per_byte(const Layout& layout) {
   constexpr double kCopy = 0.15e-9;
   constexpr double kQuickCompression = 0.7e-9;
   constexpr double kSlowCompression = 2e-9;
+  if (const auto own = layout.scheme->traits().own_decoding)
+    return own->seconds_per_cell / static_cast<double>(size_bytes(layout.type));
   if (layout.decoding() == Decoding::library) return kSlowCompression;
   double seconds = kCopy;
   for (const Filter& filter : layout.filters) {
@@ -108,7 +110,8 @@ double ReadCosts::requests_for(const ArrayUse& array, const Layout& layout, cons
     return std::min(1 + ratio(cells - 1, unit_cells), static_cast<double>(ceil_div(axis_cells, unit_cells)));
   };
   if (decodes_alone) {
-    return (chunks + channels) / side_by_side(footprint.rows(), unit.rows, layout.shape[layout.y_axis]);
+    const double tables = layout.scheme->traits().own_decoding ? 0 : chunks;
+    return (tables + channels) / side_by_side(footprint.rows(), unit.rows, layout.shape[layout.y_axis]);
   }
   if (layout.scheme->traits().has_object_per_chunk) return chunks;
   return chunks / side_by_side(footprint.columns(), unit.columns, layout.shape[layout.x_axis]);

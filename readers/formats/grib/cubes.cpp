@@ -1,0 +1,154 @@
+#include "readers/formats/grib/cubes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "core/dates.hpp"
+#include "core/text.hpp"
+
+namespace gridstream::grib {
+namespace {
+
+using Entries = std::vector<const Entry*>;
+
+/// What a job can tell variables apart by.
+auto subject_of(const Entry& entry) {
+  const Parameter& parameter = *entry.product.parameter;
+  return std::tuple_cat(std::tie(parameter.name, parameter.level_type, parameter.statistic, parameter.marks, entry.grid,
+                                 entry.product.level.kind),
+                        std::tuple{entry.product.member.has_value()});
+}
+
+auto slot_of(const Entry& entry) {
+  return std::tie(entry.product.run, entry.product.valid, entry.product.member, entry.product.level);
+}
+
+/// What sets a map apart from the first of its subject and its slot, which has the shortest window. Empty if it is
+/// only a repeat.
+std::string distinction_of(const Entry& entry, std::span<const Entry* const> earlier) {
+  const Product& own = entry.product;
+  const Product& first = earlier[0]->product;
+  const bool is_from_start = own.valid - own.window_seconds * kSecond == own.run;
+  if (own.window_seconds != first.window_seconds)
+    return is_from_start ? "_from_start" : "_" + format_duration(own.window_seconds * kSecond);
+  // GFS has both of its windows even at the first steps, where they are one.
+  if (own.window_seconds > 0 && is_from_start && own.parameter->centre == kNcep && own.variant == first.variant)
+    return "_from_start";
+  std::vector<Index> variants;
+  for (const Entry* other : earlier) {
+    if (other->product.variant == own.variant) break;
+    if (std::find(variants.begin(), variants.end(), other->product.variant) == variants.end())
+      variants.push_back(other->product.variant);
+  }
+  return variants.empty() ? "" : fmt::format("_{}", variants.size() + 1);
+}
+
+template <class Value, class Get>
+std::vector<Value> distinct_values(const Entries& entries, Get get) {
+  std::vector<Value> values;
+  values.reserve(entries.size());
+  for (const Entry* entry : entries) values.push_back(get(entry->product));
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+template <class Value>
+Index place_in(const std::vector<Value>& sorted, const Value& value) {
+  return std::lower_bound(sorted.begin(), sorted.end(), value) - sorted.begin();
+}
+
+void find_axes(const Entries& entries, Cube& cube) {
+  const Product& first = entries[0]->product;
+  if (first.member) cube.members = distinct_values<Index>(entries, [](const Product& p) { return *p.member; });
+  if (first.level.kind != Level::Kind::none)
+    cube.levels = distinct_values<Level>(entries, [](const Product& p) { return p.level; });
+  using Step = std::pair<Time, Time>;
+  for (const auto& [valid, run] : distinct_values<Step>(entries, [](const Product& p) {
+         return Step{p.valid, p.run};
+       })) {
+    cube.valid.push_back(valid);
+    cube.runs.push_back(run);
+  }
+  if (std::adjacent_find(cube.valid.begin(), cube.valid.end()) == cube.valid.end()) return;
+  cube.valid.clear();
+  cube.runs = distinct_values<Time>(entries, [](const Product& p) { return p.run; });
+  cube.leads = distinct_values<Time>(entries, [](const Product& p) { return p.valid - p.run; });
+}
+
+Cube make_cube(const Entries& entries, const std::string& distinction) {
+  const Parameter& parameter = *entries[0]->product.parameter;
+  Cube cube{.parameter = &parameter, .statistic = parameter.statistic + distinction, .grid = entries[0]->grid};
+  for (const Entry* entry : entries) {
+    if (cube.problem.empty()) cube.problem = entry->problem;
+  }
+  find_axes(entries, cube);
+  const Index leads = std::max<Index>(std::ssize(cube.leads), 1);
+  const Index members = std::max<Index>(std::ssize(cube.members), 1);
+  const Index levels = std::max<Index>(std::ssize(cube.levels), 1);
+  const Index maps = product({std::ssize(cube.runs), leads, members, levels});
+  constexpr Index kMostMapsForEntry = 64;
+  if (cube.problem.empty() && maps > kMostMapsForEntry * std::ssize(entries)) {
+    cube.problem = fmt::format(
+        "has only {} of the {} maps that its times, members and levels make; split the file with "
+        "grib_copy",
+        entries.size(), maps);
+  }
+  if (!cube.problem.empty()) return cube;
+
+  const bool descends = parameter.level_name == "pressure_level";  // As in ERA5's NetCDF files.
+  cube.table =
+      std::make_shared<MapTable>(MapTable{parameter.over_window, std::vector<StoredMap>(maps, {.has_gaps = true})});
+  cube.absent_maps = maps - std::ssize(entries);
+  for (const Entry* entry : entries) {
+    const Product& own = entry->product;
+    const Index step = cube.leads.empty()
+                           ? place_in(cube.valid, own.valid)
+                           : place_in(cube.runs, own.run) * leads + place_in(cube.leads, own.valid - own.run);
+    const Index member = place_in(cube.members, own.member.value_or(0));
+    const Index level = place_in(cube.levels, own.level);
+    StoredMap& map = cube.table->maps[(step * members + member) * levels +
+                                      (descends && !cube.levels.empty() ? levels - 1 - level : level)];
+    map = entry->map;
+    map.window_seconds = static_cast<std::int32_t>(own.window_seconds);
+  }
+  if (descends) std::reverse(cube.levels.begin(), cube.levels.end());
+  return cube;
+}
+
+}  // namespace
+
+std::vector<Cube> sort_into_cubes(const Inventory& inventory) {
+  std::map<decltype(subject_of(Entry{})), Entries> by_subject;
+  for (const Entry& entry : inventory.entries) by_subject[subject_of(entry)].push_back(&entry);
+
+  std::map<const Entry*, Cube> by_first_entry;
+  for (auto& [subject, entries] : by_subject) {
+    std::stable_sort(entries.begin(), entries.end(), [](const Entry* a, const Entry* b) {
+      return std::pair{slot_of(*a), a->product.window_seconds} < std::pair{slot_of(*b), b->product.window_seconds};
+    });
+    // A repeat goes to a cube of its own, where the job's `duplicates` finds it.
+    std::map<std::tuple<std::string, std::string, Index>, Entries> by_kind;
+    std::map<std::string, Index> repeats;
+    for (std::size_t first = 0, i = 0; i < entries.size(); ++i) {
+      if (slot_of(*entries[i]) != slot_of(*entries[first])) {
+        first = i;
+        repeats.clear();
+      }
+      const std::string distinction =
+          i == first ? "" : distinction_of(*entries[i], std::span{entries}.subspan(first, i - first));
+      by_kind[{distinction, entries[i]->product.parameter->numbers, repeats[distinction]++}].push_back(entries[i]);
+    }
+    for (const auto& [kind, some] : by_kind)
+      by_first_entry.emplace(*std::min_element(some.begin(), some.end()), make_cube(some, std::get<0>(kind)));
+  }
+  std::vector<Cube> cubes;
+  cubes.reserve(by_first_entry.size());
+  for (auto& entry : by_first_entry) cubes.push_back(std::move(entry.second));
+  return cubes;
+}
+
+}  // namespace gridstream::grib

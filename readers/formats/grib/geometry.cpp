@@ -1,0 +1,261 @@
+#include "readers/formats/grib/geometry.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/hash.hpp"
+#include "core/text.hpp"
+#include "readers/formats/grib/eccodes.hpp"
+#include "readers/formats/grib/excerpts.hpp"
+#include "readers/formats/grib/memo.hpp"
+#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/product.hpp"
+#include "readers/formats/layout.hpp"
+
+namespace gridstream::grib {
+namespace {
+
+constexpr Index kMostCells = Index{1} << 30;
+/// ecCodes places all cells of a grid at once, in 40 bytes for each.
+constexpr Index kMostListedCells = Index{1} << 22;
+constexpr Index kMostGaussianLatitudes = 8000;
+
+std::vector<double> evenly(double first, double last, Index count) {
+  std::vector<double> values(count, first);
+  for (Index i = 1; i < count; ++i)
+    values[i] = first + (last - first) * static_cast<double>(i) / static_cast<double>(count - 1);
+  return values;
+}
+
+/// Whether `other` has the values of `axis` backwards. Empty if it has other values.
+std::optional<bool> is_reversed(const std::vector<double>& axis, const std::vector<double>& other, bool is_longitude) {
+  if (axis.size() != other.size() || axis.empty()) return std::nullopt;
+  const double tolerance = axis.size() > 1 ? 0.02 * std::abs(axis[1] - axis[0]) : 1e-3;
+  const auto is_near = [&](double a, double b) {
+    return std::abs(is_longitude ? std::remainder(a - b, 360.0) : a - b) <= tolerance;
+  };
+  if (std::equal(axis.begin(), axis.end(), other.begin(), is_near)) return false;
+  if (std::equal(axis.begin(), axis.end(), other.rbegin(), is_near)) return true;
+  return std::nullopt;
+}
+
+class GridReader {
+ public:
+  GridReader(const Handle& message, Geometry& grid)
+      : message_(message), grid_(grid), type_(message.text("gridType")), scanning_(whole("scanningMode")) {}
+
+  void read() {
+    const Index cells = whole("numberOfDataPoints");
+    const Index columns = message_.integer("Ni").value_or(whole("Nx"));
+    const Index rows = message_.integer("Nj").value_or(whole("Ny"));
+    grid_.is_flat = columns == 0 || rows == 0 || type_.starts_with("reduced");
+    grid_.rows = grid_.is_flat ? 1 : rows;
+    grid_.columns = grid_.is_flat ? cells : columns;
+    if (cells < 1 || saturating_mul(grid_.rows, grid_.columns) != cells)
+      throw DamagedBytes{fmt::format("its grid of {} x {} claims to have {} cells", rows, columns, cells)};
+    if (cells > kMostCells || std::max(grid_.rows, grid_.columns) > kMaxAxisLength) {
+      grid_.problem = fmt::format("has a grid of {} x {}, past the limit of {} along a side and {} in all; split it",
+                                  grid_.rows, grid_.columns, kMaxAxisLength, kMostCells);
+      return;
+    }
+    if (!grid_.is_flat) grid_.order = static_cast<std::uint8_t>(scanning_ & (kRowsAlternate | kColumnsConsecutive));
+    constexpr Index kStaggered = 15;
+    if ((scanning_ & kStaggered) == 0 && (grid_.is_flat ? read_rings() : read_axes())) return;
+    grid_.y.clear();
+    grid_.x.clear();
+    grid_.projection = {};
+    if (!list_cells()) {
+      grid_.remark = fmt::format("the cells of the grid ({}) have no latitudes and longitudes that {} can give",
+                                 type_.empty() ? "of an unknown kind" : type_, eccodes_name());
+    }
+  }
+
+ private:
+  [[nodiscard]] Index whole(const char* key) const { return message_.integer(key).value_or(0); }
+
+  /// The first of these keys that it has, since the editions and the templates differ in them.
+  [[nodiscard]] double real(std::initializer_list<const char*> keys) const {
+    for (const char* key : keys) {
+      if (const auto value = message_.number(key)) return *value;
+    }
+    throw DamagedBytes{fmt::format("its grid lacks {}", *keys.begin())};
+  }
+
+  [[nodiscard]] Place first() const {
+    return {real({"latitudeOfFirstGridPointInDegrees"}), real({"longitudeOfFirstGridPointInDegrees"})};
+  }
+  [[nodiscard]] Place last() const {
+    return {real({"latitudeOfLastGridPointInDegrees"}), real({"longitudeOfLastGridPointInDegrees"})};
+  }
+  [[nodiscard]] bool runs_west() const { return (scanning_ & kColumnsReversed) != 0; }
+  [[nodiscard]] bool runs_north() const { return (scanning_ & kRowsReversed) != 0; }
+
+  bool read_axes() {
+    if (is_one_of(type_, {"regular_ll", "rotated_ll", "regular_gg", "rotated_gg"})) return read_angles();
+    if (is_one_of(type_, {"lambert", "lambert_lam"})) {
+      const double parallel = real({"Latin1InDegrees"});
+      const Place origin{message_.number("LaDInDegrees").value_or(parallel), real({"LoVInDegrees"})};
+      return read_plane(MapProjection::lambert(earth(), origin, parallel, real({"Latin2InDegrees"})));
+    }
+    if (type_ == "polar_stereographic") {
+      const bool is_south =
+          (message_.integer("projectionCentreFlag").value_or(whole("projectionCenterFlag")) & 128) != 0;
+      const Place pole{is_south ? -90.0 : 90.0, real({"orientationOfTheGridInDegrees"})};
+      return read_plane(MapProjection::polar(earth(), pole, message_.number("LaDInDegrees").value_or(60)));
+    }
+    return type_ == "mercator" && read_plane(MapProjection::mercator(earth(), real({"LaDInDegrees"})));
+  }
+
+  bool read_angles() {
+    const bool is_rotated = type_.starts_with("rotated");
+    if (is_rotated) {
+      // Producers disagree on the sense of this angle.
+      if (message_.number("angleOfRotationInDegrees").value_or(0) != 0) return false;
+      grid_.projection = MapProjection::rotated(
+          {real({"latitudeOfSouthernPoleInDegrees"}), real({"longitudeOfSouthernPoleInDegrees"})});
+    }
+    grid_.y = type_.ends_with("gg") ? gaussian_rows(grid_.rows) : evenly(first().latitude, last().latitude, grid_.rows);
+    double begin = first().longitude;
+    double end = grid_.columns > 1 ? last().longitude : begin;
+    if (grid_.columns > 1 && runs_west() && end >= begin) begin += 360;
+    if (grid_.columns > 1 && !runs_west() && end <= begin) end += 360;
+    const double turn = std::max(begin, end) > 360 || (is_rotated && std::min(begin, end) >= 180) ? 360 : 0;
+    grid_.x = evenly(begin - turn, end - turn, grid_.columns);
+    return !grid_.y.empty();
+  }
+
+  /// Empty if they do not fit.
+  [[nodiscard]] std::vector<double> gaussian_rows(Index rows) const {
+    const Index per_hemisphere = whole("N");
+    if (per_hemisphere < 1 || per_hemisphere > kMostGaussianLatitudes) return {};
+    std::vector<double> all = gaussian_latitudes(per_hemisphere);
+    const double begin = first().latitude;
+    if (begin < last().latitude) std::reverse(all.begin(), all.end());
+    const auto nearest = std::min_element(
+        all.begin(), all.end(), [&](double a, double b) { return std::abs(a - begin) < std::abs(b - begin); });
+    if (all.end() - nearest < rows) return {};
+    return {nearest, nearest + rows};
+  }
+
+  [[nodiscard]] Earth earth() const {
+    constexpr double kUsualRadius = 6'371'229;
+    const double radius = message_.number("radius").value_or(kUsualRadius);
+    Earth stated{radius, radius};
+    if (whole("earthIsOblate") != 0)
+      stated = {real({"earthMajorAxisInMetres", "earthMajorAxis"}), real({"earthMinorAxisInMetres", "earthMinorAxis"})};
+    const bool is_sound =
+        stated.minor_metres > 6e6 && stated.minor_metres <= stated.major_metres && stated.major_metres < 7e6;
+    return is_sound ? stated : Earth{kUsualRadius, kUsualRadius};
+  }
+
+  bool read_plane(MapProjection projection) {
+    const PlanePoint corner = projection.project(first());
+    const double height = std::abs(real({"DyInMetres", "DjInMetres"})) * static_cast<double>(grid_.rows - 1);
+    const double width = std::abs(real({"DxInMetres", "DiInMetres"})) * static_cast<double>(grid_.columns - 1);
+    grid_.y = evenly(corner.y, corner.y + (runs_north() ? height : -height), grid_.rows);
+    grid_.x = evenly(corner.x, corner.x + (runs_west() ? -width : width), grid_.columns);
+    grid_.projection = std::move(projection);
+    return std::isfinite(corner.y) && std::isfinite(corner.x);
+  }
+
+  /// For a reduced grid that goes round the globe.
+  bool read_rings() {
+    if (!is_one_of(type_, {"reduced_gg", "reduced_ll"}) || runs_west()) return false;
+    const std::vector<Index> lengths = message_.integers("pl");
+    if (std::accumulate(lengths.begin(), lengths.end(), Index{0}) != grid_.columns) return false;
+    const double spacing = 360 / static_cast<double>(*std::max_element(lengths.begin(), lengths.end()));
+    if (std::abs(std::remainder(last().longitude + spacing - first().longitude, 360.0)) > spacing / 2) return false;
+    const Index count = std::ssize(lengths);
+    const auto rows = type_ == "reduced_gg" ? gaussian_rows(count) : evenly(first().latitude, last().latitude, count);
+    const double west = first().longitude;
+    Index cell = 0;
+    for (std::size_t row = 0; row < rows.size(); cell += lengths[row++]) {
+      if (lengths[row] > 0) grid_.rings.push_back({cell, lengths[row], {rows[row], west}});
+    }
+    return !grid_.rings.empty();
+  }
+
+  bool list_cells() {
+    if (grid_.order != 0 || grid_.cells() > kMostListedCells || type_ == "unstructured_grid") return false;
+    std::vector<double> latitudes(grid_.cells());
+    std::vector<double> longitudes(grid_.cells());
+    if (!message_.locate_cells(latitudes, longitudes)) return false;
+    grid_.latitudes = std::move(latitudes);
+    grid_.longitudes = std::move(longitudes);
+    return true;
+  }
+
+  const Handle& message_;
+  Geometry& grid_;
+  std::string type_;
+  Index scanning_;
+};
+
+Geometry read_geometry(int edition, std::string_view section) {
+  Geometry grid{.edition = edition, .section = std::string{section}};
+  if (section.empty()) {
+    grid.problem = "gives only the number of its grid, in its centre's catalogue; add the grid itself with copygb";
+    return grid;
+  }
+  const Index number = edition == 1 ? unsigned_at(section, 6) : unsigned_at(section, 13, 2);
+  const bool is_spectral = edition == 1 ? number >= 50 && number <= 80 && number % 10 == 0
+                                        : (number >= 50 && number <= 53) || (number >= 61 && number <= 63);
+  if (is_spectral) {
+    grid.problem = "holds spherical harmonics or other waves, and no grid; download it on a grid, or use cdo sp2gp";
+    return grid;
+  }
+  const std::string excerpt = grid_excerpt(edition, section);
+  std::optional<Handle> message;
+  try {
+    message.emplace(excerpt);
+  } catch (const DamagedBytes&) {
+    // Reported below.
+  }
+  if (message && message->integer("numberOfDataPoints") && !message->text("gridType").empty()) {
+    GridReader{*message, grid}.read();
+  } else {
+    grid.problem = unreadable(fmt::format("grid template {}{}", edition == 2 ? "3." : "", number));
+  }
+  return grid;
+}
+
+}  // namespace
+
+Place Geometry::place_of(Index cell) const {
+  if (!latitudes.empty()) return {latitudes[cell], longitudes[cell]};
+  if (rings.empty()) return projection.locate({y[cell / columns], x[cell % columns]});
+  const Ring& ring =
+      *(std::partition_point(rings.begin(), rings.end(), [&](const Ring& one) { return one.first_cell <= cell; }) - 1);
+  return {ring.first.latitude, ring.first.longitude + 360 * ratio(cell - ring.first_cell, ring.cells)};
+}
+
+std::optional<std::uint8_t> Geometry::order_of(const Geometry& other) const {
+  if (section == other.section) return other.order;
+  if (rows != other.rows || columns != other.columns || !problem.empty() || !other.problem.empty()) return std::nullopt;
+  if (y.empty() || other.y.empty()) {
+    // Edition 1 keeps the coefficients of a model's levels in this section, so sections differ where cells do not.
+    if (!places_cells() || !other.places_cells()) return std::nullopt;
+    for (const Index cell : {Index{0}, cells() / 3, cells() / 2, cells() - 1}) {
+      const Place own = place_of(cell);
+      const Place others = other.place_of(cell);
+      if (!(std::hypot(own.latitude - others.latitude, own.longitude - others.longitude) < 2e-3)) return std::nullopt;
+    }
+    return other.order;
+  }
+  if (projection.numbers() != other.projection.numbers()) return std::nullopt;
+  const auto rows_reversed = is_reversed(y, other.y, false);
+  const auto columns_reversed = is_reversed(x, other.x, projection.name().empty() || projection.is_rotated());
+  if (!rows_reversed || !columns_reversed) return std::nullopt;
+  return static_cast<std::uint8_t>(other.order | (*rows_reversed ? kRowsReversed : 0) |
+                                   (*columns_reversed ? kColumnsReversed : 0));
+}
+
+std::shared_ptr<const Geometry> geometry_of(int edition, std::string_view section) {
+  return Memo<Geometry, 8>::recall(Digest{}.add(edition).add(section).value(),
+                                   [&] { return read_geometry(edition, section); });
+}
+
+}  // namespace gridstream::grib

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+
+#include "readers/formats/container.hpp"
+#include "readers/formats/grib/geometry.hpp"
+#include "readers/formats/grib/product.hpp"
+
+namespace gridstream::grib {
+
+/// One map of a file.
+struct Entry {
+  Product product;
+  StoredMap map;
+  std::size_t grid = 0;
+  std::string problem;  ///< Of its product, its grid or its packing. As Array::problem.
+};
+
+/// What a file holds.
+struct Inventory {
+  std::vector<Entry> entries;                          ///< Of the variables that are wanted, in the order of the file.
+  std::vector<std::shared_ptr<const Geometry>> grids;  ///< Each as its first message scans it.
+  std::set<std::pair<std::string, std::string>> others;  ///< The two names of each variable that is not wanted.
+  std::set<int> editions;
+  bool is_under_gzip = false;
+};
+
+/// Reads the heads of the file's messages, and none of their values. Over a network, with a list of them beside the
+/// file, it reads only the heads that are wanted. Throws for a message that is damaged, by its number.
+Inventory take_inventory(const SourceFile& source, const Object& file, const Opening& opening);
+
+}  // namespace gridstream::grib

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "core/function_ref.hpp"
+#include "core/lru.hpp"
+#include "storage/background.hpp"
+
+namespace gridstream::grib {
+
+/// The process's latest answers of one type, by a digest of the question. An archive asks ecCodes the same few things
+/// a million times, and each takes it a millisecond. Thread-safe.
+template <class Answer, Index kCapacity>
+class Memo {
+ public:
+  static std::shared_ptr<const Answer> recall(Index key, FunctionRef<Answer()> work_out) {
+    Memo& memo = of_this_process<Memo>();
+    const std::scoped_lock lock{memo.mutex_};
+    if (const auto* known = memo.answers_.find(key)) return *known;
+    return memo.answers_.insert(key, std::make_shared<const Answer>(work_out()));
+  }
+
+ private:
+  std::mutex mutex_;
+  Lru<Index, std::shared_ptr<const Answer>> answers_{kCapacity};
+};
+
+}  // namespace gridstream::grib
