@@ -111,7 +111,8 @@ Json describe_series(const FieldData& field, const Reporter& reporter) {
   if (field.spec->files.empty()) report.update({{"files", 0}, {"bytes", 0}});  // Those of its series are borrowed.
   report["grid"] = {
       {"kind", grid.kind()}, {"global", grid.is_global()}, {"y", describe_axis(grid.y)}, {"x", describe_axis(grid.x)}};
-  if (!grid.coordinate_samples.empty())
+  if (grid.is_flat) report["grid"]["has_positions"] = !grid.latitudes.empty();
+  if (!grid.latitude_variable.empty())
     report["grid"]["coordinates"] = Json::array({grid.latitude_variable, grid.longitude_variable});
   report["time"] = describe_time(series.timeline);
   report["variables"] = Json::array();

@@ -25,7 +25,8 @@ double stored_share(const SplitPlan& split) {
       if (!source.file->is_remote() || layout.decoding() == Decoding::library || chunks++ >= kMostChunks) continue;
       Position chunk = at.segment->placement->channels.front();
       if (layout.time_axis >= 0) chunk[layout.time_axis] = at.index;
-      for (const int axis : {layout.y_axis, layout.x_axis}) chunk[axis] = layout.shape[axis] / 2;
+      if (layout.y_axis >= 0) chunk[layout.y_axis] = layout.rows() / 2;
+      chunk[layout.x_axis] = layout.shape[layout.x_axis] / 2;
       for (int axis = 0; axis < layout.rank(); ++axis) chunk[axis] /= layout.chunk[axis];
       if (const auto stored = reader.open(source, unused)->locate(chunk)) {
         stored_bytes += std::min(stored->bytes.size(), layout.chunk_bytes());

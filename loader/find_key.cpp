@@ -117,6 +117,42 @@ std::array<Index, 2> nearest_on_globe(const OpenedJob& opened, const SplitPlan& 
        lon.degrees, split.spec->name, own_lat.degrees, own_lon.degrees);
 }
 
+/// A place lies outside if it is farther from the nearest cell than cells are from each other.
+Index nearest_in_list(const SplitPlan& split, const KeyQuery& query) {
+  const View& view = split.view;
+  if (view.latitudes.empty() || !query.lat || !query.lon) {
+    fail(ErrorCode::misuse, "key: this grid is a list of cells; give {}the number of one as x",
+         view.latitudes.empty() ? "" : "both lat and lon, or ");
+  }
+  const auto distances_from = [&](double latitude, double longitude) {
+    return [&view, lat = Angle{latitude}, lon = Angle{longitude}](Index cell) {
+      return squared_chord(lat, lon, Angle{view.latitudes[cell]}, Angle{view.longitudes[cell]});
+    };
+  };
+  const auto from_place = distances_from(*query.lat, *query.lon);
+  Index best = 0;
+  double least = std::numeric_limits<double>::infinity();
+  for (Index cell = 0; cell < view.x.size(); ++cell) {
+    const double distance = from_place(cell);
+    if (!(distance < least)) continue;
+    least = distance;
+    best = cell;
+  }
+  const auto from_best = distances_from(view.latitudes[best], view.longitudes[best]);
+  double nearest = std::numeric_limits<double>::infinity();
+  double farthest = 0;
+  for (Index cell = 0; cell < view.x.size(); ++cell) {
+    const double distance = from_best(cell);
+    if (distance > 0) nearest = std::min(nearest, distance);
+    if (distance > farthest) farthest = distance;
+  }
+  // The second is about their mean spacing, which counts where they crowd in one direction, as near a pole.
+  if (least <= std::max(4 * nearest, 4 * farthest / static_cast<double>(view.x.size()))) return best;
+  fail(ErrorCode::not_found,
+       "key: lat {}, lon {} lies outside split '{}'; its nearest cell is at lat {:.7g}, lon {:.7g}", *query.lat,
+       *query.lon, split.spec->name, view.latitudes[best], view.longitudes[best]);
+}
+
 /// Near an edge, the patch shifts inwards.
 Index origin_around(const PatchAxis& axis, std::optional<Index> centre, std::string_view names) {
   if (!centre && axis.origins() > 1)
@@ -136,7 +172,9 @@ Key find_key(const OpenedJob& opened, const SplitPlan& split, Engine& engine, co
   const Index step = step_of(series.timeline, split, query);
   std::optional<Index> row;
   std::optional<Index> column;
-  if ((query.lat && !grid.y.geographic) || (query.lon && !grid.x.geographic)) {
+  if (grid.is_flat && (query.lat || query.lon)) {
+    column = nearest_in_list(split, query);
+  } else if ((query.lat && !grid.y.geographic) || (query.lon && !grid.x.geographic)) {
     const auto cell = nearest_on_globe(opened, split, engine, query);
     row = cell[0];
     column = cell[1];

@@ -35,12 +35,6 @@ std::optional<Index> same_step(const Timeline& from, Index step, const Timeline&
   return found < to.steps() && to.times[found] == from.times[step] ? std::optional{found} : std::nullopt;
 }
 
-std::optional<Index> cell_in_view(const ViewAxis& view, Index in_grid) {
-  if (in_grid < 0 || in_grid >= view.cells.length) return std::nullopt;
-  const Index cell = floor_mod(in_grid - view.first_key, view.cells.length);
-  return cell < view.size() ? std::optional{cell} : std::nullopt;
-}
-
 /// What a reader that belongs to no dataset reads with.
 struct OwnParts {
   OwnParts(Job job, Hooks hooks)
@@ -126,15 +120,15 @@ std::vector<Time> Reader::times() const {
 }
 
 Calendar Reader::calendar() const { return impl_->extent.series->timeline.calendar; }
-std::span<const double> Reader::y() const { return impl_->view.y.values; }
-std::span<const double> Reader::x() const { return impl_->view.x.values; }
+std::span<const double> Reader::y() const { return impl_->view.y_shown(); }
+std::span<const double> Reader::x() const { return impl_->view.x_shown(); }
 
 Reader::Shape Reader::index_of(const Key& key) const {
   const Extent& extent = impl_->extent;
   const auto step =
       impl_->is_static ? extent.steps.begin : same_step(impl_->anchors, key.step, extent.series->timeline);
-  const auto row = cell_in_view(impl_->view.y, key.row);
-  const auto column = cell_in_view(impl_->view.x, key.column);
+  const auto row = impl_->view.y.find_key(key.row);
+  const auto column = impl_->view.x.find_key(key.column);
   if (step && extent.steps.contains(*step) && row && column) return {*step - extent.steps.begin, 0, *row, *column};
   fail(ErrorCode::not_found, "key {},{},{} lies outside this reader's {}; make the reader for the key's split",
        key.step, key.row, key.column, row && column ? "times" : "region");

@@ -40,8 +40,9 @@ void write_climatology(const ClimatologyMaps& maps, Anomaly::Period period, cons
     dimensions[axis] = file.add_dimension(names[axis], shape[axis]);
   const int periods = file.add_variable(names[0], DType::int32, {dimensions[0]});
   const int channels = file.add_labels(names[1], {dimensions[1]});
-  const int y = file.add_variable(names[2], DType::float64, {dimensions[2]});
-  const int x = file.add_variable(names[3], DType::float64, {dimensions[3]});
+  const bool has_positions = std::ssize(maps.means.y()) != shape[2];  // Of the cells of a flat grid.
+  const int y = file.add_variable(has_positions ? "lat" : "y", DType::float64, {dimensions[has_positions ? 3 : 2]});
+  const int x = file.add_variable(has_positions ? "lon" : "x", DType::float64, {dimensions[3]});
   const int means = file.add_variable("climatology", DType::float32, dimensions);
   file.end_definitions();
 
@@ -50,7 +51,7 @@ void write_climatology(const ClimatologyMaps& maps, Anomaly::Period period, cons
   };
   write_axis(periods, shape[0], maps.periods.data());
   file.write_labels(channels, maps.means.channels());
-  write_axis(y, shape[2], maps.means.y().data());
+  write_axis(y, std::ssize(maps.means.y()), maps.means.y().data());
   write_axis(x, shape[3], maps.means.x().data());
   copy_means(maps.means, file, means);
   file.close();

@@ -62,10 +62,11 @@ Thumbnail draw_map(const Batch& batch, const Tensor& tensor, Index plane) {
   return picture;
 }
 
-/// Each point as a dot at its coordinates, with y rising upwards.
+/// Each point as a dot at its coordinates, with y rising upwards. Likewise the cells of a flat grid.
 Thumbnail draw_points(const Batch& batch, const Tensor& tensor, Index sample, Index plane) {
-  const Index count = tensor.shape[2];
-  const Index channels = tensor.shape[3];
+  const bool is_flat = tensor.shape.size() == 5;
+  const Index count = is_flat ? tensor.shape[4] : tensor.shape[2];
+  const Index channels = is_flat ? 1 : tensor.shape[3];
   const auto values = fetch_floats(batch, tensor, plane / channels * count * channels, count * channels);
   const auto place = [&](std::span<const double> all) {
     const auto own = all.subspan(sample * count, count);
@@ -120,8 +121,8 @@ Column draw_column(const Batch& batch, const Tensor& tensor, const Field& field,
   for (const Transform& transform : field.transform) column.quantity += "\n" + format_transform(transform);
   for (Index sample = 0; sample < std::min(tensor.shape[0], kMostRows); ++sample) {
     const Index plane = (sample * tensor.shape[1] + time) * std::ssize(tensor.channels) + channel;
-    column.pictures.push_back(tensor.shape.size() == 4 ? draw_points(batch, tensor, sample, plane)
-                                                       : draw_map(batch, tensor, plane));
+    const bool has_places = tensor.shape.size() == 4 || std::ssize(tensor.y) > tensor.shape[0] * tensor.shape[3];
+    column.pictures.push_back(has_places ? draw_points(batch, tensor, sample, plane) : draw_map(batch, tensor, plane));
   }
   return column;
 }

@@ -56,8 +56,13 @@ void print_field(const Json& field) {
   const Json& grid = field["grid"];
   const std::string size = field["bytes"].is_null() ? "" : format_bytes(field["bytes"]) + ", ";
   print_line("files     {}, {}{}", plain(field["files"]), size, plain(field["formats"], " and "));
-  print_line("grid      {} x {}, {}{}: {}, {}", plain(grid["y"]["size"]), plain(grid["x"]["size"]),
-             grid["global"] ? "global " : "", plain(grid["kind"]), axis_text(grid["y"]), axis_text(grid["x"]));
+  if (grid["kind"] == "flat") {
+    print_line("grid      1 x {}, flat: {}, {} latitudes and longitudes", plain(grid["x"]["size"]),
+               axis_text(grid["x"]), grid["has_positions"] ? "with" : "without");
+  } else {
+    print_line("grid      {} x {}, {}{}: {}, {}", plain(grid["y"]["size"]), plain(grid["x"]["size"]),
+               grid["global"] ? "global " : "", plain(grid["kind"]), axis_text(grid["y"]), axis_text(grid["x"]));
+  }
   print_time(field["time"]);
   for (const Json& variable : field["variables"]) print_variable(variable);
   for (const Json& other : field["other_variables"]) {

@@ -121,6 +121,7 @@ std::string statistics_section(const Reader& reader) {
 
 std::string patch_section(const Reader& reader, const Json& found) {
   constexpr Index kPatch = 128;
+  if (found["grid"]["kind"] == "flat") return "[patch]\nsize = \"full\"  # or [1, CELLS]\n";
   std::string text = fmt::format("[patch]\nsize = [{}, {}]  # rows, columns; or \"full\"\n",
                                  std::min(kPatch, reader.shape()[2]), std::min(kPatch, reader.shape()[3]));
   if (found["grid"]["global"]) text += "wrap = true  # patches may cross the seam\n";

@@ -213,6 +213,10 @@ void bind_dataset(nb::module_& module) {
              const Grid& grid = *Dataset::Impl::of(self).opened().anchor_field().series.grid;
              return grid.y.geographic && grid.x.geographic;
            })
+      .def("has_positions",
+           [](const Dataset& self) {
+             return !Dataset::Impl::of(self).opened().anchor_field().series.grid->latitudes.empty();
+           })
       .def("computed", computed)
       .def("climatology", &Dataset::climatology, WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())

@@ -52,7 +52,7 @@ void read_window(ChunkPool& pool, const MapWindow& window, float* out) {
 Index chunks_touched(const Segment& segment, const Walk& walk, bool along_y) {
   const Layout& layout = *segment.source.layout;
   const GridMap& placed = segment.placement->cells;
-  if (along_y) return walk.through(placed.y).parts_touched(layout.chunk[layout.y_axis]);
+  if (along_y) return walk.through(placed.y).parts_touched(layout.chunk_rows());
   return walk.through(placed.x).parts_touched(layout.chunk[layout.x_axis]);
 }
 

@@ -5,6 +5,11 @@
 namespace gridstream {
 
 Index Walk::run_within(Index i, Range bounds) const {
+  if (cells.listed) {
+    const auto first = cells.listed->cells.begin() + cells.place(i);
+    return std::min(ceil_div(std::lower_bound(first, cells.listed->cells.end(), bounds.end) - first, cells.step),
+                    count - i);
+  }
   const Index cell = cells(i);
   const Index room = cells.step > 0 ? std::min(bounds.end, cells.length) - 1 - cell : cell - bounds.begin;
   return std::min(room / std::abs(cells.step) + 1, count - i);
@@ -15,10 +20,18 @@ Index Walk::run_length(Index i, Index chunk_length) const {
   return run_within(i, {begin, begin + chunk_length});
 }
 
+Index Walk::evenly_spaced(Index i, Index most) const {
+  if (!cells.listed) return most;
+  const Index* first = &cells.listed->cells[cells.place(i)];
+  Index even = 1;
+  while (even < most && first[even * cells.step] == *first + even * cells.step) ++even;
+  return even;
+}
+
 Index Walk::parts_touched(Index chunk_length) const {
   Index runs = 0;
   for (Index i = 0; i < count; i += run_length(i, chunk_length)) ++runs;
-  return std::min(runs, ceil_div(cells.length, chunk_length));
+  return cells.listed ? runs : std::min(runs, ceil_div(cells.length, chunk_length));
 }
 
 Packing MapWindow::packing() const {
@@ -48,15 +61,16 @@ bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const Chun
   const Walk& rows = window.rows;
   const Walk& columns = window.columns;
   const Position strides = strides_of(layout.chunk);
+  const Index row_stride = layout.y_axis < 0 ? 0 : strides[layout.y_axis];
   ChunkPart part{.rect = {.packing = &window.source->packing,
-                          .row_step = rows.cells.step * strides[layout.y_axis],
+                          .row_step = rows.cells.step * row_stride,
                           .column_step = columns.cells.step * strides[layout.x_axis]}};
   Index map_offset = 0;
   for (int axis = 0; axis < layout.rank(); ++axis) {
     part.chunk[axis] = window.map[axis] / layout.chunk[axis];
     map_offset += window.map[axis] % layout.chunk[axis] * strides[axis];
   }
-  const Index chunk_rows = layout.chunk[layout.y_axis];
+  const Index chunk_rows = layout.chunk_rows();
   const Index chunk_columns = layout.chunk[layout.x_axis];
   const bool meets_chunks_in_order =
       columns.cells.step > 0 && columns.cells.step <= chunk_columns && layout.x_axis == layout.rank() - 1;
@@ -66,12 +80,11 @@ bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const Chun
     for (Index column = 0; column < columns.count; column += part.rect.columns.size()) {
       const Index x = columns.cells(column);
       const Index last_x = x + (columns.count - 1 - column) * columns.cells.step;
-      part.rect.columns = {window.first_column + column,
-                           window.first_column + column + columns.run_length(column, chunk_columns)};
-      part.chunk[layout.y_axis] = y / chunk_rows;
+      const Index count = columns.evenly_spaced(column, columns.run_length(column, chunk_columns));
+      part.rect.columns = {window.first_column + column, window.first_column + column + count};
+      if (layout.y_axis >= 0) part.chunk[layout.y_axis] = y / chunk_rows;
       part.chunk[layout.x_axis] = x / chunk_columns;
-      part.first_cell =
-          map_offset + y % chunk_rows * strides[layout.y_axis] + x % chunk_columns * strides[layout.x_axis];
+      part.first_cell = map_offset + y % chunk_rows * row_stride + x % chunk_columns * strides[layout.x_axis];
       part.chunks_ahead = meets_chunks_in_order ? last_x / chunk_columns - x / chunk_columns : 0;
       if (!visit(part)) return false;
     }

@@ -22,7 +22,7 @@ struct Walk {
   [[nodiscard]] Walk through(const AxisMap& placement) const { return {placement.after(cells), count}; }
 
   /// Its cells number `some.begin` up to `some.end`.
-  [[nodiscard]] Walk part(Range some) const { return {{cells(some.begin), cells.step, cells.length}, some.size()}; }
+  [[nodiscard]] Walk part(Range some) const { return {cells.from(some.begin), some.size()}; }
 
   /// How many cells from the ith on lie in `bounds`, which hold the ith, before the walk leaves them or wraps.
   [[nodiscard]] Index run_within(Index i, Range bounds) const;
@@ -32,6 +32,9 @@ struct Walk {
 
   /// How many cells from the ith on lie in one chunk of `chunk_length`.
   [[nodiscard]] Index run_length(Index i, Index chunk_length) const;
+
+  /// How many of the `most` cells from the ith on are one step apart: all, unless the cells are listed.
+  [[nodiscard]] Index evenly_spaced(Index i, Index most) const;
 };
 
 class Cutout;

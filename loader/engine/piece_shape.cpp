@@ -16,8 +16,9 @@ Index pool_cost(Index size_bytes) { return Buffer::footprint(size_bytes) + kEntr
 
 PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size_bytes(layout.chunk_bytes()) {
   if (size_bytes < kLeastPieceBytes || !accepts_parts(layout)) return;
-  const Index maps = product(layout.chunk) / (layout.chunk[layout.y_axis] * layout.chunk[layout.x_axis]);
-  const bool maps_lie_whole = layout.y_axis == layout.rank() - 2 && layout.x_axis == layout.rank() - 1;
+  const Index maps = product(layout.chunk) / (layout.chunk_rows() * layout.chunk[layout.x_axis]);
+  const bool maps_lie_whole =
+      (layout.y_axis < 0 || layout.y_axis == layout.rank() - 2) && layout.x_axis == layout.rank() - 1;
   // A map that is smaller than a block would decode that block again for each of its neighbours.
   if (const Index block = block_bytes(layout); maps_lie_whole && block > 0 && size_bytes / maps >= block) {
     steps = 1;

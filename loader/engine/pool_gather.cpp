@@ -6,7 +6,8 @@ bool PoolGather::operator()(const StoredWindow& window, FunctionRef<void(const R
   const Source& source = *window.source;
   const Layout& layout = *source.layout;
   const Index cell_bytes = size_bytes(layout.type);
-  if (once && can_read_in_passing(layout)) {
+  // Listed cells come back to a tile many times.
+  if (once && can_read_in_passing(layout) && !window.columns.cells.listed) {
     ChunkPool::Bypass tiles{pool, source, counters};
     return for_each_chunk_part(window, [&](const ChunkPart& part) {
       Rect rect = part.rect;

@@ -14,7 +14,7 @@ struct PoolGather {
   bool wait = true;   ///< For a chunk that another thread is loading.
   bool once = false;  ///< See MapWindow.
 
-  /// Passes the cells to `visit`, one rectangle for each chunk. False if it stopped rather than wait.
+  /// Passes the cells to `visit`, as a rule one rectangle for each chunk. False if it stopped rather than wait.
   bool operator()(const StoredWindow& window, FunctionRef<void(const Rect&)> visit) const;
 };
 

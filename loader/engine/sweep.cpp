@@ -64,7 +64,7 @@ Sweep::Sweep(const Extent& extent, Range variables, std::array<Index, 2> alignme
   const GridMap& stored = segment.placement->cells;
   columns_ =
       cut_axis({stored.x.after(columns.cells), columns.count}, layout.chunk[layout.x_axis], along_x, alignment[1]);
-  rows_ = cut_axis({stored.y.after(rows.cells), rows.count}, layout.chunk[layout.y_axis], std::max<Index>(along_y, 1),
+  rows_ = cut_axis({stored.y.after(rows.cells), rows.count}, layout.chunk_rows(), std::max<Index>(along_y, 1),
                    alignment[0]);
   cut_steps(largest, std::max<Index>(along_time, 1));
 }

@@ -63,6 +63,7 @@ PatchShape patch_shape(const OpenedJob& opened, const Split& split, const View& 
   const Job& job = opened.job();
   const Index rows = view.y.size();
   const Index columns = view.x.size();
+  if (view.is_flat && !job.patch.size) return {rows, columns};
   const PatchShape patch{patch_length(job.patch, 0, rows), patch_length(job.patch, 1, columns)};
   if (patch.rows <= rows && patch.columns <= columns) return patch;
   const Series& series = opened.anchor_field().series;

@@ -38,6 +38,9 @@ class Footprint {
   [[nodiscard]] Index columns() const { return patch_.columns; }
   [[nodiscard]] Index cells() const { return rows() * columns(); }
 
+  /// Whether its cells are those of a flat grid with latitudes and longitudes.
+  [[nodiscard]] bool has_positions() const { return !anchor_field_->series.grid->latitudes.empty(); }
+
   /// What keeps an anchor from giving a sample of this field: the last of these that holds for one of its frames.
   enum class Lack {
     nothing,

@@ -23,9 +23,8 @@ Index anchor_of(const SplitPlan& split, const Key& key) {
 
 /// Where a patch begins in the view, from where it begins in the whole grid.
 std::optional<Index> origin_of(const ViewAxis& view, const PatchAxis& axis, Index in_grid) {
-  if (in_grid < 0 || in_grid >= view.cells.length) return std::nullopt;
-  const Index origin = floor_mod(in_grid - view.first_key, view.cells.length);
-  return origin < axis.origins() ? std::optional{origin} : std::nullopt;
+  const std::optional<Index> origin = view.find_key(in_grid);
+  return origin && *origin < axis.origins() ? origin : std::nullopt;
 }
 
 /// The cells of a patch that count along one axis. Tiles that were shifted inwards may coincide, and it has the cores

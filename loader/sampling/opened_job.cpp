@@ -108,7 +108,11 @@ void OpenedJob::add_computed(FieldData& field) {
 
 std::shared_ptr<const Geography> OpenedJob::geography_of(const FieldData& field) {
   const Series& anchors = anchor_field().series;
-  const Series& series = field.spec->files.empty() ? anchors : field.series;
+  // The files of a mesh often leave its positions to one of them.
+  const bool borrows =
+      field.spec->files.empty() || (field.series.grid->is_flat && field.series.grid->latitudes.empty() &&
+                                    field.series.grid->x.size() == anchors.grid->x.size());
+  const Series& series = borrows ? anchors : field.series;
   for (const FieldData& other : fields_) {
     if (other.geography && other.series.grid == series.grid) return other.geography;
   }
@@ -121,6 +125,10 @@ std::shared_ptr<const Geography> OpenedJob::geography_of(const FieldData& field)
   Geography::Options options{.budget_bytes = job_.memory.host_bytes, .index_bytes = index_bytes_};
   if (anchors.grid->x.geographic && (job_.patch.lon != Patch::Longitude::stored || series.grid != anchors.grid))
     options.west = orient(*anchors.grid, {.lon = job_.patch.lon}).west;
+  if (anchors.grid->is_flat && job_.patch.lon != Patch::Longitude::stored) options.west = west_of(job_.patch.lon);
+  options.with_areas = std::any_of(job_.fields.begin(), job_.fields.end(), [](const Field& any) {
+    return std::find(any.computed.begin(), any.computed.end(), "area_weight") != any.computed.end();
+  });
   auto geography = std::make_shared<const Geography>(series, options);
   index_bytes_ += geography->size_bytes();
   return geography;

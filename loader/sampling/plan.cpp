@@ -125,7 +125,7 @@ Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   for (const Split& split : job.splits) {
     const SplitPlan& added = plan.splits.emplace_back(place_samples(opened, split, reporter));
     needs.index_bytes += kBytesPerAnchor * added.anchors.count();
-    needs.index_bytes += kCoordinateBytes * (added.view.y.size() + added.view.x.size());
+    needs.index_bytes += added.view.size_bytes();
   }
   plan.batch = job.batch ? *job.batch : default_batch(plan.splits, opened);
   for (SplitPlan& split : plan.splits) {

@@ -13,7 +13,8 @@ CutoutShape cutout_shape(std::span<const Footprint> footprints, const Anchors& a
       footprint.steps_read(anchors.anchor_step(0), variable, steps);
       for (const Range range : steps) step_counts[variable] += range.size();
     }
-    shape.add_field(series, footprint.rows(), footprint.columns(), step_counts);
+    const Index jumps = std::min(footprint.extent().cells.x.count_jumps(), footprint.columns() - 1);
+    shape.add_field(series, footprint.rows(), footprint.columns(), step_counts, jumps);
   }
   return shape;
 }

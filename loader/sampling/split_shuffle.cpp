@@ -108,12 +108,15 @@ class AlternativeFinder {
     const Index rows = split_.sampler.y().patch;
     const Index columns = split_.sampler.x().patch;
     const Index tile = std::min(rows, columns) > kTileSide ? kTileSide : kTileSide / 2;
-    ShufflePlan plan{.shuffle = {split_.sampler.is_tiled() ? Shuffle::Method::none : Shuffle::Method::full},
-                     .ranks = present_.ranks,
-                     .decoded_bytes = tile_waste(rows, columns, tile) * present_.needed_bytes,
-                     .needed_bytes = present_.needed_bytes};
+    const bool is_flat = split_.view.is_flat;
+    ShufflePlan plan{
+        .shuffle = {split_.sampler.is_tiled() ? Shuffle::Method::none : Shuffle::Method::full},
+        .ranks = present_.ranks,
+        .decoded_bytes = (is_flat ? row_tile_waste(columns) : tile_waste(rows, columns, tile)) * present_.needed_bytes,
+        .needed_bytes = present_.needed_bytes};
     plan.seconds = kCacheSecondsPerByte * plan.decoded_bytes + kConvertSecondsPerByte * plan.needed_bytes;
-    add(Alternative::Change::convert, 0, plan, fmt::format("--tile {}", tile));
+    add(Alternative::Change::convert, 0, plan,
+        is_flat ? fmt::format("--tile 1x{}", tile_width(1)) : fmt::format("--tile {}", tile));
   }
 
   const Plan& plan_;

@@ -50,7 +50,71 @@ void cut_to_longitudes(View& view, const GridAxis& axis, const std::array<double
   if (count < size) view.x.cut(starts[0], count);
 }
 
+View orient_flat(const Grid& grid, const Patch& patch) {
+  if (patch.lat != Patch::Latitude::stored)
+    fail(ErrorCode::invalid_job, "'{}' is a list of cells, which keep their order; remove patch.lat", grid.x.name);
+  View view{.y = whole(grid.y, false),
+            .x = whole(grid.x, false),
+            .is_flat = true,
+            .latitudes = grid.latitudes,
+            .longitudes = grid.longitudes};
+  if (patch.lon == Patch::Longitude::stored) return view;
+  if (grid.longitudes.empty())
+    fail(ErrorCode::invalid_job, "the cells of '{}' have no longitudes; remove patch.lon", grid.x.name);
+  for (double& longitude : view.longitudes) longitude = wrap_longitude(longitude, west_of(patch.lon));
+  return view;
+}
+
+void keep_cells(std::vector<double>& values, const std::vector<Index>& cells) {
+  if (values.empty()) return;
+  std::vector<double> kept(cells.size());
+  std::transform(cells.begin(), cells.end(), kept.begin(), [&](Index cell) { return values[cell]; });
+  values = std::move(kept);
+}
+
+/// The view has all cells so far.
+void cut_to_cells_within(View& view, const Grid& grid, const Region& region) {
+  constexpr double kSlack = 1e-4;  // Degrees, for positions that were saved as float32.
+  if (!region.lat && !region.lon && !region.y && !region.x) return;
+  if (region.y || ((region.lat || region.lon) && grid.latitudes.empty())) {
+    fail(ErrorCode::invalid_job, "'{}' is a list of cells; give the region as {}x, in their numbers", grid.x.name,
+         grid.latitudes.empty() ? "" : "lat and lon, or as ");
+  }
+  const auto between = [](double value, const std::array<double, 2>& bounds) {
+    return value >= std::min(bounds[0], bounds[1]) - kSlack && value <= std::max(bounds[0], bounds[1]) + kSlack;
+  };
+  std::vector<Index> cells;
+  for (Index cell = 0; cell < grid.x.size(); ++cell) {
+    if (region.x && !between(grid.x.values[cell], *region.x)) continue;
+    if (region.lat && !between(grid.latitudes[cell], *region.lat)) continue;
+    if (region.lon && !within_longitudes(grid.longitudes[cell], *region.lon, kSlack)) continue;
+    cells.push_back(cell);
+  }
+  if (cells.empty()) fail(ErrorCode::invalid_job, "no cell of '{}' lies in it; widen the region", grid.x.name);
+  for (std::vector<double>* values : {&view.x.values, &view.latitudes, &view.longitudes}) keep_cells(*values, cells);
+  view.x.first_key = cells[0];
+  view.x.cells = AxisMap::onto(std::move(cells), grid.x.size());
+}
+
 }  // namespace
+
+std::optional<Index> ViewAxis::find_key(Index in_grid) const {
+  if (in_grid < 0 || in_grid >= cells.end()) return std::nullopt;
+  Index cell = floor_mod(in_grid - first_key, cells.length);
+  if (cells.listed) {
+    const std::vector<Index>& list = cells.listed->cells;
+    cell = std::lower_bound(list.begin(), list.end(), in_grid) - list.begin();
+  }
+  return cell < size() && key(cell) == in_grid ? std::optional{cell} : std::nullopt;
+}
+
+Index View::size_bytes() const {
+  const Index listed = x.cells.listed ? x.size() : 0;
+  return (y.size() + x.size() + std::ssize(latitudes) + std::ssize(longitudes)) * Index{sizeof(double)} +
+         listed * Index{sizeof(Index)};
+}
+
+double west_of(Patch::Longitude convention) { return convention == Patch::Longitude::from_0_to_360 ? 0 : -180; }
 
 void ViewAxis::cut(Index first, Index count) {
   std::rotate(values.begin(), values.begin() + first, values.end());
@@ -69,6 +133,7 @@ bool within_longitudes(double longitude, const std::array<double, 2>& bounds, do
 }
 
 View orient(const Grid& grid, const Patch& patch) {
+  if (grid.is_flat) return orient_flat(grid, patch);
   const bool turn_y = patch.lat != Patch::Latitude::stored;
   const bool turn_x = patch.lon != Patch::Longitude::stored;
   if (turn_y && !grid.y.has_coordinates)
@@ -85,7 +150,7 @@ View orient(const Grid& grid, const Patch& patch) {
   if (*least >= -180 && *most <= 180) view.west = -180;
   if (*least >= 0 && *most <= 360) view.west = 0;
   if (!turn_x) return view;
-  view.west = patch.lon == Patch::Longitude::from_0_to_360 ? 0 : -180;
+  view.west = west_of(patch.lon);
   for (double& value : view.x.values) value = wrap_longitude(value, *view.west);
   if (view.is_global) {
     view.x.cut(std::min_element(view.x.values.begin(), view.x.values.end()) - view.x.values.begin(), view.x.size());
@@ -95,6 +160,7 @@ View orient(const Grid& grid, const Patch& patch) {
 }
 
 void cut_to_region(View& view, const Grid& grid, const Region& region) {
+  if (grid.is_flat) return cut_to_cells_within(view, grid, region);
   if ((region.lat && !grid.y.geographic) || (region.lon && !grid.x.geographic)) {
     fail(ErrorCode::invalid_job,
          "the grid has no latitudes and longitudes; give the region as y and x, in the units of '{}' and '{}'",

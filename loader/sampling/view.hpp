@@ -16,7 +16,10 @@ struct ViewAxis {
   [[nodiscard]] Index size() const { return std::ssize(values); }
 
   /// Cell i of the view, in the terms of a Key.
-  [[nodiscard]] Index key(Index i) const { return (first_key + i) % cells.length; }
+  [[nodiscard]] Index key(Index i) const { return cells.listed ? cells(i) : (first_key + i) % cells.length; }
+
+  /// The reverse. Empty for a cell that the view lacks.
+  [[nodiscard]] std::optional<Index> find_key(Index in_grid) const;
 
   /// Keeps `count` cells from `first` on, round the end if need be.
   void cut(Index first, Index count);
@@ -28,17 +31,29 @@ struct View {
 
   /// For longitudes: the lower end of the 360 degrees that they lie in.
   std::optional<double> west;
+
+  bool is_flat = false;
+  /// On a flat grid that has them: those of each cell of the view.
+  std::vector<double> latitudes, longitudes;
+
+  /// What batches and readers give as their coordinates: on a flat grid the positions, and else the axes.
+  [[nodiscard]] const std::vector<double>& y_shown() const { return latitudes.empty() ? y.values : latitudes; }
+  [[nodiscard]] const std::vector<double>& x_shown() const { return longitudes.empty() ? x.values : longitudes; }
+  [[nodiscard]] Index size_bytes() const;
 };
 
 /// The whole grid, in the direction and longitude convention that the job asks for.
 /// These functions throw ErrorCode::invalid_job with the bare cause.
 View orient(const Grid& grid, const Patch& patch);
 
-/// Cuts the view to a region of its 1-D coordinates.
+/// Cuts the view to a region of its 1-D coordinates. Of a flat grid it keeps just the cells that lie in the region.
 void cut_to_region(View& view, const Grid& grid, const Region& region);
 
 /// Whether a longitude lies in the bounds, which run east from the first.
 bool within_longitudes(double longitude, const std::array<double, 2>& bounds, double tolerance);
+
+/// Where the longitudes of a convention begin. Not for `stored`.
+double west_of(Patch::Longitude convention);
 
 /// The same longitude, in [west, west + 360).
 double wrap_longitude(double longitude, double west);

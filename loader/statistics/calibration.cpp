@@ -17,7 +17,7 @@ bool learns_from_training(const Transform& transform) {
 }
 
 bool share_a_cell(const AxisMap& a, Index a_count, const AxisMap& b, Index b_count) {
-  std::vector<bool> in_a(a.length);
+  std::vector<bool> in_a(std::max(a.end(), b.end()));
   for (Index i = 0; i < a_count; ++i) in_a[a(i)] = true;
   for (Index i = 0; i < b_count; ++i) {
     if (in_a[b(i)]) return true;

@@ -11,6 +11,8 @@
 #include "readers/cf/packing_rules.hpp"
 #include "readers/cf/units.hpp"
 #include "readers/formats/format.hpp"
+#include "readers/formats/zarr/anemoi.hpp"
+#include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {
 namespace {
@@ -47,16 +49,21 @@ std::vector<std::string> names_in_files(const FieldData& field, Index channel) {
 /// One file of numbers. Its errors have the bare cause.
 class NumbersFile {
  public:
-  NumbersFile(const std::string& written, const JobOrigin& origin, Reporter& reporter)
-      : source_(find_source(location_of(written, origin), reporter)), file_(open_container(*source_)) {}
+  /// An anemoi dataset gives its statistic `usual`, unless the path goes on to name another.
+  NumbersFile(const std::string& written, const char* usual, const JobOrigin& origin, Reporter& reporter) {
+    const Location location = location_of(written, origin);
+    const bool is_in_store = is_array_of_store(location);
+    source_ = find_source(is_in_store ? location.parent() : location, reporter);
+    file_ = open_container(*source_);
+    const bool is_anemoi = std::any_of(file_->arrays().begin(), file_->arrays().end(),
+                                       [](const Array& array) { return array.slice.has_value(); });
+    if (is_in_store && !is_anemoi) refuse("is no anemoi dataset, so name it without one of its arrays");
+    if (is_anemoi) read_statistic(is_in_store ? name_in_store(written) : usual);
+  }
 
   [[nodiscard]] double number_for(const FieldData& field, Index channel) const {
     const Array& array = array_for(field, channel);
-    const std::vector<AxisPlace> places = places_of(field, channel);
-    Position position{};
-    for (int dimension = 0; dimension < array.rank(); ++dimension)
-      position[dimension] = position_along(axis_of(array, dimension), places, field.channel_name(channel));
-    const auto number = static_cast<double>(read_coordinate(*file_, array, position, 1)[0]);
+    const auto number = static_cast<double>(array.slice ? statistic_of(array) : number_in(array, field, channel));
     if (!std::isfinite(number)) refuse(fmt::format("its number for '{}' is missing", field.channel_name(channel)));
     return number;
   }
@@ -65,6 +72,42 @@ class NumbersFile {
   static Location location_of(const std::string& written, const JobOrigin& origin) {
     if (is_url(written)) return Location::of(written);
     return Location::of(origin.file.parent_path() / expand_home(written));
+  }
+
+  static std::string name_in_store(std::string_view path) {
+    return std::string{base_name(path.substr(0, path.find_last_not_of('/') + 1))};
+  }
+
+  /// Or would be, if it were there. A group in a store is a store of its own.
+  static bool is_array_of_store(const Location& location) {
+    return location.status().kind != Status::Kind::object && !location.child(".zgroup").exists() &&
+           zarr::root_key(location.parent()) == ".zgroup";
+  }
+
+  void read_statistic(const std::string& name) {
+    auto numbers = zarr::read_anemoi_statistic(*source_, name);
+    if (!numbers) {
+      fail(
+          ErrorCode::invalid_job,
+          "{}: has no statistic '{}'; name one of its folders, such as stdev or statistics_tendencies_6h_stdev, or let "
+          "gridstream compute them",
+          source_->shown, name);
+    }
+    statistic_ = std::move(*numbers);
+  }
+
+  [[nodiscard]] Number statistic_of(const Array& variable) const {
+    if (std::ssize(statistic_) != variable.layout.shape[variable.slice->axis])
+      refuse("what is named in it has not one number for each variable");
+    return statistic_[variable.slice->position];
+  }
+
+  [[nodiscard]] Number number_in(const Array& array, const FieldData& field, Index channel) const {
+    const std::vector<AxisPlace> places = places_of(field, channel);
+    Position position{};
+    for (int dimension = 0; dimension < array.rank(); ++dimension)
+      position[dimension] = position_along(axis_of(array, dimension), places, field.channel_name(channel));
+    return read_coordinate(*file_, array, position, 1)[0];
   }
 
   [[noreturn]] void refuse(std::string_view cause) const {
@@ -133,6 +176,7 @@ class NumbersFile {
 
   std::shared_ptr<SourceFile> source_;
   std::unique_ptr<Container> file_;
+  std::vector<Number> statistic_;  ///< Of an anemoi dataset.
 };
 
 }  // namespace
@@ -144,11 +188,11 @@ Normalise with_numbers_from_files(const Normalise& normalise, const FieldData& f
   for (Index channel = 0; channel < field.channels(); ++channel) {
     if (field.is_for(step, channel)) channels.push_back(channel);
   }
-  const auto read = [&](const std::string& path) {
+  const auto read = [&](const std::string& path, const char* statistic) {
     std::vector<double> numbers(channels.size());
     if (path.empty()) return numbers;
     try {
-      const NumbersFile file{path, origin, reporter};
+      const NumbersFile file{path, statistic, origin, reporter};
       for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = file.number_for(field, channels[i]);
     } catch (const Error& error) {
       fail(error.code(), "{}: {}", locate(origin, key_of(*field.spec, "transform")), error.what());
@@ -160,8 +204,8 @@ Normalise with_numbers_from_files(const Normalise& normalise, const FieldData& f
   const bool by_range = !files.min.empty();
   const std::string& spread_file = by_range ? files.max : files.std;
   Normalise given{.method = Normalise::Method::given,
-                  .centre = read(by_range ? files.min : files.mean),
-                  .spread = read(spread_file),
+                  .centre = by_range ? read(files.min, "minimum") : read(files.mean, "mean"),
+                  .spread = read(spread_file, by_range ? "maximum" : "stdev"),
                   .vars = normalise.vars};
   for (std::size_t i = 0; i < channels.size(); ++i) {
     if (by_range) given.spread[i] -= given.centre[i];

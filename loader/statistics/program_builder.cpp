@@ -7,6 +7,7 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "loader/sampling/fields/cell_areas.hpp"
 #include "loader/sampling/weights.hpp"
 #include "loader/statistics/given_numbers.hpp"
 #include "loader/statistics/passes/computed_pass.hpp"
@@ -40,6 +41,20 @@ void check_pooling(const FieldData& field, const Normalise& normalise, const Job
             fmt::format("over names '{}', which is no dimension of the field's channels; {}", name,
                         names.empty() ? "remove it" : suggest(name, names)));
   }
+}
+
+/// For a flat grid.
+std::vector<double> weights_by_area(const PassInput& input, const JobOrigin& origin) {
+  const std::vector<float> areas = cell_areas(*input.series().grid);
+  std::vector<double> weights(input.extent.columns);
+  for (Index cell = 0; cell < std::ssize(weights); ++cell) {
+    weights[cell] = areas.empty() ? 0 : areas[input.extent.cells.x(cell)];
+    if (weights[cell] > 0) continue;
+    fail_at(origin, "statistics.weight",
+            fmt::format("{} gives cell {} neither an area nor a position; remove it", input.series().files[0]->shown,
+                        input.extent.cells.x(cell)));
+  }
+  return weights;
 }
 
 }  // namespace
@@ -78,8 +93,10 @@ PassInput ProgramBuilder::input_for(const Values& values, std::string_view kind)
 
 PassInput ProgramBuilder::statistics_input(const Values& values) {
   PassInput input = input_for(values, "statistics");
-  if (opened_.job().statistics.weight == Split::Weight::area)
-    input.row_weights = row_areas(opened_, plan_.splits[values.split].view, "statistics.weight");
+  if (opened_.job().statistics.weight != Split::Weight::area) return input;
+  input.weights = input.series().grid->is_flat
+                      ? weights_by_area(input, opened_.job().origin)
+                      : row_areas(opened_, plan_.splits[values.split].view, "statistics.weight");
   return input;
 }
 

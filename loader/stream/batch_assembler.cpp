@@ -28,6 +28,14 @@ void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Inde
   }
 }
 
+/// The same for the latitudes and longitudes of a flat grid. A mean has the position of its first cell.
+void positions(const View& view, Index first, Index spacing, Index count, double* latitudes, double* longitudes) {
+  for (Index i = 0; i < count; ++i) {
+    latitudes[i] = view.latitudes[first + i * spacing];
+    longitudes[i] = view.longitudes[first + i * spacing];
+  }
+}
+
 }  // namespace
 
 BatchAssembler::BatchAssembler(const Sources& sources, Ring& ring)
@@ -98,6 +106,7 @@ void BatchAssembler::write_coordinates(const Pick& pick, Index field, double* y,
   const View& view = plan_.view;
   const Footprint& footprint = plan_.footprints[field];
   const Index side = layout.format.mean_side;
+  if (layout.has_positions) return positions(view, pick.column, layout.strides.rows * side, layout.x_count(), y, x);
   centres(view.y, std::nullopt, {pick.row, pick.row + footprint.rows()}, layout.strides.rows, side, layout.y_count(),
           y);
   centres(view.x, view.west, {pick.column, pick.column + footprint.columns()}, layout.strides.rows, side,

@@ -14,8 +14,9 @@ void write_point_coordinates(const View& view, const Pick& pick, Index columns, 
   std::fill(y.begin(), y.end(), std::numeric_limits<double>::quiet_NaN());
   std::fill(x.begin(), x.end(), std::numeric_limits<double>::quiet_NaN());
   for (const Point point : points) {
-    y[point.place] = view.y.values[pick.row + point.cell / columns];
-    x[point.place] = view.x.values[(pick.column + point.cell % columns) % view.x.size()];
+    const Index column = (pick.column + point.cell % columns) % view.x.size();
+    y[point.place] = view.latitudes.empty() ? view.y.values[pick.row + point.cell / columns] : view.latitudes[column];
+    x[point.place] = view.x_shown()[column];
   }
 }
 

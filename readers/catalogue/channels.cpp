@@ -196,7 +196,7 @@ std::optional<std::vector<Position>> ChannelSet::find_in(const Description& stor
   std::vector<const ChannelAxis*> free;
   free.reserve(stored.channel_axes.size());
   for (const ChannelAxis& axis : stored.channel_axes) free.push_back(&axis);
-  std::vector<Position> channels{Position{}};
+  std::vector<Position> channels{stored.slice_at.value_or(Position{})};
   for (const auto& [wanted, selected] : axes_) {
     const ChannelAxis* axis = take_axis(free, wanted);
     if (axis == nullptr) {

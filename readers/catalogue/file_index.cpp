@@ -1,7 +1,9 @@
 #include "readers/catalogue/file_index.hpp"
 
 #include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
 #include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
 #include <chrono>
@@ -56,7 +58,8 @@ void serialize(auto& archive, Filter& f) {
 void serialize(auto& archive, GridAxis& a) { archive(a.name, a.values, a.has_coordinates, a.geographic, a.units); }
 void serialize(auto& archive, Projection& p) { archive(p.code, p.method, p.numbers); }
 void serialize(auto& archive, Grid& g) {
-  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.coordinate_samples, g.projection, g.crs);
+  archive(g.y, g.x, g.latitude_variable, g.longitude_variable, g.coordinate_samples, g.projection, g.crs, g.is_flat,
+          g.latitudes, g.longitudes, g.areas);
 }
 void serialize(auto& archive, ChannelAxis& a) {
   archive(a.name, a.axis, a.values, a.has_coordinates, a.labels, a.coordinate, a.units, a.standard_name, a.is_vertical,
@@ -90,7 +93,7 @@ void serialize(Archive& archive, Layout& l) {
 void serialize(auto& archive, Description& d) {
   archive(d.parameter, d.remark, d.lost_windows);
   archive(d.name, d.units, d.long_name, d.layout, d.channel_axes, d.scalars, d.auxiliary, d.by_position,
-          d.other_spellings, d.lead_dimension, d.problem);
+          d.other_spellings, d.lead_dimension, d.problem, d.slice_at);
 }
 
 namespace {
@@ -233,6 +236,11 @@ class FileIndex::Codec {
   bool load_part(const std::string& bytes, Description& description) {
     Index grid = 0;
     from_bytes(bytes, grid, description);
+    if (description.slice_at) {
+      auto& shared = index_.layouts_[Digest{}.add(to_bytes(description.layout)).value()];
+      if (!shared) shared = std::make_shared<const Layout>(description.layout);
+      description.shared_layout = shared;
+    }
     if (grid == 0) return true;
     description.grid = shared_part(index_.grids_, grid);
     return description.grid != nullptr;

@@ -30,6 +30,7 @@ class FileIndex {
 
   std::mutex mutex_;
   Parts<Grid> grids_;
+  Parts<Layout> layouts_;  ///< Of the arrays that several variables are slices of.
   Parts<Description> descriptions_;
   Parts<std::vector<ArrayName>> name_lists_;
   std::map<const void*, Index> unclaimed_bytes_;

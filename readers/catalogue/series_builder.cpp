@@ -86,6 +86,16 @@ std::string packing_rules_of(const ChosenVariable& chosen, const Field& field) {
   return join(std::vector(rules.begin(), rules.end()), "; ");
 }
 
+/// The first; but the data of a mesh may leave its positions to a file of the grid.
+const Occurrence& giver_of_grid(const std::vector<ChosenVariable>& chosen) {
+  const auto has_positions = [](const ChosenVariable& variable) {
+    const Grid& grid = *variable.occurrences[0].stored.description->grid;
+    return !grid.is_flat || !grid.latitudes.empty();
+  };
+  const auto found = std::find_if(chosen.begin(), chosen.end(), has_positions);
+  return (found != chosen.end() ? *found : chosen[0]).occurrences[0];
+}
+
 class SeriesBuilder {
  public:
   SeriesBuilder(std::vector<ChosenVariable> chosen, const Field& field, const JobOrigin& origin, Reporter& reporter)
@@ -98,7 +108,7 @@ class SeriesBuilder {
     report_lost_steps();
     report_gaps();
     check_selection();
-    const Occurrence reference = chosen_[0].occurrences[0];
+    const Occurrence reference = giver_of_grid(chosen_);
     series_.grid = reference.stored.description->grid;
     Progress progress{reporter_, "joining files", std::ssize(chosen_)};
     for (Index i = 0; i < std::ssize(chosen_); ++i) {
@@ -317,6 +327,7 @@ class SeriesBuilder {
   /// Decoded chunks are shared by all who have the same file and layout. What fills their holes depends on the packing,
   /// so a field that states its own must not share them.
   std::shared_ptr<const Layout> layout_of(const std::shared_ptr<const Description>& description) {
+    if (field_.packing.empty() && description->shared_layout) return description->shared_layout;
     if (field_.packing.empty()) return {description, &description->layout};
     auto& own = own_layouts_[description.get()];
     if (!own) own = std::make_shared<const Layout>(description->layout);

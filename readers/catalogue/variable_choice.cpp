@@ -153,8 +153,8 @@ class VariableChooser {
     if (readable.empty()) {
       if (!all_.empty()) require_readable(all_[0]);
       fail(ErrorCode::unsupported,
-           "{}: no variable lies on a grid of rows and columns, since only coordinates have two dimensions, if "
-           "anything; data on an unstructured mesh or a list of points must be regridded first",
+           "{}: no variable lies on a grid of rows and columns, or on a list of cells with a latitude and a longitude "
+           "each; for a list without them, give --vars and --dims y=none,x=NAME",
            where_);
     }
     std::vector<Listed*> chosen = on_main_grid(readable);

@@ -138,6 +138,36 @@ bool is_longitude(const Array& array) {
                        {"lon", "lons", "long", "longitude", "nav_lon", "xlong", "clon", "loncell"});
 }
 
+bool is_cell_latitude(const Array& array) {
+  return is_latitude(array) || is_geographic(array, Role::y, "latitude", {"latitudes"}) ||
+         (is_in_radians(array) &&
+          is_one_of(plain_name(array), {"lat", "latitude", "clat", "vlat", "elat", "latcell", "latedge", "latvertex"}));
+}
+
+bool is_cell_longitude(const Array& array) {
+  return is_longitude(array) || is_geographic(array, Role::x, "longitude", {"longitudes"}) ||
+         (is_in_radians(array) && is_one_of(plain_name(array), {"lon", "longitude", "clon", "vlon", "elon", "loncell",
+                                                                "lonedge", "lonvertex"}));
+}
+
+bool is_in_radians(const Array& array) {
+  const std::string units = plain_units(array);
+  // Older files of MPAS give no units.
+  const bool is_mpas =
+      is_one_of(plain_name(array), {"latcell", "loncell", "latedge", "lonedge", "latvertex", "lonvertex"});
+  return array.kind == Array::Kind::numbers && (units.starts_with("rad") || (units.empty() && is_mpas));
+}
+
+bool is_cell_area(const Array& array) {
+  return array.kind == Array::Kind::numbers &&
+         (standard_name_of(array) == "cell_area" || is_one_of(plain_name(array), {"cell_area", "areacell", "area"}));
+}
+
+bool identifies_stations(const Array& array) {
+  return plain_name(array).starts_with("station") ||
+         is_one_of(lower(array.attributes.text("cf_role")), {"timeseries_id", "profile_id", "trajectory_id"});
+}
+
 bool holds_text(const Array& array) {
   return array.kind == Array::Kind::characters || array.kind == Array::Kind::strings;
 }

@@ -24,6 +24,16 @@ Clue clue_from(const Array* coordinate, std::string_view dimension);
 bool is_latitude(const Array& array);
 bool is_longitude(const Array& array);
 
+/// The same for an array along a list of cells, which may be in radians.
+bool is_cell_latitude(const Array& array);
+bool is_cell_longitude(const Array& array);
+bool is_in_radians(const Array& array);
+
+bool is_cell_area(const Array& array);
+
+/// Whether it names or numbers stations.
+bool identifies_stations(const Array& array);
+
 bool holds_text(const Array& array);
 
 /// Whether it holds one number, or one string.

@@ -29,6 +29,7 @@ void CoordinateIndex::add(const Array& array) {
   const bool is_time = holds_dates(array) || lead_time_unit(array);
   if (is_single(array) && (is_time || role == Role::other)) singles_[group].push_back(&array);
   if (array.rank() != list_rank) return;
+  add_to_cells(array);
   if (array.dimensions[0].empty()) {
     if (array.rank() == 1 && role != Role::none) unattached_[group].push_back(&array);
   } else if (is_time || is_place || holds_text(array) || role == Role::y || role == Role::x) {
@@ -36,8 +37,30 @@ void CoordinateIndex::add(const Array& array) {
   }
 }
 
+void CoordinateIndex::add_to_cells(const Array& array) {
+  if (array.dimensions[0].empty()) return;
+  CellCoordinates& cells = cells_[{array.dimensions[0], array.layout.shape[0]}];
+  if (cells.latitude == nullptr && is_cell_latitude(array)) cells.latitude = &array;
+  if (cells.longitude == nullptr && is_cell_longitude(array)) cells.longitude = &array;
+  if (cells.area == nullptr && is_cell_area(array)) cells.area = &array;
+  cells.has_station_names = cells.has_station_names || identifies_stations(array);
+}
+
+CellCoordinates CoordinateIndex::cell_coordinates(const Array& variable, int axis) const {
+  const auto found = cells_.find({variable.dimensions[axis], variable.layout.shape[axis]});
+  return found != cells_.end() ? found->second : CellCoordinates{};
+}
+
+/// Not so the time of a moving platform, which also has a position at each step.
+bool CoordinateIndex::lists_cells(const Array& array, int axis) const {
+  const std::string& dimension = array.dimensions[axis];
+  return cell_coordinates(array, axis).has_positions() &&
+         clue_from(file_.find(dimension), base_name(dimension)).role != Role::time;
+}
+
 void CoordinateIndex::count_steps(const Array& array) {
-  if (array.rank() < 3 || is_auxiliary(array)) return;
+  const bool holds_maps = array.rank() > 2 || (array.rank() == 2 && lists_cells(array, 1));
+  if (!holds_maps || is_auxiliary(array)) return;
   for (int axis = 0; axis < array.rank(); ++axis) {
     const std::string& dimension = array.dimensions[axis];
     const Arrays arrays = along(array, axis);
@@ -72,7 +95,11 @@ bool CoordinateIndex::is_auxiliary(const Array& array) const {
   const bool is_lost =
       array.rank() == 0 && array.kind == Array::Kind::other && !array.problem.empty();  // A broken link.
   if (is_lost) return pointed_at_.contains(&array);
-  return array.rank() < 2 || array.kind == Array::Kind::characters || array.is_second_name ||
+  if (array.slice) return false;
+  const bool is_flat_map = array.rank() == 1 && array.kind == Array::Kind::numbers && lists_cells(array, 0) &&
+                           array.name() != array.dimensions[0] && !is_cell_latitude(array) &&
+                           !is_cell_longitude(array) && !is_cell_area(array) && !holds_dates(array);
+  return (array.rank() < 2 && !is_flat_map) || array.kind == Array::Kind::characters || array.is_second_name ||
          pointed_at_.contains(&array) || is_latitude(array) || is_longitude(array) || looks_auxiliary(array);
 }
 

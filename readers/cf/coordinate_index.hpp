@@ -9,6 +9,16 @@ namespace gridstream {
 
 using Arrays = std::vector<const Array*>;
 
+/// What a file says about each position of a dimension that may be a list of cells.
+struct CellCoordinates {
+  const Array* latitude = nullptr;
+  const Array* longitude = nullptr;
+  const Array* area = nullptr;
+  bool has_station_names = false;
+
+  [[nodiscard]] bool has_positions() const { return latitude != nullptr && longitude != nullptr; }
+};
+
 /// The arrays of a file that could be coordinates, found in one pass, so that describing every variable takes linear
 /// time. A variable sees the arrays of its own group and of those above it.
 class CoordinateIndex {
@@ -33,6 +43,8 @@ class CoordinateIndex {
   /// The latitudes and longitudes that have rows and columns.
   [[nodiscard]] Arrays cell_positions(const Array& variable) const { return visible(cell_positions_, variable); }
 
+  [[nodiscard]] CellCoordinates cell_coordinates(const Array& variable, int axis) const;
+
   /// Whether the array describes others, and is no data itself.
   [[nodiscard]] bool is_auxiliary(const Array& array) const;
 
@@ -43,13 +55,16 @@ class CoordinateIndex {
   using ArraysByName = std::map<std::string, Arrays, std::less<>>;
 
   void add(const Array& array);
+  void add_to_cells(const Array& array);
+  [[nodiscard]] bool lists_cells(const Array& array, int axis) const;
   void count_steps(const Array& array);
   static Arrays visible(const ArraysByName& by_group, const Array& variable);
 
   const Container& file_;
   Attributes file_attributes_;
   ArraysByName by_dimension_;
-  ArraysByName singles_, unattached_, cell_positions_;  ///< By group.
+  ArraysByName singles_, unattached_, cell_positions_;              ///< By group.
+  std::map<std::pair<std::string, Index>, CellCoordinates> cells_;  ///< By the dimension and its length.
   std::set<const Array*> pointed_at_;
   Index most_steps_ = 0;
 };

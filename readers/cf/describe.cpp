@@ -22,12 +22,6 @@ void check_limits(const Array& array) {
     fail(ErrorCode::unsupported, "its rank of {} is past the limit of {} dimensions; drop some with ncks or ncwa",
          array.rank(), kMaxRank);
   }
-  if (array.rank() < 2) {
-    fail(ErrorCode::unsupported,
-         "it has {}, and a grid needs two; choose another variable, or regrid it first if it lies on an unstructured "
-         "mesh",
-         count_of(array.rank(), "dimension"));
-  }
   for (const Index length : array.layout.shape) {
     if (length > kMaxAxisLength || array.cells() >= kHuge) {
       fail(ErrorCode::unsupported,
@@ -105,6 +99,11 @@ class Describer {
     Encoding encoding = encoding_of(array, radar);
     description.other_spellings = join(encoding.other_spellings, ", ");
     Layout& layout = description.layout = array.layout;
+    if (array.slice) {
+      layout.array = array.slice->array;
+      description.slice_at = Position{};
+      (*description.slice_at)[array.slice->axis] = array.slice->position;
+    }
     layout.stored_type = encoding.type;
     if (!missing_word(to_packing(encoding)) && file_.has_holes(array)) widen(encoding);
     variable.packing = to_packing(encoding);
@@ -144,10 +143,11 @@ class Describer {
   }
 
   std::shared_ptr<const Grid> grid_of(const Array& array, const Roles& roles, const std::optional<RadarImage>& radar) {
-    const GridKey key{roles.names[roles.y] + "/" + roles.names[roles.x],
-                      {array.layout.shape[roles.y], array.layout.shape[roles.x]},
-                      {roles.coordinates[roles.y], roles.coordinates[roles.x], roles.latitude, roles.longitude,
-                       find_grid_mapping(file_, array)}};
+    const bool has_rows = !roles.is_flat;
+    const GridKey key{has_rows ? roles.names[roles.y] + "/" + roles.names[roles.x] : array.dimensions[roles.x],
+                      {has_rows ? array.layout.shape[roles.y] : 0, array.layout.shape[roles.x]},
+                      {has_rows ? roles.coordinates[roles.y] : nullptr, roles.coordinates[roles.x], roles.latitude,
+                       roles.longitude, find_grid_mapping(file_, array)}};
     auto& known = grids_[key];
     if (!known) {
       Grid grid = read_grid(index_, array, roles);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,11 @@ struct Description {
   std::string other_spellings;       ///< What its values are unpacked or masked by, besides the attributes of CF.
   std::string lead_dimension;        ///< Set if its steps are the starts of runs, and its channels their lead times.
   std::string problem;               ///< Why it cannot be read, with the way out. There is no grid then.
+
+  /// For a variable that is one slice of an array: where it lies, and the one layout that all slices share, so that
+  /// they share decoded chunks. The index sets that.
+  std::optional<Position> slice_at;
+  std::shared_ptr<const Layout> shared_layout;
 };
 
 struct StoredVariable {

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "core/hash.hpp"
 #include "readers/cf/units.hpp"
 
 namespace gridstream {
@@ -59,7 +61,58 @@ std::string compare_coordinate_samples(const Grid& wanted, const Grid& grid) {
   return {};
 }
 
+/// All of them in their order; or, for fewer, those with the same numbers. Empty if one is lacking.
+std::vector<Index> cells_numbered_alike(const GridAxis& wanted, const GridAxis& axis) {
+  std::vector<Index> cells(wanted.size());
+  std::iota(cells.begin(), cells.end(), 0);
+  if (wanted.size() == axis.size()) return cells;
+  for (Index& cell : cells) {
+    const auto found = std::lower_bound(axis.values.begin(), axis.values.end(), wanted.values[cell]);
+    if (found == axis.values.end() || *found != wanted.values[cell]) return {};
+    cell = found - axis.values.begin();
+  }
+  return cells;
+}
+
+/// A file that gives no positions, as many of a mesh do not, is taken at its number of cells.
+std::string compare_positions(const Grid& wanted, const Grid& grid, std::span<const Index> cells) {
+  constexpr double kDegrees = 1e-3;
+  if (wanted.latitudes.empty() || grid.latitudes.empty()) return {};
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const double latitude = grid.latitudes[cells[i]];
+    const double longitude = grid.longitudes[cells[i]];
+    if (std::abs(latitude - wanted.latitudes[i]) > kDegrees ||
+        std::abs(longitude_difference(longitude, wanted.longitudes[i])) > kDegrees) {
+      return fmt::format("its cell {} lies at lat {:.7g}, lon {:.7g} in place of lat {:.7g}, lon {:.7g}", cells[i],
+                         latitude, longitude, wanted.latitudes[i], wanted.longitudes[i]);
+    }
+  }
+  return {};
+}
+
+std::optional<GridMap> find_in_list(const Grid& wanted, const Grid& grid, std::string& difference) {
+  if (wanted.is_flat != grid.is_flat) {
+    difference = grid.is_flat ? "it is a list of cells, against rows and columns"
+                              : "it has rows and columns, against a list of cells";
+    return std::nullopt;
+  }
+  std::vector<Index> cells = cells_numbered_alike(wanted.x, grid.x);
+  difference = cells.empty() ? describe_difference(wanted.x, grid.x) : compare_positions(wanted, grid, cells);
+  if (!difference.empty()) return std::nullopt;
+  return GridMap{{}, AxisMap::onto(std::move(cells), grid.x.size())};
+}
+
 }  // namespace
+
+AxisMap AxisMap::onto(std::vector<Index> cells, Index length) {
+  Index jumps = 0;
+  for (std::size_t i = 1; i < cells.size(); ++i) jumps += cells[i] == cells[i - 1] + 1 ? 0 : 1;
+  if (jumps == 0) return {cells[0], 1, length};
+  const Index count = std::ssize(cells);
+  const Index digest = Digest{}.add(std::as_bytes(std::span{cells})).value();
+  cells.shrink_to_fit();
+  return {0, 1, count, std::make_shared<const CellList>(CellList{std::move(cells), jumps, digest})};
+}
 
 double GridAxis::tolerance() const {
   double spacing = std::numeric_limits<double>::infinity();
@@ -85,6 +138,7 @@ bool Grid::is_global() const {
 }
 
 std::string_view Grid::kind() const {
+  if (is_flat) return "flat";
   if (y.geographic && x.geographic) return "latitude-longitude";
   if (projection.contains("grid_north_pole_latitude")) return "rotated";
   if (y.has_coordinates && x.has_coordinates && (coordinate_samples.empty() || !projection.empty())) return "projected";
@@ -94,6 +148,7 @@ std::string_view Grid::kind() const {
 double longitude_difference(double a, double b) { return std::remainder(b - a, 360.0); }
 
 std::optional<GridMap> find_cells(const Grid& wanted, const Grid& grid, std::string& difference) {
+  if (wanted.is_flat || grid.is_flat) return find_in_list(wanted, grid, difference);
   const auto y = find_along(wanted.y, grid.y, false);
   const auto x = find_along(wanted.x, grid.x, wanted.x.geographic && grid.x.geographic);
   if (!y || !x) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +12,8 @@
 #include "readers/cf/projection.hpp"
 
 namespace gridstream {
+
+inline constexpr double kRadiansPerDegree = std::numbers::pi / 180;
 
 struct GridAxis {
   std::string name;
@@ -35,21 +39,49 @@ struct Grid {
   std::map<std::string, double> projection;  ///< The numbers of the grid mapping.
   Projection crs;                            ///< What they, or the text of a projection, mean.
 
+  /// A flat grid is a list of cells: reduced Gaussian, HEALPix or a mesh. It is one row, and `x` numbers its cells in
+  /// ascending order. Each list has a value for every cell, or is empty if the file does not say.
+  bool is_flat = false;
+  std::vector<double> latitudes, longitudes;  ///< In degrees.
+  std::vector<float> areas;                   ///< In any unit.
+
   /// Whether the columns go once round the globe, so that the last is the first one's neighbour.
   [[nodiscard]] bool is_global() const;
   [[nodiscard]] std::string_view kind() const;
 };
 
-/// Cell i of one axis is cell (first + step * i) mod length of another.
+/// Some cells of a flat grid, in ascending order.
+struct CellList {
+  std::vector<Index> cells;
+  Index jumps = 0;  ///< How many do not follow the one before.
+  Index digest = 0;
+};
+
+/// Cell i of one axis is cell (first + step * i) mod length of another, or the cell at that place in a list.
 struct AxisMap {
   Index first = 0;
   Index step = 1;
   Index length = 1;
+  std::shared_ptr<const CellList> listed;  ///< With it the step is positive, and nothing wraps round.
 
-  Index operator()(Index i) const { return floor_mod(first + step * i, length); }
+  /// Onto some of the `length` cells of an axis: at least one, in ascending order. Only scattered ones are listed.
+  static AxisMap onto(std::vector<Index> cells, Index length);
 
-  /// Applies `inner`, then this. Where `inner` wraps round, both have one length.
-  [[nodiscard]] AxisMap after(const AxisMap& inner) const { return {(*this)(inner.first), step * inner.step, length}; }
+  [[nodiscard]] Index place(Index i) const { return floor_mod(first + step * i, length); }
+  Index operator()(Index i) const { return listed ? listed->cells[place(i)] : place(i); }
+
+  /// No cell that it gives is this or later.
+  [[nodiscard]] Index end() const { return listed ? listed->cells.back() + 1 : length; }
+  [[nodiscard]] Index count_jumps() const { return listed ? listed->jumps : 0; }
+
+  /// The same, beginning at its cell i.
+  [[nodiscard]] AxisMap from(Index i) const { return {place(i), step, length, listed}; }
+
+  /// Applies `inner`, then this. Where `inner` wraps round, both have one length. Where it is listed, this must change
+  /// nothing, which holds because all files of a flat grid have its cells in one order.
+  [[nodiscard]] AxisMap after(const AxisMap& inner) const {
+    return inner.listed ? inner : AxisMap{place(inner.first), step * inner.step, length, listed};
+  }
 };
 
 struct GridMap {

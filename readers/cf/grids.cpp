@@ -4,7 +4,9 @@
 
 #include "core/text.hpp"
 #include "readers/cf/clues.hpp"
+#include "readers/cf/flat_grids.hpp"
 #include "readers/cf/packing_rules.hpp"
+#include "readers/formats/zarr/anemoi.hpp"
 
 namespace gridstream {
 namespace {
@@ -52,11 +54,34 @@ void sample_coordinates(const Container& file, const Roles& roles, Grid& grid) {
   }
 }
 
+/// An anemoi dataset gives each cell its position, even where rows share a latitude and columns a longitude.
+void find_geographic_axes(const Container& file, const Roles& roles, Grid& grid) {
+  if (roles.latitude == nullptr || roles.longitude == nullptr) return;
+  const Array* latitude_list = file.find(roles.latitude->attributes.text(zarr::kAsList));
+  const Array* longitude_list = file.find(roles.longitude->attributes.text(zarr::kAsList));
+  const auto lists_all_cells = [&](const Array* list) {
+    return list != nullptr && list->rank() == 1 && list->cells() == grid.y.size() * grid.x.size();
+  };
+  if (!lists_all_cells(latitude_list) || !lists_all_cells(longitude_list)) return;
+  const std::vector<double> latitudes = read_degrees(file, *latitude_list);
+  const std::vector<double> longitudes = read_degrees(file, *longitude_list);
+  const Index columns = grid.x.size();
+  for (Index cell = 0; cell < std::ssize(latitudes); ++cell) {
+    if (latitudes[cell] != latitudes[cell - cell % columns] || longitudes[cell] != longitudes[cell % columns]) return;
+  }
+  grid.x = {"lon", {longitudes.begin(), longitudes.begin() + columns}, true, true};
+  grid.y = {"lat", grid.y.values, true, true};
+  for (Index row = 0; row < grid.y.size(); ++row) grid.y.values[row] = latitudes[row * columns];
+}
+
 }  // namespace
 
 Grid read_grid(const CoordinateIndex& index, const Array& variable, const Roles& roles) {
   const Container& file = index.file();
-  Grid grid{.y = read_axis(file, variable, roles, roles.y), .x = read_axis(file, variable, roles, roles.x)};
+  Grid grid = roles.is_flat ? read_flat_grid(index, variable, roles)
+                            : Grid{.y = read_axis(file, variable, roles, roles.y),
+                                   .x = read_axis(file, variable, roles, roles.x)};
+  if (variable.slice) find_geographic_axes(file, roles, grid);
   if (grid.y.geographic && grid.x.geographic) return grid;
   if (roles.latitude != nullptr && roles.longitude != nullptr) sample_coordinates(file, roles, grid);
   if (const Array* mapping = find_grid_mapping(file, variable)) {

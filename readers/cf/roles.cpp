@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/cf/clues.hpp"
+#include "readers/cf/flat_grids.hpp"
 
 namespace gridstream {
 namespace {
@@ -33,11 +34,11 @@ class RoleFinder {
 
   Roles find(const DimensionNames& wanted) {
     if (wanted.y.empty()) {
-      refuse_mesh();
       roles_.y = best(Role::y);
       roles_.x = best(Role::x);
     } else {
-      roles_.y = named(wanted.y);
+      roles_.is_flat = wanted.y == kNoRows || wanted.y == kRowOfCells;
+      if (wanted.y != kNoRows) roles_.y = named(wanted.y);
       roles_.x = named(wanted.x);
     }
     if (wanted.time.empty()) {
@@ -45,10 +46,11 @@ class RoleFinder {
     } else if (wanted.time != "none") {
       roles_.time = named(wanted.time);
     }
-    find_2d_coordinates();
-    if (roles_.y < 0 || roles_.x < 0) go_by_position();
+    if (!roles_.is_flat) find_rows_and_columns();
+    if (roles_.is_flat) refuse_stations(index_, variable_, roles_);
     if (wanted.time.empty() && roles_.time < 0) roles_.time = unmarked_time();
-    if (roles_.time == roles_.y || roles_.time == roles_.x) refuse("one dimension cannot be time and space");
+    if (roles_.time >= 0 && (roles_.time == roles_.y || roles_.time == roles_.x))
+      refuse("one dimension cannot be time and space");
     for (int axis = 0; axis < rank_; ++axis) {
       if (is_free(axis) && lower(roles_.names[axis]) == "expver") roles_.merge = axis;
     }
@@ -100,21 +102,21 @@ class RoleFinder {
     return false;
   }
 
-  void refuse_mesh() const {
-    if (best(Role::y) >= 0 && best(Role::x) >= 0) return;
-    for (int axis = 0; axis < rank_; ++axis) {
-      const Arrays along = index_.along(variable_, axis);
-      const bool has_places =
-          has_any(along, is_latitude) && has_any(along, is_longitude) && clues_[axis].role != Role::time;
-      const bool has_mesh_name =
-          is_one_of(lower(roles_.names[axis]), {"ncells", "cell", "cells", "ncol", "node", "nodes", "nod2", "nele",
-                                                "values", "rgrid", "station", "stations"});
-      if (has_places || has_mesh_name || !variable_.attributes.text("mesh").empty()) {
-        fail(ErrorCode::unsupported,
-             "it lies on an unstructured mesh or a list of points (its dimensions are {}), not on rows and columns; "
-             "regrid it first, for example with cdo remapcon",
-             join(roles_.names, ", "));
-      }
+  /// Where the dimensions' own marks have not told both.
+  void find_rows_and_columns() {
+    if (rank_ >= 2) find_2d_coordinates();
+    if (roles_.y >= 0 && roles_.x >= 0) return;
+    if (const int cells = find_cell_axis(index_, variable_, roles_); cells >= 0) {
+      roles_.y = -1;
+      roles_.x = cells;
+      roles_.is_flat = true;
+    } else if (rank_ < 2) {
+      fail(ErrorCode::unsupported,
+           "it has {}, and a grid needs two, or a list of cells; choose another variable, or name the list with --dims "
+           "y=none,x=NAME",
+           count_of(rank_, "dimension"));
+    } else {
+      go_by_position();
     }
   }
 

@@ -118,7 +118,7 @@ Index run_bytes_for(const Layout& layout) {
 
 bool can_read_in_passing(const Layout& layout) {
   return layout.scheme->traits().has_tiles && layout.is_plain() && layout.chunk_bytes() <= kLargestTileBytes &&
-         product(layout.chunk) == layout.chunk[layout.y_axis] * layout.chunk[layout.x_axis];
+         product(layout.chunk) == layout.chunk_rows() * layout.chunk[layout.x_axis];
 }
 
 Index Scratch::bytes_for(const Layout& layout) {

@@ -45,6 +45,13 @@ class Attributes {
   std::map<std::string, Attribute, std::less<>> values_;
 };
 
+/// One position along one axis of a stored array that holds several variables.
+struct ArraySlice {
+  std::string array;
+  int axis = 0;
+  Index position = 0;
+};
+
 /// An array as its file format presents it, before any convention gives it meaning.
 struct Array {
   enum class Kind { numbers, characters, strings, other };
@@ -60,6 +67,7 @@ struct Array {
   bool is_second_name = false;           ///< It is a link to an array that the file also lists under its own name.
   std::shared_ptr<const MapTable> maps;  ///< See Source::maps.
   std::string remark;                    ///< What whoever reads it should be told.
+  std::optional<ArraySlice> slice;       ///< It is only this of an array, whose layout and dimensions it has.
 
   [[nodiscard]] const std::string& name() const { return layout.array; }
   [[nodiscard]] int rank() const { return layout.rank(); }

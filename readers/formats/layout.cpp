@@ -49,7 +49,7 @@ void cut_into_bands(Layout& layout) {
   for (int axis = layout.rank() - 1; axis >= 0; --axis) {
     const Index length = std::max<Index>(layout.shape[axis], 1);
     const bool long_row = axis == layout.rank() - 1 && axis == std::max(layout.y_axis, layout.x_axis) &&
-                          length * bytes > kLongestRowBytes;
+                          layout.y_axis >= 0 && length * bytes > kLongestRowBytes;
     const Index most = std::max<Index>(1, (long_row ? kCutRowBytes : kBandBytes) / bytes);
     layout.chunk[axis] = ceil_div(length, ceil_div(length, most));
     bytes *= layout.chunk[axis];

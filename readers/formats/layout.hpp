@@ -25,7 +25,7 @@ struct Layout : ChunkCoding {
   std::shared_ptr<const ChunkScheme> scheme = contiguous_scheme();
 
   int time_axis = -1;
-  int y_axis = -1;
+  int y_axis = -1;  ///< A list of cells has none, and is one row.
   int x_axis = -1;
   int merge_axis = -1;  ///< ERA5's expver: its slices are each other's gaps, and are read as one.
 
@@ -33,6 +33,8 @@ struct Layout : ChunkCoding {
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] Index steps() const { return time_axis < 0 ? 1 : shape[time_axis]; }
   [[nodiscard]] Index chunk_steps() const { return time_axis < 0 ? 1 : chunk[time_axis]; }
+  [[nodiscard]] Index rows() const { return y_axis < 0 ? 1 : shape[y_axis]; }
+  [[nodiscard]] Index chunk_rows() const { return y_axis < 0 ? 1 : chunk[y_axis]; }
   [[nodiscard]] Index chunk_bytes() const { return saturating_mul(product(chunk), size_bytes(type)); }
   [[nodiscard]] Index chunk_count() const;
 

@@ -77,7 +77,7 @@ TEST_F(BadInput, WrongNamesGetTheNearestRightOnes) {
       refuses([&] { open("patch = [2, 5]\n[field.data]\nfiles = 'a.nc'"); }, {"a.nc", "larger than the 3 x 4", "2x4"}));
 }
 
-TEST_F(BadInput, AnUnstructuredMeshIsRefused) {
+TEST_F(BadInput, ATableOfStationsIsRefused) {
   NcFile{"a.nc"}
       .axis("time", {0}, "days since 2000-1-1")
       .dim("height", 2)
@@ -86,8 +86,10 @@ TEST_F(BadInput, AnUnstructuredMeshIsRefused) {
       .attr("standard_name", "latitude")
       .var("clon", NC_FLOAT, {"n"})
       .attr("standard_name", "longitude")
+      .var("id", NC_INT, {"n"})
+      .attr("cf_role", "timeseries_id")
       .var("v", NC_FLOAT, {"time", "height", "n"});
-  EXPECT_TRUE(refuses([&] { reader("a.nc"); }, {"a.nc", "unstructured", "regrid"}));
+  EXPECT_TRUE(refuses([&] { reader("a.nc"); }, {"a.nc", "stations", "put it on a grid"}));
 }
 
 TEST_F(BadInput, TimesOutOfRangeAreNotDates) {

@@ -108,6 +108,17 @@ std::pair<AxisMap, std::vector<double>> covering(const GridAxis& axis, const std
   return {cells, values};
 }
 
+/// Of a flat grid, just those that are used.
+void choose_cells(const Grid& grid, const std::vector<bool>& used, SchemaRequest& request) {
+  std::vector<Index> cells;
+  for (Index cell = 0; cell < grid.x.size(); ++cell) {
+    if (!used[cell]) continue;
+    cells.push_back(cell);
+    request.x.push_back(grid.x.values[cell]);
+  }
+  request.cells.x = AxisMap::onto(std::move(cells), grid.x.size());
+}
+
 void choose_region(const OpenedJob& opened, SchemaRequest& request) {
   const Grid& grid = *request.field.series.grid;
   std::vector<bool> rows(grid.y.size());
@@ -118,6 +129,7 @@ void choose_region(const OpenedJob& opened, SchemaRequest& request) {
     for (Index i = 0; i < view.x.size(); ++i) columns[view.x.cells(i)] = true;
   }
   std::tie(request.cells.y, request.y) = covering(grid.y, rows, false);
+  if (grid.is_flat) return choose_cells(grid, columns, request);
   std::tie(request.cells.x, request.x) = covering(grid.x, columns, grid.is_global());
 }
 
@@ -241,9 +253,9 @@ FolderPlan plan_new(const Job& job, const Field& group, Grouping grouping, const
     documents[coordinate.name] = coordinate_document(coordinate);
   for (OutMaps& maps : schema.maps) {
     std::vector<Index> tile(maps.rank(), 1);
+    const Index usual = schema.is_flat ? kDefaultTile * kDefaultTile : kDefaultTile;
     for (int i = 0; i < 2; ++i)
-      tile[maps.rank() - 2 + i] =
-          std::min(options.tile ? (*options.tile)[i] : kDefaultTile, maps.shape[maps.rank() - 2 + i]);
+      tile[maps.rank() - 2 + i] = std::min(options.tile ? (*options.tile)[i] : usual, maps.shape[maps.rank() - 2 + i]);
     if (!maps.is_coordinate) marks.variables[maps.source().description->name] = maps.name;
     const Json& document = documents[maps.name] =
         array_document(maps, tile, choose_shard(maps, tile), wanted_codec(options, Codec::lz4));

@@ -41,7 +41,7 @@ void add_scores(std::span<const float> cells, Index columns, Index row, Index co
 
 /// Where a walk passes from one chunk to the next; last, its end.
 std::vector<Index> chunk_edges(const Walk& walk, const AxisMap& placement, Index chunk_length) {
-  const Walk stored{placement.after(walk.cells), walk.count};
+  const Walk stored = walk.through(placement);
   std::vector<Index> edges{0};
   while (edges.back() < walk.count) edges.push_back(edges.back() + stored.run_length(edges.back(), chunk_length));
   return edges;
@@ -134,7 +134,7 @@ class ShardWriter::Work {
     const Range steps{first.step, writer_.window({slab_steps.end - 1}, rows, columns).step + 1};
     const Segment& segment = *maps_.source().locate(first.step).segment;
     const Layout& stored = *segment.source.layout;
-    const auto down = chunk_edges(first.rows, segment.placement->cells.y, stored.chunk[stored.y_axis]);
+    const auto down = chunk_edges(first.rows, segment.placement->cells.y, stored.chunk_rows());
     const auto across = chunk_edges(first.columns, segment.placement->cells.x, stored.chunk[stored.x_axis]);
     for (std::size_t i = 1; i < down.size(); ++i) {
       for (std::size_t j = 1; j < across.size() && !task_.stop; ++j) {
@@ -241,7 +241,8 @@ Index ShardWriter::own_bytes() const {
 
 Index ShardWriter::pool_bytes() const {
   const Layout& stored = plan_.maps.source().description->layout;
-  const auto chunks = [&](int axis, Index cells) {
+  const auto chunks = [&](int axis, Index cells) -> Index {
+    if (axis < 0) return 1;
     return std::min(ceil_div(cells - 1, stored.chunk[axis]) + 1, ceil_div(stored.shape[axis], stored.chunk[axis]));
   };
   const PieceShape piece{stored};

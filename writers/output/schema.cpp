@@ -5,8 +5,10 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "loader/sampling/fields/cell_areas.hpp"
 #include "readers/catalogue/coordinates.hpp"
 #include "readers/cf/channel_axes.hpp"
+#include "readers/cf/describe.hpp"
 #include "readers/cf/grids.hpp"
 #include "readers/cf/packing_rules.hpp"
 #include "readers/cf/roles.hpp"
@@ -64,6 +66,7 @@ class SchemaBuilder {
     x_ = add_grid_axis(grid_.x, request_.x, roles_.x, "longitude", "degrees_east");
     add_grid_mapping();
     add_grid_coordinates();
+    if (grid_.is_flat) add_cell_coordinates();
     for (Index variable = 0; variable < std::ssize(series_.variables); ++variable) add_variable(variable);
     return std::move(schema_);
   }
@@ -79,7 +82,8 @@ class SchemaBuilder {
       index_ = std::make_unique<CoordinateIndex>(*container_);
     }
     const Container& file = *container_;
-    array_ = file.find(source.layout->array);
+    array_ = file.find(variable.description->slice_at ? without_qualifiers(variable.description->name)
+                                                      : source.layout->array);
     if (array_ == nullptr)
       fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
     roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
@@ -201,6 +205,33 @@ class SchemaBuilder {
     }
   }
 
+  /// `values` are those of the whole grid.
+  template <class Value>
+  void add_along_cells(const std::string& name, const std::vector<Value>& values, const char* standard_name,
+                       const char* units) {
+    std::vector<Value> kept(request_.x.size());
+    for (Index cell = 0; cell < std::ssize(kept); ++cell) kept[cell] = values[request_.cells.x(cell)];
+    const DType type = std::is_same_v<Value, float> ? DType::float32 : DType::float64;
+    OutCoordinate coordinate{{claim(name), {x_}, {std::ssize(kept)}, type}, bytes_of(kept)};
+    if (standard_name != nullptr) coordinate.attributes.set("standard_name", {.text = standard_name});
+    coordinate.attributes.set("units", {.text = units});
+    auxiliaries_.push_back(coordinate.name);
+    schema_.coordinates.push_back(std::move(coordinate));
+  }
+
+  void add_cell_coordinates() {
+    schema_.is_flat = true;
+    if (grid_.latitudes.empty()) return;
+    const auto name_of = [](const std::string& stored, const char* otherwise) {
+      return stored.empty() ? otherwise : std::string{base_name(stored)};
+    };
+    add_along_cells(name_of(grid_.latitude_variable, "lat"), grid_.latitudes, "latitude", "degrees_north");
+    add_along_cells(name_of(grid_.longitude_variable, "lon"), grid_.longitudes, "longitude", "degrees_east");
+    // A cache must weigh its cells as its source does, though those at the edge of a region have lost neighbours.
+    if (!request_.predicted && (!grid_.areas.empty() || std::ssize(request_.x) < grid_.x.size()))
+      add_along_cells("cell_area", cell_areas(grid_), nullptr, "1");
+  }
+
   void choose_storage(OutMaps& maps) const {
     const Packing& stored = maps.source().segments[0].source.packing;
     maps.keeps_stored = !request_.predicted && !request_.unpack && packs_like(maps.source().segments, stored);
@@ -250,6 +281,9 @@ class SchemaBuilder {
       if (!text.empty()) maps.attributes.set(name, {.text = text});
     }
     if (request_.predicted) maps.attributes.erase("actual_range");
+    if (grid_.is_flat) {  // They point at arrays that are not carried over.
+      for (const char* name : {"mesh", "location", "cell_measures"}) maps.attributes.erase(name);
+    }
     choose_storage(maps);
     schema_.maps.push_back(std::move(maps));
   }

@@ -48,6 +48,7 @@ struct OutMaps : OutArray {
 struct Schema {
   Attributes attributes;
   std::string time_dimension;  ///< Empty if there is none.
+  bool is_flat = false;        ///< The maps are one row, whose dimension only a cache has.
   std::vector<OutCoordinate> coordinates;
   std::vector<OutMaps> maps;
   std::unique_ptr<const Series> grid_coordinates;  ///< Where the latitudes and longitudes among the maps come from.

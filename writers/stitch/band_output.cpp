@@ -23,6 +23,17 @@ std::vector<Index> band_shape(const OutMaps& maps, Index rows) {
   return shape;
 }
 
+/// Something that has an entry for each axis of an array of maps, without that of the one row of a flat grid.
+template <class Item>
+std::vector<Item> as_stored(const Schema& schema, std::vector<Item> axes) {
+  if (schema.is_flat) axes.erase(axes.end() - 2);
+  return axes;
+}
+
+OutArray as_stored(const Schema& schema, const OutMaps& maps) {
+  return {maps.name, as_stored(schema, maps.dimensions), as_stored(schema, maps.shape), maps.type, maps.attributes};
+}
+
 class NetcdfBandOutput final : public BandOutput {
  public:
   NetcdfBandOutput(const std::filesystem::path& path, const Schema& schema, Index band_rows)
@@ -35,7 +46,7 @@ class NetcdfBandOutput final : public BandOutput {
     coordinates.reserve(schema.coordinates.size());
     for (const OutCoordinate& coordinate : schema.coordinates) coordinates.push_back(define_coordinate(coordinate));
     for (const OutMaps& maps : schema.maps) {
-      variables_.push_back(define(maps, band_shape(maps, band_rows)));
+      variables_.push_back(define(as_stored(schema, maps), as_stored(schema, band_shape(maps, band_rows))));
       out_.set_number(variables_.back(), "_FillValue", maps.type, std::numeric_limits<double>::quiet_NaN());
     }
     out_.end_definitions();
@@ -54,7 +65,8 @@ class NetcdfBandOutput final : public BandOutput {
   void put(Index array, const Position& first_cell, std::span<const std::byte> cells) override {
     const OutMaps& maps = schema_.maps[array];
     const Index rows = std::min(band_rows_, maps.rows() - first_cell[maps.rank() - 2]);
-    out_.write(variables_[array], std::span{first_cell}.first(maps.rank()), band_shape(maps, rows), cells.data());
+    const std::vector<Index> start(first_cell.begin(), first_cell.begin() + maps.rank());
+    out_.write(variables_[array], as_stored(schema_, start), as_stored(schema_, band_shape(maps, rows)), cells.data());
   }
 
   void publish() override {
@@ -121,9 +133,10 @@ class ZarrBandOutput final : public BandOutput {
 
   void put(Index array, const Position& first_cell, std::span<const std::byte> cells) override {
     const OutMaps& maps = schema_.maps[array];
+    std::vector<Index> chunk(first_cell.begin(), first_cell.begin() + maps.rank());
+    chunk[maps.rank() - 2] /= band_rows_;
     std::string key = maps.name + "/c";
-    for (int axis = 0; axis < maps.rank(); ++axis)
-      key += fmt::format("/{}", first_cell[axis] / (axis == maps.rank() - 2 ? band_rows_ : 1));
+    for (const Index number : as_stored(schema_, chunk)) key += fmt::format("/{}", number);
     std::vector<std::byte> encoded(ChunkEncoder::room_for(std::ssize(cells)));
     store().put(key, std::span{encoded}.first(ChunkEncoder{Codec::lz4, size_bytes(maps.type)}(cells, encoded)));
   }
@@ -135,7 +148,8 @@ class ZarrBandOutput final : public BandOutput {
       documents[coordinate.name] = coordinate_document(coordinate);
     }
     for (const OutMaps& maps : schema_.maps)
-      documents[maps.name] = array_document(maps, band_shape(maps, band_rows_), {}, Codec::lz4);
+      documents[maps.name] =
+          array_document(as_stored(schema_, maps), as_stored(schema_, band_shape(maps, band_rows_)), {}, Codec::lz4);
     Json group = group_document(schema_.attributes, documents);
     group["attributes"][kOutputMark] = 1;
     store().put_documents(group);

@@ -76,9 +76,8 @@ std::string OutputPlan::describe(const TileFile::Frame& frame) const {
 Schema OutputPlan::schema(std::span<const Index> anchors) const {
   const Timeline& anchor_times = opened.anchor_field().series.timeline;
   const GridMap& cells = split.footprints[field].extent().cells;
-  const auto from = [](const AxisMap& axis, Index first) { return AxisMap{axis(first), axis.step, axis.length}; };
   SchemaRequest request{.field = data(),
-                        .cells = {from(cells.y, grid.rows().begin), from(cells.x, grid.columns().begin)},
+                        .cells = {cells.y.from(grid.rows().begin), cells.x.from(grid.columns().begin)},
                         .y = coordinates_of(split.view.y, grid.rows()),
                         .x = coordinates_of(split.view.x, grid.columns()),
                         .timeline = {anchor_times.kind, anchor_times.calendar},

@@ -50,6 +50,7 @@ typedef struct gridstream_tensor {
   const int64_t* times; /* [samples, times]: microseconds since 1970 in the data's calendar; INT64_MIN for none. */
   const double* y;      /* [samples, rows], or [samples, points] with NaN for padding. */
   const double* x;      /* [samples, columns], or [samples, points]. */
+  /* On a flat grid that has positions, both are [samples, columns]: each cell's latitude, and its longitude. */
 } gridstream_tensor;
 
 typedef struct gridstream_sample {

@@ -146,12 +146,12 @@ class Field(Array):
 
     @property
     def y(self) -> NDArray[np.float64]:
-        """(samples, rows), or (samples, points) with NaN for padding."""
+        """(samples, rows), or (samples, points) with NaN for padding. On a flat grid, the latitude of each cell."""
         return np.frombuffer(self._tensor.y, np.float64).reshape(self.shape[0], -1)
 
     @property
     def x(self) -> NDArray[np.float64]:
-        """(samples, columns), or (samples, points)."""
+        """(samples, columns), or (samples, points). On a flat grid, the longitude of each cell."""
         return np.frombuffer(self._tensor.x, np.float64).reshape(self.shape[0], -1)
 
     @property

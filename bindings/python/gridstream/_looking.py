@@ -37,17 +37,20 @@ def field_to_xarray(batch: "Batch", name: str, *, physical: bool) -> "xarray.Dat
     if physical and field.mask is not None:
         values[~field.mask.numpy()] = np.nan
     has_points = len(field.shape) == 4
-    y_axis, x_axis = ("point", "point") if has_points else ("row", "column")
+    core = field.core[:, 0, :, 0] if has_points else field.core[:, 0, 0]
     cell_axes = ("point",) if has_points else ("row", "column")
+    if data._core.has_positions() and not has_points:
+        values, core, cell_axes = values[..., 0, :], core[:, 0], ("cell",)
+    y_axis, x_axis = cell_axes[0], cell_axes[-1]
 
     coordinates: dict[str, Any] = {"valid_time": (("sample", "time"), field.dates)}
-    if data._core.is_geographic():
+    if data._core.is_geographic() or data._core.has_positions():
         coordinates["lat"] = (("sample", y_axis), field.y, {"units": "degrees_north"})
-        longitudes = _unwrapped(field.x, in_order=not has_points)
+        longitudes = field.x if data._core.has_positions() else _unwrapped(field.x, in_order=not has_points)
         coordinates["lon"] = (("sample", x_axis), longitudes, {"units": "degrees_east"})
     else:
         coordinates["y"], coordinates["x"] = (("sample", y_axis), field.y), (("sample", x_axis), field.x)
-    coordinates["core"] = (("sample", *cell_axes), field.core[:, 0, :, 0] if has_points else field.core[:, 0, 0])
+    coordinates["core"] = (("sample", *cell_axes), core)
     for axis, part in enumerate(("step", "row", "column")):
         coordinates[f"key_{part}"] = ("sample", batch.samples["key"][:, axis])
 

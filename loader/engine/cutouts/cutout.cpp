@@ -20,7 +20,8 @@ Index stride_within(const Walk& held, const Walk& wanted) {
 
 }  // namespace
 
-void CutoutShape::add_field(const Series& series, Index rows, Index columns, std::span<const Index> steps) {
+void CutoutShape::add_field(const Series& series, Index rows, Index columns, std::span<const Index> steps,
+                            Index jumps) {
   HeldField& field = fields_.emplace_back(HeldField{&series});
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Variable& variable = series.variables[i];
@@ -31,8 +32,8 @@ void CutoutShape::add_field(const Series& series, Index rows, Index columns, std
     size_bytes_ = saturating_add(size_bytes_, saturating_mul(maps, map_bytes));
 
     const Layout& layout = variable.description->layout;
-    const Index chunks_down = ceil_div(rows - 1, layout.chunk[layout.y_axis]) + 1;
-    const Index chunks_across = ceil_div(columns - 1, layout.chunk[layout.x_axis]) + 1;
+    const Index chunks_down = ceil_div(rows - 1, layout.chunk_rows()) + 1;
+    const Index chunks_across = ceil_div(columns - 1, layout.chunk[layout.x_axis]) + 1 + jumps;
     chunk_parts_ = saturating_add(chunk_parts_, product({maps, chunks_down, chunks_across}));
   }
 }

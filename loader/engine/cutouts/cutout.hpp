@@ -13,7 +13,7 @@ namespace gridstream {
 class CutoutShape {
  public:
   /// `steps` tells for each variable how many a sample reads; 0 leaves it to the pool's pieces.
-  void add_field(const Series& series, Index rows, Index columns, std::span<const Index> steps);
+  void add_field(const Series& series, Index rows, Index columns, std::span<const Index> steps, Index jumps = 0);
 
   [[nodiscard]] Index size_bytes() const { return size_bytes_; }
   /// What a cutout takes from the pool.

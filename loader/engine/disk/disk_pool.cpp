@@ -38,7 +38,7 @@ Walk walk_over(Range cells, Index length) { return {{cells.begin, 1, length}, ce
 /// Some cells of one step of the array that `window` lies in.
 StoredWindow window_at(const StoredWindow& window, Index step, Range rows, Range columns) {
   const Layout& layout = *window.source->layout;
-  StoredWindow other{window.source, window.map, walk_over(rows, layout.shape[layout.y_axis]),
+  StoredWindow other{window.source, window.map, walk_over(rows, layout.rows()),
                      walk_over(columns, layout.shape[layout.x_axis])};
   if (layout.time_axis >= 0) other.map[layout.time_axis] = step;
   return other;
@@ -132,7 +132,7 @@ Index DiskPool::key_of(const StoredWindow& window, const PoolFile& file, ChunkPo
   const Source& source = *window.source;
   const Layout& layout = *source.layout;
   Position corner = window_at(window, file.steps().begin, file.rows(), file.columns()).map;
-  corner[layout.y_axis] = file.rows().begin;
+  if (layout.y_axis >= 0) corner[layout.y_axis] = file.rows().begin;
   corner[layout.x_axis] = file.columns().begin;
   const std::tuple place{source.file.get(), &layout, corner};
   if (const std::scoped_lock lock{mutex_}; const Index* known = keys_.find(place)) return *known;
@@ -177,7 +177,7 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
   };
   for (Index step = file.steps().begin; step < file.steps().end; ++step) {
     for (Index y = file.rows().begin; y < file.rows().end; y += kTileSide) {
-      for (Index x = file.columns().begin; x < file.columns().end; x += kTileSide) {
+      for (Index x = file.columns().begin; x < file.columns().end; x = file.tile_columns(x).end) {
         const Range bytes = file.tile_bytes(step, y, x);
         if (pending.size() + bytes.size() > kBufferBytes) flush();
         const std::span tile = buffer.span().subspan(pending.size(), bytes.size());
@@ -233,7 +233,8 @@ bool DiskPool::gather_in_file(const StoredWindow& window, const PoolGather& from
     for (Range columns; columns.end < window.columns.count;) {
       const Index x = window.columns.cells(columns.end);
       const Range tile_columns = file.tile_columns(x);
-      columns = {columns.end, columns.end + window.columns.run_within(columns.end, tile_columns)};
+      const Index in_tile = window.columns.run_within(columns.end, tile_columns);
+      columns = {columns.end, columns.end + window.columns.evenly_spaced(columns.end, in_tile)};
       const StoredWindow part = window.part(rows, columns);
       const std::byte* cells = tiles.read(file.tile_bytes(step, y, x), file.tile_bytes(step, y, last_x).end);
       if (cells == nullptr) {

@@ -19,8 +19,8 @@ Range part_holding(Index cell, Index size, Index length) {
   return {begin, std::min(begin + size, length)};
 }
 
-Range tile_holding(Index cell, Range cells) {
-  const Range within = part_holding(cell - cells.begin, kTileSide, cells.size());
+Range tile_holding(Index cell, Range cells, Index side) {
+  const Range within = part_holding(cell - cells.begin, side, cells.size());
   return {cells.begin + within.begin, cells.begin + within.end};
 }
 
@@ -39,32 +39,34 @@ PoolFileShape::PoolFileShape(const Layout& layout) {
     return std::min(joined * chunk_length, length);
   };
   columns = join_along(layout.chunk[layout.x_axis], layout.shape[layout.x_axis]);
-  rows = join_along(layout.chunk[layout.y_axis], layout.shape[layout.y_axis]);
+  rows = join_along(layout.chunk_rows(), layout.rows());
   steps = join_along(piece.decodes_alone ? 1 : layout.chunk_steps(), layout.steps());
 }
 
 Index PoolFileShape::mean_disk_bytes(const Layout& layout) const {
   const auto mean = [](Index size, Index length) { return ratio(length, ceil_div(length, size)); };
-  const double cells = mean(rows, layout.shape[layout.y_axis]) * mean(columns, layout.shape[layout.x_axis]);
-  const Index seal_bytes = ceil_div(rows, kTileSide) * ceil_div(columns, kTileSide) * PoolFile::kSealBytes;
+  const double cells = mean(rows, layout.rows()) * mean(columns, layout.shape[layout.x_axis]);
+  const Index seal_bytes =
+      ceil_div(rows, kTileSide) * ceil_div(columns, tile_width(layout.rows())) * PoolFile::kSealBytes;
   const double step_bytes = cells * static_cast<double>(size_bytes(layout.type)) + static_cast<double>(seal_bytes);
   return DiskFolder::disk_bytes(static_cast<Index>(mean(steps, layout.steps()) * step_bytes));
 }
 
 PoolFile::PoolFile(const StoredWindow& window, Index y, Index x)
-    : cell_bytes_(gridstream::size_bytes(window.source->layout->type)) {
+    : cell_bytes_(gridstream::size_bytes(window.source->layout->type)),
+      tile_width_(tile_width(window.source->layout->rows())) {
   const Layout& layout = *window.source->layout;
   const PoolFileShape shape{layout};
   steps_ = part_holding(layout.time_axis < 0 ? 0 : window.map[layout.time_axis], shape.steps, layout.steps());
-  rows_ = part_holding(y, shape.rows, layout.shape[layout.y_axis]);
+  rows_ = part_holding(y, shape.rows, layout.rows());
   columns_ = part_holding(x, shape.columns, layout.shape[layout.x_axis]);
 }
 
-Range PoolFile::tile_rows(Index y) const { return tile_holding(y, rows_); }
-Range PoolFile::tile_columns(Index x) const { return tile_holding(x, columns_); }
+Range PoolFile::tile_rows(Index y) const { return tile_holding(y, rows_, kTileSide); }
+Range PoolFile::tile_columns(Index x) const { return tile_holding(x, columns_, tile_width_); }
 
 Index PoolFile::band_bytes(Index rows) const {
-  const Index tiles = ceil_div(rows, kTileSide) * ceil_div(columns_.size(), kTileSide);
+  const Index tiles = ceil_div(rows, kTileSide) * ceil_div(columns_.size(), tile_width_);
   return rows * columns_.size() * cell_bytes_ + tiles * kSealBytes;
 }
 
@@ -73,7 +75,7 @@ Range PoolFile::tile_bytes(Index step, Index y, Index x) const {
   const Range columns = tile_columns(x);
   const Index columns_before = columns.begin - columns_.begin;
   const Index begin = (step - steps_.begin) * band_bytes(rows_.size()) + band_bytes(rows.begin - rows_.begin) +
-                      rows.size() * columns_before * cell_bytes_ + columns_before / kTileSide * kSealBytes;
+                      rows.size() * columns_before * cell_bytes_ + columns_before / tile_width_ * kSealBytes;
   return {begin, begin + rows.size() * columns.size() * cell_bytes_ + kSealBytes};
 }
 

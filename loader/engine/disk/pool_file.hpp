@@ -11,10 +11,16 @@ namespace gridstream {
 /// As in a cache. Smaller tiles would waste less of each read, but a disk gives short reads more slowly.
 inline constexpr Index kTileSide = 64;
 
+/// A grid of one row has tiles of as many cells.
+constexpr Index tile_width(Index grid_rows) { return grid_rows == 1 ? kTileSide * kTileSide : kTileSide; }
+
 /// The cells of the tiles under a patch at a random place, for each of its own.
 constexpr double tile_waste(Index rows, Index columns, Index side = kTileSide) {
   return (1 + ratio(side - 1, rows)) * (1 + ratio(side - 1, columns));
 }
+
+/// The same on a grid of one row.
+constexpr double row_tile_waste(Index columns) { return 1 + ratio(tile_width(1) - 1, columns); }
 
 /// How an array is cut into files: for each channel, the cells of one chunk, or of several where those are small.
 struct PoolFileShape {
@@ -55,6 +61,7 @@ class PoolFile {
 
   Range steps_, rows_, columns_;
   Index cell_bytes_;
+  Index tile_width_;
 };
 
 /// Ends a tile with what it is, and a checksum. So neither damage nor a tile in the wrong place passes for data.

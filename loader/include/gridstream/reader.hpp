@@ -30,6 +30,7 @@ class GRIDSTREAM_API Reader {
   /// Empty where there are no dates.
   [[nodiscard]] std::vector<Time> times() const;
   [[nodiscard]] Calendar calendar() const;
+  /// Of the rows and of the columns. On a flat grid that has positions: each cell's latitude, and its longitude.
   [[nodiscard]] std::span<const double> y() const;
   [[nodiscard]] std::span<const double> x() const;
 

@@ -39,7 +39,7 @@ FieldLayout lay_out_field(const Footprint& footprint, Index batch) {
   const FieldData& field = footprint.field();
   const Field& spec = *field.spec;
   const auto [method, size] = spec.subsample;
-  FieldLayout layout;
+  FieldLayout layout{.has_positions = footprint.has_positions()};
   FieldFormat& format = layout.format;
   format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
             .channels = field.channels(),

@@ -19,9 +19,10 @@ struct FieldLayout {
   Strides strides;  ///< Applied by the host, as it gathers.
   std::vector<ChannelBlock> channel_blocks;
   std::vector<Index> shape;
+  bool has_positions = false;  ///< Its coordinates are a latitude and a longitude for each cell of a flat grid.
 
   /// The coordinates that each sample has along y and x.
-  [[nodiscard]] Index y_count() const { return format.points ? format.columns() : format.rows(); }
+  [[nodiscard]] Index y_count() const { return format.points || has_positions ? format.columns() : format.rows(); }
   [[nodiscard]] Index x_count() const { return format.columns(); }
 
   /// Of a staged plane's values, from the start of the staged block.

@@ -3,31 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
 
 #include "loader/engine/cell_positions.hpp"
+#include "loader/sampling/fields/cell_areas.hpp"
 #include "loader/sampling/view.hpp"
 
 namespace gridstream {
-namespace {
-
-constexpr double kRadiansPerDegree = std::numbers::pi / 180;
-
-/// The distances from a cell to the one before it and to the one after. An end takes its one distance twice.
-std::array<double, 2> distances_to_neighbours(const std::vector<double>& degrees, Index cell) {
-  const Index last = std::ssize(degrees) - 1;
-  if (last == 0) return {1, 1};
-  const auto after = [&](Index i) { return longitude_difference(degrees[i], degrees[i + 1]); };
-  return {after(std::max<Index>(cell - 1, 0)), after(std::min(cell, last - 1))};
-}
-
-double band_height(const std::vector<double>& latitudes, Index row) {
-  const auto [before, after] = distances_to_neighbours(latitudes, row);
-  const auto sine = [](double edge) { return std::sin(std::clamp(edge, -90.0, 90.0) * kRadiansPerDegree); };
-  return std::abs(sine(latitudes[row] + after / 2) - sine(latitudes[row] - before / 2));
-}
-
-}  // namespace
 
 Angle::Angle(double in_degrees)
     : degrees(in_degrees),
@@ -35,7 +16,7 @@ Angle::Angle(double in_degrees)
       cos(static_cast<float>(std::cos(in_degrees * kRadiansPerDegree))) {}
 
 bool Geography::is_known(const Grid& grid) {
-  return (grid.y.geographic && grid.x.geographic) || !grid.coordinate_samples.empty();
+  return (grid.y.geographic && grid.x.geographic) || !grid.coordinate_samples.empty() || !grid.latitudes.empty();
 }
 
 Geography::Geography(const Series& series, const Options& options)
@@ -56,6 +37,14 @@ Geography::Geography(const Series& series, const Options& options)
       const auto [before, after] = distances_to_neighbours(grid.x.values, column);
       widths_.push_back(std::abs(before + after) / 2);
     }
+    return;
+  }
+  if (const Grid& grid = *series.grid; grid.is_flat) {
+    if (options.with_areas) areas_ = cell_areas(grid);  // First, so that its working memory is free again.
+    latitudes_.reserve(columns_);
+    longitudes_.reserve(columns_);
+    for (const double degrees : grid.latitudes) latitudes_.emplace_back(degrees);
+    for (const double degrees : grid.longitudes) add_longitude(degrees);
     return;
   }
   const auto add_row = [&](Index /*row*/, std::span<const float> latitudes, std::span<const float> longitudes) {
@@ -111,7 +100,7 @@ double Geography::mean_area(const Walk& rows, const Walk& columns) const {
   double count = 0;
   for (Index y = 0; y < rows.count; ++y) {
     for (Index x = 0; x < columns.count; ++x) {
-      const double cell = area_from_neighbours(rows.cells(y), columns.cells(x));
+      const double cell = area(rows.cells(y), columns.cells(x));
       if (std::isnan(cell)) continue;
       sum += cell;
       count += 1;
@@ -122,7 +111,8 @@ double Geography::mean_area(const Walk& rows, const Walk& columns) const {
 
 Index Geography::size_bytes() const {
   return static_cast<Index>((latitudes_.capacity() + longitudes_.capacity()) * sizeof(Angle) +
-                            (heights_.capacity() + widths_.capacity()) * sizeof(double));
+                            (heights_.capacity() + widths_.capacity()) * sizeof(double) +
+                            areas_.capacity() * sizeof(float));
 }
 
 }  // namespace gridstream

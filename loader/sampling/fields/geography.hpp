@@ -23,7 +23,8 @@ class Geography {
   struct Options {
     std::optional<double> west;  ///< Puts longitudes into the 360 degrees east of this.
     Index budget_bytes = 0;
-    Index index_bytes = 0;  ///< Of the budget, in use already.
+    Index index_bytes = 0;    ///< Of the budget, in use already.
+    bool with_areas = false;  ///< Those of a flat grid take time to work out, so they are known only if asked for.
   };
 
   /// Whether a grid has latitudes and longitudes, along its axes or for each cell.
@@ -44,6 +45,7 @@ class Geography {
 
   /// In proportion to the cell's area. Its edges lie halfway to its neighbours, and end at the poles.
   [[nodiscard]] double area(Index row, Index column) const {
+    if (!areas_.empty()) return areas_[column];
     return is_rectilinear_ ? heights_[row] * widths_[column] : area_from_neighbours(row, column);
   }
 
@@ -59,6 +61,7 @@ class Geography {
   Index rows_, columns_;
   std::vector<Angle> latitudes_, longitudes_;
   std::vector<double> heights_, widths_;  ///< If rectilinear: the change of sin(latitude), and degrees of longitude.
+  std::vector<float> areas_;              ///< Of a flat grid.
 };
 
 }  // namespace gridstream

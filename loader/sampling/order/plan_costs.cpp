@@ -95,7 +95,10 @@ ShufflePlan PlanCosts::finish(ShufflePlan plan, DecodeCost decoding) const {
   plan.seconds = decoding.seconds + kConverting * needed_bytes_;
   if (plan.holding == Holding::cutouts) plan.seconds += kCutting * needed_bytes_;
   if (plan.holding == Holding::disk) {
-    const double tile_bytes = tile_waste(split_.sampler.y().patch, split_.sampler.x().patch) * needed_bytes_;
+    const bool is_flat = split_.footprints[0].extent().series->grid->is_flat;
+    const Index columns = split_.sampler.x().patch;
+    const double tile_bytes =
+        (is_flat ? row_tile_waste(columns) : tile_waste(split_.sampler.y().patch, columns)) * needed_bytes_;
     plan.seconds += kWritingTiles * decoding.bytes + kReadingTiles * tile_bytes;
   }
   return plan;

@@ -1,6 +1,7 @@
 #include "loader/sampling/order/read_costs.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "loader/engine/disk/pool_file.hpp"
@@ -41,7 +42,10 @@ double seconds_per_byte(const Layout& layout) {
 }  // namespace
 
 ReadCosts::ReadCosts(const SplitSamples& split, Holding holding) : split_(split), holding_(holding) {
-  std::set<std::tuple<Index, const Layout*, std::vector<Position>>> seen;
+  using Use = std::tuple<Index, const Layout*, std::vector<Position>>;
+  std::set<Use> seen;
+  std::set<Use> seen_slices;
+  std::map<Use, std::size_t> places;  // Among the arrays.
   for (Index field = 0; field < std::ssize(split.footprints); ++field) {
     const Footprint& footprint = split.footprints[field];
     const Extent& extent = footprint.extent();
@@ -53,14 +57,20 @@ ReadCosts::ReadCosts(const SplitSamples& split, Holding holding) : split_(split)
         for (int axis = 0; axis < layout.rank(); ++axis) position[axis] /= layout.chunk[axis];
         chunks.insert(position);
       }
-      if (!seen.emplace(split.anchors.series_group(field), &layout, std::vector(chunks.begin(), chunks.end())).second)
+      const Use use{split.anchors.series_group(field), &layout, std::vector(chunks.begin(), chunks.end())};
+      const bool is_new_slice = variable.description->slice_at &&
+                                seen_slices.emplace(std::get<0>(use), &layout, segment->placement->channels).second;
+      if (!seen.insert(use).second) {
+        if (is_new_slice && places.contains(use)) arrays_[places[use]].channels += variable.channels.size();
         continue;
+      }
       if (holding != Holding::pieces && (variable.is_static || footprint.field().is_static)) {
-        const Index rows = layout.shape[layout.y_axis];
+        const Index rows = layout.rows();
         const Index columns = layout.shape[layout.x_axis];
         static_bytes_ += static_cast<double>(product({rows, columns, variable.channels.size(), variable.cell_bytes}));
       } else {
-        arrays_.push_back({field, &variable, segment, std::ssize(chunks)});
+        places[use] = arrays_.size();
+        arrays_.push_back({field, &variable, segment, std::ssize(chunks), variable.channels.size()});
       }
     }
   }
@@ -68,10 +78,10 @@ ReadCosts::ReadCosts(const SplitSamples& split, Holding holding) : split_(split)
 
 ReadCosts::Unit ReadCosts::unit_of(const ArrayUse& array, const Layout& layout) const {
   const PieceShape piece{layout};
-  const auto channels = static_cast<double>(array.variable->channels.size());
+  const auto channels = static_cast<double>(array.channels);
   const auto decoding = [&](double bytes) { return DecodeCost{bytes, bytes * seconds_per_byte(layout)}; };
   Unit unit{.steps = layout.chunk_steps(),
-            .rows = layout.chunk[layout.y_axis],
+            .rows = layout.chunk_rows(),
             .columns = layout.chunk[layout.x_axis],
             .decoding = decoding(static_cast<double>(layout.chunk_bytes()) * static_cast<double>(array.channel_chunks)),
             .piece_steps = piece.steps,
@@ -101,7 +111,7 @@ ReadCosts::Unit ReadCosts::unit_of(const ArrayUse& array, const Layout& layout) 
 
 double ReadCosts::requests_for(const ArrayUse& array, const Layout& layout, const Unit& unit) const {
   const auto chunks = static_cast<double>(array.channel_chunks);
-  const auto channels = static_cast<double>(array.variable->channels.size());
+  const auto channels = static_cast<double>(array.channels);
   const bool decodes_alone = PieceShape{layout}.decodes_alone;
   if (holding_ != Holding::cutouts) return decodes_alone ? 2 * channels : chunks;  // A table, and then the blocks.
   // For cutouts, one request takes what lies side by side: the blocks under a patch, or a row of tiles.
@@ -111,7 +121,7 @@ double ReadCosts::requests_for(const ArrayUse& array, const Layout& layout, cons
   };
   if (decodes_alone) {
     const double tables = layout.scheme->traits().own_decoding ? 0 : chunks;
-    return (tables + channels) / side_by_side(footprint.rows(), unit.rows, layout.shape[layout.y_axis]);
+    return (tables + channels) / side_by_side(footprint.rows(), unit.rows, layout.rows());
   }
   if (layout.scheme->traits().has_object_per_chunk) return chunks;
   return chunks / side_by_side(footprint.columns(), unit.columns, layout.shape[layout.x_axis]);
@@ -284,7 +294,7 @@ double ReadCosts::needed_bytes() const {
   for (const ArrayUse& array : arrays_) {
     split_.anchors.steps_in_use({0, 1}, array.field, steps);
     const Index map_bytes =
-        product({split_.footprints[array.field].cells(), array.variable->channels.size(), array.variable->cell_bytes});
+        product({split_.footprints[array.field].cells(), array.channels, array.variable->cell_bytes});
     for (const Range range : steps) needed += static_cast<double>(range.size()) * static_cast<double>(map_bytes);
   }
   return needed;

@@ -73,6 +73,7 @@ class ReadCosts {
     const Variable* variable;
     const Segment* segment;  ///< A typical one.
     Index channel_chunks;
+    Index channels;  ///< Of the variable, and of those that are other slices of the same chunks.
   };
 
   /// What is decoded at once for an array, with all the channels in use: as a rule, a chunk.

@@ -26,7 +26,7 @@ PassRequest computed_request(const PassInput& input, Index channel) {
   const Extent& extent = input.extent;
   Digest digest = extent.digest_of_times();
   digest.add(input.footprint->extent().digest_of_times().value());
-  digest.add(std::as_bytes(std::span{input.program->ops[channel]})).add(std::as_bytes(std::span{input.row_weights}));
+  digest.add(std::as_bytes(std::span{input.program->ops[channel]})).add(std::as_bytes(std::span{input.weights}));
   for (const TimeOffset& lag : difference_lags(input.field())) digest.add(format_time_offset(lag));
   std::vector<float> cells(extent.columns);
   for (Index row = 0; row < extent.rows; ++row) {
@@ -57,7 +57,7 @@ ChannelStatistics computed_statistics(Engine& engine, const PassInput& input, In
   std::atomic<Index> cells_read = 0;
   const auto summarise_step = [&](Index i, const Workers::Stop& stop) {
     ValueReader{engine.pool(), input, cells_read}.read(
-        map_at(steps[i]), stop, [&](const Sweep::Strip& strip) { add_strip(moments[i], strip, input.row_weights); });
+        map_at(steps[i]), stop, [&](const Sweep::Strip& strip) { add_strip(moments[i], strip, input.weights); });
   };
   engine.run(fmt::format("{}: {}", input.task, input.field().channel_name(channel)), std::ssize(steps),
              memory ? 1 + helpers : 1, summarise_step);

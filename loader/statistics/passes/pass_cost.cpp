@@ -41,7 +41,14 @@ void add_steps(PassCost& cost, const PassInput& input, Index variable_number, In
   const Index spanned_steps = mul_add_div(steps, extent.steps.size(), 0, input.steps_read());
   const Index chunks_in_time =
       std::min(steps * terms, variable.is_static ? 1 : ceil_div(spanned_steps, layout.chunk_steps()));
-  const Index decoded_bytes = product({chunks_in_time, std::ssize(channel_chunks), layout.chunk_bytes(),
+  // The slices of one array have a share each of its chunks.
+  const auto is_in_array = [&](Index other) {
+    return input.series().variables[other].description->shared_layout == variable.description->shared_layout;
+  };
+  const Index sharers = variable.description->shared_layout
+                            ? std::count_if(input.variables.begin(), input.variables.end(), is_in_array)
+                            : 1;
+  const Index decoded_bytes = product({chunks_in_time, std::ssize(channel_chunks), layout.chunk_bytes() / sharers,
                                        chunks_touched(segment, {extent.cells.y, extent.rows}, true),
                                        chunks_touched(segment, {extent.cells.x, extent.columns}, false)});
   const Index used_bytes =

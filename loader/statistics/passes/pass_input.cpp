@@ -81,6 +81,18 @@ Index PassInput::channels_read() const {
   return channels;
 }
 
+std::vector<Range> PassInput::variables_by_array() const {
+  const auto array_of = [&](Index variable) { return series().variables[variable].description->shared_layout; };
+  std::vector<Range> groups;
+  for (const Index variable : variables) {
+    const bool joins = !groups.empty() && groups.back().end == variable && array_of(variable) &&
+                       array_of(variable) == array_of(variable - 1);
+    if (!joins) groups.push_back({variable, variable});
+    ++groups.back().end;
+  }
+  return groups;
+}
+
 Index count_steps(const Extent& extent, Range steps) {
   if (!extent.kept) return steps.size();
   return std::count(extent.kept->begin() + steps.begin, extent.kept->begin() + steps.end, true);

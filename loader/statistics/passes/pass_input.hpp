@@ -14,9 +14,9 @@ struct PassInput {
   const Footprint* footprint = nullptr;
   Extent extent;  ///< The footprint's, without the steps that a sample leaves out.
   const Program* program = nullptr;
-  Index transforms = 0;             ///< How many of the field's the program holds.
-  std::vector<Index> variables;     ///< Those that are read, in order. The others' channels count no cells.
-  std::vector<double> row_weights;  ///< Empty if all rows weigh the same.
+  Index transforms = 0;          ///< How many of the field's the program holds.
+  std::vector<Index> variables;  ///< Those that are read, in order. The others' channels count no cells.
+  std::vector<double> weights;   ///< Of each row; on a flat grid, of each cell. Empty if all weigh the same.
 
   /// Under statistics.steps: the steps that are read, in order. Empty if all are.
   std::vector<Index> sample;
@@ -36,6 +36,9 @@ struct PassInput {
   [[nodiscard]] const Series& series() const { return *extent.series; }
   [[nodiscard]] Index steps_read() const { return sample.empty() ? split_steps : std::ssize(sample); }
   [[nodiscard]] Index channels_read() const;
+
+  /// Those that are read, each by itself, except for neighbours that are slices of one array and share its chunks.
+  [[nodiscard]] std::vector<Range> variables_by_array() const;
 };
 
 /// How many of some steps an extent has.

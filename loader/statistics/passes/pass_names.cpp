@@ -47,6 +47,7 @@ void add_place(Digest& digest, const PassInput& input, const Variable::Location&
   for (const AxisMap& axis :
        {placement.cells.y.after(input.extent.cells.y), placement.cells.x.after(input.extent.cells.x)}) {
     digest.add(axis.first).add(axis.step);
+    if (axis.listed) digest.add(axis.listed->digest);
   }
 }
 
@@ -152,7 +153,7 @@ PassRequest version_1_request(const PassInput& input, const Job& job) {
 PassRequest for_statistics(PassRequest request, const PassInput& input) {
   request.kind = "statistics";
   request.channels = std::ssize(input.series().channels);
-  request.describes.emplace_back("weight", input.row_weights.empty() ? "uniform" : "area");
+  request.describes.emplace_back("weight", input.weights.empty() ? "uniform" : "area");
   if (const auto& square = input.score_square) {
     request.describes.emplace_back("score_square", fmt::format("{} x {}", (*square)[0], (*square)[1]));
     request.array_bytes = input.extent.steps.size() * product(squares_of(input.extent, *square)) * Index{sizeof(Score)};
@@ -189,7 +190,7 @@ std::string recipe_of(const PassInput& input, Range variables) {
     for (Index variable = variables.begin; variable < variables.end; ++variable)
       digest.add(climatology->digest_of(variable));
   }
-  digest.add(input.extent.rows).add(input.extent.columns).add(std::as_bytes(std::span{input.row_weights}));
+  digest.add(input.extent.rows).add(input.extent.columns).add(std::as_bytes(std::span{input.weights}));
   if (input.score_square) digest.add(std::as_bytes(std::span{*input.score_square}));
   return digest.add(std::ssize(input.sample)).hex();
 }

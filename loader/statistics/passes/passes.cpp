@@ -21,7 +21,7 @@ std::optional<PassResult> saved_statistics(const PassInput& input, const PassReq
 
 /// A cache's summaries are of all its plain values.
 bool summaries_could_serve(const PassInput& input) {
-  return input.transforms == 0 && input.row_weights.empty() && version_1_could_serve(input);
+  return input.transforms == 0 && input.weights.empty() && version_1_could_serve(input);
 }
 
 ChannelStatistics stand_in() { return {.count = 1, .std = 1, .max = 1}; }

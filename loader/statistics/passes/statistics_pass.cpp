@@ -23,6 +23,23 @@ Score score_of(std::span<const float> cells) {
   return sum;
 }
 
+Moments weighted_moments(std::span<const float> cells, std::span<const double> weights) {
+  Moments moments;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (!std::isfinite(cells[i])) continue;
+    ++moments.count;
+    moments.weight += weights[i];
+    moments.sum += weights[i] * cells[i];
+    moments.min = std::min(moments.min, cells[i]);
+    moments.max = std::max(moments.max, cells[i]);
+  }
+  const double mean = moments.mean();
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (std::isfinite(cells[i])) moments.squares += weights[i] * (cells[i] - mean) * (cells[i] - mean);
+  }
+  return moments;
+}
+
 /// Adds a strip to the scores in the file. Tiles begin on the edges of squares, so no two threads share one.
 void add_scores(const Sweep::Strip& strip, const Extent& extent, const ScoreOutput& out) {
   const auto squares = squares_of(extent, out.square);
@@ -143,7 +160,7 @@ class Rounds {
 
   void summarise_tile(Task& task, const Workers::Stop& stop) {
     ValueReader{engine_.pool(), input_, cells_read_}.read(task.tile, stop, [&](const Sweep::Strip& strip) {
-      add_strip(task.moments[place_in(*task.open, strip)], strip, input_.row_weights);
+      add_strip(task.moments[place_in(*task.open, strip)], strip, input_.weights);
       if (array_ != nullptr) add_scores(strip, input_.extent, {*array_, *input_.score_square});
     });
   }
@@ -166,11 +183,13 @@ Moments moments_of(std::span<const float> cells, double weight) {
           part.max};
 }
 
-void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights) {
-  if (row_weights.empty()) return moments.add(moments_of(strip.cells));
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> weights) {
+  if (weights.empty()) return moments.add(moments_of(strip.cells));
+  if (strip.window.series->grid->is_flat)
+    return moments.add(weighted_moments(strip.cells, weights.subspan(strip.columns.begin)));
   for (Index row = 0; row < strip.rows.size(); ++row) {
     moments.add(moments_of(strip.cells.subspan(row * strip.columns.size(), strip.columns.size()),
-                           row_weights[strip.rows.begin + row]));
+                           weights[strip.rows.begin + row]));
   }
 }
 

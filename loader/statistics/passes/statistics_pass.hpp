@@ -20,8 +20,8 @@ struct ScoreOutput {
 /// Of the finite values among some cells, each of which has this weight.
 Moments moments_of(std::span<const float> cells, double weight = 1);
 
-/// `row_weights` may be empty.
-void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> row_weights);
+/// `weights` may be empty.
+void add_strip(Moments& moments, const Sweep::Strip& strip, std::span<const double> weights);
 
 std::vector<ChannelStatistics> to_statistics(const Series& series, std::span<const Moments> channels);
 

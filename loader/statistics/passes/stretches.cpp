@@ -34,7 +34,7 @@ Stretches::Stretches(const PassInput& input) : input_(input) {
   if (input.score_square) {
     add_group({0, std::ssize(input.series().variables)});
   } else {
-    for (const Index variable : input.variables) add_group({variable, variable + 1});
+    for (const Range variables : input.variables_by_array()) add_group(variables);
   }
 }
 

@@ -242,7 +242,8 @@ class ZarrReader final : public ArrayReader {
 
 SavedScheme Scheme::save() const {
   SavedScheme saved{.format = std::string{kFormatName},
-                    .numbers = {separator, index_first ? 1 : 0, index_checksum ? 1 : 0, static_cast<Index>(fill)},
+                    .numbers = {separator, index_first ? 1 : 0, index_checksum ? 1 : 0, static_cast<Index>(fill),
+                                has_added_axis ? 1 : 0},
                     .texts = {folder, prefix}};
   saved.numbers.insert(saved.numbers.end(), shard.begin(), shard.end());
   return saved;
@@ -257,6 +258,7 @@ std::shared_ptr<const Scheme> Scheme::load(const SavedScheme& saved) {
   scheme->index_first = *number++ != 0;
   scheme->index_checksum = *number++ != 0;
   scheme->fill = static_cast<Word>(*number++);
+  scheme->has_added_axis = *number++ != 0;
   scheme->shard.assign(number, saved.numbers.end());
   return scheme;
 }

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/hash.hpp"
+#include "readers/formats/zarr/anemoi.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "readers/formats/zarr/consolidated.hpp"
 #include "readers/formats/zarr/metadata.hpp"
@@ -26,7 +27,9 @@ class ZarrContainer final : public Container {
       add_node("", 0);
     }
     if (!marks_) place_dimensions();
-    set_contents(marks_ ? "gridstream cache" : fmt::format("Zarr v{}", version_3_ ? 3 : 2), false, std::move(found_));
+    std::string format = marks_ ? "gridstream cache" : fmt::format("Zarr v{}", version_3_ ? 3 : 2);
+    if (!marks_ && zarr::present_as_anemoi(file, groups_[""], found_)) format = "anemoi dataset";
+    set_contents(std::move(format), false, std::move(found_));
   }
 
   [[nodiscard]] Attributes group_attributes(const std::string& group) const override {
@@ -37,7 +40,9 @@ class ZarrContainer final : public Container {
   [[nodiscard]] std::vector<Number> read_numbers(const Array& array, const Position& start,
                                                  Index count) const override {
     require_readable(array);
-    return read_numbers_from_chunks(file_, array, start, count);
+    std::vector<Number> numbers = read_numbers_from_chunks(file_, array, start, count);
+    zarr::blank_missing_dates(array, numbers);
+    return numbers;
   }
 
   [[nodiscard]] std::vector<std::string> read_text(const Array& array) const override {
@@ -48,6 +53,7 @@ class ZarrContainer final : public Container {
   [[nodiscard]] bool has_holes(const Array& /*array*/) const override { return false; }
 
   [[nodiscard]] std::optional<DimensionNames> known_dimensions(const Array& array) const override {
+    if (array.slice) return zarr::anemoi_dimensions(array);
     if (!marks_ || array.rank() < 2) return std::nullopt;
     const auto& names = array.dimensions;
     return DimensionNames{names[0] == marks_->time_dimension ? names[0] : "none", names[names.size() - 2],
@@ -135,6 +141,10 @@ class ZarrContainer final : public Container {
     }
     groups_[folder] = zarr::to_attributes(attributes);
     if (depth == kDeepestGroup) return;
+    if (depth == 0 && is_laid_out_as_anemoi()) {  // They have no consolidated metadata, and a web server no listing.
+      for (const std::string name : zarr::kAnemoiArrays) add_node(name + "/", 1);
+      return;
+    }
     for (const FolderEntry& entry : consolidated_ ? consolidated_->list(folder) : file_.child(folder).list()) {
       if (entry.name.starts_with('.')) continue;
       if (entry.is_folder) add_node(folder + entry.name + "/", depth + 1);
@@ -144,6 +154,14 @@ class ZarrContainer final : public Container {
         lost.problem = "is a link that leads nowhere; restore what it points to";
       }
     }
+  }
+
+  [[nodiscard]] bool is_laid_out_as_anemoi() const {
+    const auto has = [&](const std::string& array) {
+      return has_document(array + (version_3_ ? "/zarr.json" : "/.zarray"));
+    };
+    return zarr::names_variables(groups_.at("")) && has("data") && has("dates") &&
+           (has("latitudes") || has("latitude"));
   }
 
   void name_lone_array() {

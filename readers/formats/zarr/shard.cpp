@@ -34,7 +34,8 @@ std::pair<Index, Index> summary_counts(const Layout& layout) {
 
 std::string key_at(const Layout& layout, const Position& position) {
   std::string key = scheme_of(layout).prefix;
-  for (int axis = 0; axis < layout.rank(); ++axis) {
+  const int stored_rank = layout.rank() - (scheme_of(layout).has_added_axis ? 1 : 0);
+  for (int axis = 0; axis < stored_rank; ++axis) {
     if (axis > 0) key += scheme_of(layout).separator;
     key += std::to_string(position[axis]);
   }

@@ -35,7 +35,8 @@ struct GRIDSTREAM_API Tensor {
   /// [samples, times]; kNoTime where there is no date.
   std::span<const Time> times;
   Calendar calendar = Calendar::standard;
-  /// [samples, rows] and [samples, columns]; for points, both [samples, points], and NaN for padding.
+  /// [samples, rows] and [samples, columns]; for points, both [samples, points], and NaN for padding. On a flat
+  /// grid that has positions, both are [samples, columns]: each cell's latitude, and its longitude.
   std::span<const double> y, x;
   /// Of each channel's physical values, before any transform. Empty where the files give none.
   std::span<const std::string> units;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace gridstream {
+
+/// For each point, given in degrees, the area of the unit sphere that is nearer to it than to any other. At the edge of
+/// a mesh a cell reaches as far outwards as it does inwards. Points that coincide share their area, and one without a
+/// position has NaN.
+std::vector<float> voronoi_areas(std::span<const double> latitudes, std::span<const double> longitudes);
+
+}  // namespace gridstream
