@@ -149,7 +149,7 @@ ChunkPool::Entry* ChunkPool::add_entry(const Key& key, Index size_bytes) {
 void ChunkPool::load(const Request& request, Entry& wanted, std::unique_lock<std::mutex>& lock,
                      ReadCounters& counters) {
   const Layout& layout = *request.source.layout;
-  const PieceShape shape{layout};
+  const PieceShape shape = PieceShape::in_pool(request.source);
   const bool needs_scratch = Scratch::bytes_for(layout) > 0;
   std::unique_ptr<Scratch> scratch;
   if (needs_scratch) {
@@ -195,7 +195,7 @@ void ChunkPool::load(const Request& request, Entry& wanted, std::unique_lock<std
 
 ChunkPool::Pin ChunkPool::acquire(const Request& request, bool wait, ReadCounters& counters) {
   const Layout& layout = *request.source.layout;
-  const PieceShape shape{layout};
+  const PieceShape shape = PieceShape::in_pool(request.source);
   const Key key{request.source.file.get(), &layout, layout.chunk_number(request.chunk) * shape.count + request.piece};
   if (Entry* entry = table_.pin(key)) return {*this, *entry};
   std::unique_lock lock{mutex_};

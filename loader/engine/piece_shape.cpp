@@ -1,6 +1,7 @@
 #include "loader/engine/piece_shape.hpp"
 
 #include "core/memory.hpp"
+#include "readers/codecs/blosc_blocks.hpp"
 #include "readers/formats/array_reader.hpp"
 
 namespace gridstream {
@@ -33,6 +34,22 @@ PieceShape::PieceShape(const Layout& layout) : steps(layout.chunk_steps()), size
   steps = ceil_div(steps, count);
   count = ceil_div(layout.chunk_steps(), steps);
   size_bytes = steps * step_bytes;
+}
+
+PieceShape PieceShape::in_pool(const Source& source) {
+  constexpr Index kLeastBlocks = 8;  // So that the unused end of the last one hardly counts.
+  const Layout& layout = *source.layout;
+  PieceShape shape{layout};
+  const bool has_long_chunks = layout.y_axis < 0 || layout.holds_variables;
+  if (!has_long_chunks || !accepts_parts(layout) || layout.x_axis != layout.rank() - 1) return shape;
+  const Index block = blosc_block_bytes(layout);
+  const bool has_blocks =
+      block > 0 && block % gridstream::size_bytes(layout.type) == 0 && layout.chunk_bytes() >= kLeastBlocks * block;
+  if (!has_blocks || source.file->is_remote()) return shape;
+  shape.count = ceil_div(layout.chunk_bytes(), block);
+  shape.size_bytes = block;
+  shape.decodes_alone = shape.is_block = true;
+  return shape;
 }
 
 }  // namespace gridstream

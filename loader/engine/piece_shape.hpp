@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/formats/layout.hpp"
+#include "readers/formats/source.hpp"
 
 namespace gridstream {
 
@@ -15,8 +15,14 @@ struct PieceShape {
   Index count = 1;  ///< In a chunk.
   Index size_bytes = 0;
   bool decodes_alone = false;  ///< Without the rest of its chunk. So do some of its rows.
+  bool is_block = false;
 
   explicit PieceShape(const Layout& layout);
+
+  /// As the pool really cuts a source's chunks. That is as planned, except for the large blosc chunks of a local flat
+  /// grid or anemoi dataset. Their pieces are their blocks, wherever maps end: threads then share the decoding of one
+  /// chunk, and skip the variables and cells that nobody wants.
+  static PieceShape in_pool(const Source& source);
 
   [[nodiscard]] Index cost_bytes() const { return pool_cost(size_bytes); }
 

@@ -11,6 +11,8 @@ namespace {
 
 /// Enough work to dwarf the cost of handing it to a thread, and small enough that a batch has work for many.
 constexpr Index kItemCells = 64 * kKiB;
+/// Where pieces are blocks, neighbouring maps share one. Items of several blocks keep threads out of each other's way.
+constexpr Index kItemCellsOfBlocks = 512 * kKiB;
 constexpr Index kMostTasksPerItem = 64;
 
 /// The centres of `count` output cells along one axis: every `stride`th from `origin` on, or the means of `side` cells.
@@ -65,7 +67,10 @@ BatchAssembler::FieldWork BatchAssembler::plan_work(Index field) const {
   if (format.points) return {.tasks = format.planes / format.times / format.channels};
   const Index planes_per_task = format.reference == FieldFormat::Reference::none ? 1 : format.times;
   const Index cells_per_task = product({planes_per_task, format.staged_rows, format.staged_columns});
-  FieldWork work{format.planes / planes_per_task, std::clamp<Index>(kItemCells / cells_per_task, 1, kMostTasksPerItem),
+  const auto& variables = plan_.footprints[field].field().series.variables;
+  const bool has_blocks = !variables.empty() && PieceShape::in_pool(variables[0].segments[0].source).is_block;
+  const Index item_cells = has_blocks ? kItemCellsOfBlocks : kItemCells;
+  FieldWork work{format.planes / planes_per_task, std::clamp<Index>(item_cells / cells_per_task, 1, kMostTasksPerItem),
                  calibration_.programs[field].ops};
   for (std::vector<Op>& ops : work.direct_ops)
     std::erase_if(ops, [](const Op& op) { return op.kind == Op::Kind::none; });

@@ -86,7 +86,7 @@ template <class Archive>
 void serialize(Archive& archive, Layout& l) {
   SavedScheme scheme = l.scheme->save();
   archive(l.array, l.stored_type, l.type, l.swapped, l.shape, l.extent, l.chunk, l.filters, l.time_axis, l.y_axis,
-          l.x_axis, l.merge_axis, scheme.format, scheme.numbers, scheme.texts);
+          l.x_axis, l.merge_axis, l.holds_variables, scheme.format, scheme.numbers, scheme.texts);
   if constexpr (Archive::is_loading::value) l.scheme = load_scheme(scheme);
 }
 

@@ -101,6 +101,7 @@ class Describer {
     Layout& layout = description.layout = array.layout;
     if (array.slice) {
       layout.array = array.slice->array;
+      layout.holds_variables = true;
       description.slice_at = Position{};
       (*description.slice_at)[array.slice->axis] = array.slice->position;
     }

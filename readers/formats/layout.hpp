@@ -27,7 +27,8 @@ struct Layout : ChunkCoding {
   int time_axis = -1;
   int y_axis = -1;  ///< A list of cells has none, and is one row.
   int x_axis = -1;
-  int merge_axis = -1;  ///< ERA5's expver: its slices are each other's gaps, and are read as one.
+  int merge_axis = -1;           ///< ERA5's expver: its slices are each other's gaps, and are read as one.
+  bool holds_variables = false;  ///< Several are slices of it.
 
   [[nodiscard]] Decoding decoding() const { return scheme->traits().decoding; }
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }

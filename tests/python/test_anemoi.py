@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numcodecs
 import numpy as np
 import pytest
 import xarray
@@ -10,6 +11,7 @@ import zarr
 
 import gridstream
 from helpers import cli, cli_json
+from serving import point_at, serve_over_tls
 
 NAMES = ["2t", "t_850", "latitude"]
 DATES = np.datetime64("1969-12-31T00", "s") + np.arange(10) * np.timedelta64(6, "h")
@@ -33,7 +35,7 @@ def write_dataset(shape=(48,), members=1, chunk_cells=48, missing=(), skew=0, **
     lists = {"dates": DATES, "latitudes": lat, "longitudes": lon, "mean": [1.0, 2, 3], "stdev": [4.0, 5, 6]}
     lists |= {"minimum": [-1.0, -2, -3], "maximum": [1.0, 2, 3], "statistics_tendencies_6h_stdev": [7.0, 8, 9]}
     for name, numbers in lists.items():
-        root.create_array(name, data=np.array(numbers))
+        root.create_array(name, data=np.array(numbers), chunks=(13,))
     return values, lat, lon
 
 
@@ -101,11 +103,41 @@ def test_saved_statistics_normalise_states_and_tendencies():
         normalised({"std": "a.zarr/statistics_tendencies_1h_stdev"})
 
 
+def test_a_web_server_that_lists_nothing_serves_a_dataset_and_its_statistics(monkeypatch):
+    values, _, _ = write_dataset(shape=(6, 8), skew=0.1)
+    with serve_over_tls(".") as (url, certificate):
+        point_at(monkeypatch, url)
+        monkeypatch.setenv("CURL_CA_BUNDLE", str(certificate))
+        data = gridstream.open(f"{url}/a.zarr", transform=[{"normalise": {"std": f"{url}/a.zarr/stdev"}}])
+        found = data.batch([(2, 0, 0)])["data"].numpy().reshape(3, 48)
+    np.testing.assert_allclose(found, values[2, :, 0] / [[4], [5], [6]], atol=1e-6)
+
+
 def test_the_variables_of_a_chunk_are_decoded_together():
     values, _, _ = write_dataset()
     assert cli_json("bench", "a.zarr", "--batch", 2, "--batches", 5)["read_amplification"] <= 1
     found = gridstream.open("a.zarr").statistics()
     np.testing.assert_allclose([channel.std for channel in found], values.std(axis=(0, 2, 3), dtype="f8"), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(301 * 400,), (301, 400)])
+def test_only_the_blocks_of_a_large_chunk_that_are_wanted_are_decoded(shape):
+    values = (np.arange(2 * 12 * 301 * 400, dtype="f4") % 100_003).reshape(2, 12, 1, -1)
+    root = zarr.open_group("a.zarr", mode="w", zarr_format=2)
+    root.attrs.update(variables=list("abcdefghijkl"), field_shape=list(shape))
+    root.create_array("data", data=values, chunks=(1, *values.shape[1:]), compressors=numcodecs.Blosc("lz4", 5))
+    lat, lon = np.meshgrid(np.linspace(75, -75, 301), np.arange(400) * 0.9, indexing="ij")
+    for name, numbers in {"dates": DATES[:2], "latitudes": lat.ravel(), "longitudes": lon.ravel()}.items():
+        root.create_array(name, data=numbers)
+
+    maps = values.reshape(2, 12, -1, shape[-1])
+    turned = {"lat": "ascending"} if len(shape) == 2 else {}
+    for stride in (1, 3):
+        data = gridstream.open("a.zarr", patch={"size": "full", **turned}, subsample={"stride": stride})
+        found = data.batch([(1, 0, 0)])["data"].numpy()[0, 0]
+        np.testing.assert_array_equal(found, maps[1, :, ::-stride, ::stride])
+    report = cli_json("bench", "a.zarr", "--vars", "e", "--patch", "full", "--batch", 1, "--batches", 2)
+    assert 0 < report["read_amplification"] < 3
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/formats/zarr/chunks.hpp"
+#include "readers/formats/zarr/list_as_map.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 
 namespace gridstream::zarr {
@@ -29,7 +30,7 @@ Array* find_named(std::vector<Array>& arrays, std::initializer_list<std::string_
   return found != arrays.end() ? &*found : nullptr;
 }
 
-/// Cuts the last axis into rows and columns. Each chunk must hold whole rows, or all of them.
+/// Cuts the last axis into rows and columns. Each chunk must hold whole rows.
 void add_columns(Array& array, Index columns) {
   Layout& layout = array.layout;
   auto scheme = std::make_shared<Scheme>(scheme_of(layout));
@@ -162,13 +163,11 @@ class AnemoiDataset {
     if (shape.size() != 2 || !(shape[0] >= 2 && shape[1] >= 2) || shape[0] * shape[1] != static_cast<Number>(cells))
       return {};
     const auto columns = static_cast<Index>(shape[1]);
-    for (const Array* array : {data_, latitudes_, longitudes_}) {
-      if (cells % columns != 0 || !can_add_columns(*array, columns)) return {};
-    }
+    if (cells % columns != 0 || !can_add_columns(*data_, columns)) return {};
     add_columns(*data_, columns);
-    std::vector<Array> maps{*latitudes_, *longitudes_};
+    std::vector<Array> maps{list_as_map(*latitudes_, columns), list_as_map(*longitudes_, columns)};
     for (Array& map : maps) {
-      add_columns(map, columns);
+      map.dimensions = {"y", "x"};
       map.attributes.set(kAsList, {.text = map.name()});
       map.layout.array = "cell_" + map.name();
     }

@@ -8,6 +8,7 @@
 #include "core/lru.hpp"
 #include "readers/codecs/blosc_blocks.hpp"
 #include "readers/formats/array_reader.hpp"
+#include "readers/formats/zarr/list_as_map.hpp"
 #include "readers/formats/zarr/shard.hpp"
 #include "readers/formats/zarr/store.hpp"
 #include "storage/background.hpp"
@@ -243,7 +244,7 @@ class ZarrReader final : public ArrayReader {
 SavedScheme Scheme::save() const {
   SavedScheme saved{.format = std::string{kFormatName},
                     .numbers = {separator, index_first ? 1 : 0, index_checksum ? 1 : 0, static_cast<Index>(fill),
-                                has_added_axis ? 1 : 0},
+                                has_added_axis ? 1 : 0, list_chunk},
                     .texts = {folder, prefix}};
   saved.numbers.insert(saved.numbers.end(), shard.begin(), shard.end());
   return saved;
@@ -259,11 +260,13 @@ std::shared_ptr<const Scheme> Scheme::load(const SavedScheme& saved) {
   scheme->index_checksum = *number++ != 0;
   scheme->fill = static_cast<Word>(*number++);
   scheme->has_added_axis = *number++ != 0;
+  scheme->list_chunk = *number++;
   scheme->shard.assign(number, saved.numbers.end());
   return scheme;
 }
 
 std::unique_ptr<ArrayReader> Scheme::open(const ReadContext& context) const {
+  if (list_chunk > 0) return open_list_as_map(context);
   return std::make_unique<ZarrReader>(context);
 }
 

@@ -28,6 +28,7 @@ class Scheme final : public ChunkScheme {
   char separator = '/';
   std::vector<Index> shard;     ///< In chunks. Empty without shards.
   bool has_added_axis = false;  ///< The last axis is cut from the stored one before it, and has no part in the keys.
+  Index list_chunk = 0;         ///< For list_as_map(): the length of the stored chunks.
   bool index_first = false;
   bool index_checksum = false;
   Word fill = 0;    ///< The bytes of each cell of an absent chunk.
@@ -35,7 +36,10 @@ class Scheme final : public ChunkScheme {
 
   static std::shared_ptr<const Scheme> load(const SavedScheme& saved);
 
-  [[nodiscard]] Traits traits() const override { return {.has_tiles = true, .has_object_per_chunk = shard.empty()}; }
+  [[nodiscard]] Traits traits() const override {
+    if (list_chunk > 0) return {.decoding = Decoding::library};
+    return {.has_tiles = true, .has_object_per_chunk = shard.empty()};
+  }
   [[nodiscard]] SavedScheme save() const override;
   [[nodiscard]] std::unique_ptr<ArrayReader> open(const ReadContext& context) const override;
 };

@@ -1,0 +1,65 @@
+#include "readers/formats/zarr/list_as_map.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "readers/formats/zarr/chunks.hpp"
+
+namespace gridstream::zarr {
+namespace {
+
+constexpr Index kCellsInBand = 128 * kKiB;
+
+class ListAsMapReader final : public ArrayReader {
+ public:
+  explicit ListAsMapReader(const ReadContext& context) : ArrayReader(context), list_{.layout = layout()} {
+    auto scheme = std::make_shared<Scheme>(scheme_of(layout()));
+    list_.layout.shape = list_.layout.extent = {product(layout().shape)};
+    list_.layout.chunk = {std::exchange(scheme->list_chunk, 0)};
+    list_.layout.scheme = std::move(scheme);
+  }
+
+  std::optional<StoredChunk> locate(const Position& /*chunk*/) override { return StoredChunk{}; }
+
+  void decode(const Position& chunk, const StoredChunk& /*stored*/, std::span<const Part> parts,
+              Scratch* /*scratch*/) override {
+    const Index first = chunk[0] * product(layout().chunk);
+    const auto numbers = read_numbers_from_chunks(*source().file, list_, {first},
+                                                  std::min(product(layout().chunk), list_.cells() - first));
+    visit_stored(layout().stored_type, [&]<class T>(T /*tag*/) {
+      std::transform(numbers.begin(), numbers.end(), reinterpret_cast<T*>(parts[0].out.data()),
+                     [](Number number) { return static_cast<T>(number); });
+    });
+  }
+
+  Index edition(const Position& /*chunk*/) override { return source().file->edition(); }
+
+  /// Reading the list has done so already.
+  void vouch_for_reads() const override {}
+
+ private:
+  [[nodiscard]] std::string explain(const Position& /*chunk*/, std::string_view fault) const override {
+    return fmt::format("{}: {}; copy or write the store again", subject_of(source()), fault);
+  }
+
+  Array list_;
+};
+
+}  // namespace
+
+Array list_as_map(Array list, Index columns) {
+  Layout& layout = list.layout;
+  auto scheme = std::make_shared<Scheme>(scheme_of(layout));
+  scheme->list_chunk = layout.chunk[0];
+  layout.scheme = std::move(scheme);
+  layout.shape = layout.extent = {layout.shape[0] / columns, columns};
+  layout.chunk = {std::min(ceil_div(kCellsInBand, columns), layout.shape[0]), columns};
+  return list;
+}
+
+std::unique_ptr<ArrayReader> open_list_as_map(const ReadContext& context) {
+  return std::make_unique<ListAsMapReader>(context);
+}
+
+}  // namespace gridstream::zarr

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "readers/formats/array_reader.hpp"
+#include "readers/formats/container.hpp"
+
+namespace gridstream::zarr {
+
+/// A 1-D array of numbers as rows of `columns`, wherever its chunks end. It is slow, and meant for coordinates.
+Array list_as_map(Array list, Index columns);
+
+/// For the layout of such a map.
+std::unique_ptr<ArrayReader> open_list_as_map(const ReadContext& context);
+
+}  // namespace gridstream::zarr
