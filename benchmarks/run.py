@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import workloads
+from beside_anemoi import anemoi
 from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range, write_zarr
 from learning import learning
 from many_chunks import many_chunks
@@ -172,6 +173,7 @@ TABLES = {
     for table in (
         speed,
         weather,
+        anemoi,
         mixing,
         wide,
         learning,

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# How ./dev gets system packages, and the two Python environments under .envs/.
+# How ./dev gets system packages, and the Python environments under .envs/.
 
 BUILD_PACKAGES=(g++ ccache cmake ninja-build pkg-config libnetcdf-dev libhdf5-dev libtbb-dev libcxxopts-dev libfmt-dev
   libtomlplusplus-dev nlohmann-json3-dev libcereal-dev libhwy-dev libdeflate-dev libzstd-dev libblosc-dev
@@ -61,4 +61,14 @@ make_torch_env() {
     .envs/test/bin/python -m venv .envs/torch
   fi
   add_group torch "$1"
+}
+
+# anemoi-datasets needs Zarr 2. So it lies in an environment on top of the one with PyTorch, which has Zarr 3.
+make_anemoi_env() {
+  if [[ ! -x .envs/anemoi/bin/pip ]]; then
+    .envs/torch/bin/python -m venv .envs/anemoi
+    local packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+    .envs/torch/bin/python -c "$packages" >"$(.envs/anemoi/bin/python -c "$packages")/torch_environment.pth"
+  fi
+  add_group anemoi anemoi
 }
