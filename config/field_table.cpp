@@ -146,6 +146,11 @@ void read_field_keys(Entry entry, Field& field) {
       {"duplicates", [&](Entry e) { field.duplicates = e.parse(parse_duplicates); }},
       {"time_from_name", [&](Entry e) { field.time_from_name = e.text(); }},
       {"dims", [&](Entry e) { field.dims = read_dimension_names(e); }},
+      {"grid", [&](Entry e) { field.grid = e.parse(parse_grid_use); }},
+      {"margin", [&](Entry e) { field.margin = e.integer(); }},
+      {"samples", [&](Entry e) { field.samples = e.texts(); }},
+      {"runs", [&](Entry e) { field.runs = e.parse(parse_run_choice); }},
+      {"delay", [&](Entry e) { field.delay = e.parse(parse_duration); }},
   });
 }
 
@@ -204,7 +209,10 @@ Field read_field(Entry entry, Entry all, Index followers) {
   Field field = model;
   field.name = entry.name();
   read_field_keys(entry, field);
-  if (like) drop_inherited_for_absent_variables(entry, model, field);
+  if (!like) return field;
+  drop_inherited_for_absent_variables(entry, model, field);
+  if (field.grid != GridUse::own && !member_named(entry, "margin")) field.margin = 0;
+  if (field.runs == RunChoice::none && !member_named(entry, "delay")) field.delay = {};
   return field;
 }
 

@@ -122,6 +122,10 @@ Split read_split(Entry entry) {
       {"min_valid", [&](Entry e) { split.min_valid = e.number(); }},
       {"weight", [&](Entry e) { split.weight = read_weight(e); }},
       {"importance", [&](Entry e) { split.importance = read_importance(e); }},
+      {"select",
+       [&](Entry e) {
+         for (Entry member : e.members()) split.select[member.name()] = member.texts();
+       }},
   });
   return split;
 }
@@ -130,6 +134,12 @@ std::array<Index, 2> read_patch_size(Entry entry) {
   if (entry.items().size() == 1) return entry.items()[0].parse(parse_patch_size);
   const auto sizes = entry.items(2, R"([128, 128] or "full")");
   return {sizes[0].parse(parse_patch_size)[0], sizes[1].parse(parse_patch_size)[1]};
+}
+
+std::array<Index, 2> read_alignment(Entry entry) {
+  if (entry.items().size() == 1) return entry.items()[0].parse(parse_alignment);
+  const auto cells = entry.items(2, "4, or [4, 8] (rows, columns)");
+  return {cells[0].integer(), cells[1].integer()};
 }
 
 Patch read_patch(Entry entry) {
@@ -147,6 +157,7 @@ Patch read_patch(Entry entry) {
          patch.lon = e.choice<Patch::Longitude>({"stored", "0..360", "-180..180"});
        }},
       {"shared", [&](Entry e) { patch.shared = e.boolean(); }},
+      {"align", [&](Entry e) { patch.align = read_alignment(e); }},
   });
   return patch;
 }

@@ -46,12 +46,17 @@ class Validator {
     for (const Index size : job_.patch.size.value_or(std::array<Index, 2>{1, 1})) {
       if (size != Patch::kFull) within("patch.size", size, 1, kMaxCount);
     }
+    for (const Index cells : job_.patch.align) within("patch.align", cells, 1, 1 << 16);
     require(!job_.fields.empty(), "field", "the job has no field; add one such as [field.data] with files = \"*.nc\"");
     check_names("field", names_of(job_.fields));
     check_names("split", names_of(job_.splits));
     for (const Field& field : job_.fields) check(field);
     require(std::any_of(job_.fields.begin(), job_.fields.end(), [](const Field& f) { return !f.files.empty(); }),
             "field", "computed channels take their grid and times from data, and no field has files; add one that has");
+    const auto gives_grid = [](const Field& f) { return !f.files.empty() && f.grid == GridUse::same; };
+    require(
+        std::any_of(job_.fields.begin(), job_.fields.end(), gives_grid), key_of(job_.fields[0], "grid"),
+        "every field has this key, so none gives the job its grid; remove it from the one that patches are cut from");
     for (const Split& split : job_.splits) check(split);
     within("statistics.steps", job_.statistics.steps, 1, kMaxCount);
     if (!job_.statistics.split.empty()) located("statistics.split", [&] { find_split(job_, job_.statistics.split); });
@@ -122,8 +127,51 @@ class Validator {
     require(field.dims.y.empty() == field.dims.x.empty() && (field.dims.y.empty() || field.dims.y != field.dims.x),
             key_of(field, "dims"), "must name two different dimensions as y and x, or neither");
     check_sums_and_computed(field);
+    check_grid_use(field);
+    check_samples_and_runs(field);
     const std::string fault = find_transform_fault(field);
     require(fault.empty(), key_of(field, "transform"), fault);
+  }
+
+  void check_grid_use(const Field& field) const {
+    within(key_of(field, "margin"), field.margin, 0, kMaxCount);
+    require(field.margin == 0 || field.grid == GridUse::own, key_of(field, "margin"),
+            "applies only to a field on its own grid; add grid = \"own\"");
+    require(field.grid == GridUse::same || !field.files.empty(), key_of(field, "grid"),
+            "a field without files is computed on the job's grid; remove it");
+    if (field.grid != GridUse::nearest && field.grid != GridUse::bilinear) return;
+    require(field.computed.empty(), key_of(field, "computed"),
+            "is exact on the job's grid, so it is not interpolated; move it to a field without files");
+    const Subsample::Method method = field.subsample.method;
+    require(method == Subsample::Method::none || method == Subsample::Method::stride, key_of(field, "subsample"),
+            "an interpolated field takes only a stride; for means or points of its cells, use grid = \"own\"");
+  }
+
+  void check_samples_and_runs(const Field& field) const {
+    std::set<std::string> names;
+    for (const std::string& name : field.samples) {
+      require(!name.empty(), key_of(field, "samples"), "holds an empty name; remove it");
+      require(names.insert(name).second, key_of(field, "samples"), fmt::format("lists '{}' twice; remove one", name));
+    }
+    require(field.samples.empty() || !field.files.empty(), key_of(field, "samples"),
+            "a field without files serves every member; remove it");
+    require(field.runs == RunChoice::none || !field.files.empty(), key_of(field, "runs"),
+            "a field without files has no runs; remove it");
+    require(field.delay.count() >= 0 && field.delay.count() < kHuge, key_of(field, "delay"),
+            "must be 0 or more, since no run is known before it starts; write it like \"3h\"");
+    require(field.delay.count() == 0 || field.runs != RunChoice::none, key_of(field, "delay"),
+            "applies only to forecast runs; add runs = \"latest\"");
+  }
+
+  void check_choice_of_members(const Split& split) const {
+    std::vector<std::string> known;
+    for (const Field& field : job_.fields) known.insert(known.end(), field.samples.begin(), field.samples.end());
+    for (const auto& [name, labels] : split.select) {
+      const std::string key = key_of(split, "select." + name);
+      require(std::find(known.begin(), known.end(), name) != known.end(), key,
+              "no field has it among its `samples`; " + (known.empty() ? "add it there" : suggest(name, known)));
+      require(!labels.empty(), key, "selects nothing; list at least one label");
+    }
   }
 
   void check_lengths(const std::map<std::string, TimeOffset>& lengths, const std::string& key) const {
@@ -186,6 +234,7 @@ class Validator {
     within(key_of(split, "per_step"), split.per_step, 1, kMaxCount);
     require(split.min_valid >= 0 && split.min_valid <= 1, key_of(split, "min_valid"), "must be a share from 0 to 1");
     check_choosing(split);
+    check_choice_of_members(split);
   }
 
   void check_choosing(const Split& split) const {

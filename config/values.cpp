@@ -47,6 +47,8 @@ const std::vector<std::string>& subsample_names() {
   return names;
 }
 
+std::vector<std::string> grid_use_names() { return {"same", "own", "nearest", "bilinear"}; }
+
 }  // namespace
 
 Index find_choice(std::string_view text, const std::vector<std::string>& names) {
@@ -150,6 +152,17 @@ std::array<Index, 2> parse_patch_size(std::string_view text) {
   }
   return {sizes.front(), sizes.back()};
 }
+
+std::array<Index, 2> parse_alignment(std::string_view text) {
+  const auto cells = integers(split(lower(text), "x,"));
+  if (cells.empty() || cells.size() > 2) reject(text, "a number of cells", "4, or 4x8 (rows by columns)");
+  return {cells.front(), cells.back()};
+}
+
+GridUse parse_grid_use(std::string_view text) { return parse_choice<GridUse>(text, grid_use_names()); }
+std::string format_grid_use(GridUse use) { return grid_use_names()[static_cast<int>(use)]; }
+
+RunChoice parse_run_choice(std::string_view text) { return parse_choice<RunChoice>(text, {"none", "latest"}); }
 
 Shuffle parse_shuffle(std::string_view text) {
   const auto colon = std::min(text.find(':'), text.size());

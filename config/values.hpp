@@ -35,6 +35,9 @@ TimeOffset with_amount(const TimeOffset& unit, Index amount);
 /// "128x128", "128" or "full".
 std::array<Index, 2> parse_patch_size(std::string_view text);
 
+/// "4" or "4x8".
+std::array<Index, 2> parse_alignment(std::string_view text);
+
 /// "auto", "full", "none" or "block:STEPSxROWSxCOLUMNS:MIX".
 Shuffle parse_shuffle(std::string_view text);
 std::string format_shuffle(const Shuffle& shuffle);
@@ -45,6 +48,9 @@ std::string format_subsample(const Subsample& subsample);
 
 DType parse_dtype(std::string_view text);
 Duplicates parse_duplicates(std::string_view text);
+GridUse parse_grid_use(std::string_view text);
+std::string format_grid_use(GridUse use);
+RunChoice parse_run_choice(std::string_view text);
 
 /// "BEGIN,END" or "BEGIN/END", either of which may be empty.
 std::array<std::string, 2> parse_time_range(std::string_view text);

@@ -81,6 +81,34 @@ class Unpacker {
 /// The mean of `count` valid cells, which were summed in row-major order.
 GRIDSTREAM_SHARED float mean_of(double sum, double count) { return static_cast<float>(sum / count); }
 
+/// A place along one axis: `share` of the way from one cell to the next.
+struct Between {
+  Index cell;
+  float share;
+};
+
+GRIDSTREAM_SHARED Between between_cells(std::uint32_t position, int fraction_bits) {
+  const std::uint32_t one = 1U << fraction_bits;
+  const auto unit = same_bits<float>(static_cast<std::uint32_t>(127 - fraction_bits) << 23);  // 1 / one
+  return {position >> fraction_bits, static_cast<float>(position & (one - 1)) * unit};
+}
+
+/// Bilinear, from a plane whose cells `load` gives. A cell without weight is not loaded, so it may be missing or lie
+/// past the plane. Any other missing one makes the result missing.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <class Load>
+GRIDSTREAM_SHARED float interpolate(Load load, Index columns, Between y, Between x) {
+  const Index first = y.cell * columns + x.cell;
+  float above = load(first);
+  if (x.share != 0) above += x.share * (load(first + 1) - above);
+  if (y.share == 0) return above;
+  float below = load(first + columns);
+  if (x.share != 0) below += x.share * (load(first + columns + 1) - below);
+  return above + y.share * (below - above);
+}
+
 GRIDSTREAM_SHARED float infinite_cell() { return same_bits<float>(0x7f800000U); }
 
 inline constexpr double kLnOf2 = 0.6931471805599453;

@@ -8,7 +8,8 @@ namespace gridstream {
 Index FieldFormat::staged_bytes() const {
   const Index baselines =
       baseline ? saturating_mul(staged_planes(), aligned(product({staged_rows, staged_columns, 4}))) : 0;
-  return cells_offset() + cell_block_bytes + baselines;
+  const Index positions = is_interpolated() ? product({planes / channels / times, interpolation.positions(), 4}) : 0;
+  return cells_offset() + cell_block_bytes + baselines + positions;
 }
 
 Index FieldFormat::output_bytes() const { return product({planes, rows(), columns(), size_bytes(dtype)}); }

@@ -17,12 +17,31 @@ struct Plane {
 /// The shape of one field of a batch, on its way in and on its way out.
 ///
 /// A staged block holds all that the device needs, so that one copy moves it:
-///   a Plane for each staged plane, Op[channels][op_count], each one's stored values, and for anomalies its baseline.
+///   a Plane for each staged plane, Op[channels][op_count], each one's stored values, for anomalies its baseline,
+///   and for interpolation each sample's positions.
 ///
 /// With a difference, the planes of the output are followed by one reference plane for each sample and channel.
 struct FieldFormat {
   /// What a difference subtracts: always the reference plane, or the time before, which for the first is that plane.
   enum class Reference : std::uint8_t { none, fixed, previous };
+
+  /// An output whose cells lie between the staged ones. A sample's positions are those along y and then those along x:
+  /// one for each row and each column, or for each cell. They count staged cells, in fixed point.
+  struct Interpolation {
+    Index rows = 0;  ///< 0 for a field that is not interpolated.
+    Index columns = 0;
+    int row_bits = 0;  ///< Of the fraction.
+    int column_bits = 0;
+    bool is_by_cell = false;
+
+    [[nodiscard]] GRIDSTREAM_SHARED Index positions() const { return is_by_cell ? 2 * rows * columns : rows + columns; }
+    [[nodiscard]] GRIDSTREAM_SHARED Between y_of(const std::uint32_t* sample, Index row, Index column) const {
+      return between_cells(sample[is_by_cell ? row * columns + column : row], row_bits);
+    }
+    [[nodiscard]] GRIDSTREAM_SHARED Between x_of(const std::uint32_t* sample, Index row, Index column) const {
+      return between_cells(sample[is_by_cell ? (rows + row) * columns + column : rows + column], column_bits);
+    }
+  };
 
   Index planes = 0;  ///< Samples x times x channels, in that order.
   Index channels = 0;
@@ -39,6 +58,13 @@ struct FieldFormat {
   Reference reference = Reference::none;
   Index times = 1;
   Index derived_block_bytes = 0;  ///< The first part of the stored values: planes that the host sums or computes.
+  Interpolation interpolation;
+
+  [[nodiscard]] GRIDSTREAM_SHARED bool is_interpolated() const { return interpolation.rows > 0; }
+
+  [[nodiscard]] GRIDSTREAM_SHARED Index sample_of(Index plane) const {
+    return plane < planes ? plane / channels / times : (plane - planes) / channels;
+  }
 
   [[nodiscard]] GRIDSTREAM_SHARED Index staged_planes() const {
     return reference == Reference::none ? planes : planes + planes / times;
@@ -55,8 +81,11 @@ struct FieldFormat {
     return reference_plane(frame / times, plane % channels);
   }
 
-  [[nodiscard]] GRIDSTREAM_SHARED Index rows() const { return (staged_rows + mean_side - 1) / mean_side; }
+  [[nodiscard]] GRIDSTREAM_SHARED Index rows() const {
+    return is_interpolated() ? interpolation.rows : (staged_rows + mean_side - 1) / mean_side;
+  }
   [[nodiscard]] GRIDSTREAM_SHARED Index columns() const {
+    if (is_interpolated()) return interpolation.columns;
     return (staged_columns + mean_side * column_stride - 1) / (mean_side * column_stride);
   }
   [[nodiscard]] GRIDSTREAM_SHARED Index cells() const { return rows() * columns(); }
@@ -70,6 +99,9 @@ struct FieldFormat {
   [[nodiscard]] GRIDSTREAM_SHARED Index baseline_offset(Index plane) const {
     return cells_offset() + cell_block_bytes + plane * aligned(staged_rows * staged_columns * 4);
   }
+  [[nodiscard]] GRIDSTREAM_SHARED Index positions_offset(Index sample) const {
+    return baseline_offset(baseline ? staged_planes() : 0) + sample * interpolation.positions() * 4;
+  }
 
   [[nodiscard]] Index staged_bytes() const;
   [[nodiscard]] Index output_bytes() const;
@@ -77,7 +109,7 @@ struct FieldFormat {
 
   /// Whether each output cell comes from one stored cell alone, so that the CPU needs no staged copy.
   [[nodiscard]] bool is_cell_by_cell() const {
-    return mean_side == 1 && !points && !baseline && reference == Reference::none;
+    return mean_side == 1 && !points && !baseline && reference == Reference::none && !is_interpolated();
   }
 
   /// Rounds up to the width of the widest load.
@@ -100,6 +132,10 @@ struct FieldBuffers {
 
   [[nodiscard]] GRIDSTREAM_SHARED float* baseline(Index index) const {
     return format.baseline ? reinterpret_cast<float*>(staged + format.baseline_offset(index)) : nullptr;
+  }
+
+  [[nodiscard]] GRIDSTREAM_SHARED std::uint32_t* positions(Index sample) const {
+    return reinterpret_cast<std::uint32_t*>(staged + format.positions_offset(sample));
   }
 };
 

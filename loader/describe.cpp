@@ -30,6 +30,7 @@ Json describe_time(const Timeline& timeline) {
   const auto at = [&](Index step) {
     return timeline.has_dates() ? Json(format_time(timeline.times[step], timeline.calendar)) : Json(step);
   };
+  const auto [first, last] = timeline.span();
   Json gaps = Json::array();
   for (const Index step : std::span{timeline.gaps}.first(std::min(std::ssize(timeline.gaps), kMostGapsListed))) {
     gaps.push_back({{"after", at(step - 1)}, {"before", at(step)}});
@@ -37,11 +38,36 @@ Json describe_time(const Timeline& timeline) {
   return {{"steps", timeline.steps()},
           {"static", timeline.kind == TimeAxis::Kind::none},
           {"calendar", timeline.has_dates() ? Json(name(timeline.calendar)) : Json()},
-          {"first", at(0)},
-          {"last", at(timeline.steps() - 1)},
+          {"first", timeline.has_dates() ? Json(format_time(first, timeline.calendar)) : at(0)},
+          {"last", timeline.has_dates() ? Json(format_time(last, timeline.calendar)) : at(timeline.steps() - 1)},
           {"spacing", timeline.has_dates() && timeline.cadence > 0 ? Json(format_spacing(timeline)) : Json()},
           {"gap_count", timeline.gaps.size()},
           {"gaps", gaps}};
+}
+
+/// The labels of each, by name.
+Json describe_members(const Members& members) {
+  Json all = Json::array();
+  for (Index member = 0; !members.names.empty() && member < members.count(); ++member) {
+    Json& labels = all.emplace_back(Json::object());
+    for (std::size_t i = 0; i < members.names.size(); ++i) labels[members.names[i]] = members.labels[member][i];
+  }
+  return all;
+}
+
+/// Null without `runs`.
+Json describe_runs(const Timeline& timeline) {
+  if (timeline.track(0).run == kNoTime) return nullptr;
+  std::set<Time> starts;
+  Index longest_lead = 0;
+  for (const Track& track : timeline.tracks) {
+    starts.insert(track.run);
+    longest_lead = std::max(longest_lead, timeline.times[track.steps.end - 1] - track.run);
+  }
+  return {{"count", starts.size()},
+          {"first", format_time(*starts.begin(), timeline.calendar)},
+          {"last", format_time(*starts.rbegin(), timeline.calendar)},
+          {"longest_lead", format_duration(longest_lead)}};
 }
 
 /// One entry for each way in which the variable's files store it.
@@ -115,6 +141,8 @@ Json describe_series(const FieldData& field, const Reporter& reporter) {
   if (!grid.latitude_variable.empty())
     report["grid"]["coordinates"] = Json::array({grid.latitude_variable, grid.longitude_variable});
   report["time"] = describe_time(series.timeline);
+  report["members"] = describe_members(series.members);
+  report["runs"] = describe_runs(series.timeline);
   report["variables"] = Json::array();
   for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));
   report["computed"] = field.spec->computed;
@@ -136,6 +164,7 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
               {"order", sampler.is_tiled() ? "tiles" : "random"},
               {"region", {sampler.y().length, sampler.x().length}},
               {"patch", {sampler.y().patch, sampler.x().patch}},
+              {"align", {sampler.y().align, sampler.x().align}},
               {"anchors", split.anchors.count()},
               {"per_step", sampler.y().parts * sampler.x().parts},
               {"samples_per_epoch", sampler.samples()},
@@ -144,11 +173,9 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
   describe_shuffle(report, plan, split, world, reporter);
   for (std::size_t i = 0; i < opened.fields().size(); ++i) {
     const FieldData& field = opened.fields()[i];
-    Json entry{{"name", field.spec->name},
-               {"shape", split.fields[i].shape},
-               {"dtype", name(field.spec->dtype)},
-               {"mask", field.spec->mask},
-               {"static", field.is_static}};
+    Json entry{{"name", field.spec->name},         {"shape", split.fields[i].shape},
+               {"dtype", name(field.spec->dtype)}, {"mask", field.spec->mask},
+               {"static", field.is_static},        {"grid", format_grid_use(field.spec->grid)}};
     entry["channels"] = field.channel_names();
     report["fields"].push_back(entry);
   }
@@ -196,7 +223,8 @@ std::string describe_plan(const OpenedJob& opened, const Plan& plan, const Engin
   const Index rings = memory.ring_bytes / memory.slots * plan.slots;
   Json report{{"device", plan.device == kCpu ? "cpu" : "cuda:" + std::to_string(plan.device)},
               {"threads", engine.threads()},
-              {"batch", plan.batch}};
+              {"batch", plan.batch},
+              {"members", describe_members(opened.anchor_axis().members)}};
   report["memory"] = {{"budget_bytes", memory.budget_bytes},
                       {"least_budget_bytes", memory.least_budget_bytes},
                       {"index_bytes", index},

@@ -23,8 +23,7 @@ double stored_share(const SplitPlan& split) {
       const Source& source = at.segment->source;
       const Layout& layout = *source.layout;
       if (!source.file->is_remote() || layout.decoding() == Decoding::library || chunks++ >= kMostChunks) continue;
-      Position chunk = at.segment->placement->channels.front();
-      if (layout.time_axis >= 0) chunk[layout.time_axis] = at.index;
+      Position chunk = at.position(0);
       if (layout.y_axis >= 0) chunk[layout.y_axis] = layout.rows() / 2;
       chunk[layout.x_axis] = layout.shape[layout.x_axis] / 2;
       for (int axis = 0; axis < layout.rank(); ++axis) chunk[axis] /= layout.chunk[axis];

@@ -14,7 +14,7 @@ void describe_shuffle(Json& report, const Plan& plan, const SplitPlan& split, In
   constexpr std::array kChanges{"shuffle", "memory", "disk", "convert"};
   const ShufflePlan shuffle = world == 1 ? split.shuffle : shuffle_for(plan, split, split.spec->shuffle, world);
   if (shuffle.shuffle != split.shuffle.shuffle) note_shortfalls(plan, split, shuffle, reporter);
-  const SplitSamples samples = samples_of(plan, split);
+  const SplitSamples samples = samples_of(split);
   const Shuffle full{Shuffle::Method::full};
   const double spread_of_full = spread_of(full, samples, shuffle.ranks, kManyRuns);
   report["shuffle"] = format_shuffle(shuffle.shuffle);

@@ -7,6 +7,7 @@
 
 #include "core/dates.hpp"
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "loader/sampling/fields/geography.hpp"
 #include "loader/sampling/keys.hpp"
 
@@ -22,10 +23,49 @@ bool is_time_meant(const Date& wanted, Time found, const Timeline& timeline) {
   return timeline.cadence >= kShortestMonth ? wanted.day == 1 : timeline.cadence >= kDay && date.day == wanted.day;
 }
 
-Index step_at_time(const Timeline& timeline, const SplitPlan& split, const std::string& text) {
+/// The members that have the labels of a query.
+std::vector<bool> members_meant(const Members& members, const KeyQuery& query) {
+  std::vector<bool> meant(members.count(), true);
+  for (const auto& [name, label] : query.labels) {
+    const auto place = members.place_of(name);
+    if (!place) {
+      fail(ErrorCode::misuse, "key: no field has '{}' among its `samples`; {}", name,
+           members.names.empty() ? "leave it out" : suggest(name, members.names));
+    }
+    for (Index member = 0; member < members.count(); ++member)
+      meant[member] = meant[member] && is_same_label(members.labels[member][*place], label);
+    if (std::find(meant.begin(), meant.end(), true) == meant.end())
+      fail(ErrorCode::not_found, "key: there is no such member with {} '{}'; {}", name, label,
+           suggest(label, members.labels_under(*place)));
+  }
+  return meant;
+}
+
+/// The steps of the split's anchors that belong to the one member that a query means.
+StridedList steps_of_member(const SplitPlan& split, const KeyQuery& query) {
   const Anchors& anchors = split.anchors;
-  if (text == "first") return anchors.anchor_step(0);
-  if (text == "last") return anchors.anchor_step(anchors.count() - 1);
+  const AnchorAxis& axis = anchors.axis();
+  if (axis.members.names.empty() && query.labels.empty()) return anchors.steps();
+  const std::vector<bool> meant = members_meant(axis.members, query);
+  StridedList steps;
+  for (const Index step : anchors.steps()) {
+    if (!meant[axis.member_of(step)]) continue;
+    if (!steps.empty() && axis.member_of(steps.front()) != axis.member_of(step)) {
+      fail(ErrorCode::misuse, "key: split '{}' has several members; give the labels of one, such as {}",
+           split.spec->name, axis.members.describe(axis.member_of(steps.front())));
+    }
+    steps.push_back(step);
+  }
+  if (steps.empty())
+    fail(ErrorCode::not_found, "key: split '{}' has no sample of that member; take another split", split.spec->name);
+  return steps;
+}
+
+Index step_at_time(const StridedList& steps, const SplitPlan& split, const std::string& text) {
+  const AnchorAxis& axis = split.anchors.axis();
+  const Timeline& timeline = axis.timeline;
+  if (text == "first") return steps.front();
+  if (text == "last") return steps.back();
   if (!timeline.has_dates()) fail(ErrorCode::misuse, "key: the data has no dates; give a step in place of a time");
   const auto date = parse_date(text);
   const auto time = date ? to_time(*date, timeline.calendar) : std::nullopt;
@@ -33,24 +73,25 @@ Index step_at_time(const Timeline& timeline, const SplitPlan& split, const std::
     fail(ErrorCode::misuse, "key: '{}' is no time of the {} calendar; write it like 2020-01-31T06, or as first or last",
          text, name(timeline.calendar));
   }
-  const auto time_of = [&](Index anchor) {
-    return timeline.times[anchors.anchor_step(std::clamp<Index>(anchor, 0, anchors.count() - 1))];
-  };
-  const Index next = anchor_from(anchors, timeline.times.count_below(*time));
-  if (next < anchors.count() && (time_of(next) == *time || is_time_meant(*date, time_of(next), timeline)))
-    return anchors.anchor_step(next);
+  const auto time_of = [&](Index place) { return axis.time_of(steps[std::clamp<Index>(place, 0, steps.size() - 1)]); };
+  const Index next = steps.count_below(axis.step_of(timeline.times.count_below(*time), 0));
+  if (next < steps.size() && (time_of(next) == *time || is_time_meant(*date, time_of(next), timeline)))
+    return steps[next];
   const Time nearest =
       std::abs(time_of(next) - *time) < std::abs(time_of(next - 1) - *time) ? time_of(next) : time_of(next - 1);
   fail(ErrorCode::not_found, "key: split '{}' has no sample at {}; take another split, or its nearest, at {}",
        split.spec->name, format_time(*time, timeline.calendar), format_time(nearest, timeline.calendar));
 }
 
-Index step_of(const Timeline& timeline, const SplitPlan& split, const KeyQuery& query) {
+Index step_of(const SplitPlan& split, const KeyQuery& query) {
   if (query.step && !query.time.empty()) fail(ErrorCode::misuse, "key: has both a time and a step; give one");
-  if (query.step) return *query.step;
-  if (!query.time.empty()) return step_at_time(timeline, split, query.time);
-  if (split.anchors.count() > 1) fail(ErrorCode::misuse, "key: the split has several times; give a time or a step");
-  return split.anchors.anchor_step(0);
+  if (query.step && query.labels.empty()) return *query.step;
+  const StridedList steps = steps_of_member(split, query);
+  const AnchorAxis& axis = split.anchors.axis();
+  if (query.step) return axis.step_of(std::clamp<Index>(*query.step, -1, axis.steps()), axis.member_of(steps.front()));
+  if (!query.time.empty()) return step_at_time(steps, split, query.time);
+  if (steps.size() > 1) fail(ErrorCode::misuse, "key: the split has several times; give a time or a step");
+  return steps.front();
 }
 
 /// Up to half a cell past the ends.
@@ -79,7 +120,7 @@ double squared_chord(const Angle& lat_a, const Angle& lon_a, const Angle& lat_b,
 /// On a grid that has a latitude and a longitude for each cell.
 std::array<Index, 2> nearest_on_globe(const OpenedJob& opened, const SplitPlan& split, Engine& engine,
                                       const KeyQuery& query) {
-  const Series& series = opened.anchor_field().series;
+  const Series& series = opened.grid_field().series;
   if (!Geography::is_known(*series.grid) || !query.lat || !query.lon) {
     fail(ErrorCode::misuse, "key: the axes of this grid are '{}' and '{}'; give y and x{}", series.grid->y.name,
          series.grid->x.name, Geography::is_known(*series.grid) ? ", or both lat and lon" : "");
@@ -155,21 +196,22 @@ Index nearest_in_list(const SplitPlan& split, const KeyQuery& query) {
 
 /// Near an edge, the patch shifts inwards.
 Index origin_around(const PatchAxis& axis, std::optional<Index> centre, std::string_view names) {
-  if (!centre && axis.origins() > 1)
+  if (!centre && axis.choices() > 1)
     fail(ErrorCode::misuse, "key: the patch is smaller than the region; give {} for its centre", names);
-  const Index origin = centre.value_or(0) - axis.patch / 2;
-  return axis.wraps ? floor_mod(origin, axis.length) : std::clamp<Index>(origin, 0, axis.origins() - 1);
+  const Index choice = floor_div(centre.value_or(0) - axis.patch / 2 + axis.align / 2, axis.align);
+  return axis.align *
+         (axis.wraps ? floor_mod(choice, axis.choices()) : std::clamp<Index>(choice, 0, axis.choices() - 1));
 }
 
 }  // namespace
 
 Key find_key(const OpenedJob& opened, const SplitPlan& split, Engine& engine, const KeyQuery& query) {
-  const Series& series = opened.anchor_field().series;
+  const Series& series = opened.grid_field().series;
   const Grid& grid = *series.grid;
   const View& view = split.view;
   if ((query.lat && query.y) || (query.lon && query.x))
     fail(ErrorCode::misuse, "key: has two places; give lat and lon, or y and x");
-  const Index step = step_of(series.timeline, split, query);
+  const Index step = step_of(split, query);
   std::optional<Index> row;
   std::optional<Index> column;
   if (grid.is_flat && (query.lat || query.lon)) {

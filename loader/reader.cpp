@@ -23,16 +23,27 @@ Job narrowed(Job whole, std::string_view field, std::string_view split) {
   require_files(job.fields[0]);
   job.fields[0].computed.clear();  // A reader gives stored values only.
   job.fields[0].transform.clear();
+  job.fields[0].grid = GridUse::same;
+  job.fields[0].margin = 0;
+  const std::vector<std::string>& own_names = job.fields[0].samples;
+  std::erase_if(job.splits[0].select, [&](const auto& entry) {
+    return std::find(own_names.begin(), own_names.end(), entry.first) == own_names.end();
+  });
   job.splits[0].importance.reset();
   job.statistics = {};
   return job;
 }
 
-/// The step of one time axis that has the time of a step of another.
-std::optional<Index> same_step(const Timeline& from, Index step, const Timeline& to) {
-  if (step < 0 || step >= from.steps()) return std::nullopt;
-  const Index found = to.times.count_below(from.times[step]);
-  return found < to.steps() && to.times[found] == from.times[step] ? std::optional{found} : std::nullopt;
+/// The step of a track that has just this time.
+std::optional<Index> step_with_time(const Timeline& timeline, const Track& track, Time time) {
+  const Index found = timeline.step_from(time, track);
+  return found < track.steps.end && timeline.times[found] == time ? std::optional{found} : std::nullopt;
+}
+
+void require_job_grid(const FieldData& field) {
+  if (field.spec->grid == GridUse::same) return;
+  fail(ErrorCode::misuse, "keys count the cells of the job's grid, and field '{}' has another; use its y and x",
+       field.spec->name);
 }
 
 /// What a reader that belongs to no dataset reads with.
@@ -40,7 +51,7 @@ struct OwnParts {
   OwnParts(Job job, Hooks hooks)
       : reporter(std::move(hooks)),
         opened(std::move(job), reporter),
-        selection(select(opened, opened.job().splits[0], reporter)),
+        selection(select(opened, opened.job().splits[0], view_of(opened, opened.job().splits[0]), reporter)),
         engine(plan_memory({.budget_bytes = opened.job().memory.host_bytes,
                             .index_bytes = opened.index_bytes(),
                             .series = {selection.fields[0].series}}),
@@ -59,25 +70,26 @@ struct Reader::Impl {
   Engine& engine;
   const View& view;
   const Extent& extent;
-  const Timeline& anchors;
-  bool is_static;
+  const AnchorAxis& anchors;
+  const FieldData& field;
 };
 
 Reader::Reader(Job job, std::string_view field, std::string_view split, Hooks hooks) {
   const auto own =
       share_in_this_process(std::make_unique<OwnParts>(narrowed(std::move(job), field, split), std::move(hooks)));
   impl_ = std::make_shared<Impl>(Impl{own, own->engine, own->selection.view, own->selection.fields[0],
-                                      own->opened.anchor_field().series.timeline, own->opened.fields()[0].is_static});
+                                      own->opened.anchor_axis(), own->opened.fields()[0]});
 }
 
 Reader Dataset::reader(std::string_view field, std::string_view split) const {
   const Job& job = impl_->opened().job();
   const SplitPlan& plan = impl_->plan().splits[split.empty() ? 0 : find_split(job, split)];
-  const Footprint& footprint = plan.footprints[field.empty() ? 0 : find_field(job, field)];
+  const Index number = field.empty() ? 0 : find_field(job, field);
+  const Footprint& footprint = plan.footprints[number];
   require_files(*footprint.field().spec);
-  return Reader{std::make_shared<Reader::Impl>(Reader::Impl{impl_, impl_->engine(), plan.view, footprint.extent(),
-                                                            impl_->opened().anchor_field().series.timeline,
-                                                            footprint.field().is_static})};
+  return Reader{
+      std::make_shared<Reader::Impl>(Reader::Impl{impl_, impl_->engine(), plan.stored_view(number), footprint.extent(),
+                                                  impl_->opened().anchor_axis(), footprint.field()})};
 }
 
 ClimatologyMaps Dataset::climatology(std::string_view field) const {
@@ -96,9 +108,9 @@ ClimatologyMaps Dataset::climatology(std::string_view field) const {
   owner->extent.series = &owner->climatology->tested_series(impl_->engine().reporter());
   owner->extent.steps = {0, periods.count()};
   owner->extent.kept = nullptr;
-  return {periods.numbers(),
-          Reader{std::make_shared<Reader::Impl>(Reader::Impl{owner, impl_->engine(), plan.view, owner->extent,
-                                                             impl_->opened().anchor_field().series.timeline, false})}};
+  return {periods.numbers(), Reader{std::make_shared<Reader::Impl>(
+                                 Reader::Impl{owner, impl_->engine(), plan.stored_view(number), owner->extent,
+                                              impl_->opened().anchor_axis(), plan.footprints[number].field()})}};
 }
 
 Reader::Shape Reader::shape() const {
@@ -125,8 +137,17 @@ std::span<const double> Reader::x() const { return impl_->view.x_shown(); }
 
 Reader::Shape Reader::index_of(const Key& key) const {
   const Extent& extent = impl_->extent;
-  const auto step =
-      impl_->is_static ? extent.steps.begin : same_step(impl_->anchors, key.step, extent.series->timeline);
+  const FieldData& field = impl_->field;
+  const AnchorAxis& anchors = impl_->anchors;
+  require_job_grid(field);
+  const Timeline& timeline = extent.series->timeline;
+  std::optional<Index> step;
+  if (Range{0, anchors.steps()}.contains(key.step)) {
+    const Time time = anchors.time_of(key.step);
+    const auto track =
+        timeline.latest_track(field.own_members[anchors.member_of(key.step)], time - field.spec->delay.count());
+    if (track) step = field.is_static ? track->steps.begin : step_with_time(timeline, *track, time);
+  }
   const auto row = impl_->view.y.find_key(key.row);
   const auto column = impl_->view.x.find_key(key.column);
   if (step && extent.steps.contains(*step) && row && column) return {*step - extent.steps.begin, 0, *row, *column};
@@ -142,13 +163,19 @@ Key Reader::key_of(const Shape& index) const {
     fail(ErrorCode::not_found, "there is no index {} among the {} of axis {}; keep it inside shape()", index[axis],
          all[axis], axis);
   }
-  const auto step = same_step(extent.series->timeline, extent.steps.begin + index[0], impl_->anchors);
-  if (!step) {
+  require_job_grid(impl_->field);
+  const Timeline& timeline = extent.series->timeline;
+  const Index own_step = extent.steps.begin + index[0];
+  const AnchorAxis& anchors = impl_->anchors;
+  const std::vector<Index>& members = impl_->field.own_members;
+  const auto member = std::find(members.begin(), members.end(), timeline.track_of(own_step).member);
+  const auto moment = step_with_time(anchors.timeline, anchors.timeline.track(0), timeline.times[own_step]);
+  if (!moment || member == members.end()) {
     fail(ErrorCode::not_found,
          "step {} of this reader has no time among the anchors'; use a reader of the field that changes most",
          index[0]);
   }
-  return {*step, impl_->view.y.key(index[2]), impl_->view.x.key(index[3])};
+  return {anchors.step_of(*moment, member - members.begin()), impl_->view.y.key(index[2]), impl_->view.x.key(index[3])};
 }
 
 void Reader::read(const Shape& start, const Shape& count, std::span<float> out) const {

@@ -28,8 +28,9 @@ void print_split(const Json& split, Index world) {
     print_line("  faster    {}", alternative_in_words(other, other["gain"], split));
   }
   for (const Json& field : split["fields"]) {
-    print_line("  field     {}: {} [{}]{}{}; {}", plain(field["name"]), plain(field["dtype"]),
-               plain(field["shape"], ", "), field["static"] ? ", static" : "", field["mask"] ? ", with a mask" : "",
+    print_line("  field     {}: {} [{}]{}{}{}; {}", plain(field["name"]), plain(field["dtype"]),
+               plain(field["shape"], ", "), field["grid"] == "same" ? "" : ", grid " + plain(field["grid"]),
+               field["static"] ? ", static" : "", field["mask"] ? ", with a mask" : "",
                abridge(plain_items(field["channels"]), 8));
   }
 }
@@ -57,6 +58,7 @@ void run_check(const Arguments& arguments) {
              size("index_bytes"));
   print_line("            the least that works is {}{}", format_setting(memory["least_budget_bytes"]),
              plan["device"] == "cpu" ? "" : "; on the GPU it takes " + size("device_bytes"));
+  if (!plan["members"].empty()) print_line("members     {}", members_in_words(plan["members"]));
   for (const Json& split : plan["splits"]) print_split(split, world);
   for (const Json& pass : plan["passes"]) print_pass(pass);
 }

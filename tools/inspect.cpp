@@ -64,6 +64,11 @@ void print_field(const Json& field) {
                grid["global"] ? "global " : "", plain(grid["kind"]), axis_text(grid["y"]), axis_text(grid["x"]));
   }
   print_time(field["time"]);
+  if (const Json& runs = field["runs"]; !runs.is_null()) {
+    print_line("runs      {}, begun from {} to {}, with leads up to {}", plain(runs["count"]), plain(runs["first"]),
+               plain(runs["last"]), plain(runs["longest_lead"]));
+  }
+  if (!field["members"].empty()) print_line("members   {}", members_in_words(field["members"]));
   for (const Json& variable : field["variables"]) print_variable(variable);
   for (const Json& other : field["other_variables"]) {
     print_line("not read  {}: {}", plain(other["name"]),

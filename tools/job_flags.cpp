@@ -79,6 +79,11 @@ Field field_from(const Arguments& arguments) {
   arguments.parse_into(field.dims, "dims", parse_dimension_names);
   arguments.parse_into(field.duplicates, "duplicates", parse_duplicates);
   if (arguments.has("time-from-name")) field.time_from_name = arguments.required("time-from-name");
+  for (const std::string& list : arguments.all("samples")) {
+    for (const std::string& name : split(list, ",")) field.samples.push_back(name);
+  }
+  arguments.parse_into(field.runs, "runs", parse_run_choice);
+  arguments.parse_into(field.delay, "delay", parse_duration);
   shape_samples(arguments, field);
   return field;
 }
@@ -94,8 +99,9 @@ Job source_from(const Arguments& arguments) {
     }
     return {.fields = {field_from(arguments)}, .splits = {Split{}}};
   }
-  for (const char* flag : {"vars", "select", "packing", "dims", "duplicates", "time-from-name", "steps", "times",
-                           "accumulate", "average", "computed", "transform", "normalise", "subsample", "dtype"}) {
+  for (const char* flag :
+       {"vars", "select", "packing", "dims", "duplicates", "time-from-name", "steps", "times", "accumulate", "average",
+        "computed", "transform", "normalise", "subsample", "dtype", "samples", "runs", "delay"}) {
     if (arguments.has(flag))
       throw UsageError{
           fmt::format("--{} shapes the field of plain data files; with a job file, set it in there", flag)};
@@ -129,6 +135,11 @@ Flags sampling_flags(Flags own) {
   return joined(reading_flags(std::move(own)),
                 {
                     {"patch", "ROWSxCOLS|full", "default: 128x128, or what the grid has"},
+                    {"align", "N", "patches begin at multiples of this many cells; or ROWSxCOLS"},
+                    {"samples", "A,B", "dimensions, or {labels} in the paths, that make samples and not channels"},
+                    {"members", "NAME=V,V", "keep only these labels of one of --samples; may be repeated"},
+                    {"runs", "latest", "take forecasts by valid time, from the newest run begun by the anchor"},
+                    {"delay", "LENGTH", "how long after its start a run may be used (default: 0h)"},
                     {"steps", "N", "consecutive steps in a sample (default: 1)"},
                     {"times", "LIST", "offsets from the anchor, in place of --steps: -6h,0h or 6h..72h/6h"},
                     {"every", "LENGTH", "take anchors only every 6h from midnight, or every 4 steps"},
@@ -170,6 +181,7 @@ Job job_from(const Arguments& arguments) {
     job.disk.folder = std::filesystem::absolute(expand_home(arguments.required("disk-folder")));
   }
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);
+  arguments.parse_into(job.patch.align, "align", parse_alignment);
   Split& split = job.splits[find_split(job, split_from(arguments, job))];
   arguments.parse_into(split.time, "time", parse_time_range);
   if (arguments.has("time") || arguments.has("more-time"))
@@ -177,6 +189,11 @@ Job job_from(const Arguments& arguments) {
   arguments.parse_into(split.every, "every", parse_time_offset);
   arguments.parse_into(split.region, "region", parse_region);
   arguments.parse_into(split.shuffle, "shuffle", parse_shuffle);
+  for (const DimensionSelection& selection : parse_each(arguments, "members", parse_selection)) {
+    std::vector<std::string>& labels = split.select[selection.dimension] = selection.labels;
+    if (!labels.empty()) continue;
+    for (const double number : selection.numbers) labels.push_back(fmt::format("{}", number));
+  }
   try {
     // The file, if there is one, has passed already. So the flags are at fault, and its lines are beside the point.
     Job from_flags = job;

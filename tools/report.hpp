@@ -25,6 +25,17 @@ inline std::vector<std::string> plain_items(const Json& list) {
 
 inline std::string plain(const Json& list, std::string_view separator) { return join(plain_items(list), separator); }
 
+/// "10: member=r1, member=r2 and 8 more"
+inline std::string members_in_words(const Json& members) {
+  std::vector<std::string> all;
+  for (const Json& member : members) {
+    std::vector<std::string> labels;
+    for (const auto& entry : member.items()) labels.push_back(entry.key() + "=" + plain(entry.value()));
+    all.push_back(join(labels, " "));
+  }
+  return fmt::format("{}: {}", all.size(), abridge(all, 6));
+}
+
 /// The entry of a list that has this "name".
 inline const Json& named(const Json& list, const std::string& name) {
   return *std::find_if(list.begin(), list.end(), [&](const Json& entry) { return entry.at("name") == name; });

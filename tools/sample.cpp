@@ -37,12 +37,17 @@ class Arrays {
     add_rows("keys.core", DType::int64, std::span{cores});
     array("keys.probability", DType::float64, std::array{size})
         .write(first_sample, std::as_bytes(std::span{probabilities}));
+    if (const std::vector<Index> members = batch.members(); !members.empty())
+      array("keys.member", DType::int64, std::array{size}).write(first_sample, std::as_bytes(std::span{members}));
     for (const Tensor& tensor : batch.fields()) {
       const std::string name{tensor.name};
       add_cells(batch, tensor, first_sample * (tensor.cells() / size));
       add_rows(name + ".times", DType::int64, tensor.times);
       add_rows(name + ".y", DType::float64, tensor.y);
       add_rows(name + ".x", DType::float64, tensor.x);
+      if (tensor.runs.empty()) continue;
+      add_rows(name + ".runs", DType::int64, tensor.runs);
+      add_rows(name + ".leads", DType::int64, tensor.leads);
     }
   }
 
@@ -107,7 +112,12 @@ Key parse_key(const std::string& text) {
 }
 
 /// "time=1997-12-01,lat=0,lon=240"
-KeyQuery parse_place(const std::string& text) {
+KeyQuery parse_place(const std::string& text, const Job& job) {
+  const auto is_among_samples = [&](const std::string& name) {
+    return std::any_of(job.fields.begin(), job.fields.end(), [&](const Field& field) {
+      return std::count(field.samples.begin(), field.samples.end(), name) > 0;
+    });
+  };
   KeyQuery query;
   const std::map<std::string, std::optional<double>*> coordinates{
       {"lat", &query.lat}, {"lon", &query.lon}, {"y", &query.y}, {"x", &query.x}};
@@ -120,6 +130,8 @@ KeyQuery parse_place(const std::string& text) {
       query.step = parse_integer(sides[1]);
     } else if (coordinates.contains(name) && parse_number(sides[1])) {
       *coordinates.at(name) = parse_number(sides[1]);
+    } else if (is_among_samples(name)) {
+      query.labels[name] = trim(sides[1]);
     } else {
       throw UsageError{fmt::format("--at: cannot read '{}'; write it like time=1997-12-01,lat=0,lon=240", item)};
     }
@@ -183,7 +195,7 @@ void sample_keys(const Arguments& arguments, const Job& job) {
   std::vector<Key> keys;
   std::vector<KeyQuery> places;
   for (const std::string& text : arguments.all("key")) keys.push_back(parse_key(text));
-  for (const std::string& text : arguments.all("at")) places.push_back(parse_place(text));
+  for (const std::string& text : arguments.all("at")) places.push_back(parse_place(text, job));
   Output output{arguments.required("output"), job, 1};
   const Dataset data{job, terminal_hooks()};
   const std::string split = arguments.has("split") ? split_from(arguments, job) : "";
@@ -230,11 +242,12 @@ Command sample_command() {
           "Write what the model would get, as arrays and as a picture.",
           {"data/*.nc -o look --batches 1", "job.toml --split val -o val",
            "job.toml --at time=1997-12-01,lat=0,lon=240 -o event"},
-          sampling_flags({{"output", "FOLDER", "where to write", "o"},
-                          {"batches", "N", "at most this many (default: the whole epoch)"},
-                          {"skip", "N", "start at this batch"},
-                          {"key", "STEP,ROW,COL", "this sample, in place of an epoch; repeat it for more"},
-                          {"at", "PLACE", "the same for the patch centred at time=DATE,lat=N,lon=N (or step, y, x)"}}),
+          sampling_flags(
+              {{"output", "FOLDER", "where to write", "o"},
+               {"batches", "N", "at most this many (default: the whole epoch)"},
+               {"skip", "N", "start at this batch"},
+               {"key", "STEP,ROW,COL", "this sample, in place of an epoch; repeat it for more"},
+               {"at", "PLACE", "the same for the patch centred at time=DATE,lat=N,lon=N (or step, y, x, a label)"}}),
           run_sample};
 }
 

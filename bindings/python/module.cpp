@@ -4,6 +4,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -18,8 +19,10 @@
 #include "bindings/python/gil.hpp"
 #include "bindings/python/kept.hpp"
 #include "bindings/python/values.hpp"
+#include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/launch.hpp"
+#include "core/text.hpp"
 #include "gridstream/gridstream.hpp"
 #include "loader/dataset_impl.hpp"
 
@@ -53,6 +56,12 @@ std::pair<Index, nb::bytearray> computed(const Dataset& data, const SampleSet& s
     values = data.computed(samples, field, times);
   }
   return {std::ssize(times), bytes_of<float>(values)};
+}
+
+const Grid& grid_in_batches(const Dataset& data, const std::string& name) {
+  const OpenedJob& opened = Dataset::Impl::of(data).opened();
+  const FieldData& field = opened.fields()[find_field(opened.job(), name)];
+  return *(field.spec->grid == GridUse::own ? field : opened.grid_field()).series.grid;
 }
 
 /// The reverse of bytes_of.
@@ -112,6 +121,8 @@ void bind_batch(nb::module_& module) {
       .def_prop_ro("units", [](const Tensor& self) { return std::vector(self.units.begin(), self.units.end()); })
       .def_prop_ro("calendar", [](const Tensor& self) { return name(self.calendar); })
       .def_prop_ro("times", [](const Tensor& self) { return bytes_of(self.times); })
+      .def_prop_ro("runs", [](const Tensor& self) { return bytes_of(self.runs); })
+      .def_prop_ro("leads", [](const Tensor& self) { return bytes_of(self.leads); })
       .def_prop_ro("y", [](const Tensor& self) { return bytes_of(self.y); })
       .def_prop_ro("x", [](const Tensor& self) { return bytes_of(self.x); });
 
@@ -125,6 +136,14 @@ void bind_batch(nb::module_& module) {
       .def("field", &Batch::operator[], nb::rv_policy::reference_internal)
       .def("samples", [](const Batch& self) { return bytes_of(self.samples()); })
       .def("sample_set", &Batch::sample_set)
+      .def("members", &Batch::members)
+      .def("labels",
+           [](const Batch& self) {
+             auto labels = self.labels();
+             for (auto& entry : labels)
+               std::transform(entry.second.begin(), entry.second.end(), entry.second.begin(), printable);
+             return labels;
+           })
       .def(
           "use_on", [](const Batch& self, std::uintptr_t stream) { self.use_on(std::bit_cast<void*>(stream)); },
           WithoutGil())
@@ -162,7 +181,8 @@ void bind_dataset(nb::module_& module) {
   nb::class_<KeyQuery>(module, "KeyQuery")
       .def(nb::init<std::string, std::optional<Index>, std::optional<double>, std::optional<double>,
                     std::optional<double>, std::optional<double>>(),
-           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none());
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def_rw("labels", &KeyQuery::labels);
 
   nb::class_<ChannelStatistics>(module, "ChannelStatistics").def("values", [](const ChannelStatistics& c) {
     return nb::make_tuple(c.name, c.count, c.mean, c.std, c.min, c.max, c.mean_error, c.std_error);
@@ -209,14 +229,12 @@ void bind_dataset(nb::module_& module) {
       .def("core_mask", [](const Dataset& self, const SampleSet& samples,
                            const std::string& field) { return bytes_of<std::uint8_t>(self.core_mask(samples, field)); })
       .def("is_geographic",
-           [](const Dataset& self) {
-             const Grid& grid = *Dataset::Impl::of(self).opened().anchor_field().series.grid;
+           [](const Dataset& self, const std::string& field) {
+             const Grid& grid = grid_in_batches(self, field);
              return grid.y.geographic && grid.x.geographic;
            })
-      .def("has_positions",
-           [](const Dataset& self) {
-             return !Dataset::Impl::of(self).opened().anchor_field().series.grid->latitudes.empty();
-           })
+      .def("has_positions", [](const Dataset& self,
+                               const std::string& field) { return !grid_in_batches(self, field).latitudes.empty(); })
       .def("computed", computed)
       .def("climatology", &Dataset::climatology, WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())

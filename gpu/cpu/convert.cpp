@@ -247,13 +247,36 @@ void pick(const FieldBuffers& buffers, Index index, Index row, Range columns, fl
               missing_cell());
 }
 
+/// The same where they lie between the staged cells.
+void interpolate_row(const FieldBuffers& buffers, Index index, Index row, Range columns, float* cells,
+                     float* baselines) {
+  const FieldFormat format = buffers.format;
+  const std::uint32_t* positions = buffers.positions(format.sample_of(index));
+  const auto fill = [&](float* HWY_RESTRICT out, auto load) {
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      out[column - columns.begin] =
+          interpolate(load, format.staged_columns, format.interpolation.y_of(positions, row, column),
+                      format.interpolation.x_of(positions, row, column));
+    }
+  };
+  const Plane& plane = buffers.plane(index);
+  visit_stored(plane.packing.type, [&]<class T>(T /*tag*/) {
+    const Unpacker<T> unpack{plane.packing};
+    const T* stored = reinterpret_cast<const T*>(buffers.staged + plane.offset);
+    fill(cells, [&](Index at) { return unpack(stored[at]); });
+  });
+  if (const float* baseline = buffers.baseline(index)) fill(baselines, [&](Index at) { return baseline[at]; });
+}
+
 /// Some cells of one output row of a plane, after subsampling.
 struct LoadedCells {
   alignas(64) Block<float> values;
   alignas(64) Block<float> baselines;
 
   void load(const FieldBuffers& buffers, Index plane, Index row, Range columns) {
-    (buffers.format.mean_side > 1 ? average : pick)(buffers, plane, row, columns, values.data(), baselines.data());
+    auto* load_row = buffers.format.mean_side > 1 ? average : pick;
+    if (buffers.format.is_interpolated()) load_row = interpolate_row;
+    load_row(buffers, plane, row, columns, values.data(), baselines.data());
   }
 
   /// 1 where a cell has both its value and its baseline.

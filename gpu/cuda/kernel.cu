@@ -25,6 +25,7 @@ cudaError_t launch_convert(const FieldBuffers& buffers, cudaStream_t stream) {
   auto* function = convert<Variant::by_cell>;
   if (variant == Variant::wide) function = convert<Variant::wide>;
   if (variant == Variant::subtracting) function = convert<Variant::subtracting>;
+  if (variant == Variant::interpolating) function = convert<Variant::interpolating>;
   // Unlike <<< >>> with cudaGetLastError, this returns its own result and not some earlier call's. The cast chooses the
   // C function: early versions of CUDA 12 have no overload for a pointer to a function.
   return cudaLaunchKernel(reinterpret_cast<const void*>(function), dim3{geometry.blocks_x, geometry.blocks_y},

@@ -33,10 +33,12 @@ struct alignas(sizeof(T) >= 4 ? 16 : 4 * sizeof(T)) Quad {
 enum class Variant {
   wide,  ///< Planes are flat runs of whole quads, both staged and in the output.
   by_cell,
-  subtracting,  ///< By cell, from two planes.
+  subtracting,    ///< By cell, from two planes.
+  interpolating,  ///< The same, from between the staged cells.
 };
 
 inline Variant variant_for(const FieldFormat& format) {
+  if (format.is_interpolated()) return Variant::interpolating;
   if (format.reference != FieldFormat::Reference::none) return Variant::subtracting;
   const bool is_flat = format.mean_side == 1 && format.column_stride == 1 && !format.points;
   return is_flat && format.cells() % 4 == 0 ? Variant::wide : Variant::by_cell;
@@ -168,16 +170,38 @@ GRIDSTREAM_SHARED void convert_plane(const FieldBuffers& buffers, Index index, c
   }
 }
 
+template <class T>
+GRIDSTREAM_SHARED Cell interpolate_cell(const FieldBuffers& buffers, Index index, Index row, Index column) {
+  const FieldFormat& format = buffers.format;
+  const Plane& plane = buffers.plane(index);
+  const Unpacker<T> unpack{plane.packing};
+  const T* stored = reinterpret_cast<const T*>(buffers.staged + plane.offset);
+  const float* baseline = buffers.baseline(index);
+  const std::uint32_t* positions = buffers.positions(format.sample_of(index));
+  const Between y = format.interpolation.y_of(positions, row, column);
+  const Between x = format.interpolation.x_of(positions, row, column);
+  Cell cell{interpolate([&](Index at) { return unpack(stored[at]); }, format.staged_columns, y, x), 0};
+  if (baseline != nullptr)
+    cell.baseline = interpolate([&](Index at) { return baseline[at]; }, format.staged_columns, y, x);
+  return cell;
+}
+
 /// The two planes of a difference may come from files of different types, so the type is chosen for each load.
+template <bool kInterpolates>
 GRIDSTREAM_SHARED Cell load_any_cell(const FieldBuffers& buffers, Index index, Index row, Index column) {
   const Plane& plane = buffers.plane(index);
   return visit_stored(plane.packing.type, [&](auto tag) {
     using T = decltype(tag);
-    return load_cell(buffers.format, plane, Unpacker<T>{plane.packing},
-                     reinterpret_cast<const T*>(buffers.staged + plane.offset), buffers.baseline(index), row, column);
+    if constexpr (kInterpolates) {
+      return interpolate_cell<T>(buffers, index, row, column);
+    } else {
+      return load_cell(buffers.format, plane, Unpacker<T>{plane.packing},
+                       reinterpret_cast<const T*>(buffers.staged + plane.offset), buffers.baseline(index), row, column);
+    }
   });
 }
 
+template <bool kInterpolates>
 GRIDSTREAM_SHARED void convert_and_subtract(const FieldBuffers& buffers, Index index, const Thread& thread) {
   const FieldFormat& format = buffers.format;
   const Op* ops = buffers.ops(index);
@@ -187,11 +211,11 @@ GRIDSTREAM_SHARED void convert_and_subtract(const FieldBuffers& buffers, Index i
     float reference = 0;
     std::uint8_t mask = 1;
     if (place < format.op_count) {
-      const Cell earlier = load_any_cell(buffers, before, row, column);
+      const Cell earlier = load_any_cell<kInterpolates>(buffers, before, row, column);
       mask = mask_of(earlier.value, earlier.baseline);
       reference = apply_all(ops, place, earlier, 0);
     }
-    const Cell cell = load_any_cell(buffers, index, row, column);
+    const Cell cell = load_any_cell<kInterpolates>(buffers, index, row, column);
     mask &= mask_of(cell.value, cell.baseline);
     store_cell(buffers, apply_all(ops, format.op_count, cell, reference), mask, at);
   });
@@ -202,8 +226,8 @@ GRIDSTREAM_SHARED void convert_and_subtract(const FieldBuffers& buffers, Index i
 template <Variant kVariant>
 GRIDSTREAM_SHARED void convert(const FieldBuffers& buffers, const Thread& thread) {
   for (Index index = thread.block_y; index < buffers.format.planes; index += thread.geometry.blocks_y) {
-    if constexpr (kVariant == Variant::subtracting) {
-      convert_and_subtract(buffers, index, thread);
+    if constexpr (kVariant == Variant::subtracting || kVariant == Variant::interpolating) {
+      convert_and_subtract<kVariant == Variant::interpolating>(buffers, index, thread);
     } else {
       visit_stored(buffers.plane(index).packing.type,
                    [&](auto tag) { convert_plane<kVariant == Variant::wide, decltype(tag)>(buffers, index, thread); });

@@ -8,6 +8,12 @@ Extent Extent::whole(const Series& series) {
   return {&series, {0, series.timeline.steps()}, {{0, 1, rows}, {0, 1, columns}}, rows, columns};
 }
 
+void Extent::keep(std::vector<bool> marked) {
+  while (steps.size() > 0 && !marked[steps.begin]) ++steps.begin;
+  while (steps.size() > 0 && !marked[steps.end - 1]) --steps.end;
+  kept = std::make_shared<const std::vector<bool>>(std::move(marked));
+}
+
 Digest Extent::digest_of_times() const {
   constexpr std::size_t kTimesInPiece = 4096;
   std::vector<Time> piece;

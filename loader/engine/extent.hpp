@@ -19,6 +19,8 @@ struct Extent {
   std::shared_ptr<const std::vector<bool>> kept;  ///< For each step of the series. Null if none is left out.
 
   [[nodiscard]] bool has(Index step) const { return steps.contains(step) && (!kept || (*kept)[step]); }
+  /// Sets `kept`, and shortens `steps` to the first and the last of those.
+  void keep(std::vector<bool> marked);
   /// Of the times of its steps.
   [[nodiscard]] Digest digest_of_times() const;
 

@@ -48,12 +48,10 @@ StoredWindow stored_window(const MapWindow& window) {
   const Variable& variable = window.variable();
   const Variable::Location at = variable.locate(window.step);
   const Placement& placement = *at.segment->placement;
-  StoredWindow stored{.source = &at.segment->source,
-                      .map = placement.channels[window.channel - variable.channels.begin],
-                      .rows = window.rows.through(placement.cells.y),
-                      .columns = window.columns.through(placement.cells.x)};
-  if (const int time_axis = stored.source->layout->time_axis; time_axis >= 0) stored.map[time_axis] = at.index;
-  return stored;
+  return {.source = &at.segment->source,
+          .map = at.position(window.channel - variable.channels.begin),
+          .rows = window.rows.through(placement.cells.y),
+          .columns = window.columns.through(placement.cells.x)};
 }
 
 bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const ChunkPart&)> visit) {

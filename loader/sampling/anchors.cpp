@@ -31,10 +31,10 @@ class Losses {
 
 /// The steps of a split's ranges of time that its `every` lets through.
 std::vector<Range> candidate_steps(const OpenedJob& opened, const Split& split, const Extent& extent) {
-  const Timeline& timeline = extent.series->timeline;
+  const Timeline& timeline = opened.anchor_axis().timeline;
   if (split.every && !is_in_steps(*split.every) && !timeline.has_dates()) {
     fail_at(opened.job().origin, key_of(split, "every"),
-            fmt::format("{} has no dates; give a number of steps", extent.series->files[0]->shown));
+            fmt::format("{} has no dates; give a number of steps", opened.anchor_field().series.files[0]->shown));
   }
   std::vector<Range> ranges = step_ranges(opened, split, timeline);
   merge_ranges(ranges);
@@ -43,14 +43,23 @@ std::vector<Range> candidate_steps(const OpenedJob& opened, const Split& split, 
   return ranges;
 }
 
-bool is_on_stride(const Split& split, const Extent& extent, Index step) {
+bool is_on_stride(const Split& split, const Timeline& timeline, const Extent& extent, Index step) {
   if (!split.every) return true;
-  const Index place = is_in_steps(*split.every) ? step - extent.steps.begin : extent.series->timeline.times[step];
+  const Index place = is_in_steps(*split.every) ? step - extent.steps.begin : timeline.times[step];
   return floor_mod(place, amount_of(*split.every)) == 0;
 }
 
 std::string describe_steps(const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
+  if (field.has_runs()) {
+    const Track& run = timeline.tracks[0];
+    return fmt::format(
+        "its first run began at {}, and has {} from {} to {}; an anchor takes only the newest run begun {}",
+        format_time(run.run, timeline.calendar), count_of(run.steps.size(), "lead"),
+        format_duration(timeline.times[run.steps.begin] - run.run),
+        format_duration(timeline.times[run.steps.end - 1] - run.run),
+        field.spec->delay.count() > 0 ? format_duration(field.spec->delay.count()) + " before it" : "by then");
+  }
   const std::string spacing = timeline.has_dates() && timeline.cadence > 0
                                   ? fmt::format(", {} apart from {}", format_spacing(timeline),
                                                 format_time(timeline.times[0], timeline.calendar))
@@ -104,25 +113,28 @@ void note_losses(const Split& split, const FieldData& field, const Losses& losse
 }  // namespace
 
 Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footprint> footprints, Reporter& reporter)
-    : footprints_(std::move(footprints)) {
+    : footprints_(std::move(footprints)), axis_(&opened.anchor_axis()) {
   const auto& fields = opened.fields();
   for (const FieldData& field : fields) {
     const auto same_series = [&](const FieldData& other) {
       return other.series.files == field.series.files && other.follows_anchors == field.follows_anchors &&
-             other.series.timeline.times == field.series.timeline.times;
+             other.series.timeline.times == field.series.timeline.times &&
+             other.series.timeline.tracks == field.series.timeline.tracks && other.own_members == field.own_members;
     };
     series_groups_.push_back(std::find_if(fields.begin(), fields.end(), same_series) - fields.begin());
   }
-  const Extent& extent = footprints_[opened.anchor_field_number()].extent();
+  const Extent extent = anchor_moments_in(opened, split);
+  const std::vector<bool> members = members_of_split(*axis_, split, opened.job().origin);
   std::vector<Losses> losses(fields.size());
   std::vector<Losses> losses_of_kept(fields.size());  // Of the steps that `only` and `except` allow themselves.
   Index kept = 0;
   Progress progress{reporter, "finding anchors", extent.steps.size()};
-  for (const Range range : candidate_steps(opened, split, extent)) {
-    for (Index step = range.begin; step < range.end; ++step) {
-      if (step % kStepsBetweenPolls == 0) progress.update(step - extent.steps.begin);
-      if (!is_on_stride(split, extent, step)) continue;
-      const bool is_kept = extent.has(step);
+  for (const Range moments : candidate_steps(opened, split, extent)) {
+    for (Index step = axis_->step_of(moments.begin, 0); step < axis_->step_of(moments.end, 0); ++step) {
+      const Index moment = axis_->moment_of(step);
+      if (step % kStepsBetweenPolls == 0) progress.update(moment - extent.steps.begin);
+      if (!members[axis_->member_of(step)] || !is_on_stride(split, axis_->timeline, extent, moment)) continue;
+      const bool is_kept = extent.has(moment);
       bool is_complete = true;
       for (std::size_t field = 0; field < fields.size(); ++field) {
         const Lack lack = footprints_[field].lack_at(step);
@@ -141,11 +153,62 @@ Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footpr
     note_losses(split, fields[field], losses_of_kept[field], kept, reporter);
 }
 
+/// A few anchors are followed one by one. Many take all that lies between the first's and the last's in each member.
+void Anchors::add_tracks_in_use(Range anchors, Index field, std::vector<Range>& out) const {
+  constexpr Index kMostFollowed = 256;
+  const Footprint& footprint = footprints_[field];
+  const FieldData& data = footprint.field();
+  if (anchors.size() <= kMostFollowed) {
+    for (Index anchor = anchors.begin; anchor < anchors.end; ++anchor) {
+      for (Index frame = 0; frame < data.frames(); ++frame) {
+        const Index end = step(anchor, field, frame) + 1;
+        out.push_back({end - footprint.longest_sum(), end});
+      }
+    }
+    return;
+  }
+  const Timeline& timeline = data.series.timeline;
+  const std::array ends{anchors.begin, anchors.end - 1};
+  Range times{std::numeric_limits<Time>::max(), kNoTime};
+  for (const Index anchor : ends) {
+    for (Index frame = 0; frame < data.frames(); ++frame) {
+      const Time time = timeline.times[step(anchor, field, frame)];
+      times = {std::min(times.begin, time), std::max(times.end, time + 1)};
+    }
+  }
+  for (Index member = 0; member < data.series.members.count(); ++member) {
+    const auto track_at = [&](Index anchor) {
+      return timeline.latest_track(member, axis_->time_of(anchor_step(anchor)) - data.spec->delay.count());
+    };
+    const auto last = track_at(ends[1]);
+    if (!last) continue;
+    const Index begin = timeline.step_from(times.begin, track_at(ends[0]).value_or(*last));
+    const Range steps{std::max<Index>(begin + 1 - footprint.longest_sum(), 0), timeline.step_from(times.end, *last)};
+    if (steps.size() > 0) out.push_back(steps);
+  }
+}
+
+std::vector<bool> Anchors::steps_used(Index field) const {
+  const Footprint& footprint = footprints_[field];
+  std::vector<bool> used(footprint.field().series.timeline.steps());
+  for (Index anchor = 0; anchor < count(); ++anchor) {
+    for (Index frame = 0; frame < footprint.field().frames(); ++frame) {
+      const Index end = step(anchor, field, frame) + 1;
+      std::fill(used.begin() + end - footprint.longest_sum(), used.begin() + end, true);
+    }
+  }
+  return used;
+}
+
 void Anchors::steps_in_use(Range anchors, Index field, std::vector<Range>& out) const {
   out.clear();
   for (Index other = 0; other < std::ssize(series_groups_); ++other) {
     if (series_groups_[other] != series_groups_[field]) continue;
     const Footprint& footprint = footprints_[other];
+    if (!footprint.field().series.timeline.tracks.empty()) {
+      add_tracks_in_use(anchors, other, out);
+      continue;
+    }
     for (Index frame = 0; frame < footprint.field().frames(); ++frame) {
       out.push_back(
           {step(anchors.begin, other, frame) + 1 - footprint.longest_sum(), step(anchors.end - 1, other, frame) + 1});

@@ -12,8 +12,9 @@ class Anchors {
 
   [[nodiscard]] Index count() const { return anchor_steps_.size(); }
 
-  /// On the anchor field's time axis.
+  /// On the AnchorAxis.
   [[nodiscard]] Index anchor_step(Index anchor) const { return anchor_steps_[anchor]; }
+  [[nodiscard]] const StridedList& steps() const { return anchor_steps_; }
 
   /// The step of a field for one of its frames.
   [[nodiscard]] Index step(Index anchor, Index field, Index frame) const {
@@ -23,11 +24,19 @@ class Anchors {
   /// The steps of a field's files that some anchors use, through any field. Sorted, and apart from each other.
   void steps_in_use(Range anchors, Index field, std::vector<Range>& out) const;
 
+  /// For each step of a field, whether some anchor uses it.
+  [[nodiscard]] std::vector<bool> steps_used(Index field) const;
+
+  [[nodiscard]] const AnchorAxis& axis() const { return *axis_; }
+
   /// Fields with the same number read the same files on the same time axis.
   [[nodiscard]] Index series_group(Index field) const { return series_groups_[field]; }
 
  private:
+  void add_tracks_in_use(Range anchors, Index field, std::vector<Range>& out) const;
+
   std::vector<Footprint> footprints_;
+  const AnchorAxis* axis_;
   std::vector<Index> series_groups_;
   StridedList anchor_steps_;
 };

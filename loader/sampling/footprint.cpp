@@ -8,21 +8,14 @@
 namespace gridstream {
 namespace {
 
-constexpr Index kDefaultPatch = 128;
-
-Index patch_length(const Patch& patch, int axis, Index length) {
-  if (!patch.size) return std::min(kDefaultPatch, length);
-  return (*patch.size)[axis] == Patch::kFull ? length : (*patch.size)[axis];
-}
-
 /// The step nearest to `time`, within the tolerance. Of two that are equally near, the one of the same day.
-std::optional<Index> nearest_step(const Timeline& timeline, Time time, Index tolerance) {
-  const Index after = timeline.times.count_below(time);
+std::optional<Index> nearest_step(const Timeline& timeline, const Track& track, Time time, Index tolerance) {
+  const Index after = timeline.step_from(time, track);
   // Noon is twelve hours from two midnights. In daily data only that of its own day is meant, even if it is absent.
   const bool keeps_to_day = tolerance == kDay / 2 && (timeline.cadence >= kDay || timeline.steps() == 1);
   std::optional<Index> best;
   std::pair<Index, bool> best_distance{keeps_to_day ? tolerance : tolerance + 1, keeps_to_day};
-  for (Index step = std::max<Index>(after - 1, 0); step < std::min(after + 1, timeline.steps()); ++step) {
+  for (Index step = std::max(after - 1, track.steps.begin); step < std::min(after + 1, track.steps.end); ++step) {
     const bool other_day = floor_div(timeline.times[step], kDay) != floor_div(time, kDay);
     const std::pair distance{std::abs(timeline.times[step] - time), other_day};
     if (distance < best_distance) {
@@ -59,28 +52,14 @@ void check_clock(const OpenedJob& opened, const FieldData& field) {
 
 }  // namespace
 
-PatchShape patch_shape(const OpenedJob& opened, const Split& split, const View& view) {
-  const Job& job = opened.job();
-  const Index rows = view.y.size();
-  const Index columns = view.x.size();
-  if (view.is_flat && !job.patch.size) return {rows, columns};
-  const PatchShape patch{patch_length(job.patch, 0, rows), patch_length(job.patch, 1, columns)};
-  if (patch.rows <= rows && patch.columns <= columns) return patch;
-  const Series& series = opened.anchor_field().series;
-  const bool whole = rows == series.grid->y.size() && columns == series.grid->x.size();
-  fail_at(
-      job.origin, "patch.size",
-      fmt::format("a patch of {} x {} is larger than the {} x {} cells of {}{}; ask for at most --patch {}x{}, or full",
-                  patch.rows, patch.columns, rows, columns,
-                  whole ? "the grid of " : fmt::format("the region of split '{}' in ", split.name),
-                  series.files[0]->shown, std::min(patch.rows, rows), std::min(patch.columns, columns)));
-}
-
-Footprint::Footprint(const OpenedJob& opened, Index field, Extent extent, PatchShape patch)
+Footprint::Footprint(const OpenedJob& opened, Index field, Extent extent, PatchShape patch,
+                     std::shared_ptr<const Overlay> overlay)
     : field_(&opened.fields()[field]),
-      anchor_field_(&opened.anchor_field()),
+      anchors_(&opened.anchor_axis()),
+      has_anchor_times_(field_ == &opened.anchor_field() && field_->series.timeline.tracks.empty()),
       extent_(std::move(extent)),
-      patch_(patch) {
+      patch_(patch),
+      overlay_(std::move(overlay)) {
   check_clock(opened, *field_);
   for (const std::optional<Sum>& sum : field_->sums) {
     if (sum && sum->steps >= longest_sum()) longest_sum_ = sum;
@@ -95,6 +74,13 @@ Footprint::Footprint(const OpenedJob& opened, Index field, Extent extent, PatchS
   }
 }
 
+void Footprint::keep_steps(std::vector<bool> marked) { extent_.keep(std::move(marked)); }
+
+std::optional<Track> Footprint::track_at(Index anchor_step) const {
+  const Index member = field_->own_members[anchors_->member_of(anchor_step)];
+  return field_->series.timeline.latest_track(member, anchors_->time_of(anchor_step) - field_->spec->delay.count());
+}
+
 std::optional<Index> Footprint::count_steps(Index from, Index steps) const {
   const Index step = from + steps;
   if (step < 0 || step >= field_->series.timeline.steps()) return std::nullopt;
@@ -103,35 +89,40 @@ std::optional<Index> Footprint::count_steps(Index from, Index steps) const {
 }
 
 std::optional<Index> Footprint::find_step(Index anchor_step, const TimeOffset& offset) const {
-  if (field_->is_static) return 0;
-  if (field_->follows_anchors) return anchor_step;
+  if (field_->follows_anchors) return anchors_->moment_of(anchor_step);
+  const std::optional<Track> track = track_at(anchor_step);
+  if (!track) return std::nullopt;
+  if (field_->is_static) return track->steps.begin;
   const Timeline& timeline = field_->series.timeline;
-  const Time anchor = anchor_time(anchor_step);
+  const Time anchor = anchors_->time_of(anchor_step);
   const Index tolerance = field_->spec->tolerance.count();
-  if (!is_in_steps(offset)) return nearest_step(timeline, anchor + amount_of(offset), tolerance);
-  const auto base = field_ == anchor_field_ ? anchor_step : nearest_step(timeline, anchor, tolerance);
+  if (!is_in_steps(offset)) return nearest_step(timeline, *track, anchor + amount_of(offset), tolerance);
+  const auto base =
+      has_anchor_times_ ? anchors_->moment_of(anchor_step) : nearest_step(timeline, *track, anchor, tolerance);
   return base ? count_steps(*base, amount_of(offset)) : std::nullopt;
 }
 
 std::optional<Index> Footprint::step_at(Index step, const TimeOffset& offset) const {
   const Timeline& timeline = field_->series.timeline;
-  const auto found = is_in_steps(offset) ? count_steps(step, amount_of(offset))
-                                         : nearest_step(timeline, timeline.times[step] + amount_of(offset),
-                                                        field_->spec->tolerance.count());
+  const auto found = is_in_steps(offset)
+                         ? count_steps(step, amount_of(offset))
+                         : nearest_step(timeline, timeline.track_of(step), timeline.times[step] + amount_of(offset),
+                                        field_->spec->tolerance.count());
   return found && extent_.has(*found) ? found : std::nullopt;
 }
 
 std::optional<Time> Footprint::time_from(Index anchor_step, const TimeOffset& offset) const {
-  const Timeline& anchors = anchor_field_->series.timeline;
+  const Timeline& anchors = anchors_->timeline;
   const Index amount = amount_of(offset);
   if (!anchors.has_dates()) return kNoTime;
-  if (!is_in_steps(offset)) return anchor_time(anchor_step) + amount;
-  const Index step = anchor_step + amount;
-  if (step >= 0 && step < anchors.steps() && anchor_field_->spacing.is_even_between(anchor_step, step))
-    return anchors.times[step];
-  const bool has_length = anchors.cadence > 0 && anchor_field_->spacing.months() == 0;
+  if (!is_in_steps(offset)) return anchors_->time_of(anchor_step) + amount;
+  const Index moment = anchors_->moment_of(anchor_step);
+  const Index later = moment + amount;
+  if (later >= 0 && later < anchors.steps() && anchors_->spacing.is_even_between(moment, later))
+    return anchors.times[later];
+  const bool has_length = anchors.cadence > 0 && anchors_->spacing.months() == 0;
   if (!has_length || saturating_mul(std::abs(amount), anchors.cadence) == kHuge) return std::nullopt;
-  return anchor_time(anchor_step) + amount * anchors.cadence;
+  return anchors_->time_of(anchor_step) + amount * anchors.cadence;
 }
 
 Time Footprint::time(Index anchor_step, Index frame) const {
@@ -142,7 +133,7 @@ Time Footprint::time(Index anchor_step, Index frame) const {
 
 Footprint::Lack Footprint::lack_of_steps(Index last, const std::optional<Sum>& sum) const {
   const Index first = sum ? last + 1 - sum->steps : last;
-  if (first < 0) return Lack::past_data;
+  if (sum && first < field_->series.timeline.track_of(last).steps.begin) return Lack::past_data;
   // A step that comes early has another beside it within the sum's span.
   if (sum && (!field_->spacing.is_even_between(first, last) || Spacing::comes_early(field_->series.timeline, first)))
     return Lack::no_step;
@@ -158,14 +149,18 @@ Footprint::Lack Footprint::lack_of_frame(Index anchor_step, const TimeOffset& of
   if (const auto found = find_step(anchor_step, offset)) return lack_of_steps(*found, longest_sum_);
 
   const Timeline& timeline = field_->series.timeline;
+  const std::optional<Track> track = track_at(anchor_step);
+  if (!track) return Lack::past_data;
+  if (field_->has_runs()) return Lack::no_step;
   const auto is_within_data = [&](Time time) {
-    return time >= timeline.times.front() && time <= timeline.times.back();
+    return time >= timeline.times[track->steps.begin] && time <= timeline.times[track->steps.end - 1];
   };
-  const Time anchor = anchor_time(anchor_step);
+  const Time anchor = anchors_->time_of(anchor_step);
   const auto base = find_step(anchor_step, Index{0});
-  if (!base && !is_within_data(anchor)) return Lack::no_step;
+  // Members may cover different years.
+  if (!base && !is_within_data(anchor)) return timeline.tracks.empty() ? Lack::no_step : Lack::past_data;
   if (!is_in_steps(offset)) return is_within_data(anchor + amount_of(offset)) ? Lack::no_step : Lack::past_data;
-  return !base || Range{0, timeline.steps()}.contains(*base + amount_of(offset)) ? Lack::no_step : Lack::past_data;
+  return !base || track->steps.contains(*base + amount_of(offset)) ? Lack::no_step : Lack::past_data;
 }
 
 Footprint::Lack Footprint::lack_at(Index anchor_step) const {
@@ -201,20 +196,32 @@ void merge_ranges(std::vector<Range>& ranges) {
   ranges.resize(last + 1);
 }
 
-Walk Footprint::rows_under(Range view_rows, Index stride) const {
-  return Walk::over(extent_.cells.y, view_rows, stride);
+Range Footprint::cells_under(int axis, Range view_cells) const {
+  return overlay_ ? overlay_->reach_of_strip(axis, view_cells) : view_cells;
 }
 
-Walk Footprint::columns_under(Range view_columns, Index stride) const {
-  return Walk::over(extent_.cells.x, view_columns, stride);
+Walk Footprint::rows_under(Range view_rows) const { return Walk::over(extent_.cells.y, cells_under(0, view_rows)); }
+
+Walk Footprint::columns_under(Range view_columns) const {
+  return Walk::over(extent_.cells.x, cells_under(1, view_columns));
+}
+
+Window Footprint::given_cells(const Pick& pick) const {
+  if (own_grid() != nullptr) return overlay_->under(pick.row, pick.column);
+  return {pick.row, pick.column, patch_.rows, patch_.columns};
+}
+
+Window Footprint::core(const Pick& pick) const {
+  return own_grid() != nullptr ? overlay_->part_under(pick.row, pick.column, pick.core) : pick.core;
 }
 
 MapWindow Footprint::window(const Pick& pick, Index step, Index channel, Strides strides) const {
+  const Window cells = overlay_ ? overlay_->under(pick.row, pick.column) : given_cells(pick);
   return {.series = extent_.series,
           .step = step,
           .channel = channel,
-          .rows = rows_under({pick.row, pick.row + patch_.rows}, strides.rows),
-          .columns = columns_under({pick.column, pick.column + patch_.columns}, strides.columns)};
+          .rows = Walk::over(extent_.cells.y, {cells.row, cells.row + cells.rows}, strides.rows),
+          .columns = Walk::over(extent_.cells.x, {cells.column, cells.column + cells.columns}, strides.columns)};
 }
 
 }  // namespace gridstream

@@ -3,19 +3,11 @@
 #include <optional>
 
 #include "loader/engine/gather.hpp"
+#include "loader/sampling/grids/overlay.hpp"
 #include "loader/sampling/pick.hpp"
 #include "loader/sampling/selection.hpp"
 
 namespace gridstream {
-
-/// In cells of a split's view.
-struct PatchShape {
-  Index rows = 0;
-  Index columns = 0;
-};
-
-/// The job's patch, or the default. Throws if it does not fit the view.
-PatchShape patch_shape(const OpenedJob& opened, const Split& split, const View& view);
 
 /// Every so many rows and columns of a patch are read.
 struct Strides {
@@ -28,18 +20,30 @@ struct Strides {
 class Footprint {
  public:
   /// `extent` is the field's part of the split. Throws if its times cannot be matched with the anchors'.
-  Footprint(const OpenedJob& opened, Index field, Extent extent, PatchShape patch);
+  /// A field that has a `grid` needs an `overlay`, whose view the extent then has.
+  Footprint(const OpenedJob& opened, Index field, Extent extent, PatchShape patch,
+            std::shared_ptr<const Overlay> overlay);
+
+  /// Leaves out of its extent the steps that are not marked.
+  void keep_steps(std::vector<bool> marked);
 
   [[nodiscard]] const FieldData& field() const { return *field_; }
   [[nodiscard]] const Extent& extent() const { return extent_; }
 
   /// Of the field's cells under one patch, before subsampling.
-  [[nodiscard]] Index rows() const { return patch_.rows; }
-  [[nodiscard]] Index columns() const { return patch_.columns; }
+  [[nodiscard]] Index rows() const { return overlay_ ? overlay_->rows() : patch_.rows; }
+  [[nodiscard]] Index columns() const { return overlay_ ? overlay_->columns() : patch_.columns; }
   [[nodiscard]] Index cells() const { return rows() * columns(); }
 
-  /// Whether its cells are those of a flat grid with latitudes and longitudes.
-  [[nodiscard]] bool has_positions() const { return !anchor_field_->series.grid->latitudes.empty(); }
+  [[nodiscard]] PatchShape patch() const { return patch_; }
+  /// Null for a field on the job's grid.
+  [[nodiscard]] const Overlay* overlay() const { return overlay_.get(); }
+  /// The same, but null too where the field is interpolated, so that a batch has it on the job's grid.
+  [[nodiscard]] const Overlay* own_grid() const { return field_->is_interpolated() ? nullptr : overlay(); }
+
+  /// The cells that a batch has for a sample, before subsampling, and those of them that count.
+  [[nodiscard]] Window given_cells(const Pick& pick) const;
+  [[nodiscard]] Window core(const Pick& pick) const;
 
   /// What keeps an anchor from giving a sample of this field: the last of these that holds for one of its frames.
   enum class Lack {
@@ -56,6 +60,9 @@ class Footprint {
     return *find_step(anchor_step, field_->offset_of(frame));
   }
   [[nodiscard]] Time time(Index anchor_step, Index frame) const;
+
+  /// The steps of the member and the run that an anchor takes. Empty if the field has none for it.
+  [[nodiscard]] std::optional<Track> track_at(Index anchor_step) const;
 
   /// The date at some offset from an anchor, with or without data there. Empty for steps that go past the data and
   /// have no fixed length.
@@ -77,8 +84,8 @@ class Footprint {
   [[nodiscard]] double mean_area() const { return mean_area_; }
 
   /// The field's cells under some rows, or some columns, of the view.
-  [[nodiscard]] Walk rows_under(Range view_rows, Index stride = 1) const;
-  [[nodiscard]] Walk columns_under(Range view_columns, Index stride = 1) const;
+  [[nodiscard]] Walk rows_under(Range view_rows) const;
+  [[nodiscard]] Walk columns_under(Range view_columns) const;
 
   /// One map of a sample.
   [[nodiscard]] MapWindow window(const Pick& pick, Index step, Index channel, Strides strides = {}) const;
@@ -88,12 +95,14 @@ class Footprint {
   [[nodiscard]] std::optional<Index> count_steps(Index from, Index steps) const;
   [[nodiscard]] Lack lack_of_frame(Index anchor_step, const TimeOffset& offset) const;
   [[nodiscard]] Lack lack_of_steps(Index last, const std::optional<Sum>& sum) const;
-  [[nodiscard]] Time anchor_time(Index anchor_step) const { return anchor_field_->series.timeline.times[anchor_step]; }
+  [[nodiscard]] Range cells_under(int axis, Range view_cells) const;
 
   const FieldData* field_;
-  const FieldData* anchor_field_;
+  const AnchorAxis* anchors_;
+  bool has_anchor_times_;  ///< Its steps are the moments of the anchors.
   Extent extent_;
   PatchShape patch_;
+  std::shared_ptr<const Overlay> overlay_;
   std::optional<Sum> longest_sum_;
   double mean_area_ = 1;
 };

@@ -12,7 +12,7 @@ namespace {
 
 Index anchor_of(const SplitPlan& split, const Key& key) {
   const Anchors& anchors = split.anchors;
-  const Index next = anchor_from(anchors, key.step);
+  const Index next = anchors.steps().count_below(key.step);
   if (next < anchors.count() && anchors.anchor_step(next) == key.step) return next;
   const Index nearest = anchors.anchor_step(std::min(next, anchors.count() - 1));
   refuse_key(split, key,
@@ -42,19 +42,6 @@ Range tile_core_at(const PatchAxis& axis, Index origin) {
 
 }  // namespace
 
-Index anchor_from(const Anchors& anchors, Index step) {
-  Range left{0, anchors.count()};
-  while (left.size() > 0) {
-    const Index middle = left.begin + left.size() / 2;
-    if (anchors.anchor_step(middle) < step) {
-      left.begin = middle + 1;
-    } else {
-      left.end = middle;
-    }
-  }
-  return left.begin;
-}
-
 Pick pick_at(const SplitPlan& split, const Key& key) {
   const PatchAxis& y = split.sampler.y();
   const PatchAxis& x = split.sampler.x();
@@ -68,6 +55,11 @@ Pick pick_at(const SplitPlan& split, const Key& key) {
                            "to {}",
                            y.patch, x.patch, view.y.key(0), view.y.key(y.origins() - 1), view.x.key(0),
                            view.x.key(x.origins() - 1)));
+  }
+  if (*row % y.align != 0 || *column % x.align != 0) {
+    refuse_key(split, key,
+               fmt::format("its patches begin every {}x{} cells; take row {} and column {}", y.align, x.align,
+                           view.y.key(*row - *row % y.align), view.x.key(*column - *column % x.align)));
   }
   Pick pick{.anchor = anchor, .row = *row, .column = *column, .core = {0, 0, y.patch, x.patch}};
   pick.anchors_nearby = {anchor, anchor + 1};

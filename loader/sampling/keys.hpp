@@ -8,7 +8,4 @@ namespace gridstream {
 /// Throws ErrorCode::not_found if its step is no anchor, or if its patch leaves the split's region.
 Pick pick_at(const SplitPlan& split, const Key& key);
 
-/// The first anchor at `step` or later; past the last, their count.
-Index anchor_from(const Anchors& anchors, Index step);
-
 }  // namespace gridstream

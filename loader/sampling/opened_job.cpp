@@ -23,8 +23,16 @@ enum class Variation { no_files, no_time, one_step, several_steps };
 Variation variation_of(const FieldData& field) {
   if (field.spec->files.empty()) return Variation::no_files;
   const Timeline& timeline = field.series.timeline;
-  if (timeline.steps() > 1) return Variation::several_steps;
+  if (timeline.steps() > field.series.members.count() || field.has_runs()) return Variation::several_steps;
   return timeline.kind == TimeAxis::Kind::none ? Variation::no_time : Variation::one_step;
+}
+
+/// Empty unless the field's times are the starts of forecast runs.
+std::string lead_dimension_of(const FieldData& field) {
+  for (const Variable& variable : field.series.variables) {
+    if (!variable.description->lead_dimension.empty()) return variable.description->lead_dimension;
+  }
+  return {};
 }
 
 template <class Test>
@@ -39,7 +47,9 @@ OpenedJob::OpenedJob(Job unchecked, Reporter& reporter) : id_(next_id++), job_(v
   require_unforked();
   open_files(reporter);
   release_free_heap();
-  choose_anchor_field();
+  choose_leading_fields();
+  check_forecasts(reporter);
+  match_members(reporter);
   join_seams(reporter);
   for (FieldData& field : fields_) {
     if (!field.spec->computed.empty()) add_computed(field);
@@ -61,9 +71,20 @@ void OpenedJob::open_files(Reporter& reporter) {
   index_bytes_ += catalogue.size_bytes();
 }
 
-void OpenedJob::choose_anchor_field() {
-  const auto varies_less = [](const FieldData& a, const FieldData& b) { return variation_of(a) < variation_of(b); };
-  anchor_field_number_ = std::max_element(fields_.begin(), fields_.end(), varies_less) - fields_.begin();
+void OpenedJob::choose_leading_fields() {
+  const auto first_with_highest = [&](auto rank) {
+    const auto is_lower = [&](const FieldData& a, const FieldData& b) { return rank(a) < rank(b); };
+    return std::max_element(fields_.begin(), fields_.end(), is_lower) - fields_.begin();
+  };
+  const auto has_job_grid = [](const FieldData& field) {
+    return !field.spec->files.empty() && field.spec->grid == GridUse::same;
+  };
+  anchor_field_number_ = first_with_highest([&](const FieldData& field) {
+    return std::tuple{variation_of(field), !field.has_runs(), has_job_grid(field)};
+  });
+  grid_field_number_ = first_with_highest([&](const FieldData& field) {
+    return std::tuple{has_job_grid(field), variation_of(field), !field.has_runs()};
+  });
   for (FieldData& field : fields_) {
     // Downloads stamp a map such as the orography with some one time, which means nothing.
     const bool has_idle_stamp =
@@ -72,10 +93,43 @@ void OpenedJob::choose_anchor_field() {
   }
 }
 
+void OpenedJob::check_forecasts(Reporter& reporter) const {
+  for (const FieldData& field : fields_) {
+    if (field.has_runs() && field.series.timeline.track(0).run == kNoTime) {
+      fail_at(job_.origin, key_of(*field.spec, "runs"),
+              fmt::format("{} holds no forecast runs; remove it", field.series.files[0]->shown));
+    }
+    const std::string leads = lead_dimension_of(field);
+    const auto has_valid_times = [](const FieldData& other) {
+      return !other.is_static && lead_dimension_of(other).empty();
+    };
+    const auto other = std::find_if(fields_.begin(), fields_.end(), has_valid_times);
+    if (leads.empty() || other == fields_.end()) continue;
+    reporter.note(
+        fmt::format("field '{}' is paired with field '{}' by the starts of its forecast runs, though each of its maps "
+                    "is valid later, "
+                    "by its '{}'; to pair them by valid time, add runs = \"latest\"",
+                    field.spec->name, other->spec->name, leads));
+  }
+}
+
+void OpenedJob::match_members(Reporter& reporter) {
+  anchor_axis_ = make_anchor_axis(anchor_field(), fields_, job_.origin, reporter);
+  const Members& members = anchor_axis_.members;
+  index_bytes_ += anchor_axis_.timeline.times.size_bytes() + anchor_axis_.spacing.size_bytes();
+  for (FieldData& field : fields_) {
+    for (Index member = 0; member < members.count(); ++member)
+      field.own_members.push_back(field.series.members.find(members, member).value());
+  }
+}
+
 /// A column that repeats the first would shift all that lies past the seam. The job's own grid keeps it unless patches
 /// wrap, and then the others need theirs too.
 void OpenedJob::join_seams(Reporter& reporter) {
-  const Series& anchors = anchor_field().series;
+  for (FieldData& field : fields_) {
+    if (field.spec->grid != GridUse::same) drop_repeated_columns(field.series);
+  }
+  const Series& anchors = grid_field().series;
   if (const Index repeats = repeated_columns(*anchors.grid); repeats > 0) {
     if (!job_.patch.wrap) return;
     reporter.note(fmt::format("{}: its longitudes go past a full circle by {}, which wrapping patches leave out",
@@ -87,19 +141,22 @@ void OpenedJob::join_seams(Reporter& reporter) {
 }
 
 void OpenedJob::add_computed(FieldData& field) {
-  const Series& anchors = anchor_field().series;
-  field.computed = find_computed(*field.spec, anchors, job_.origin);
+  field.computed = find_computed(*field.spec, anchor_field().series, job_.origin);
   if (field.spec->files.empty()) {
-    field.series.grid = anchors.grid;
-    field.series.files = {anchors.files[0]};
+    field.series.grid = grid_field().series.grid;
+    field.series.files = {grid_field().series.files[0]};
     field.series.timeline.times = {0};
   }
   const bool needs_time =
       any_computed(field, [](const ComputedChannel& channel) { return channel.clock != ComputedChannel::Clock::none; });
   if (field.is_static && !anchor_field().is_static && (needs_time || !field.spec->times.empty())) {
+    if (!field.spec->samples.empty()) {
+      fail_at(job_.origin, key_of(*field.spec, "computed"),
+              "changes with time, and the field's members do not; move it to a field without files");
+    }
     field.is_static = false;
     field.follows_anchors = true;
-    field.series.timeline = anchors.timeline;
+    field.series.timeline = anchor_axis_.timeline;
     for (Variable& variable : field.series.variables) variable.is_static = true;
   }
   if (any_computed(field, [](const ComputedChannel& channel) { return channel.place != ComputedChannel::Place::none; }))
@@ -107,7 +164,7 @@ void OpenedJob::add_computed(FieldData& field) {
 }
 
 std::shared_ptr<const Geography> OpenedJob::geography_of(const FieldData& field) {
-  const Series& anchors = anchor_field().series;
+  const Series& anchors = grid_field().series;
   // The files of a mesh often leave its positions to one of them.
   const bool borrows =
       field.spec->files.empty() || (field.series.grid->is_flat && field.series.grid->latitudes.empty() &&

@@ -2,7 +2,7 @@
 
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
-#include "loader/sampling/fields/field_data.hpp"
+#include "loader/sampling/anchor_axis.hpp"
 
 namespace gridstream {
 
@@ -19,16 +19,21 @@ class OpenedJob {
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const std::vector<FieldData>& fields() const { return fields_; }
 
-  /// The field whose steps are the anchors, and whose grid the others are matched to.
+  /// The field whose times are those of the anchors.
   [[nodiscard]] const FieldData& anchor_field() const { return fields_[anchor_field_number_]; }
-  [[nodiscard]] Index anchor_field_number() const { return anchor_field_number_; }
+  [[nodiscard]] const AnchorAxis& anchor_axis() const { return anchor_axis_; }
+
+  /// The field whose grid patches are cut from, and the others are matched to.
+  [[nodiscard]] const FieldData& grid_field() const { return fields_[grid_field_number_]; }
 
   /// The memory that the series take.
   [[nodiscard]] Index index_bytes() const { return index_bytes_; }
 
  private:
   void open_files(Reporter& reporter);
-  void choose_anchor_field();
+  void choose_leading_fields();
+  void match_members(Reporter& reporter);
+  void check_forecasts(Reporter& reporter) const;
   void join_seams(Reporter& reporter);
   void add_computed(FieldData& field);
   [[nodiscard]] std::shared_ptr<const Geography> geography_of(const FieldData& field);
@@ -37,6 +42,8 @@ class OpenedJob {
   Job job_;
   std::vector<FieldData> fields_;
   Index anchor_field_number_ = 0;
+  Index grid_field_number_ = 0;
+  AnchorAxis anchor_axis_;
   Index index_bytes_ = 0;
 };
 

@@ -5,13 +5,13 @@
 namespace gridstream {
 
 Index PatchAxis::origin(Index part, Index draw) const {
-  if (core == 0) return mul_add_div(part, origins(), draw, parts);
+  if (core == 0) return mul_add_div(part, choices(), draw, parts) * align;
   return wraps ? part * core - halo : std::clamp<Index>(part * core - halo, 0, length - patch);
 }
 
 Range PatchAxis::reach(Range some_parts) const {
   const Index begin = origin(some_parts.begin, 0);
-  return {begin, std::min(origin(some_parts.end - 1, origins() - 1) + patch, begin + length)};
+  return {begin, std::min(origin(some_parts.end - 1, choices() - 1) + patch, begin + length)};
 }
 
 Index PatchAxis::parts_in(Index cells) const {

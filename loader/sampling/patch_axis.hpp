@@ -14,10 +14,13 @@ struct PatchAxis {
   Index parts = 1;  ///< Strata, or tiles.
   Index core = 0;   ///< For tiles: the cells that each counts. Else 0.
   Index halo = 0;
+  Index align = 1;  ///< Origins are multiples of this.
 
+  /// The cells at which a patch fits, and how many of them are aligned.
   [[nodiscard]] Index origins() const { return wraps ? length : length - patch + 1; }
+  [[nodiscard]] Index choices() const { return ceil_div(origins(), align); }
 
-  /// The origin of a tile; in a stratum, the one that `draw`, from [0, origins()), picks. Over all strata and
+  /// The origin of a tile; in a stratum, the one that `draw`, from [0, choices()), picks. Over all strata and
   /// draws, every origin comes up equally often. It may be negative where it wraps.
   [[nodiscard]] Index origin(Index part, Index draw) const;
 

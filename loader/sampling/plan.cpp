@@ -28,8 +28,10 @@ void lay_out(SplitPlan& split, Index batch) {
   split.fields.clear();
   Index per_sample = sizeof(Sample) + sizeof(Pick);
   for (const Footprint& footprint : split.footprints) {
-    const FieldLayout& layout = split.fields.emplace_back(lay_out_field(footprint, batch));
+    const View& view = split.given_view(std::ssize(split.fields));
+    const FieldLayout& layout = split.fields.emplace_back(lay_out_field(footprint, view, batch));
     per_sample += kListBytes + kBytesPerTime * footprint.field().frames();
+    if (footprint.field().has_runs()) per_sample += 2 * Index{sizeof(Time)} * footprint.field().times();
     per_sample += kCoordinateBytes * (layout.y_count() + layout.x_count());
     if (layout.format.points) per_sample += footprint.cells() + kPointBytes * layout.x_count();
   }
@@ -79,17 +81,48 @@ void fit_device_budget(Plan& plan, const Memory& memory) {
   plan.device_bytes = plan.slots * slot_bytes;
 }
 
+/// Fields that lie alike on one grid share their overlay.
+std::vector<Footprint> make_footprints(const OpenedJob& opened, const Selection& selection, PatchShape patch) {
+  std::map<std::tuple<const Grid*, GridUse, Index>, std::shared_ptr<const Overlay>> overlays;
+  std::vector<Footprint> footprints;
+  for (const FieldData& field : opened.fields()) {
+    Extent extent = selection.fields[footprints.size()];
+    std::shared_ptr<const Overlay>& overlay = overlays[{field.series.grid.get(), field.spec->grid, field.spec->margin}];
+    if (field.spec->grid != GridUse::same) {
+      if (!overlay) overlay = std::make_shared<const Overlay>(opened, field, selection.view, patch);
+      const View& view = overlay->view();
+      extent.cells = {view.y.cells, view.x.cells};
+      extent.rows = view.y.size();
+      extent.columns = view.x.size();
+    }
+    footprints.emplace_back(opened, std::ssize(footprints), std::move(extent), patch, overlay);
+  }
+  return footprints;
+}
+
+Index overlay_bytes(const SplitPlan& split) {
+  std::set<const Overlay*> seen{nullptr};
+  Index bytes = 0;
+  for (const Footprint& footprint : split.footprints) {
+    if (seen.insert(footprint.overlay()).second) bytes += footprint.overlay()->size_bytes();
+  }
+  return bytes;
+}
+
 /// Where a split's samples can lie. Its batches and its shuffle are planned later, with those of the other splits.
 SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& reporter) {
-  Selection selection = select(opened, split, reporter);
-  const PatchShape patch = patch_shape(opened, split, selection.view);
-  std::vector<Footprint> footprints;
-  footprints.reserve(selection.fields.size());
-  for (Extent& extent : selection.fields)
-    footprints.emplace_back(opened, std::ssize(footprints), std::move(extent), patch);
+  View view = view_of(opened, split);
+  const PatchShape patch = fit_patches(opened, split, view, reporter);
+  Selection selection = select(opened, split, std::move(view), reporter);
+  std::vector<Footprint> footprints = make_footprints(opened, selection, patch);
   Anchors anchors{opened, split, footprints, reporter};
+  // A job uses few of a forecast's leads, and its statistics are to be of those.
+  for (Index field = 0; field < std::ssize(footprints); ++field) {
+    if (footprints[field].field().has_runs()) footprints[field].keep_steps(anchors.steps_used(field));
+  }
   Sampler sampler{opened, split, selection.view, patch, anchors.count()};
-  if (split.weight == Split::Weight::area) row_areas(opened, selection.view, key_of(split, "weight"));
+  if (split.weight == Split::Weight::area)
+    row_areas(opened, *opened.grid_field().series.grid, selection.view, key_of(split, "weight"));
   return {&split, std::move(selection.view), std::move(footprints), std::move(anchors), std::move(sampler)};
 }
 
@@ -111,6 +144,15 @@ std::vector<FieldFormat> SplitPlan::formats() const {
   return all;
 }
 
+const View& SplitPlan::stored_view(Index field) const {
+  const Overlay* overlay = footprints[field].overlay();
+  return overlay != nullptr ? overlay->view() : view;
+}
+
+const View& SplitPlan::given_view(Index field) const {
+  return footprints[field].own_grid() != nullptr ? stored_view(field) : view;
+}
+
 Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   const Job& job = opened.job();
   Plan plan{.opened = &opened};
@@ -125,7 +167,7 @@ Plan make_plan(const OpenedJob& opened, Reporter& reporter) {
   for (const Split& split : job.splits) {
     const SplitPlan& added = plan.splits.emplace_back(place_samples(opened, split, reporter));
     needs.index_bytes += kBytesPerAnchor * added.anchors.count();
-    needs.index_bytes += added.view.size_bytes();
+    needs.index_bytes += added.view.size_bytes() + overlay_bytes(added);
   }
   plan.batch = job.batch ? *job.batch : default_batch(plan.splits, opened);
   for (SplitPlan& split : plan.splits) {

@@ -23,6 +23,10 @@ struct SplitPlan {
   [[nodiscard]] bool pads() const { return sampler.is_tiled() || !given.empty(); }
 
   [[nodiscard]] std::vector<FieldFormat> formats() const;
+
+  /// That of a field's extent; and that of its cells in a batch, which is the job's if it is interpolated.
+  [[nodiscard]] const View& stored_view(Index field) const;
+  [[nodiscard]] const View& given_view(Index field) const;
 };
 
 struct Plan {

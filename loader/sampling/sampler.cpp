@@ -18,9 +18,9 @@ enum SampleSeed : Index { kRow, kColumn, kAnchor, kWithin };
 Sampler::Sampler(const OpenedJob& opened, const Split& split, const View& view, PatchShape patch, Index anchors)
     : anchors_(anchors), seed_(Seed{opened.job().seed} / Digest{}.add(split.name).value()), split_name_(split.name) {
   const Job& job = opened.job();
-  y_ = {view.y.size(), patch.rows};
-  x_ = {view.x.size(), patch.columns};
-  const Series& series = opened.anchor_field().series;
+  y_ = {.length = view.y.size(), .patch = patch.rows, .align = patch.align[0]};
+  x_ = {.length = view.x.size(), .patch = patch.columns, .align = patch.align[1]};
+  const Series& series = opened.grid_field().series;
   if (job.patch.wrap && !series.grid->is_global()) {
     fail_at(job.origin, "patch.wrap",
             fmt::format("the columns of {} do not go once round the globe; remove it", series.files[0]->shown));
@@ -67,7 +67,7 @@ void Sampler::place_strata(const Split& split) {
 }
 
 Sampler Sampler::with_shared_window(Index batch) const {
-  if (y_.origins() == 1 && x_.origins() == 1) return *this;  // There is only one window.
+  if (y_.choices() == 1 && x_.choices() == 1) return *this;  // There is only one window.
   if (anchors_ < batch && !is_tiled()) {
     fail(ErrorCode::invalid_job,
          "patch.shared: a batch of {} at one window needs as many times, and split '{}' has {}; lower batch", batch,
@@ -110,11 +110,11 @@ Pick Sampler::pick(EpochOrder& order, Index epoch, Index position, const Weights
   // Tiles are the same in every epoch, and so are the points taken from them.
   const Seed seed = seed_ / kDraws / (is_tiled() ? 0 : epoch) / time / row_part / column_part;
   Pick pick{.anchor = anchor_of(time, position % anchors_per_point_, epoch),
-            .row = y_.origin(row_part, (seed / kRow).below(y_.origins())),
-            .column = x_.origin(column_part, (seed / kColumn).below(x_.origins())),
+            .row = y_.origin(row_part, (seed / kRow).below(y_.choices())),
+            .column = x_.origin(column_part, (seed / kColumn).below(x_.choices())),
             .core = {0, 0, y_.patch, x_.patch},
-            .probability = 1 / (static_cast<double>(anchors_) * static_cast<double>(y_.origins()) *
-                                static_cast<double>(x_.origins())),
+            .probability = 1 / (static_cast<double>(anchors_) * static_cast<double>(y_.choices()) *
+                                static_cast<double>(x_.choices())),
             .anchors_nearby = visit.anchors_nearby,
             .block = visit.block,
             .seed = seed / kWithin / (position % anchors_per_point_)};

@@ -15,7 +15,7 @@ namespace {
 
 /// For a grid with 2-D coordinates: the smallest box of rows and columns that holds the region.
 void cut_to_bounding_box(View& view, const OpenedJob& opened, const Region& region) {
-  const Grid& grid = *opened.anchor_field().series.grid;
+  const Grid& grid = *opened.grid_field().series.grid;
   const auto lat = region.lat.value_or(std::array{-90.0, 90.0});
   const double south = std::min(lat[0], lat[1]);
   const double north = std::max(lat[0], lat[1]);
@@ -30,7 +30,7 @@ void cut_to_bounding_box(View& view, const OpenedJob& opened, const Region& regi
       columns = {std::min(columns.begin, x), std::max(columns.end, x + 1)};
     }
   };
-  scan_positions(opened.anchor_field().series,
+  scan_positions(opened.grid_field().series,
                  {.cells = {view.y.cells, view.x.cells},
                   .rows = view.y.size(),
                   .columns = view.x.size(),
@@ -45,34 +45,34 @@ void cut_to_bounding_box(View& view, const OpenedJob& opened, const Region& regi
 }
 
 GridMap match_grid(const OpenedJob& opened, const View& view, const FieldData& field) {
-  const Grid& anchor_grid = *opened.anchor_field().series.grid;
+  const Grid& job_grid = *opened.grid_field().series.grid;
   const Grid& grid = *field.series.grid;
-  if (&grid == &anchor_grid) return {view.y.cells, view.x.cells};
-  const bool same_shape = grid.y.size() == anchor_grid.y.size() && grid.x.size() == anchor_grid.x.size();
-  const bool by_value = anchor_grid.y.has_coordinates && anchor_grid.x.has_coordinates;
-  std::string difference = fmt::format("it has {} cells, against {}", format_shape(grid), format_shape(anchor_grid));
-  if (const auto map = same_shape ? find_cells(anchor_grid, grid, difference) : std::nullopt) {
+  if (&grid == &job_grid) return {view.y.cells, view.x.cells};
+  const bool same_shape = grid.y.size() == job_grid.y.size() && grid.x.size() == job_grid.x.size();
+  const bool by_value = job_grid.y.has_coordinates && job_grid.x.has_coordinates;
+  std::string difference = fmt::format("it has {} cells, against {}", format_shape(grid), format_shape(job_grid));
+  if (const auto map = same_shape ? find_cells(job_grid, grid, difference) : std::nullopt) {
     return {map->y.after(view.y.cells), map->x.after(view.x.cells)};
   }
-  Grid region = anchor_grid;  // A larger or a shifted grid will do, if it holds the region.
+  Grid region = job_grid;  // A larger or a shifted grid will do, if it holds the region.
   region.y.values = view.y.values;
   region.x.values = view.x.values;
   if (const auto map = by_value ? find_cells(region, grid, difference) : std::nullopt) return *map;
   fail(ErrorCode::bad_data,
-       "{}: field '{}' does not hold the cells of field '{}' in {}: {}; regrid it, or narrow the split's region to "
-       "what both hold",
-       field.series.files[0]->shown, field.spec->name, opened.anchor_field().spec->name,
-       opened.anchor_field().series.files[0]->shown, difference);
+       "{}: field '{}' does not hold the cells of field '{}' in {}: {}; give it grid = \"own\", \"nearest\" or "
+       "\"bilinear\", or narrow the split's region to what both hold",
+       field.series.files[0]->shown, field.spec->name, opened.grid_field().spec->name,
+       opened.grid_field().series.files[0]->shown, difference);
 }
 
 /// The first step at or after one end of a split's time range.
-Index step_at(const std::string& bound, const Timeline& timeline) {
+Index step_at(const std::string& bound, const Timeline& timeline, const Track& track) {
   if (!timeline.has_dates()) {
     const auto step = parse_integer(bound);
     if (!step || *step < 0)
       fail(ErrorCode::invalid_job, "the data has no dates; give step numbers from 0 to {} in place of '{}'",
-           timeline.steps(), bound);
-    return std::min(*step, timeline.steps());
+           track.steps.size(), bound);
+    return track.steps.begin + std::min(*step, track.steps.size());
   }
   auto date = parse_date(bound);
   if (!date) fail(ErrorCode::invalid_job, "'{}' is not a date; write it year first, like 2020-01-31", bound);
@@ -84,7 +84,7 @@ Index step_at(const std::string& bound, const Timeline& timeline) {
   }
   if (!time)
     fail(ErrorCode::invalid_job, "the {} calendar has no day '{}'; correct it", name(timeline.calendar), bound);
-  return timeline.times.count_below(*time);
+  return timeline.step_from(*time, track);
 }
 
 bool matches(const DateFilter& filter, const Date& date) {
@@ -101,15 +101,57 @@ bool passes_filters(const Split& split, const Date& date) {
 
 std::string describe_span(const Timeline& timeline) {
   if (!timeline.has_dates()) return fmt::format("from 0 to {}", timeline.steps() - 1);
-  return fmt::format("from {} to {}", format_time(timeline.times.front(), timeline.calendar),
-                     format_time(timeline.times.back(), timeline.calendar));
+  const auto [first, last] = timeline.span();
+  return fmt::format("from {} to {}", format_time(first, timeline.calendar), format_time(last, timeline.calendar));
+}
+
+Extent with_members_of(const Split& split, const OpenedJob& opened, const FieldData& field, Extent extent) {
+  if (field.spec->samples.empty()) return extent;
+  const std::vector<bool> chosen = members_of_split(opened.anchor_axis(), split, opened.job().origin);
+  std::vector<bool> is_used(field.series.members.count());
+  for (std::size_t member = 0; member < chosen.size(); ++member) {
+    if (chosen[member]) is_used[field.own_members[member]] = true;
+  }
+  std::vector<bool> kept(field.series.timeline.steps());
+  for (const Track& track : field.series.timeline.tracks) {
+    for (Index step = track.steps.begin; is_used[track.member] && step < track.steps.end; ++step)
+      kept[step] = extent.has(step);
+  }
+  extent.keep(std::move(kept));
+  if (extent.steps.size() > 0) return extent;
+  fail_at(
+      opened.job().origin, key_of(split, "select"),
+      fmt::format("these members of field '{}' have no step within the split's times; choose others, or widen those",
+                  field.spec->name));
+}
+
+/// `extent` has all steps of the timeline.
+Extent within_times_of(const Split& split, const OpenedJob& opened, const Timeline& timeline, Extent extent) {
+  const std::vector<Range> ranges = step_ranges(opened, split, timeline);
+  const bool filters = split.only || split.except;
+  if (!filters && ranges.size() == 1) {
+    extent.steps = ranges[0];
+    return extent;
+  }
+  if (filters && !timeline.has_dates()) {
+    const Series& series = extent.series != nullptr ? *extent.series : opened.anchor_field().series;
+    fail_at(opened.job().origin, key_of(split, split.only ? "only" : "except"),
+            fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
+  }
+  std::vector<bool> kept(timeline.steps());
+  for (const Range range : ranges) {
+    for (Index step = range.begin; step < range.end; ++step)
+      kept[step] = !filters || passes_filters(split, to_date(timeline.times[step], timeline.calendar));
+  }
+  extent.keep(std::move(kept));
+  return extent;
 }
 
 Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& field) {
   const Timeline& timeline = field.series.timeline;
-  if (field.is_static && &field != &opened.anchor_field()) return Extent::whole(field.series);
-  Extent extent = steps_in(opened, split, field.series);
-  if (extent.steps.size() > 0) return extent;
+  const bool has_own_times = !field.is_static || &field == &opened.anchor_field();
+  Extent extent = has_own_times ? steps_in(opened, split, field.series) : Extent::whole(field.series);
+  if (extent.steps.size() > 0) return with_members_of(split, opened, field, std::move(extent));
   const auto ranges = step_ranges(opened, split, timeline);
   if (std::any_of(ranges.begin(), ranges.end(), [](Range range) { return range.size() > 0; })) {
     fail_at(
@@ -136,7 +178,7 @@ void note_sums_of_one_step(const OpenedJob& opened, const FieldData& field, Repo
 
 /// Beside others, a range that lies past the data or has its ends swapped would go unnoticed.
 void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& reporter) {
-  const Timeline& timeline = opened.anchor_field().series.timeline;
+  const Timeline& timeline = opened.anchor_axis().timeline;
   const auto ranges = step_ranges(opened, split, timeline);
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     if (ranges[i].size() > 0) continue;
@@ -149,7 +191,7 @@ void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& re
 }  // namespace
 
 View view_of(const OpenedJob& opened, const Split& split) {
-  const Grid& grid = *opened.anchor_field().series.grid;
+  const Grid& grid = *opened.grid_field().series.grid;
   std::string key = "patch";
   try {
     View view = orient(grid, opened.job().patch);
@@ -169,9 +211,12 @@ View view_of(const OpenedJob& opened, const Split& split) {
 std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, const Timeline& timeline) {
   std::vector<Range> ranges;
   const auto add = [&](const std::array<std::string, 2>& bounds) {
-    const Index begin = bounds[0].empty() ? 0 : step_at(bounds[0], timeline);
-    const Index end = bounds[1].empty() ? timeline.steps() : step_at(bounds[1], timeline);
-    ranges.push_back({begin, std::max(begin, end)});
+    for (Index number = 0; number < timeline.track_count(); ++number) {
+      const Track track = timeline.track(number);
+      const Index begin = bounds[0].empty() ? track.steps.begin : step_at(bounds[0], timeline, track);
+      const Index end = bounds[1].empty() ? track.steps.end : step_at(bounds[1], timeline, track);
+      ranges.push_back({begin, std::max(begin, end)});
+    }
   };
   try {
     add(split.time);
@@ -183,33 +228,16 @@ std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, cons
 }
 
 Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series) {
-  const Timeline& timeline = series.timeline;
-  const std::vector<Range> ranges = step_ranges(opened, split, timeline);
-  const bool filters = split.only || split.except;
-  Extent extent = Extent::whole(series);
-  if (!filters && ranges.size() == 1) {
-    extent.steps = ranges[0];
-    return extent;
-  }
-  if (filters && !timeline.has_dates()) {
-    fail_at(opened.job().origin, key_of(split, split.only ? "only" : "except"),
-            fmt::format("{} has no dates; choose steps with time", series.files[0]->shown));
-  }
-  std::vector<bool> kept(timeline.steps());
-  for (const Range range : ranges) {
-    for (Index step = range.begin; step < range.end; ++step)
-      kept[step] = !filters || passes_filters(split, to_date(timeline.times[step], timeline.calendar));
-  }
-  Range& steps = extent.steps;
-  while (steps.size() > 0 && !kept[steps.begin]) ++steps.begin;
-  while (steps.size() > 0 && !kept[steps.end - 1]) --steps.end;
-  extent.kept = std::make_shared<const std::vector<bool>>(std::move(kept));
-  return extent;
+  return within_times_of(split, opened, series.timeline, Extent::whole(series));
 }
 
-Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter) {
-  Selection selection{.view = view_of(opened, split)};
-  const View& view = selection.view;
+Extent anchor_moments_in(const OpenedJob& opened, const Split& split) {
+  const Timeline& timeline = opened.anchor_axis().timeline;
+  return within_times_of(split, opened, timeline, {.steps = {0, timeline.steps()}});
+}
+
+Selection select(const OpenedJob& opened, const Split& split, View view, Reporter& reporter) {
+  Selection selection;
   if (opened.job().patch.lon != Patch::Longitude::stored &&
       !std::is_sorted(view.x.values.begin(), view.x.values.end())) {
     reporter.note(
@@ -219,17 +247,18 @@ Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter
   }
   for (const FieldData& field : opened.fields()) {
     Extent& extent = selection.fields.emplace_back(steps_of(opened, split, field));
+    note_sums_of_one_step(opened, field, reporter);
+    if (field.spec->grid != GridUse::same) continue;
     extent.cells = match_grid(opened, view, field);
     extent.rows = view.y.size();
     extent.columns = view.x.size();
-    note_sums_of_one_step(opened, field, reporter);
   }
+  selection.view = std::move(view);
   note_empty_ranges(opened, split, reporter);
   return selection;
 }
 
-std::vector<double> row_areas(const OpenedJob& opened, const View& view, const std::string& key) {
-  const Grid& grid = *opened.anchor_field().series.grid;
+std::vector<double> row_areas(const OpenedJob& opened, const Grid& grid, const View& view, const std::string& key) {
   if (!grid.y.geographic && !(grid.kind() == "rotated" && grid.y.has_coordinates)) {
     fail_at(opened.job().origin, key,
             fmt::format("weighting by area needs rows of latitude, and '{}' is not one; remove it", grid.y.name));

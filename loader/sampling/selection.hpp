@@ -12,19 +12,23 @@ struct Selection {
   std::vector<Extent> fields;
 };
 
-/// Applies the split's times and region, and matches every field to them by its coordinates.
-Selection select(const OpenedJob& opened, const Split& split, Reporter& reporter);
+/// Applies the split's times and members, and matches every field to a view of its region by its coordinates. A field
+/// that has a `grid` keeps all its cells.
+Selection select(const OpenedJob& opened, const Split& split, View view, Reporter& reporter);
 
-/// The anchor field's grid, turned as the job asks and cut to the split's region.
+/// The job's grid, turned as the job asks and cut to the split's region.
 View view_of(const OpenedJob& opened, const Split& split);
 
-/// The steps in each of the split's ranges of time, before `only` and `except`. Some may be empty.
+/// The steps in each of the split's ranges of time, for each track, before `only` and `except`. Some may be empty.
 std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, const Timeline& timeline);
 
 /// The whole grid, at the split's times. It may have no step.
 Extent steps_in(const OpenedJob& opened, const Split& split, const Series& series);
 
+/// The same for the moments of the anchors. It has no series.
+Extent anchor_moments_in(const OpenedJob& opened, const Split& split);
+
 /// The cosine of each row's latitude. Throws, at `key`, where rows have none.
-std::vector<double> row_areas(const OpenedJob& opened, const View& view, const std::string& key);
+std::vector<double> row_areas(const OpenedJob& opened, const Grid& grid, const View& view, const std::string& key);
 
 }  // namespace gridstream

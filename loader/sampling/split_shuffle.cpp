@@ -35,7 +35,7 @@ Index count_nodes(const Disk& disk) {
 bool may_use_disk(const Plan& plan, const SplitPlan& split) {
   if (!split.sampler.is_tiled()) return true;
   double bytes = 0;
-  for (const SplitPlan& each : plan.splits) bytes += PlanCosts{samples_of(plan, each), {}}.bytes_on_disk();
+  for (const SplitPlan& each : plan.splits) bytes += PlanCosts{samples_of(each), {}}.bytes_on_disk();
   return bytes <= static_cast<double>(plan.opened->job().disk.size_bytes);
 }
 
@@ -44,7 +44,7 @@ class AlternativeFinder {
   AlternativeFinder(const Plan& plan, const SplitPlan& split, const ShufflePlan& present)
       : plan_(plan),
         split_(split),
-        samples_(samples_of(plan, split)),
+        samples_(samples_of(split)),
         room_(room_for(plan, split, present.ranks.count)),
         present_(present) {
     room_.as_if_large = true;
@@ -141,16 +141,15 @@ void note_waste(const Plan& plan, const SplitPlan& split, const ShufflePlan& pre
   reporter.note(
       fmt::format("split '{}' decodes about {:.0f} bytes for each one that it uses, at a spread of {:.3g}; try {}",
                   split.spec->name, present.waste(),
-                  spread_of(present.shuffle, samples_of(plan, split), present.ranks, kManyRuns), join(ways, ", or ")));
+                  spread_of(present.shuffle, samples_of(split), present.ranks, kManyRuns), join(ways, ", or ")));
 }
 
 }  // namespace
 
-SplitSamples samples_of(const Plan& plan, const SplitPlan& split) {
+SplitSamples samples_of(const SplitPlan& split) {
   return {.footprints = split.footprints,
           .anchors = split.anchors,
           .sampler = split.sampler,
-          .timeline = plan.opened->anchor_field().series.timeline,
           .is_weighted = split.spec->min_valid > 0 || split.spec->importance};
 }
 
@@ -164,7 +163,7 @@ ShuffleRoom room_for(const Plan& plan, const SplitPlan& split, Index world) {
 }
 
 ShufflePlan shuffle_for(const Plan& plan, const SplitPlan& split, const Shuffle& wanted, Index world) {
-  const PlanCosts costs{samples_of(plan, split), room_for(plan, split, world)};
+  const PlanCosts costs{samples_of(split), room_for(plan, split, world)};
   return costs.with_fetching(plan_shuffle(wanted, costs));
 }
 
@@ -176,7 +175,7 @@ void note_shortfalls(const Plan& plan, const SplitPlan& split, const ShufflePlan
   const std::string& name = split.spec->name;
   const Shuffle& wanted = split.spec->shuffle;
   if (wanted.method == Shuffle::Method::spread && present.shuffle.method == Shuffle::Method::full) {
-    const double most = spread_of(present.shuffle, samples_of(plan, split), present.ranks, kManyRuns);
+    const double most = spread_of(present.shuffle, samples_of(split), present.ranks, kManyRuns);
     if (most < wanted.spread) {
       reporter.note(
           fmt::format("split '{}': no order reaches a spread of {}, so it is shuffled fully, which gives {:.3g}", name,
@@ -185,7 +184,7 @@ void note_shortfalls(const Plan& plan, const SplitPlan& split, const ShufflePlan
   }
   if (present.holding == Holding::disk) {
     const DiskPool::Settings disk = disk_pool_for(plan.opened->job());
-    const double whole = PlanCosts{samples_of(plan, split), {}}.bytes_on_disk();
+    const double whole = PlanCosts{samples_of(split), {}}.bytes_on_disk();
     const auto wanted_bytes = static_cast<Index>(std::min(whole, static_cast<double>(disk.size_bytes)));
     if (const std::string obstacle = disk_pool_obstacle(disk, wanted_bytes); !obstacle.empty()) reporter.note(obstacle);
   }

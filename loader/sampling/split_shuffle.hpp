@@ -7,7 +7,7 @@
 
 namespace gridstream {
 
-SplitSamples samples_of(const Plan& plan, const SplitPlan& split);
+SplitSamples samples_of(const SplitPlan& split);
 
 /// What each of `world` ranks has for a split.
 ShuffleRoom room_for(const Plan& plan, const SplitPlan& split, Index world);

@@ -23,7 +23,7 @@ bool needs_scores(const Split& split) { return split.min_valid > 0 || split.impo
 /// Sums of a score over boxes of squares, in constant time.
 class BoxSums {
  public:
-  BoxSums(const ScoreMaps& scores, const std::vector<Score>& map, float Score::*member)
+  BoxSums(const ScoreMaps& scores, std::span<const Score> map, float Score::*member)
       : rows_(scores.squares[0]), columns_(scores.squares[1]), sums_((rows_ + 1) * (columns_ + 1)) {
     for (Index y = 0; y < rows_; ++y) {
       double in_row = 0;
@@ -79,17 +79,26 @@ std::pair<Index, double> invert(std::span<const double> sums, double share) {
   return {item, (target - before) / (sums[item] - before)};
 }
 
-Index origin_at(Range origins, double share) {
-  return std::min(origins.begin + static_cast<Index>(share * static_cast<double>(origins.size())), origins.end - 1);
+Index origin_at(Range origins, Index align, double share) {
+  const Index choices = ceil_div(origins.size(), align);
+  return origins.begin + std::min(static_cast<Index>(share * static_cast<double>(choices)), choices - 1) * align;
+}
+
+Index square_side(const PatchAxis& axis) {
+  return round_up(std::max(axis.patch / kSquaresPerPatch, ceil_div(axis.length, kMostSquares)), axis.align);
+}
+
+/// Those of a field's own cells.
+PatchAxes axes_of(const Footprint& footprint) {
+  return {{{footprint.extent().rows, footprint.rows()}, {footprint.extent().columns, footprint.columns()}}};
 }
 
 }  // namespace
 
-std::array<Index, 2> Weights::square_for(const PatchAxes& axes) {
-  const auto side = [](const PatchAxis& axis) {
-    return std::max(axis.patch / kSquaresPerPatch, ceil_div(axis.length, kMostSquares));
-  };
-  return {side(axes[0]), side(axes[1])};
+std::array<Index, 2> Weights::square_for(const PatchAxes& axes) { return {square_side(axes[0]), square_side(axes[1])}; }
+
+std::array<Index, 2> Weights::square_for(const PatchAxes& axes, const Footprint& footprint) {
+  return square_for(footprint.overlay() != nullptr ? axes_of(footprint) : axes);
 }
 
 Index Weights::table_bytes(const Split& split, const PatchAxes& axes) {
@@ -99,21 +108,36 @@ Index Weights::table_bytes(const Split& split, const PatchAxes& axes) {
 }
 
 Weights::Weights(const OpenedJob& opened, Engine& engine, const Split& split, const View& view, const Anchors& anchors,
-                 const PatchAxes& axes, std::vector<std::shared_ptr<const ScoreMaps>> scores)
-    : opened_(opened), split_(split), anchors_(anchors), axes_(axes), scores_(std::move(scores)) {
+                 const PatchAxes& axes, std::span<const Footprint> footprints,
+                 std::vector<std::shared_ptr<const ScoreMaps>> scores)
+    : opened_(opened),
+      split_(split),
+      anchors_(anchors),
+      axes_(axes),
+      footprints_(footprints),
+      scores_(std::move(scores)) {
   if (split.importance)
     importance_field_ = split.importance->field.empty() ? 0 : find_field(opened.job(), split.importance->field);
-  square_ = needs_scores(split) ? square_for(axes) : std::array<Index, 2>{1, axes_[1].origins()};
+  square_ = needs_scores(split) ? square_for(axes) : std::array<Index, 2>{axes_[0].align, axes_[1].origins()};
   squares_ = {ceil_div(axes_[0].origins(), square_[0]), ceil_div(axes_[1].origins(), square_[1])};
   if (split.weight == Split::Weight::area) {
-    area_sums_ = row_areas(opened, view, key_of(split, "weight"));
+    area_sums_ = row_areas(opened, *opened.grid_field().series.grid, view, key_of(split, "weight"));
     area_sums_.insert(area_sums_.begin(), 0);
     std::partial_sum(area_sums_.begin(), area_sums_.end(), area_sums_.begin());
   }
   if (!needs_scores(split)) return;
 
-  anchor_sums_.resize(anchors.count());
+  reaches_.resize(scores_.size());
+  for (std::size_t field = 0; field < scores_.size(); ++field) {
+    const Overlay* overlay = scores_[field] ? footprints_[field].overlay() : nullptr;
+    for (Index square = 0; overlay != nullptr && square < product(squares_); ++square) {
+      const Range rows = origins_in(square / squares_[1], 0);
+      const Range columns = origins_in(square % squares_[1], 1);
+      reaches_[field].push_back({overlay->reach(0, rows, columns), overlay->reach(1, rows, columns)});
+    }
+  }
 
+  anchor_sums_.resize(anchors.count());
   const auto weigh = [&](Index anchor, const Workers::Stop& /*stop*/) {
     WeightTable table;
     fill(anchor, table);
@@ -131,11 +155,38 @@ Range Weights::origins_in(Index square, int axis) const {
   return {square * square_[axis], std::min((square + 1) * square_[axis], axes_[axis].origins())};
 }
 
+Index Weights::choices_in(Index square, int axis) const {
+  return ceil_div(origins_in(square, axis).size(), axes_[axis].align);
+}
+
+/// By the field's own cells under the patch.
+void Weights::apply_scores_of_other_grid(Index field, std::span<const Score> map, WeightTable& table) const {
+  const Footprint& footprint = footprints_[field];
+  const BoxSums missing{*scores_[field], map, &Score::missing};
+  const BoxSums intensity{*scores_[field], map, &Score::intensity};
+  const auto maps = static_cast<double>(footprint.field().times() * footprint.field().stored_channels());
+  const auto cells = static_cast<double>(footprint.cells());
+  const PatchAxes own = axes_of(footprint);
+  const auto touched = [&](Range reach, int axis) {
+    return squares_under({reach.begin, reach.end - own[axis].patch + 1}, own[axis], square_side(own[axis])).first;
+  };
+  for (Index square = 0; square < product(squares_); ++square) {
+    const Squares rows = touched(reaches_[field][square][0], 0);
+    const Squares columns = touched(reaches_[field][square][1], 1);
+    double& weight = table.weights[square];
+    if (std::max(cells - missing(rows.range, columns.range) / maps, 0.0) < split_.min_valid * cells - 1e-9) weight = 0;
+    if (field != importance_field_) continue;
+    const double mean = intensity(rows.range, columns.range) / (maps * rows.cells * columns.cells);
+    weight *= split_.importance->floor + std::max(mean, 0.0);
+  }
+}
+
 void Weights::apply_scores(Index anchor, Index field, WeightTable& table) const {
   const ScoreMaps& scores = *scores_[field];
   const Index times = opened_.fields()[field].times();
   std::vector<Score> map(product(scores.squares));
   for (Index time = 0; time < times; ++time) scores.add_to(map, anchors_.step(anchor, field, time));
+  if (!reaches_[field].empty()) return apply_scores_of_other_grid(field, map, table);
   const BoxSums missing{scores, map, &Score::missing};
   const BoxSums intensity{scores, map, &Score::intensity};
   const auto maps = static_cast<double>(times * opened_.fields()[field].stored_channels());
@@ -175,7 +226,7 @@ void Weights::fill(Index anchor, WeightTable& table) const {
     for (Index x = 0; x < squares_[1]; ++x) {
       double& weight = table.weights[y * squares_[1] + x];
       weight *= area;
-      sum += weight * static_cast<double>(rows.size() * origins_in(x, 1).size());
+      sum += weight * static_cast<double>(choices_in(y, 0) * choices_in(x, 1));
     }
     table.row_sums[y] = sum;
   }
@@ -198,12 +249,12 @@ void Weights::draw(const std::array<double, 3>& point, WeightTable& table, Pick&
   std::array<double, kMostSquares> column_sums{};
   double sum = 0;
   for (Index x = 0; x < squares_[1]; ++x) {
-    sum += table.weights[y * squares_[1] + x] * static_cast<double>(origins_in(x, 1).size());
+    sum += table.weights[y * squares_[1] + x] * static_cast<double>(choices_in(x, 1));
     column_sums[x] = sum;
   }
   const auto [x, within_x] = invert(std::span{column_sums}.first(squares_[1]), point[2]);
-  pick.row = origin_at(origins_in(y, 0), within_y);
-  pick.column = origin_at(origins_in(x, 1), within_x);
+  pick.row = origin_at(origins_in(y, 0), axes_[0].align, within_y);
+  pick.column = origin_at(origins_in(x, 1), axes_[1].align, within_x);
   const double total = by_anchor ? anchor_sums_.back() : table.row_sums.back() * static_cast<double>(anchors_.count());
   pick.probability = table.weights[y * squares_[1] + x] / total;
 }

@@ -25,7 +25,8 @@ class Weights {
  public:
   /// `scores` has an entry for each field, null where the field plays no part. Throws if every weight is 0.
   Weights(const OpenedJob& opened, Engine& engine, const Split& split, const View& view, const Anchors& anchors,
-          const PatchAxes& axes, std::vector<std::shared_ptr<const ScoreMaps>> scores);
+          const PatchAxes& axes, std::span<const Footprint> footprints,
+          std::vector<std::shared_ptr<const ScoreMaps>> scores);
 
   /// Sets the pick's anchor, origin and probability from a point of the unit cube.
   void draw(const std::array<double, 3>& point, WeightTable& table, Pick& pick) const;
@@ -35,21 +36,29 @@ class Weights {
 
   /// The size of a score square, in rows and columns.
   static std::array<Index, 2> square_for(const PatchAxes& axes);
+  /// The same in the cells of one field.
+  static std::array<Index, 2> square_for(const PatchAxes& axes, const Footprint& footprint);
 
  private:
   void fill(Index anchor, WeightTable& table) const;
   void apply_scores(Index anchor, Index field, WeightTable& table) const;
+  void apply_scores_of_other_grid(Index field, std::span<const Score> map, WeightTable& table) const;
   [[nodiscard]] Range origins_in(Index square, int axis) const;
+  [[nodiscard]] Index choices_in(Index square, int axis) const;
   [[nodiscard]] Index anchor_at(double share) const;
 
   const OpenedJob& opened_;
   const Split& split_;
   const Anchors& anchors_;
   PatchAxes axes_;
+  std::span<const Footprint> footprints_;
   std::vector<std::shared_ptr<const ScoreMaps>> scores_;
   Index importance_field_ = -1;
   std::array<Index, 2> square_{};
   std::array<Index, 2> squares_{};
+  /// For each scored field that has a `grid`, and each square of origins: the field's rows and columns under its
+  /// patches.
+  std::vector<std::vector<std::array<Range, 2>>> reaches_;
   std::vector<double> area_sums_;    ///< Running, over rows. Empty unless weighted by area.
   std::vector<double> anchor_sums_;  ///< Running. Empty if all anchors weigh the same.
 };

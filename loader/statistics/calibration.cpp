@@ -110,13 +110,14 @@ const Calibration& Calibrator::of_split(Index split) {
     calibration->programs.push_back(builder_.program(field));
     if (opened_.job().fields[field].dtype == DType::float16) check_float16(field, split);
     if (const auto array = builder_.scores(field, split)) {
-      scores[field] = std::make_shared<const ScoreMaps>(array->path(), plan.footprints[field].extent(),
-                                                        Weights::square_for(plan.sampler.axes()));
+      scores[field] =
+          std::make_shared<const ScoreMaps>(array->path(), plan.footprints[field].extent(),
+                                            Weights::square_for(plan.sampler.axes(), plan.footprints[field]));
     }
   }
   if (plan.spec->min_valid > 0 || plan.spec->importance || plan.spec->weight == Split::Weight::area) {
     calibration->weights.emplace(opened_, engine_, *plan.spec, plan.view, plan.anchors, plan.sampler.axes(),
-                                 std::move(scores));
+                                 plan.footprints, std::move(scores));
   }
   return *(calibrations_[split] = std::move(calibration));
 }
@@ -136,7 +137,8 @@ CalibrationForecast Calibrator::forecast() {
         if (opened_.job().fields[field].dtype == DType::float16) builder.overflowing_channels(field, split);
         builder.scores(field, split);
       }
-      if (plan.spec->weight == Split::Weight::area) row_areas(opened_, plan.view, key_of(*plan.spec, "weight"));
+      if (plan.spec->weight == Split::Weight::area)
+        row_areas(opened_, *opened_.grid_field().series.grid, plan.view, key_of(*plan.spec, "weight"));
     } catch (const Error& error) {
       if (error.code() == ErrorCode::interrupted) throw;
       forecast.refusals[split] = error;

@@ -96,7 +96,8 @@ PassInput ProgramBuilder::statistics_input(const Values& values) {
   if (opened_.job().statistics.weight != Split::Weight::area) return input;
   input.weights = input.series().grid->is_flat
                       ? weights_by_area(input, opened_.job().origin)
-                      : row_areas(opened_, plan_.splits[values.split].view, "statistics.weight");
+                      : row_areas(opened_, *input.series().grid, plan_.splits[values.split].stored_view(values.field),
+                                  "statistics.weight");
   return input;
 }
 
@@ -112,7 +113,7 @@ std::vector<ChannelStatistics> ProgramBuilder::statistics(const Values& values, 
     const bool is_whole =
         input.sample.empty() && over.empty() && input.variables.size() == field.series.variables.size();
     if (is_whole && is_scored(values.field, values.split) && values.transforms == scored_length(*field.spec))
-      input.score_square = Weights::square_for(plan_.splits[values.split].sampler.axes());
+      input.score_square = Weights::square_for(plan_.splits[values.split].sampler.axes(), *input.footprint);
     channels = passes_.statistics(input).channels;
   }
   channels.resize(field.channels());
@@ -171,7 +172,7 @@ std::vector<Op> ProgramBuilder::ops_for(Index field, Index transform) {
 std::shared_ptr<const CheckedArray> ProgramBuilder::scores(Index field, Index split) {
   if (!is_scored(field, split)) return nullptr;
   PassInput input = statistics_input({field, split, scored_length(opened_.job().fields[field])});
-  input.score_square = Weights::square_for(plan_.splits[split].sampler.axes());
+  input.score_square = Weights::square_for(plan_.splits[split].sampler.axes(), *input.footprint);
   return passes_.statistics(input).array;
 }
 

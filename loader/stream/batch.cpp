@@ -20,6 +20,23 @@ const Tensor& Batch::operator[](std::string_view field) const {
 std::span<const Tensor> Batch::fields() const { return lease_->slot().tensors; }
 std::span<const Sample> Batch::samples() const { return lease_->slot().samples; }
 
+std::vector<std::int64_t> Batch::members() const {
+  const Members& all = lease_->ring->members;
+  std::vector<std::int64_t> numbers;
+  if (all.names.empty()) return numbers;
+  for (const Sample& sample : samples()) numbers.push_back(sample.key.step % all.count());
+  return numbers;
+}
+
+std::map<std::string, std::vector<std::string>> Batch::labels() const {
+  const Members& all = lease_->ring->members;
+  std::map<std::string, std::vector<std::string>> found;
+  for (const Index member : members()) {
+    for (std::size_t i = 0; i < all.names.size(); ++i) found[all.names[i]].push_back(all.labels[member][i]);
+  }
+  return found;
+}
+
 SampleSet Batch::sample_set() const {
   const Slot& slot = lease_->slot();
   SampleSet set{lease_->ring->split, slot.samples, {}, lease_->ring->rank, lease_->ring->world};

@@ -18,7 +18,7 @@ constexpr Index kMostTasksPerItem = 64;
 /// The centres of `count` output cells along one axis: every `stride`th from `origin` on, or the means of `side` cells.
 void centres(const ViewAxis& axis, std::optional<double> west, Range patch, Index stride, Index side, Index count,
              double* out) {
-  const auto value = [&](Index cell) { return axis.values[cell < axis.size() ? cell : cell - axis.size()]; };
+  const auto value = [&](Index cell) { return axis.values[cell < axis.size() ? cell : cell % axis.size()]; };
   for (Index i = 0; i < count; ++i) {
     const Index first = patch.begin + i * stride * side;
     const Index cells = std::min(side, patch.end - first);
@@ -87,7 +87,12 @@ void BatchAssembler::describe(Index index) {
                             pick.padding ? Window{} : pick.core,
                             pick.probability,
                             pick.padding};
-    for (Index field = 0; field < std::ssize(slot.fields); ++field) describe_sample(slot, sample, field);
+    for (Index field = 0; field < std::ssize(slot.fields); ++field) {
+      describe_sample(slot, sample, field);
+      if (!plan_.fields[field].format.is_interpolated()) continue;
+      plan_.footprints[field].overlay()->write_positions(pick.row, pick.column, plan_.fields[field].spacing,
+                                                         ring_.device->buffers(index, field).positions(sample));
+    }
   }
 }
 
@@ -97,9 +102,12 @@ void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) cons
   const FieldLayout& layout = plan_.fields[field];
   SlotField& out = slot.fields[field];
   for (Index time = 0; time < data.times(); ++time) {
-    out.steps[sample * data.times() + time] = plan_.anchors.step(pick.anchor, field, time);
-    out.times[sample * data.times() + time] =
-        plan_.footprints[field].time(plan_.anchors.anchor_step(pick.anchor), time);
+    const Index place = sample * data.times() + time;
+    out.steps[place] = plan_.anchors.step(pick.anchor, field, time);
+    out.times[place] = plan_.footprints[field].time(plan_.anchors.anchor_step(pick.anchor), time);
+    if (!data.has_runs()) continue;
+    out.runs[place] = data.series.timeline.track_of(out.steps[place]).run;
+    out.leads[place] = out.times[place] - out.runs[place];
   }
   plan_.anchors.steps_in_use(pick.anchors_nearby, field, out.steps_to_keep[sample]);
   if (!layout.format.points)
@@ -108,14 +116,12 @@ void BatchAssembler::describe_sample(Slot& slot, Index sample, Index field) cons
 
 void BatchAssembler::write_coordinates(const Pick& pick, Index field, double* y, double* x) const {
   const FieldLayout& layout = plan_.fields[field];
-  const View& view = plan_.view;
-  const Footprint& footprint = plan_.footprints[field];
+  const View& view = plan_.given_view(field);
+  const Window cells = plan_.footprints[field].given_cells(pick);
   const Index side = layout.format.mean_side;
-  if (layout.has_positions) return positions(view, pick.column, layout.strides.rows * side, layout.x_count(), y, x);
-  centres(view.y, std::nullopt, {pick.row, pick.row + footprint.rows()}, layout.strides.rows, side, layout.y_count(),
-          y);
-  centres(view.x, view.west, {pick.column, pick.column + footprint.columns()}, layout.strides.rows, side,
-          layout.x_count(), x);
+  if (layout.has_positions) return positions(view, cells.column, layout.spacing * side, layout.x_count(), y, x);
+  centres(view.y, std::nullopt, {cells.row, cells.row + cells.rows}, layout.spacing, side, layout.y_count(), y);
+  centres(view.x, view.west, {cells.column, cells.column + cells.columns}, layout.spacing, side, layout.x_count(), x);
 }
 
 BatchAssembler::PlaneOwner BatchAssembler::owner_of(const Place& place) const {

@@ -9,13 +9,14 @@
 namespace gridstream {
 namespace {
 
-void write_point_coordinates(const View& view, const Pick& pick, Index columns, std::span<const Point> points,
-                             std::span<double> y, std::span<double> x) {
+void write_point_coordinates(const View& view, const Window& cells, std::span<const Point> points, std::span<double> y,
+                             std::span<double> x) {
   std::fill(y.begin(), y.end(), std::numeric_limits<double>::quiet_NaN());
   std::fill(x.begin(), x.end(), std::numeric_limits<double>::quiet_NaN());
   for (const Point point : points) {
-    const Index column = (pick.column + point.cell % columns) % view.x.size();
-    y[point.place] = view.latitudes.empty() ? view.y.values[pick.row + point.cell / columns] : view.latitudes[column];
+    const Index column = (cells.column + point.cell % cells.columns) % view.x.size();
+    y[point.place] =
+        view.latitudes.empty() ? view.y.values[cells.row + point.cell / cells.columns] : view.latitudes[column];
     x[point.place] = view.x_shown()[column];
   }
 }
@@ -82,7 +83,7 @@ void BatchAssembler::fill_points(Index index, Index field, Index sample, Reading
   const Index count = plan_.fields[field].x_count();
   std::vector<Point>& points = out.points[sample];
   choose_points(validity, count, pick.seed / Digest{}.add(data.spec->name).value(), points);
-  write_point_coordinates(plan_.view, pick, footprint.columns(), points,
+  write_point_coordinates(plan_.given_view(field), footprint.given_cells(pick), points,
                           std::span{out.y}.subspan(sample * count, count),
                           std::span{out.x}.subspan(sample * count, count));
 

@@ -50,10 +50,10 @@ std::vector<std::uint8_t> core_mask_of(const PickedSamples& samples, const Split
   const FieldLayout& layout = split.fields[field];
   const FieldFormat& format = layout.format;
   const Index patch_columns = split.footprints[field].columns();
-  const Index spacing = layout.strides.rows * format.mean_side;  // A mean counts where its first cell does.
+  const Index spacing = layout.spacing * format.mean_side;  // A mean counts where its first cell does.
   std::vector<std::uint8_t> mask(std::ssize(samples.picks) * format.cells());
   for (Index sample = 0; sample < std::ssize(samples.picks); ++sample) {
-    const Window& core = samples.picks[sample].core;
+    const Window core = split.footprints[field].core(samples.picks[sample]);
     const auto counts = [&](Index row, Index column) -> std::uint8_t {
       return row >= core.row && row - core.row < core.rows && column >= core.column &&
                      column - core.column < core.columns

@@ -66,7 +66,7 @@ void Pipeline::replan(const Cursor& cursor) {
   const ShufflePlan own = std::exchange(shuffle_, shuffle_for(plan_, split_, cursor.shuffle, options_.world));
   if (knows_ranks(cursor.shuffle.method)) shuffle_.ranks.count = cursor.shuffle_ranks;
   note_shortfalls(plan_, split_, shuffle_, engine_.reporter());
-  const SplitSamples samples = samples_of(plan_, split_);
+  const SplitSamples samples = samples_of(split_);
   const double saved_spread = spread_of(shuffle_.shuffle, samples, shuffle_.ranks, kFewRuns);
   const double own_spread = spread_of(own.shuffle, samples, own.ranks, kFewRuns);
   if (split_.sampler.is_tiled() || saved_spread >= kMuchPoorer * own_spread) return;

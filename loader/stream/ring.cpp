@@ -11,6 +11,10 @@ SlotField make_field(const FieldLayout& layout, const Footprint& footprint, Inde
   SlotField field;
   field.steps.resize(batch * times);
   field.times.resize(batch * times);
+  if (footprint.field().has_runs()) {
+    field.runs.resize(batch * times);
+    field.leads.resize(batch * times);
+  }
   field.y.resize(batch * layout.y_count());
   field.x.resize(batch * layout.x_count());
   field.steps_to_keep.resize(batch);
@@ -27,7 +31,8 @@ SlotField make_field(const FieldLayout& layout, const Footprint& footprint, Inde
 Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index split_number, const Budget& device_budget)
     : host_memory(engine.pool().reserve(plan.slots * plan.splits[split_number].slot_bytes)),
       split(split_number),
-      dataset_id(opened.id()) {
+      dataset_id(opened.id()),
+      members(opened.anchor_axis().members) {
   const SplitPlan& own = plan.splits[split];
   if (!host_memory) {
     fail(ErrorCode::memory,
@@ -63,7 +68,7 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
       const FieldBuffers& buffers = device->buffers(index, i);
       slot.tensors.push_back({names[i].name, buffers.output, buffers.mask, names[i].shape, formats[i].dtype,
                               plan.device, names[i].channels, field.times, opened.fields()[i].series.timeline.calendar,
-                              field.y, field.x, names[i].units});
+                              field.y, field.x, names[i].units, field.runs, field.leads});
     }
     free.push_back(plan.slots - 1 - index);
   }

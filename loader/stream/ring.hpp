@@ -17,6 +17,8 @@ namespace gridstream {
 struct SlotField {
   std::vector<Index> steps;  ///< [samples, times]
   std::vector<Time> times;
+  std::vector<Time> runs;  ///< Empty without `runs`, as are the leads.
+  std::vector<Index> leads;
   std::vector<double> y, x;
   std::vector<std::vector<Range>> steps_to_keep;  ///< For each sample.
   std::vector<std::vector<Point>> points;         ///< For each sample, by cell.
@@ -61,6 +63,7 @@ struct Ring {
   std::deque<Slot> slots;
   Index split;
   Index dataset_id;
+  Members members;
   Index rank = 0;
   Index world = 1;
 

@@ -29,8 +29,25 @@ std::vector<float> SampleMaps::read(const MapWindow& window, Time time) const {
   return cells;
 }
 
+std::vector<float> SampleMaps::interpolated(const SampleChannel& of, std::span<const float> cells) const {
+  const FieldFormat::Interpolation& onto = format().interpolation;
+  const Pick& pick = of.samples.picks[of.sample];
+  std::vector<std::uint32_t> positions(onto.positions());
+  footprint_.overlay()->write_positions(pick.row, pick.column, plan_.fields[field_].spacing, positions.data());
+  std::vector<float> result;
+  result.reserve(format().cells());
+  for (Index row = 0; row < onto.rows; ++row) {
+    for (Index column = 0; column < onto.columns; ++column) {
+      result.push_back(interpolate([&](Index at) { return cells[at]; }, format().staged_columns,
+                                   onto.y_of(positions.data(), row, column), onto.x_of(positions.data(), row, column)));
+    }
+  }
+  return result;
+}
+
 /// `cells` are those of a window.
 std::vector<float> SampleMaps::subsample(const SampleChannel& of, std::vector<float> cells) const {
+  if (format().is_interpolated()) return interpolated(of, cells);
   const Index side = format().mean_side;
   if (side == 1 && !format().points) return cells;
   std::vector<float> result(format().cells(), missing_cell());
@@ -51,6 +68,10 @@ std::vector<float> SampleMaps::subsample(const SampleChannel& of, std::vector<fl
   return result;
 }
 
+std::vector<float> SampleMaps::physical(const SampleChannel& of, Index frame) const {
+  return subsample(of, read(window_of(of, frame), time_of(of, frame)));
+}
+
 std::vector<float> SampleMaps::baseline(const SampleChannel& of, Time time) const {
   if (!has_op(ops(of.channel), Op::Kind::anomaly)) return {};
   MapWindow window = window_of(of, 0);
@@ -59,8 +80,9 @@ std::vector<float> SampleMaps::baseline(const SampleChannel& of, Time time) cons
 
   // Where there is data for that time, its mean was over the cells where it is valid, and so was the baseline's.
   const Timeline& timeline = field().series.timeline;
-  window.step = timeline.times.count_below(time);
-  const bool has_data = window.step < timeline.steps() && timeline.times[window.step] == time &&
+  const Track track = timeline.track_of(window.step);
+  window.step = timeline.step_from(time, track);
+  const bool has_data = window.step < track.steps.end && timeline.times[window.step] == time &&
                         footprint_.steps_under(window.step, of.channel);
   if (format().mean_side > 1 && has_data) {
     const std::vector<float> data = read(window, time);
@@ -77,7 +99,7 @@ std::vector<float> SampleMaps::reference(const SampleChannel& of) const {
   if (place == std::ssize(all)) return {};
   const Index frame = field().reference_of(0);
   const Time time = time_of(of, frame);
-  std::vector<float> cells = subsample(of, read(window_of(of, frame), time));
+  std::vector<float> cells = physical(of, frame);
   const auto means = has_op(all.first(place), Op::Kind::anomaly) ? baseline(of, time) : std::vector<float>{};
   apply_ops(all.first(place), cells, means.data());
   return cells;

@@ -25,8 +25,10 @@ class SampleMaps {
   [[nodiscard]] const FieldData& field() const { return footprint_.field(); }
   [[nodiscard]] const FieldFormat& format() const { return plan_.fields[field_].format; }
   [[nodiscard]] const std::vector<Op>& ops(Index channel) const { return program_.ops[channel]; }
-  /// Before subsampling.
-  [[nodiscard]] Index patch_cells() const { return footprint_.cells(); }
+  /// Before subsampling; or if it is more, after interpolation, with their positions.
+  [[nodiscard]] Index patch_cells() const {
+    return std::max(footprint_.cells(), 3 * format().interpolation.rows * format().interpolation.columns);
+  }
 
   /// The date at an offset from the anchor, with or without data there. Throws for steps that have no length.
   [[nodiscard]] Time time_at(const SampleChannel& of, const TimeOffset& offset) const;
@@ -34,6 +36,9 @@ class SampleMaps {
   /// The date of one of the field's frames, and the cells under it at the field's stride.
   [[nodiscard]] Time time_of(const SampleChannel& of, Index frame) const;
   [[nodiscard]] MapWindow window_of(const SampleChannel& of, Index frame) const;
+
+  /// One of the field's frames, before any op.
+  [[nodiscard]] std::vector<float> physical(const SampleChannel& of, Index frame) const;
 
   /// What the anomaly subtracts at any time. Empty for a channel without one.
   [[nodiscard]] std::vector<float> baseline(const SampleChannel& of, Time time) const;
@@ -47,6 +52,7 @@ class SampleMaps {
 
  private:
   [[nodiscard]] std::vector<float> read(const MapWindow& window, Time time) const;
+  [[nodiscard]] std::vector<float> interpolated(const SampleChannel& of, std::span<const float> cells) const;
   [[nodiscard]] std::vector<float> subsample(const SampleChannel& of, std::vector<float> cells) const;
 
   ChunkPool& pool_;

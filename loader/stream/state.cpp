@@ -69,6 +69,11 @@ void add_field(Identity& identity, const FieldData& field, const Extent& extent)
     stages.push_back(text.size() <= 60 ? text : fmt::format("{}... {}", text.substr(0, 40), Digest{}.add(text).hex()));
   }
   if (!spec.files.empty()) identity.emplace_back(key_of(spec, "data"), describe_data(extent));
+  if (spec.grid != GridUse::same)
+    identity.emplace_back(key_of(spec, "grid"),
+                          fmt::format("{} with margin {}", format_grid_use(spec.grid), spec.margin));
+  if (field.has_runs())
+    identity.emplace_back(key_of(spec, "runs"), "latest after " + format_duration(spec.delay.count()));
   add_sums(identity, key_of(spec, "accumulate"), spec.accumulate);
   add_sums(identity, key_of(spec, "average"), spec.average);
   identity.emplace_back(key_of(spec, "channels"), brief(channels));
@@ -169,9 +174,23 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
       {"region", fmt::format("{}x{} cells, y {:.7g} to {:.7g}, x {:.7g} to {:.7g}", view.y.size(), view.x.size(),
                              view.y.values.front(), view.y.values.back(), view.x.values.front(), view.x.values.back())},
       {"sampling", describe_choosing(*split.spec, sampler)}};
-  for (std::size_t i = 0; i < opened.fields().size(); ++i)
-    add_field(identity, opened.fields()[i], split.footprints[i].extent());
+  for (std::size_t i = 0; i < opened.fields().size(); ++i) {
+    // The extent of forecast runs has just the leads that `times` asks for, and those may change between epochs.
+    const FieldData& field = opened.fields()[i];
+    add_field(identity, field,
+              field.has_runs() ? steps_in(opened, *split.spec, field.series) : split.footprints[i].extent());
+  }
   if (split.spec->every) identity.emplace_back("every", format_time_offset(*split.spec->every));
+  if (sampler.y().align > 1 || sampler.x().align > 1)
+    identity.emplace_back("align", fmt::format("{}x{}", sampler.y().align, sampler.x().align));
+  if (const Members& members = opened.anchor_axis().members; !members.names.empty()) {
+    const std::vector<bool> kept = members_of_split(opened.anchor_axis(), *split.spec, opened.job().origin);
+    std::vector<std::string> names;
+    for (Index member = 0; member < members.count(); ++member) {
+      if (kept[member]) names.push_back(members.describe(member));
+    }
+    identity.emplace_back("members", brief(names));
+  }
   if (!split.given.empty()) {
     Digest digest;
     for (const Pick& pick : split.given) digest.add(pick.anchor).add(pick.row).add(pick.column);

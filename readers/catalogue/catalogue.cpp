@@ -4,7 +4,6 @@
 #include "core/fail.hpp"
 #include "core/interruption.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/scan.hpp"
 #include "readers/catalogue/variable_choice.hpp"
 #include "readers/formats/format.hpp"
@@ -33,6 +32,16 @@ std::string common_folder(const std::string& first, const std::string& last) {
 std::string name_files(const std::vector<std::string>& paths) {
   if (paths.size() == 1) return paths[0];
   return fmt::format("{} and {}", paths[0], count_of(std::ssize(paths) - 1, "more file"));
+}
+
+void slice_contents(Contents& contents, Slicer& slicer, const Field& field, const JobOrigin& origin) {
+  for (Listed& variable : contents.variables) {
+    variable.occurrences = slicer.slice(variable.occurrences);
+    if (!variable.occurrences.empty()) continue;
+    fail_at(origin, key_of(field, "select"),
+            fmt::format("'{}' in {} has none of these members; leave out select to see their labels in inspect",
+                        variable.name, contents.where));
+  }
 }
 
 void report_unused_files(const Series& series, const std::vector<const SourceFile*>& files, const Field& field,
@@ -95,11 +104,11 @@ class Catalogue::Collector {
   std::set<std::shared_ptr<const std::vector<ArrayName>>> seen_lists_;
 };
 
-std::vector<std::string> Catalogue::paths_of(const Field& field) const {
+FoundFiles Catalogue::paths_of(const Field& field) const {
   try {
-    std::vector<std::string> paths = find_files(field.files, origin_.file.parent_path());
-    if (paths.size() == 1) paths[0] = zarr::folder_of_field(paths[0], field.name);
-    return paths;
+    FoundFiles found = find_files_of(field, origin_.file.parent_path());
+    if (found.paths.size() == 1) found.paths[0] = zarr::folder_of_field(found.paths[0], field.name);
+    return found;
   } catch (const Error& error) {
     if (!origin_.file.has_filename()) throw;
     fail(error.code(), "{}: {}", locate(origin_, key_of(field, "files")), error.what());
@@ -129,7 +138,8 @@ void Catalogue::require_room(const Field& field, const Collector& collector, Ind
 Series Catalogue::open(const Field& field) {
   const Interruptible by_user{[this] { reporter_.poll(); }};
   const http::RecentAnswers answers;
-  std::vector<std::string> paths = paths_of(field);
+  FoundFiles found = paths_of(field);
+  std::vector<std::string>& paths = found.paths;
   const std::filesystem::path here = std::filesystem::current_path();
   const auto locate_file = [&](const std::string& shown) {
     return Location{is_url(shown) ? shown : (here / shown).string(), shown};
@@ -165,6 +175,10 @@ Series Catalogue::open(const Field& field) {
     paths = std::vector<std::string>{};
   }
 
+  if (Slicer::is_needed(field)) {
+    Slicer slicer{field, found.labels, lead_layouts_};
+    slice_contents(collector.contents, slicer, field, origin_);
+  }
   Choice choice = choose_variables(std::move(collector.contents), field, origin_, reporter_);
   Series series = build_series(std::move(choice.chosen), field, origin_, reporter_);
   report_unused_files(series, collector.files, field, reporter_);

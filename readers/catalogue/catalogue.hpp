@@ -5,7 +5,9 @@
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/catalogue/file_index.hpp"
+#include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/series.hpp"
+#include "readers/catalogue/slices.hpp"
 
 namespace gridstream {
 
@@ -30,7 +32,7 @@ class Catalogue {
  private:
   class Collector;
 
-  [[nodiscard]] std::vector<std::string> paths_of(const Field& field) const;
+  [[nodiscard]] FoundFiles paths_of(const Field& field) const;
   void require_room(const Field& field, const Collector& collector, Index files) const;
   std::shared_ptr<SourceFile> source_file(const Location& location, Reporter& reporter);
 
@@ -40,6 +42,7 @@ class Catalogue {
   FileIndex index_;
   std::mutex files_mutex_;
   std::map<std::string_view, std::shared_ptr<SourceFile>> files_;  ///< By their own paths.
+  Slicer::LeadLayouts lead_layouts_;
   Index size_bytes_ = 0;
   bool counts_grib_tables_ = false;
   Index series_bytes_ = 0;  ///< Of those opened so far.

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
+#include "readers/catalogue/path_labels.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/grib/format.hpp"
 #include "storage/glob.hpp"
@@ -70,32 +71,78 @@ void add_files(const Location& location, std::vector<std::string>& files) {
   fail(ErrorCode::not_found, "{}: no such file or folder; check the path", location.shown);
 }
 
+std::string without_leading_dot(std::string path) {
+  while (path.starts_with("./") && !path.starts_with(".//")) path.erase(0, 2);
+  return path;
+}
+
+/// One item of a list of files, and the folder that it starts at.
+struct FilesEntry {
+  FilesEntry(const std::string& written, const fs::path& base)
+      : text(is_url(written) ? Location::of(written).shown : expand_home(written)),
+        start(is_url(text) || text.starts_with('/') ? "" : base.string()),
+        location(Location::of(join_path(start, text))) {}
+
+  [[nodiscard]] std::string as_glob() const { return join_path(escape_glob(start), text); }
+
+  std::string text, start;
+  Location location;
+};
+
+void add_matches(const std::string& glob, std::vector<std::string>& files) {
+  for (const std::string& match : expand_glob(glob, &is_store)) {
+    if (!is_sidecar(match)) add_files(Location::of(match), files);
+  }
+}
+
+void add_entry(const FilesEntry& entry, std::vector<std::string>& files) {
+  const Location& location = entry.location;
+  const std::size_t before = files.size();
+  // A web server knows no folders, so only its contents show a store there.
+  const bool may_be_unseen = location.is_remote() && !is_glob(entry.text);
+  if (!entry.text.empty() && (location.exists() || (may_be_unseen && is_store(location)))) {
+    add_files(location, files);
+  } else if (is_glob(entry.text)) {
+    add_matches(entry.as_glob(), files);
+  }
+  if (files.size() == before) fail_to_find(location, entry.text);
+}
+
+void add_labelled_entry(const FilesEntry& entry, const Field& field, FoundFiles& found) {
+  const LabelledGlob pattern{without_leading_dot(entry.as_glob()), field.samples};
+  std::vector<std::string> files;
+  add_matches(pattern.glob(), files);
+  const std::size_t before = found.paths.size();
+  for (const std::string& file : files) {
+    auto labels = pattern.labels_of(file);
+    if (!labels) continue;
+    found.paths.push_back(file);
+    found.labels.emplace(file, std::move(*labels));
+  }
+  if (found.paths.size() == before) fail_to_find(entry.location, entry.text);
+}
+
 }  // namespace
 
 std::vector<std::string> find_files(const std::vector<std::string>& entries, const fs::path& base) {
-  std::vector<std::string> files;
-  for (const std::string& written : entries) {
-    const std::string entry = is_url(written) ? Location::of(written).shown : expand_home(written);
-    const std::string start = is_url(entry) || entry.starts_with('/') ? "" : base.string();
-    const Location location = Location::of(join_path(start, entry));
-    const std::size_t before = files.size();
-    // A web server knows no folders, so only its contents show a store there.
-    const bool may_be_unseen = location.is_remote() && !is_glob(entry);
-    if (!written.empty() && (location.exists() || (may_be_unseen && is_store(location)))) {
-      add_files(location, files);
-    } else if (is_glob(entry)) {
-      for (const std::string& match : expand_glob(join_path(escape_glob(start), entry), &is_store)) {
-        if (!is_sidecar(match)) add_files(Location::of(match), files);
-      }
+  return find_files_of(Field{.files = entries}, base).paths;
+}
+
+FoundFiles find_files_of(const Field& field, const fs::path& base) {
+  FoundFiles found;
+  std::vector<std::string>& files = found.paths;
+  for (const std::string& written : field.files) {
+    const auto is_label = [&](const std::string& name) { return LabelledGlob::has_label(written, name); };
+    if (std::any_of(field.samples.begin(), field.samples.end(), is_label)) {
+      add_labelled_entry({written, base}, field, found);
+    } else {
+      add_entry({written, base}, files);
     }
-    if (files.size() == before) fail_to_find(location, entry);
   }
-  for (std::string& file : files) {
-    while (file.starts_with("./") && !file.starts_with(".//")) file.erase(0, 2);
-  }
+  for (std::string& file : files) file = without_leading_dot(std::move(file));
   std::sort(files.begin(), files.end());
   files.erase(std::unique(files.begin(), files.end()), files.end());
-  return files;
+  return found;
 }
 
 }  // namespace gridstream

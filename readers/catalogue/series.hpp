@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/strided_list.hpp"
+#include "readers/catalogue/members.hpp"
 #include "readers/cf/file_info.hpp"
 #include "readers/formats/source.hpp"
 
@@ -16,6 +17,7 @@ namespace gridstream {
 struct Placement {
   GridMap cells;
   std::vector<Position> channels;  ///< Each channel's position along the channel axes.
+  int run_axis = -1;               ///< For an array of forecast runs by leads, whose steps are then its leads.
 };
 
 /// One variable in one file, as a part of a series.
@@ -29,11 +31,15 @@ struct Run {
   Index first_step = 0;
   Index segment = 0;
   Index first_index = 0;  ///< Along the segment's time axis.
+  Index run_index = 0;    ///< Along its Placement::run_axis.
+
+  friend bool operator==(const Run&, const Run&) = default;
 };
 
 /// Adds a run, unless it only continues the last one.
 inline void add_run(std::vector<Run>& runs, const Run& run) {
   const bool continues = !runs.empty() && runs.back().segment == run.segment &&
+                         runs.back().run_index == run.run_index &&
                          run.first_index - runs.back().first_index == run.first_step - runs.back().first_step;
   if (!continues) runs.push_back(run);
 }
@@ -50,21 +56,32 @@ struct Variable {
   std::vector<ChannelAxis> axes;  ///< Those of its description, with the positions that the job selects.
   /// What unpacks or masks it besides the attributes of CF: other spellings, and the job's `packing`. Usually empty.
   std::string packing_rules;
+  bool is_static_in_members = false;  ///< Each member has one map, which stands for all its steps.
 
   struct Location {
     const Segment* segment;
     Index index;      ///< Along the segment's time axis.
     Index remaining;  ///< Steps left in the run, this one included.
+    Index run_index = 0;
+
+    /// Of one of the variable's channels, along all axes but y and x.
+    [[nodiscard]] Position position(Index channel) const {
+      const Placement& placement = *segment->placement;
+      Position map = placement.channels[channel];
+      if (const int time_axis = segment->source.layout->time_axis; time_axis >= 0) map[time_axis] = index;
+      if (placement.run_axis >= 0) map[placement.run_axis] = run_index;
+      return map;
+    }
   };
 
   [[nodiscard]] Location locate(Index step) const {
     if (is_static && runs.empty()) return {segments.data(), 0, kHuge};
-    if (is_static) return {&segments[runs[0].segment], runs[0].first_index, kHuge};
+    if (is_static) return {&segments[runs[0].segment], runs[0].first_index, kHuge, runs[0].run_index};
     const auto next =
         std::upper_bound(runs.begin(), runs.end(), step, [](Index s, const Run& run) { return s < run.first_step; });
     const Run& run = *(next - 1);
-    return {&segments[run.segment], run.first_index + step - run.first_step,
-            next == runs.end() ? kHuge : next->first_step - step};
+    return {&segments[run.segment], run.first_index + (is_static_in_members ? 0 : step - run.first_step),
+            next == runs.end() ? kHuge : next->first_step - step, run.run_index};
   }
 };
 
@@ -74,21 +91,60 @@ struct Channel {
   std::string numbered_name;  ///< With positions in place of text labels, as saved states have it.
 };
 
-/// The steps of a series, in order.
+/// Steps of one member and one forecast run. Their times increase.
+struct Track {
+  Index member = 0;
+  Time run = kNoTime;  ///< When it began.
+  Range steps;
+
+  [[nodiscard]] std::pair<Index, Time> key() const { return {member, run}; }
+  friend bool operator==(const Track&, const Track&) = default;
+};
+
+/// The steps of a series: in order of time, or under `samples` and `runs`, track after track.
 struct Timeline {
   TimeAxis::Kind kind = TimeAxis::Kind::none;
   Calendar calendar = Calendar::standard;
-  StridedList times;        ///< At least one. Without dates they only give the order.
-  Index cadence = 0;        ///< The usual distance between steps.
-  std::vector<Index> gaps;  ///< The steps that follow a gap.
+  StridedList times;          ///< At least one. Without dates they only give the order.
+  Index cadence = 0;          ///< The usual distance between steps.
+  std::vector<Index> gaps;    ///< The steps that follow a gap.
+  std::vector<Track> tracks;  ///< By member, then by run. Empty without those keys.
 
   [[nodiscard]] Index steps() const { return times.size(); }
   [[nodiscard]] bool has_dates() const { return kind == TimeAxis::Kind::dates; }
   [[nodiscard]] Time date(Index step) const { return has_dates() ? times[step] : kNoTime; }
 
-  [[nodiscard]] bool has_gap_between(Index a, Index b) const {
-    const auto next = std::upper_bound(gaps.begin(), gaps.end(), std::min(a, b));
-    return next != gaps.end() && *next <= std::max(a, b);
+  /// Without tracks, these take all steps for one.
+  [[nodiscard]] Index track_count() const { return std::max<Index>(std::ssize(tracks), 1); }
+  [[nodiscard]] Track track(Index number) const {
+    return tracks.empty() ? Track{.steps = {0, steps()}} : tracks[number];
+  }
+  [[nodiscard]] Track track_of(Index step) const {
+    const auto is_before = [&](const Track& one) { return one.steps.end <= step; };
+    return track(std::partition_point(tracks.begin(), tracks.end(), is_before) - tracks.begin());
+  }
+
+  /// The earliest and the latest time.
+  [[nodiscard]] std::pair<Time, Time> span() const {
+    std::pair ends{times.front(), times.back()};
+    for (const Track& one : tracks)
+      ends = {std::min(ends.first, times[one.steps.begin]), std::max(ends.second, times[one.steps.end - 1])};
+    return ends;
+  }
+
+  /// The first step of a track at `time` or later; else the track's end.
+  [[nodiscard]] Index step_from(Time time, const Track& within) const {
+    if (tracks.empty()) return times.count_below(time);
+    return std::lower_bound(times.begin() + within.steps.begin, times.begin() + within.steps.end, time) - times.begin();
+  }
+
+  /// A member's newest track whose run has begun by `time`. For a series without runs, its only one.
+  [[nodiscard]] std::optional<Track> latest_track(Index member, Time time) const {
+    if (tracks.empty()) return track(0);
+    const auto has_begun = [&](const Track& one) { return one.key() <= std::pair{member, time}; };
+    const auto next = std::partition_point(tracks.begin(), tracks.end(), has_begun);
+    if (next == tracks.begin() || (next - 1)->member != member) return std::nullopt;
+    return *(next - 1);
   }
 };
 
@@ -109,6 +165,7 @@ struct Series {
   std::set<std::string> formats;
   std::vector<OtherVariable> others;
   Index size_bytes = 0;  ///< What all this occupies.
+  Members members;
 };
 
 }  // namespace gridstream

@@ -10,6 +10,8 @@
 #include "readers/catalogue/channels.hpp"
 #include "readers/catalogue/kinds.hpp"
 #include "readers/catalogue/name_time.hpp"
+#include "readers/catalogue/slices.hpp"
+#include "readers/catalogue/tracks.hpp"
 #include "readers/cf/describe.hpp"
 #include "readers/cf/units.hpp"
 
@@ -18,33 +20,10 @@ namespace {
 
 using Kind = TimeAxis::Kind;
 
-StridedList times_in_both(const StridedList& a, const StridedList& b) {
-  if (a == b) return a;
-  StridedList both;
-  for (const Time time : a) {
-    const Index place = b.count_below(time);
-    if (place < b.size() && b[place] == time) both.push_back(time);
-  }
-  return both;
-}
-
-/// The runs of a variable on a timeline that has some of its steps.
-std::vector<Run> runs_on(const StridedList& timeline, const Steps& steps) {
-  if (timeline == steps.times) return steps.runs;
-  std::vector<Run> runs;
-  auto own = steps.runs.begin();
-  for (Index step = 0; step < timeline.size(); ++step) {
-    const Index own_step = steps.times.count_below(timeline[step]);
-    while (own + 1 != steps.runs.end() && (own + 1)->first_step <= own_step) ++own;
-    add_run(runs, {step, own->segment, own->first_index + own_step - own->first_step});
-  }
-  runs.shrink_to_fit();
-  return runs;
-}
-
 /// Whether, over the span of the timeline, the variable's own steps are closer together than the timeline's.
 bool is_thinned(const Steps& steps, const Timeline& timeline) {
   if (steps.times.size() <= timeline.steps()) return false;
+  if (!steps.tracks.empty()) return cadence_of(steps.times, steps.tracks) < timeline.cadence;
   const Range within{steps.times.count_below(timeline.times.front()),
                      steps.times.count_below(timeline.times.back()) + 1};
   StridedList own;
@@ -102,6 +81,7 @@ class SeriesBuilder {
       : chosen_(std::move(chosen)), field_(field), origin_(origin), reporter_(reporter) {}
 
   Series build() {
+    if (Slicer::is_needed(field_)) series_.members = find_members(chosen_, field_, origin_);
     find_steps();
     find_static_variables();
     find_common_times();
@@ -120,7 +100,7 @@ class SeriesBuilder {
     std::sort(series_.files.begin(), series_.files.end(),
               [](const auto& a, const auto& b) { return a->path < b->path; });
     series_.size_bytes += series_.timeline.times.size_bytes() + bytes_in(series_.timeline.gaps) +
-                          bytes_in(series_.files) + bytes_in(series_.channels);
+                          bytes_in(series_.timeline.tracks) + bytes_in(series_.files) + bytes_in(series_.channels);
     return std::move(series_);
   }
 
@@ -140,11 +120,29 @@ class SeriesBuilder {
            !find_time_in_name(first.file->shown, field_.time_from_name);
   }
 
+  /// All but a map that stands for every member, run and step.
+  [[nodiscard]] bool needs_tracks(const ChosenVariable& variable) const {
+    if (!Slicer::is_needed(field_)) return false;
+    const auto is_one_map = [](const ChosenVariable& one) {
+      const Occurrence& first = one.occurrences[0];
+      return one.occurrences.size() == 1 && first.slice->layout->steps() == 1 && first.stored.time->times.size() <= 1;
+    };
+    if (has_members(variable)) return true;
+    if (variable.occurrences[0].stored.time->kind == Kind::none && field_.time_from_name.empty()) return false;
+    return !is_one_map(variable) || std::all_of(chosen_.begin(), chosen_.end(), is_one_map);
+  }
+
   /// Variables that have the same time axes in the same order share their steps.
   void find_steps() {
     std::map<std::vector<const TimeAxis*>, std::shared_ptr<const Steps>> known;
     for (ChosenVariable& variable : chosen_) {
       reporter_.poll();
+      if (needs_tracks(variable)) {
+        auto steps =
+            std::make_shared<const Steps>(merge_tracks(variable.occurrences, series_.members, field_, reporter_));
+        steps_.push_back(!steps_.empty() && *steps_.back() == *steps ? steps_.back() : steps);
+        continue;
+      }
       if (!is_undated_extra(variable)) order_occurrences(variable.occurrences, field_, reporter_);
       std::vector<const TimeAxis*> axes;
       axes.reserve(variable.occurrences.size());
@@ -159,14 +157,15 @@ class SeriesBuilder {
   /// Downloads stamp a map such as the orography with some one time, which means nothing beside a longer series.
   void find_static_variables() {
     const bool has_series =
-        std::any_of(steps_.begin(), steps_.end(), [](const auto& steps) { return steps->times.size() > 1; });
+        std::any_of(steps_.begin(), steps_.end(), [](const auto& steps) { return steps->is_series(); });
     std::vector<std::string> stamped;
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
       // One level or member among others is no orography.
       const bool is_one_of_several = chosen_[i].stored_name.find('=') != std::string::npos;
       const auto& table = chosen_[i].occurrences[0].stored.maps;
       const bool covers_a_window = table && table->maps[0].window_seconds > 0;
-      const bool has_idle_stamp = has_series && steps_[i]->times.size() == 1 && !is_one_of_several && !covers_a_window;
+      const bool has_idle_stamp = has_series && steps_[i]->kind != Kind::none && !steps_[i]->is_series() &&
+                                  !is_one_of_several && !covers_a_window;
       is_static_.push_back(has_idle_stamp || steps_[i]->kind == Kind::none);
       if (has_idle_stamp) stamped.push_back(chosen_[i].name);
     }
@@ -176,19 +175,31 @@ class SeriesBuilder {
         field_.name, abridge(stamped, 6), stamped.size() == 1 ? "it" : "them", stamped.size() == 1 ? "it" : "each"));
   }
 
+  void give_each_member_a_step() {
+    if (field_.samples.empty()) return;
+    Timeline& timeline = series_.timeline = {};
+    for (Index member = 0; member < series_.members.count(); ++member) {
+      timeline.times.push_back(0);
+      timeline.tracks.push_back({.member = member, .steps = {member, member + 1}});
+    }
+  }
+
   void find_common_times() {
     Timeline& timeline = series_.timeline;
     timeline.times = {0};
     const auto first =
         static_cast<std::size_t>(std::find(is_static_.begin(), is_static_.end(), false) - is_static_.begin());
-    if (first == chosen_.size()) return;
-    timeline = {steps_[first]->kind, steps_[first]->calendar, steps_[first]->times};
+    if (first == chosen_.size()) return give_each_member_a_step();
+    timeline = {.kind = steps_[first]->kind,
+                .calendar = steps_[first]->calendar,
+                .times = steps_[first]->times,
+                .tracks = steps_[first]->tracks};
     std::set<const Steps*> seen{steps_[first].get()};
     for (std::size_t i = first + 1; i < chosen_.size(); ++i) {
       if (is_static_[i] || !seen.insert(steps_[i].get()).second) continue;
       reporter_.poll();
       require_same_clock(chosen_[first].occurrences[0], chosen_[i].occurrences[0]);
-      timeline.times = times_in_both(timeline.times, steps_[i]->times);
+      keep_common_steps(timeline, *steps_[i]);
       if (!timeline.times.empty()) continue;
       fail(
           ErrorCode::bad_data,
@@ -202,7 +213,7 @@ class SeriesBuilder {
   void report_lost_steps() const {
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
       const Index lost = steps_[i]->times.size() - series_.timeline.steps();
-      if (lost <= 0) continue;
+      if (lost <= 0 || is_static_[i]) continue;
       reporter_.note(fmt::format("field '{}': leaving out {} of '{}' that other variables lack", field_.name,
                                  count_of(lost, "step"), chosen_[i].name));
       return;
@@ -225,7 +236,7 @@ class SeriesBuilder {
 
   /// `select` applies to the variables that have a dimension, and some variable must.
   void check_selection() const {
-    std::vector<std::string> dimensions;
+    std::vector<std::string> dimensions = field_.samples;
     const auto is_known = [&](const std::string& name) {
       return std::find(dimensions.begin(), dimensions.end(), name) != dimensions.end();
     };
@@ -280,7 +291,13 @@ class SeriesBuilder {
            occurrence.file->shown, description.name, first.file->shown, difference);
     }
     series_.size_bytes += static_cast<Index>(sizeof(Placement)) + bytes_in(*positions);
-    return std::make_shared<const Placement>(Placement{cells, std::move(*positions)});
+    Placement placement{cells, std::move(*positions)};
+    if (const Slice* slice = occurrence.slice.get()) {
+      placement.run_axis = slice->run_axis;
+      for (Position& position : placement.channels)
+        std::transform(position.begin(), position.end(), slice->position.begin(), position.begin(), std::plus{});
+    }
+    return std::make_shared<const Placement>(std::move(placement));
   }
 
   void add_channels(Variable& variable, const ChannelSet& channels) {
@@ -293,6 +310,16 @@ class SeriesBuilder {
     variable.axes = channels.axes();
   }
 
+  [[nodiscard]] std::vector<Run> runs_of(Index number) const {
+    const Steps& steps = *steps_[number];
+    if (!is_static_[number]) return runs_on(series_.timeline, steps);
+    if (steps.tracks.empty()) return steps.runs;
+    std::vector<Run> runs = static_runs_on(series_.timeline, steps);
+    if (!runs.empty()) return runs;
+    fail(ErrorCode::bad_data, "{}: '{}' is not there for every member; add the missing files, or select members",
+         chosen_[number].occurrences[0].file->shown, chosen_[number].name);
+  }
+
   void add_variable(Index number, const Occurrence& reference) {
     const ChosenVariable& chosen = chosen_[number];
     const Steps& steps = *steps_[number];
@@ -300,22 +327,24 @@ class SeriesBuilder {
     require_same_units(chosen.occurrences);
     Variable variable{.name = chosen.name,
                       .description = description_of(chosen),
-                      .runs = is_static_[number] ? steps.runs : runs_on(series_.timeline.times, steps),
-                      .is_static = is_static_[number],
+                      .runs = runs_of(number),
+                      .is_static = is_static_[number] && steps.tracks.empty(),
                       .is_thinned = !is_static_[number] && is_thinned(steps, series_.timeline),
-                      .packing_rules = packing_rules_of(chosen, field_)};
+                      .packing_rules = packing_rules_of(chosen, field_),
+                      .is_static_in_members = is_static_[number] && !steps.tracks.empty()};
     const ChannelSet channels = channels_of(*variable.description);
     add_channels(variable, channels);
 
-    std::map<const Description*, std::shared_ptr<const Placement>> placements;
+    std::map<std::pair<const Description*, const Slice*>, std::shared_ptr<const Placement>> placements;
     variable.segments.reserve(chosen.occurrences.size());
     for (const Occurrence& occurrence : chosen.occurrences) {
       const auto& description = occurrence.stored.description;
-      auto& placement = placements[description.get()];
+      auto& placement = placements[{description.get(), occurrence.slice.get()}];
       if (!placement) placement = place(occurrence, first, reference, channels);
-      const Source source{occurrence.file, layout_of(description), occurrence.stored.offset, occurrence.stored.packing,
+      const Source source{occurrence.file, layout_of(occurrence), occurrence.stored.offset, occurrence.stored.packing,
                           occurrence.stored.maps};
-      if (source.maps) series_.size_bytes += source.maps->size_bytes();
+      if (source.maps && counted_tables_.insert(source.maps.get()).second)
+        series_.size_bytes += source.maps->size_bytes();
       variable.segments.push_back({source, placement});
       variable.cell_bytes = std::max(variable.cell_bytes, size_bytes(description->layout.type));
       files_.insert(occurrence.file);
@@ -326,11 +355,12 @@ class SeriesBuilder {
 
   /// Decoded chunks are shared by all who have the same file and layout. What fills their holes depends on the packing,
   /// so a field that states its own must not share them.
-  std::shared_ptr<const Layout> layout_of(const std::shared_ptr<const Description>& description) {
-    if (field_.packing.empty() && description->shared_layout) return description->shared_layout;
-    if (field_.packing.empty()) return {description, &description->layout};
-    auto& own = own_layouts_[description.get()];
-    if (!own) own = std::make_shared<const Layout>(description->layout);
+  std::shared_ptr<const Layout> layout_of(const Occurrence& occurrence) {
+    const auto& description = occurrence.stored.description;
+    if (field_.packing.empty()) return occurrence.slice ? occurrence.slice->layout : shared_layout_of(description);
+    const Layout& layout = occurrence.slice ? *occurrence.slice->layout : description->layout;
+    auto& own = own_layouts_[&layout];
+    if (!own) own = std::make_shared<const Layout>(layout);
     return own;
   }
 
@@ -341,7 +371,8 @@ class SeriesBuilder {
   std::vector<std::shared_ptr<const Steps>> steps_;  ///< For each chosen variable, as is the next.
   std::vector<bool> is_static_;
   std::map<const Grid*, GridMap> alignments_;
-  std::map<const Description*, std::shared_ptr<const Layout>> own_layouts_;
+  std::map<const Layout*, std::shared_ptr<const Layout>> own_layouts_;
+  std::set<const MapTable*> counted_tables_;  ///< The members of a file share one.
   std::set<std::shared_ptr<const SourceFile>> files_;
   Series series_;
 };

@@ -50,19 +50,6 @@ void sort_by_first_time(std::vector<Occurrence>& occurrences) {
   occurrences = std::move(sorted);
 }
 
-/// A path with its numbers padded, so that "run9" sorts before "run10".
-std::string natural_key(const std::string& path) {
-  constexpr Index kDigits = 20;
-  std::string key;
-  for (auto at = path.begin(); at != path.end();) {
-    const auto end = is_digit(*at) ? std::find_if_not(at, path.end(), is_digit) : at + 1;
-    if (is_digit(*at)) key.append(std::max<Index>(kDigits - (end - at), 0), '0');
-    key.append(at, end);
-    at = end;
-  }
-  return key;
-}
-
 /// Gives the occurrences consecutive step numbers, in the order of their files' names.
 void number_by_names(std::vector<Occurrence>& occurrences) {
   std::stable_sort(occurrences.begin(), occurrences.end(), [](const Occurrence& a, const Occurrence& b) {
@@ -109,28 +96,43 @@ bool is_repeated_mask(const std::vector<Occurrence>& occurrences) {
        files_of(other, undated), name_of(undated), undated.file->shown, note.empty() ? "" : " (" + note + ")");
 }
 
-/// What is left of an increasing stretch of one occurrence.
-struct Pending {
-  Stretch steps;
-  Index occurrence = 0;
+/// What is left of a stretch.
+using Pending = StepStretch;
 
-  friend bool operator>(const Pending& a, const Pending& b) {
+struct IsLater {
+  bool operator()(const Pending& a, const Pending& b) const {
     return std::tie(a.steps.first, a.occurrence, a.steps.position) >
            std::tie(b.steps.first, b.occurrence, b.steps.position);
   }
 };
 
+/// Calls `visit` with each distance between steps of one track, and the steps that follow at that distance.
+template <class Visit>
+void for_each_distance(const StridedList& times, std::span<const Track> tracks, Visit visit) {
+  auto track = tracks.begin();
+  const auto visit_within_tracks = [&](Index distance, Range followers) {
+    for (; track != tracks.end() && track->steps.begin < followers.end; ++track) {
+      if (track->steps.begin > followers.begin) visit(distance, Range{followers.begin, track->steps.begin});
+      followers.begin = std::max(followers.begin, track->steps.begin + 1);
+    }
+    if (followers.size() > 0) visit(distance, followers);
+  };
+  for (const Stretch& stretch : times.stretches()) {
+    const Index first = stretch.position;
+    if (first > 0) visit_within_tracks(stretch.first - times[first - 1], {first, first + 1});
+    visit_within_tracks(stretch.stride, {first + 1, first + stretch.count});
+  }
+}
+
 /// Always takes from the stretch that is next in time, for as long as no other comes between.
 class StepMerger {
  public:
-  StepMerger(const std::vector<Occurrence>& occurrences, Duplicates policy)
-      : occurrences_(occurrences), policy_(policy) {}
+  StepMerger(const std::vector<Occurrence>& occurrences, Duplicates policy, Steps& merged)
+      : occurrences_(occurrences), policy_(policy), merged_(merged) {}
 
   void add(const Pending& pending) { queue_.push(pending); }
 
-  Steps merge() {
-    const TimeAxis& first = time_of(occurrences_[0]);
-    merged_ = {first.kind, first.calendar};
+  void merge() {
     while (!queue_.empty()) {
       const Pending next = pop_next();
       Index count = next.steps.count;
@@ -139,9 +141,6 @@ class StepMerger {
       append(next, count);
       put_back(next, count);
     }
-    merged_.times.shrink_to_fit();
-    merged_.runs.shrink_to_fit();
-    return std::move(merged_);
   }
 
  private:
@@ -162,11 +161,13 @@ class StepMerger {
   void put_back(const Pending& pending, Index taken) {
     const Stretch& steps = pending.steps;
     if (taken < steps.count)
-      queue_.push({{steps.position + taken, steps.count - taken, steps[taken], steps.stride}, pending.occurrence});
+      queue_.push({{steps.position + taken, steps.count - taken, steps[taken], steps.stride},
+                   pending.occurrence,
+                   pending.run_index});
   }
 
   void append(const Pending& pending, Index count) {
-    add_run(merged_.runs, {merged_.times.size(), pending.occurrence, pending.steps.position});
+    add_run(merged_.runs, {merged_.times.size(), pending.occurrence, pending.steps.position, pending.run_index});
     merged_.times.append({.count = count, .first = pending.steps.first, .stride = pending.steps.stride});
   }
 
@@ -183,13 +184,15 @@ class StepMerger {
     std::string way_out = "remove one, or choose with --duplicates first or last (duplicates in a job file)";
     if (start_a != kNoTime && start_b != kNoTime && start_a != start_b) {
       way_out = fmt::format(
-          "they are forecasts from different runs, begun at {} and {}, so name the files of one run, or of one lead "
-          "time",
+          "they are forecasts from different runs, begun at {} and {}, so choose among them with --runs latest (runs "
+          "in a job file), or name the files of one run, or of one lead time",
           format_time(start_a, merged_.calendar), format_time(start_b, merged_.calendar));
-    } else if (&a != &b && time_of(a).times == time_of(b).times && a.file->fingerprint != b.file->fingerprint) {
+    } else if (&a != &b && !a.slice && time_of(a).times == time_of(b).times &&
+               a.file->fingerprint != b.file->fingerprint) {
       way_out =
           "they differ and have all their times in common, as ensemble members, scenarios and versions do, so name the "
-          "files of only one, or give each a field of its own";
+          "files of only one, or make samples of them: write {member} for the part of the path that differs, and add "
+          "--samples member (samples in a job file)";
     }
     fail(ErrorCode::bad_data, "{}: duplicate time: {} '{}' at {}; {}", files_of(a, b),
          &a == &b ? "two steps hold" : "both hold", name_of(a), format_time(first.steps.first, merged_.calendar),
@@ -198,11 +201,23 @@ class StepMerger {
 
   const std::vector<Occurrence>& occurrences_;
   Duplicates policy_;
-  std::priority_queue<Pending, std::vector<Pending>, std::greater<>> queue_;
-  Steps merged_;
+  std::priority_queue<Pending, std::vector<Pending>, IsLater> queue_;
+  Steps& merged_;
 };
 
 }  // namespace
+
+std::string natural_key(const std::string& text) {
+  constexpr Index kDigits = 20;
+  std::string key;
+  for (auto at = text.begin(); at != text.end();) {
+    const auto end = is_digit(*at) ? std::find_if_not(at, text.end(), is_digit) : at + 1;
+    if (is_digit(*at)) key.append(std::max<Index>(kDigits - (end - at), 0), '0');
+    key.append(at, end);
+    at = end;
+  }
+  return key;
+}
 
 std::string files_of(const Occurrence& a, const Occurrence& b) {
   return a.file == b.file ? a.file->shown : a.file->shown + " and " + b.file->shown;
@@ -251,53 +266,72 @@ void order_occurrences(std::vector<Occurrence>& occurrences, const Field& field,
     reporter.note(fmt::format("{}: {}, so it is read by step, without dates", occurrences[0].file->shown, why));
 }
 
+std::vector<Stretch> increasing_stretches(const StridedList& times) {
+  std::vector<Stretch> stretches;
+  for_each_increasing(times, [&](const Stretch& stretch) { stretches.push_back(stretch); });
+  return stretches;
+}
+
+void note_unwritten_steps(const Occurrence& occurrence, Reporter& reporter) {
+  const TimeAxis& axis = time_of(occurrence);
+  Index unwritten = axis.times.size();
+  for_each_increasing(axis.times, [&](const Stretch& stretch) { unwritten -= stretch.count; });
+  if (unwritten == 0) return;
+  reporter.note(fmt::format(
+      "{}: leaving out {} {}", occurrence.file->shown, count_of(unwritten, "step"),
+      axis.is_bounded ? "outside the times that the store says it has written" : "whose time was never written"));
+}
+
+void require_steps(const Steps& steps, const Occurrence& first) {
+  if (steps.kind == Kind::none || !steps.times.empty()) return;
+  fail(ErrorCode::bad_data, "{}: variable '{}' has no time steps; download the file again", first.file->shown,
+       name_of(first));
+}
+
+void merge_stretches(std::span<const StepStretch> stretches, const std::vector<Occurrence>& occurrences,
+                     Duplicates policy, Steps& steps) {
+  StepMerger merger{occurrences, policy, steps};
+  for (const StepStretch& stretch : stretches) merger.add(stretch);
+  merger.merge();
+}
+
 Steps merge_steps(const std::vector<Occurrence>& occurrences, Duplicates policy, Reporter& reporter) {
-  StepMerger merger{occurrences, policy};
+  Steps steps{time_of(occurrences[0]).kind, time_of(occurrences[0]).calendar};
+  StepMerger merger{occurrences, policy, steps};
   for (Index i = 0; i < std::ssize(occurrences); ++i) {
-    const TimeAxis& axis = time_of(occurrences[i]);
-    Index unwritten = axis.times.size();
-    for_each_increasing(axis.times, [&](const Stretch& stretch) {
-      merger.add({stretch, i});
-      unwritten -= stretch.count;
-    });
-    if (unwritten == 0) continue;
-    reporter.note(fmt::format(
-        "{}: leaving out {} {}", occurrences[i].file->shown, count_of(unwritten, "step"),
-        axis.is_bounded ? "outside the times that the store says it has written" : "whose time was never written"));
+    for_each_increasing(time_of(occurrences[i]).times, [&](const Stretch& stretch) { merger.add({stretch, i}); });
+    note_unwritten_steps(occurrences[i], reporter);
   }
-  Steps steps = merger.merge();
-  if (steps.kind != Kind::none && steps.times.empty()) {
-    fail(ErrorCode::bad_data, "{}: variable '{}' has no time steps; download the file again",
-         occurrences[0].file->shown, name_of(occurrences[0]));
-  }
+  merger.merge();
+  steps.times.shrink_to_fit();
+  steps.runs.shrink_to_fit();
+  require_steps(steps, occurrences[0]);
   return steps;
 }
 
-Index cadence_of(const StridedList& times) {
+Index cadence_of(const StridedList& times, std::span<const Track> tracks) {
   std::map<Index, Index> counts;  // Of each distance.
-  for (const Stretch& stretch : times.stretches()) {
-    if (stretch.position > 0) ++counts[stretch.first - times[stretch.position - 1]];
-    if (stretch.count > 1) counts[stretch.stride] += stretch.count - 1;
-  }
+  Index all = 0;
+  for_each_distance(times, tracks, [&](Index distance, Range followers) {
+    counts[distance] += followers.size();
+    all += followers.size();
+  });
   Index shorter = 0;
   for (const auto& [distance, count] : counts) {
     shorter += count;
-    if (2 * shorter >= times.size() - 1) return distance;
+    if (2 * shorter >= all) return distance;
   }
   return 0;
 }
 
 void find_gaps(Timeline& timeline) {
-  const StridedList& times = timeline.times;
-  timeline.cadence = cadence_of(times);
-  // Half a step of slack lets months and years differ in length.
-  const auto is_gap = [&](Index distance) { return distance - timeline.cadence > timeline.cadence / 2; };
-  for (const Stretch& stretch : times.stretches()) {
-    if (stretch.position > 0 && is_gap(stretch.first - times[stretch.position - 1]))
-      timeline.gaps.push_back(stretch.position);
-    if (!is_gap(stretch.stride)) continue;
-    for (Index i = 1; i < stretch.count; ++i) timeline.gaps.push_back(stretch.position + i);
-  }
+  timeline.cadence = cadence_of(timeline.times, timeline.tracks);
+  if (timeline.track(0).run != kNoTime) return;  // A run's leads grow further apart by design.
+  for_each_distance(timeline.times, timeline.tracks, [&](Index distance, Range followers) {
+    // Half a step of slack lets months and years differ in length.
+    if (distance - timeline.cadence <= timeline.cadence / 2) return;
+    for (Index step = followers.begin; step < followers.end; ++step) timeline.gaps.push_back(step);
+  });
 }
 
 }  // namespace gridstream

@@ -250,7 +250,8 @@ class VariableChooser {
          "file as in vars = [\"{}\", {{ other = \"{}\" }}]{}",
          at_vars(files_of(kinds[0]->occurrences[0], kinds[1]->occurrences[0])), written, abridge(examples, 4),
          kinds[0]->name, kinds[1]->name,
-         differ_in_a_value ? fmt::format("; '{}{}' ignores scalar coordinates", without_qualifiers(written), kAnyKind)
+         differ_in_a_value ? fmt::format("; '{}{}' ignores scalar coordinates, and --samples makes samples of members",
+                                         without_qualifiers(written), kAnyKind)
                            : "");
   }
 

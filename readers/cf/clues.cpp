@@ -109,14 +109,16 @@ bool is_geographic(const Array& array, Role role, std::string_view standard_name
   return (units.empty() || units.starts_with("deg")) && is_one_of(plain_name(array), names);
 }
 
-std::optional<Number> duration_unit(const Array& array) {
-  const std::string units = lower(array.attributes.text("units"));
+std::optional<Number> duration_unit(const Array& array) { return unit_of_duration(array.attributes.text("units")); }
+
+}  // namespace
+
+std::optional<Number> unit_of_duration(std::string_view written) {
+  const std::string units = lower(written);
   if (is_one_of(units, {"ns", "nanoseconds"})) return 1e-3L;
   if (const auto unit = parse_time_unit(units)) return static_cast<Number>(*unit);
   return std::nullopt;
 }
-
-}  // namespace
 
 Clue clue_from(const Array* coordinate, std::string_view dimension) {
   using Evidence = Clue::Evidence;

@@ -55,6 +55,9 @@ DateMeaning meaning_of_dates(const Array& array);
 /// For an array of distances from the start of a forecast: the microseconds in its unit.
 std::optional<Number> lead_time_unit(const Array& array);
 
+/// In microseconds, if these are the units of a length of time.
+std::optional<Number> unit_of_duration(std::string_view written);
+
 /// Whether its values come with the time, and so say nothing about what a map is: dates, durations, a month's number.
 bool tells_time(const Array& array);
 

@@ -14,6 +14,21 @@
 namespace gridstream::test {
 namespace {
 
+/// Half of them lie on a cell, the last one included, whose neighbour must then not be read.
+void stage_positions(const FieldBuffers& buffers, Dice& dice) {
+  const FieldFormat& format = buffers.format;
+  const FieldFormat::Interpolation& onto = format.interpolation;
+  for (Index sample = 0; format.is_interpolated() && sample <= format.sample_of(format.planes - 1); ++sample) {
+    for (Index i = 0; i < onto.positions(); ++i) {
+      const bool is_y = i < onto.rows * (onto.is_by_cell ? onto.columns : 1);
+      const Index last = (is_y ? format.staged_rows : format.staged_columns) - 1;
+      const int bits = is_y ? onto.row_bits : onto.column_bits;
+      buffers.positions(sample)[i] =
+          static_cast<std::uint32_t>(dice.flip() ? dice.roll(0, last) << bits : dice.roll(0, last << bits));
+    }
+  }
+}
+
 /// Stages random bits, NaNs and infinities among them, with a random packing for each plane.
 Buffer stage(FieldFormat& format, Dice& dice, bool only_bytes) {
   const Index plane_bytes = FieldFormat::aligned(format.staged_rows * format.staged_columns * (only_bytes ? 1 : 8));
@@ -33,6 +48,7 @@ Buffer stage(FieldFormat& format, Dice& dice, bool only_bytes) {
     buffers.plane(plane) = {to_packing(encoding), format.cells_offset() + plane * plane_bytes,
                             dice.roll(0, format.staged_columns)};
   }
+  stage_positions(buffers, dice);
   using enum Op::Kind;
   for (Index i = 0; i < format.channels * format.op_count; ++i) {
     buffers.ops(0)[i] = {
@@ -94,6 +110,30 @@ TEST(Kernel, GivesTheBitsOfTheCpuOnEveryInstructionSet) {
          .reference = dice.pick({Reference::none, Reference::none, Reference::fixed, Reference::previous}),
          .times = times},
         dice);
+  });
+}
+
+TEST(Kernel, InterpolatesWithTheBitsOfTheCpu) {
+  for_seeds(80, [](Dice& dice) {
+    const Index channels = dice.roll(1, 3);
+    const Index times = dice.roll(1, 2);
+    using Reference = FieldFormat::Reference;
+    expect_equal_bits({.planes = channels * times * dice.roll(1, 3),
+                       .channels = channels,
+                       .staged_rows = dice.roll(1, 9),
+                       .staged_columns = dice.roll(1, 20),
+                       .op_count = dice.roll(0, 3),
+                       .dtype = dice.pick({DType::float32, DType::float16, DType::bfloat16}),
+                       .mask = dice.flip(),
+                       .baseline = dice.flip(),
+                       .reference = dice.pick({Reference::none, Reference::fixed, Reference::previous}),
+                       .times = times,
+                       .interpolation = {.rows = dice.roll(1, 6),
+                                         .columns = dice.roll(0, 9) == 0 ? 600 : dice.roll(1, 30),
+                                         .row_bits = dice.pick({5, 19, 26}),
+                                         .column_bits = dice.pick({5, 19, 26}),
+                                         .is_by_cell = dice.flip()}},
+                      dice);
   });
 }
 

@@ -13,6 +13,7 @@ inline void replay_kernel(const FieldBuffers& buffers) {
     if (variant == Variant::wide) kernel::convert<Variant::wide>(buffers, thread);
     if (variant == Variant::by_cell) kernel::convert<Variant::by_cell>(buffers, thread);
     if (variant == Variant::subtracting) kernel::convert<Variant::subtracting>(buffers, thread);
+    if (variant == Variant::interpolating) kernel::convert<Variant::interpolating>(buffers, thread);
   };
   for (unsigned y = 0; y < geometry.blocks_y; ++y) {
     for (unsigned x = 0; x < geometry.blocks_x; ++x) {

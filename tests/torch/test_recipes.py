@@ -43,6 +43,21 @@ def test_deepsensor():
     assert abs(prediction - truth).mean() < 3
 
 
+def test_downscale():
+    recipe("downscale")
+    prediction = xarray.open_dataset("work/prediction.nc")
+    truth = xarray.open_dataset("work/files/fine_4.nc")
+    xarray.testing.assert_equal(prediction.latitude, truth.latitude)
+    assert prediction[prediction.t2m.grid_mapping].grid_mapping_name == "lambert_conformal_conic"
+    coarse = xarray.open_dataset("work/files/era5.nc").t2m.rename(valid_time="time")
+    interpolated = coarse.interp(time=truth.time, latitude=truth.latitude, longitude=truth.longitude)
+    assert (prediction.t2m - truth.t2m).std() < (interpolated - truth.t2m).std() / 4
+
+
+def test_correct_forecasts():
+    assert "drift by 1.50 K a day" in recipe("correct_forecasts")
+
+
 def test_julia():
     out = run("julia", RECIPES / "julia_pinn.jl", BUILD / "libgridstream.so", "work").stdout
     first, last = losses(out)

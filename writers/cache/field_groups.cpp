@@ -1,10 +1,12 @@
 #include "writers/cache/field_groups.hpp"
 
 #include "config/packing.hpp"
+#include "config/validate.hpp"
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "readers/catalogue/catalogue.hpp"
 #include "readers/catalogue/kinds.hpp"
+#include "readers/catalogue/path_labels.hpp"
 #include "readers/cf/units.hpp"
 #include "readers/formats/zarr/metadata.hpp"
 
@@ -19,6 +21,20 @@ bool read_alike(const Field& a, const Field& b) {
                       f.duplicates, f.time_from_name, f.vars.empty(), packing};
   };
   return how(a) == how(b);
+}
+
+/// Members along a dimension are cached as its channels, and can be read as samples again.
+void require_cacheable(const Field& field, const JobOrigin& origin) {
+  constexpr std::string_view kWayOut = "let a disk pool keep their tiles, with --disk SIZE";
+  if (field.runs != RunChoice::none)
+    fail_at(origin, key_of(field, "runs"),
+            fmt::format("a cache has one time axis, and so no forecast runs; {}", kWayOut));
+  for (const std::string& name : field.samples) {
+    const auto has_label = [&](const std::string& entry) { return LabelledGlob::has_label(entry, name); };
+    if (std::none_of(field.files.begin(), field.files.end(), has_label)) continue;
+    fail_at(origin, key_of(field, "samples"),
+            fmt::format("a cache holds the files of one {}; convert each to a store of its own, or {}", name, kWayOut));
+  }
 }
 
 /// A dimension that one of them does not select from is kept whole.
@@ -47,6 +63,7 @@ std::vector<FieldGroup> group_fields(const Job& job) {
   std::vector<FieldGroup> groups;
   for (const Field& field : job.fields) {
     if (field.files.empty()) continue;  // Computed channels need no cache.
+    require_cacheable(field, job.origin);
     auto group =
         std::find_if(groups.begin(), groups.end(), [&](const FieldGroup& f) { return read_alike(f.field, field); });
     if (group == groups.end()) {
@@ -60,6 +77,7 @@ std::vector<FieldGroup> group_fields(const Job& job) {
                                             .packing = field.packing}});
     }
     merge(group->field, field);
+    if (field.grid != GridUse::same) group->field.grid = field.grid;
     group->members.push_back(field.name);
   }
   return groups;
@@ -67,10 +85,13 @@ std::vector<FieldGroup> group_fields(const Job& job) {
 
 Job job_over(const Job& job, std::vector<Field> fields) {
   Job narrow{.threads = job.threads, .memory = job.memory, .fields = std::move(fields), .origin = job.origin};
+  // A region says little of the cells that patches need from another grid, so that is kept whole.
+  const bool has_job_grid = narrow.fields[0].grid == GridUse::same;
+  narrow.fields[0].grid = GridUse::same;
   for (const Split& split : job.splits)
     narrow.splits.push_back({.name = split.name,
                              .time = split.time,
-                             .region = split.region,
+                             .region = has_job_grid ? split.region : Region{},
                              .only = split.only,
                              .except = split.except,
                              .more_time = split.more_time});

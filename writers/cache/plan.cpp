@@ -238,8 +238,8 @@ FolderPlan plan_new(const Job& job, const Field& group, Grouping grouping, const
   const bool is_static =
       timeline.kind == TimeAxis::Kind::none || (grouping == Grouping::among_others && timeline.steps() == 1);
   plan.steps = is_static ? std::vector<Index>{0} : steps_in_splits(*plan.opened);
-  if (plan.steps.empty())
-    select(*plan.opened, plan.opened->job().splits[0], reporter);  // Throws, with the times that there are.
+  if (const Split& split = plan.opened->job().splits[0]; plan.steps.empty())
+    select(*plan.opened, split, view_of(*plan.opened, split), reporter);  // Throws, with the times that there are.
 
   SchemaRequest request{.field = field, .timeline = {timeline.kind, timeline.calendar}, .unpack = options.unpack};
   choose_region(*plan.opened, request);

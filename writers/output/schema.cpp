@@ -52,16 +52,19 @@ bool scales_alike(const Packing& a, const Packing& b) {
 class SchemaBuilder {
  public:
   explicit SchemaBuilder(const SchemaRequest& request)
-      : request_(request), series_(request.field.series), grid_(*series_.grid) {}
+      : request_(request),
+        series_(request.field.series),
+        grid_field_(request.grid_field != nullptr ? *request.grid_field : request.field),
+        grid_(*grid_field_.series.grid) {}
 
   Schema build() {
     const Variable& lead =
         *std::min_element(series_.variables.begin(), series_.variables.end(),
                           [](const Variable& a, const Variable& b) { return !a.is_static && b.is_static; });
-    look_at(lead);
+    look_at(lead, request_.field);
     schema_.attributes = meaning_of(container_->group_attributes(""));
     add_time();
-    look_at(series_.variables[0]);
+    look_at(grid_field_.series.variables[0], grid_field_);
     y_ = add_grid_axis(grid_.y, request_.y, roles_.y, "latitude", "degrees_north");
     x_ = add_grid_axis(grid_.x, request_.x, roles_.x, "longitude", "degrees_east");
     add_grid_mapping();
@@ -73,7 +76,7 @@ class SchemaBuilder {
 
  private:
   /// Opens the variable's first file.
-  void look_at(const Variable& variable) {
+  void look_at(const Variable& variable, const FieldData& field) {
     const Source& source = variable.segments[0].source;
     if (std::exchange(file_, source.file.get()) != source.file.get()) {
       index_.reset();
@@ -86,7 +89,7 @@ class SchemaBuilder {
                                                       : source.layout->array);
     if (array_ == nullptr)
       fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
-    roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(request_.field.spec->dims));
+    roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(field.spec->dims));
   }
 
   /// For an array that an attribute may list, between spaces.
@@ -113,7 +116,8 @@ class SchemaBuilder {
   void add_time() {
     const Timeline& timeline = request_.timeline;
     if (timeline.kind == TimeAxis::Kind::none) return;
-    schema_.time_dimension = claim_dimension(roles_.time >= 0 ? roles_.names[roles_.time] : "time");
+    schema_.time_dimension =
+        claim_dimension(roles_.time >= 0 && !request_.field.has_runs() ? roles_.names[roles_.time] : "time");
     if (timeline.kind != TimeAxis::Kind::steps)
       schema_.coordinates.push_back(time_coordinate(schema_.time_dimension, timeline));
   }
@@ -181,7 +185,7 @@ class SchemaBuilder {
 
   void add_grid_coordinates() {
     if (grid_.coordinate_samples.empty()) return;
-    schema_.grid_coordinates = std::make_unique<const Series>(open_coordinates(series_));
+    schema_.grid_coordinates = std::make_unique<const Series>(open_coordinates(grid_field_.series));
     for (Index i = 0; i < 2; ++i) {
       const Variable& variable = schema_.grid_coordinates->variables[i];
       const Packing& stored = variable.segments[0].source.packing;
@@ -253,7 +257,7 @@ class SchemaBuilder {
     const Description& description = *variable.description;
     const auto is_it = [&](const Variable& other) { return other.description->name == description.name; };
     if (std::any_of(series_.variables.begin(), series_.variables.begin() + index, is_it) && !request_.predicted) return;
-    look_at(variable);
+    look_at(variable, request_.field);
     OutMaps maps{{.attributes = meaning_of(array_->attributes)},
                  &series_,
                  index,
@@ -290,6 +294,7 @@ class SchemaBuilder {
 
   const SchemaRequest& request_;
   const Series& series_;
+  const FieldData& grid_field_;
   const Grid& grid_;
   Schema schema_;
 

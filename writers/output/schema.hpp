@@ -62,7 +62,8 @@ struct SchemaRequest {
   Timeline timeline;
   /// For values that a model gives: every variable has steps and is float32.
   bool predicted = false;
-  bool unpack = false;  ///< Never keep stored integers.
+  bool unpack = false;                    ///< Never keep stored integers.
+  const FieldData* grid_field = nullptr;  ///< Whose grid the cells are on, if not the field's own.
 };
 
 Schema make_schema(const SchemaRequest& request);

@@ -5,6 +5,7 @@
 
 #include "core/dates.hpp"
 #include "core/fail.hpp"
+#include "core/text.hpp"
 
 namespace gridstream {
 namespace {
@@ -20,6 +21,12 @@ std::string free_name(const Schema& schema, const std::string& wanted) {
                         std::any_of(schema.maps.begin(), schema.maps.end(), uses_it);
        ++count)
     name = fmt::format("{}_{}", wanted, count);
+  return name;
+}
+
+std::string plain_array_name(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return name;
 }
 
@@ -123,11 +130,34 @@ void add_members(Schema& schema, Index members) {
   schema.coordinates.push_back(std::move(coordinate));
 }
 
+/// Under one name, the axis is that of the data: numbers if all labels are. Under several, each name is a coordinate.
+void add_samples(Schema& schema, const Members& samples) {
+  const auto coordinate_of = [&](const std::string& name, const std::string& dimension, std::size_t place) {
+    OutCoordinate coordinate{{name, {dimension}, {samples.count()}}};
+    std::vector<Index> numbers;
+    for (const Labels& labels : samples.labels) {
+      coordinate.labels.push_back(labels[place]);
+      if (const auto number = parse_integer(labels[place])) numbers.push_back(*number);
+    }
+    if (std::ssize(numbers) < samples.count()) return coordinate;
+    coordinate = whole_numbers(name, numbers);
+    coordinate.dimensions = {dimension};
+    return coordinate;
+  };
+  const bool has_one_name = samples.names.size() == 1;
+  const std::string dimension = free_name(schema, has_one_name ? plain_array_name(samples.names[0]) : "sample");
+  insert_axis(schema, dimension, samples.count());
+  if (has_one_name) return schema.coordinates.push_back(coordinate_of(dimension, dimension, 0));
+  for (std::size_t place = 0; place < samples.names.size(); ++place)
+    add_auxiliary(schema, coordinate_of(free_name(schema, plain_array_name(samples.names[place])), dimension, place));
+}
+
 }  // namespace
 
 void add_forecast_axes(Schema& schema, const ForecastAxes& axes) {
   if (!axes.valid_times.empty()) add_leads(schema, axes);
   if (axes.members) add_members(schema, *axes.members);
+  if (!axes.samples.names.empty()) add_samples(schema, axes.samples);
 }
 
 }  // namespace gridstream

@@ -12,6 +12,7 @@ struct ForecastAxes {
   Timeline anchors;
   std::vector<Time> valid_times;  ///< [anchors, leads]. Empty for an output without leads.
   std::optional<Index> members;
+  Members samples;  ///< Those of the data, which come before the model's own. Without names, there is no such axis.
 };
 
 /// Gives each variable its members and leads. With leads and dates, the times become CF's reference times.

@@ -60,7 +60,8 @@ class Joiner {
   }
 
   void publish() {
-    const Schema schema = plan_.schema(anchors_);
+    table_ = plan_.tabulate(anchors_);
+    const Schema schema = plan_.schema(table_);
     const auto output = make_band_output(path_, schema, band_rows_, engine_.reporter());
     for (Index array = 0; array < std::ssize(schema.maps); ++array) {
       if (schema.maps[array].is_coordinate) {
@@ -84,13 +85,14 @@ class Joiner {
     return found == last ? nullptr : found->second;
   }
 
-  /// `map` counts those of a variable, in the order [anchors, members, leads, its channels].
+  /// `map` counts those of a variable, in the order [anchors as in the table, members, leads, its channels].
   void join_map(Index map, Range channels, Range rows, std::span<float> out) const {
     const Index leads = std::ssize(plan_.leads());
     const Index channel = channels.begin + map % channels.size();
     const Index lead = map / channels.size() % leads;
     const Index member = map / channels.size() / leads % plan_.members();
-    const Index anchor = anchors_[map / channels.size() / leads / plan_.members()];
+    const Index anchor = table_.anchors[map / channels.size() / leads / plan_.members()];
+    if (anchor < 0) return std::fill(out.begin(), out.end(), missing_cell());
     const auto read = [&](Index tile, Index first_cell, std::span<float> cells) {
       const TileFile::Frame frame{anchor, plan_.frame(tile, member, lead)};
       holder_of(frame)->read(frame, channel, first_cell, cells);
@@ -147,6 +149,7 @@ class Joiner {
   Index band_rows_ = 0;
   std::vector<Holder> holders_;  ///< By anchor.
   std::vector<Index> anchors_;   ///< Of the output.
+  OutputPlan::AnchorTable table_;
 };
 
 }  // namespace

@@ -73,17 +73,43 @@ std::string OutputPlan::describe(const TileFile::Frame& frame) const {
   return text;
 }
 
-Schema OutputPlan::schema(std::span<const Index> anchors) const {
-  const Timeline& anchor_times = opened.anchor_field().series.timeline;
-  const GridMap& cells = split.footprints[field].extent().cells;
+OutputPlan::AnchorTable OutputPlan::tabulate(std::span<const Index> anchors) const {
+  const AnchorAxis& axis = opened.anchor_axis();
+  std::map<Index, Index> places;  // Of the members that occur.
+  for (const Index anchor : anchors) places[axis.member_of(split.anchors.anchor_step(anchor))] = 0;
+  AnchorTable table{{axis.members.names, {}}};
+  for (auto& [member, place] : places) {
+    place = table.members.count();
+    table.members.labels.push_back(axis.members.labels[member]);
+  }
+  Index moment = -1;
+  for (const Index anchor : anchors) {
+    const Index step = split.anchors.anchor_step(anchor);
+    if (std::exchange(moment, axis.moment_of(step)) != axis.moment_of(step))
+      table.anchors.insert(table.anchors.end(), places.size(), -1);
+    table.anchors[table.anchors.size() - places.size() + places[axis.member_of(step)]] = anchor;
+  }
+  return table;
+}
+
+Schema OutputPlan::schema(const AnchorTable& table) const {
+  const AnchorAxis& axis = opened.anchor_axis();
+  const Timeline& anchor_times = axis.timeline;
+  std::vector<Index> anchors;  // One for each time.
+  for (auto row = table.anchors.begin(); row != table.anchors.end(); row += table.members.count())
+    anchors.push_back(*std::max_element(row, row + table.members.count()));
+  const View& view = split.given_view(field);
+  const GridMap cells =
+      data().is_interpolated() ? GridMap{view.y.cells, view.x.cells} : split.footprints[field].extent().cells;
   SchemaRequest request{.field = data(),
                         .cells = {cells.y.from(grid.rows().begin), cells.x.from(grid.columns().begin)},
-                        .y = coordinates_of(split.view.y, grid.rows()),
-                        .x = coordinates_of(split.view.x, grid.columns()),
+                        .y = coordinates_of(view.y, grid.rows()),
+                        .x = coordinates_of(view.x, grid.columns()),
                         .timeline = {anchor_times.kind, anchor_times.calendar},
-                        .predicted = true};
+                        .predicted = true,
+                        .grid_field = data().is_interpolated() ? &opened.grid_field() : nullptr};
   // A coordinate must be monotonic, so the longitudes of a patch run on across the seam.
-  for (std::size_t i = 1; split.view.west && grid.columns().size() < split.view.x.size() && i < request.x.size(); ++i)
+  for (std::size_t i = 1; view.west && grid.columns().size() < view.x.size() && i < request.x.size(); ++i)
     request.x[i] = request.x[i - 1] + longitude_difference(request.x[i - 1], request.x[i]);
   if (anchor_times.kind == TimeAxis::Kind::steps) request.timeline.kind = TimeAxis::Kind::numbers;
 
@@ -93,12 +119,11 @@ Schema OutputPlan::schema(std::span<const Index> anchors) const {
   const bool has_own_stamp =
       !has_leads && !data().is_static && std::adjacent_find(valid.begin(), valid.end()) == valid.end();
   for (std::size_t i = 0; i < anchors.size(); ++i)
-    request.timeline.times.push_back(has_own_stamp ? valid[i]
-                                                   : anchor_times.times[split.anchors.anchor_step(anchors[i])]);
+    request.timeline.times.push_back(has_own_stamp ? valid[i] : axis.time_of(split.anchors.anchor_step(anchors[i])));
   if (!has_leads) valid.clear();
 
   Schema made = make_schema(request);
-  add_forecast_axes(made, {request.timeline, std::move(valid), options.members});
+  add_forecast_axes(made, {request.timeline, std::move(valid), options.members, table.members});
   claim_authorship(made, options);
   return made;
 }

@@ -29,8 +29,15 @@ struct OutputPlan {
   }
   [[nodiscard]] std::string describe(const TileFile::Frame& frame) const;
 
-  /// The file for some anchors, in order.
-  [[nodiscard]] Schema schema(std::span<const Index> anchors) const;
+  /// Some anchors, by time and member.
+  struct AnchorTable {
+    Members members;
+    std::vector<Index> anchors;  ///< [times, members]. -1 where a member lacks a time.
+  };
+  /// `anchors` are in order.
+  [[nodiscard]] AnchorTable tabulate(std::span<const Index> anchors) const;
+
+  [[nodiscard]] Schema schema(const AnchorTable& table) const;
 };
 
 }  // namespace gridstream

@@ -38,15 +38,41 @@ std::vector<Index> parts_at(const PatchAxis& axis, Index origin, Range core) {
 }  // namespace
 
 TileGrid::TileGrid(const Sampler& sampler, const Pick& patch)
-    : y_(one_tile_of(sampler.y())), x_(one_tile_of(sampler.x())), first_row_(patch.row), first_column_(patch.column) {}
+    : patches_{one_tile_of(sampler.y()), one_tile_of(sampler.x())},
+      first_origin_{patch.row, patch.column},
+      y_(patches_[0]),
+      x_(patches_[1]),
+      first_row_(patch.row),
+      first_column_(patch.column) {}
+
+std::optional<TileGrid> TileGrid::on_own_grid(const Overlay& overlay) const {
+  TileGrid own = *this;
+  const Window first = overlay.under(first_origin_[0], first_origin_[1]);
+  own.first_row_ = first.row;
+  own.first_column_ = first.column;
+  for (int i = 0; i < 2; ++i) {
+    PatchAxis& axis = i == 0 ? own.y_ : own.x_;
+    const Index window = i == 0 ? first.rows : first.columns;
+    if (axis.parts == 1 && axis.patch == axis.length) {
+      axis = one_tile_of({.patch = window});
+      continue;
+    }
+    const std::optional<Nesting> nesting = overlay.nesting(i);
+    if (!nesting) return std::nullopt;
+    for (Index* cells : {&axis.length, &axis.patch, &axis.core, &axis.halo})
+      *cells = *cells / nesting->view_cells * nesting->own_cells;
+    if (axis.patch != window) return std::nullopt;  // It has a margin.
+  }
+  return own;
+}
 
 std::vector<Index> TileGrid::tiles_of(const Pick& pick) const {
   if (tiles() == 1)
-    return pick.row == first_row_ && pick.column == first_column_ ? std::vector<Index>{0} : std::vector<Index>{};
+    return std::array{pick.row, pick.column} == first_origin_ ? std::vector<Index>{0} : std::vector<Index>{};
   const Window& core = pick.core;
-  const std::vector<Index> columns = parts_at(x_, pick.column, {core.column, core.column + core.columns});
+  const std::vector<Index> columns = parts_at(patches_[1], pick.column, {core.column, core.column + core.columns});
   std::vector<Index> found;
-  for (const Index row : parts_at(y_, pick.row, {core.row, core.row + core.rows})) {
+  for (const Index row : parts_at(patches_[0], pick.row, {core.row, core.row + core.rows})) {
     for (const Index column : columns) found.push_back(row * x_.parts + column);
   }
   return found;

@@ -12,16 +12,20 @@ namespace gridstream {
 class TileGrid {
  public:
   /// The region of a split of tiles.
-  explicit TileGrid(const Sampler& sampler) : y_(sampler.y()), x_(sampler.x()) {}
+  explicit TileGrid(const Sampler& sampler) : patches_(sampler.axes()), y_(sampler.y()), x_(sampler.x()) {}
 
   /// One patch, as one tile.
   TileGrid(const Sampler& sampler, const Pick& patch);
 
-  /// The output's cells in the split's view. The columns may run past its end, and go on at its start.
+  /// The same tiles in the cells of a field on its own grid. Empty if they do not join up there.
+  [[nodiscard]] std::optional<TileGrid> on_own_grid(const Overlay& overlay) const;
+
+  /// The output's cells in the field's view. The columns may run past its end, and go on at its start.
   [[nodiscard]] Range rows() const { return {first_row_, first_row_ + y_.length}; }
   [[nodiscard]] Range columns() const { return {first_column_, first_column_ + x_.length}; }
 
   [[nodiscard]] Index tiles() const { return y_.parts * x_.parts; }
+  [[nodiscard]] Index halo() const { return std::max(y_.halo, x_.halo); }
   [[nodiscard]] Index tile_cells() const { return y_.patch * x_.patch; }
 
   /// The tiles whose values a sample gives: none if it is no tile, and several where tiles that were shifted inwards
@@ -40,6 +44,8 @@ class TileGrid {
   void join(ReadTile read, Halos halos, Range some_rows, std::span<float> out) const;
 
  private:
+  PatchAxes patches_;  ///< In the job's cells, as is the next.
+  std::array<Index, 2> first_origin_{};
   PatchAxis y_, x_;
   Index first_row_ = 0;
   Index first_column_ = 0;

@@ -9,7 +9,6 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/sampling/fields/values.hpp"
 #include "loader/stream/state.hpp"
 #include "loader/stream/values/field_values.hpp"
 #include "writers/stitch/join.hpp"
@@ -131,7 +130,7 @@ class Writer::Impl {
     const SplitPlan& split = dataset_->plan().splits[samples.split];
     const Sampler& sampler = split.sampler;
     const Pick& first = samples.picks[0];
-    const bool is_whole = sampler.y().origins() == 1 && sampler.x().origins() == 1;
+    const bool is_whole = sampler.y().choices() == 1 && sampler.x().choices() == 1;
     if (!sampler.is_tiled() && !is_whole && options_.leads.empty()) {
       fail(ErrorCode::misuse,
            "{}: split '{}' takes random patches, which cannot be stitched; give it order = \"tiles\", or give `leads` "
@@ -140,7 +139,8 @@ class Writer::Impl {
     }
     const bool are_tiles =
         sampler.is_tiled() && (options_.leads.empty() || first.padding || !TileGrid{sampler}.tiles_of(first).empty());
-    const OutputPlan plan{opened_, split, field_, options_, are_tiles ? TileGrid{sampler} : TileGrid{sampler, first}};
+    const OutputPlan plan{opened_, split, field_, options_,
+                          in_cells_of_field(are_tiles ? TileGrid{sampler} : TileGrid{sampler, first}, split)};
     shape_ = {plan.frames(), plan.data().stored_channels(), plan.grid.tile_cells(),
               signature_of(plan, dataset_->plan())};
     world_ = set.world;
@@ -154,6 +154,17 @@ class Writer::Impl {
     }
     tiles_.emplace(file_->file(), shape_);
     plan_.emplace(plan);
+  }
+
+  [[nodiscard]] TileGrid in_cells_of_field(const TileGrid& grid, const SplitPlan& split) const {
+    const Overlay* overlay = split.footprints[field_].own_grid();
+    if (overlay == nullptr) return grid;
+    if (const auto own = grid.on_own_grid(*overlay)) return *own;
+    fail(ErrorCode::misuse,
+         "{}: field '{}' is on its own grid, where tiles join up only if the grids nest and it has no margin; write "
+         "like "
+         "a field on the job's grid, or make this field's grid the job's",
+         path_.string(), opened_.fields()[field_].spec->name);
   }
 
   void require_same_stream(const SampleSet& set) const {
@@ -195,11 +206,11 @@ class Writer::Impl {
     const Index left_out = std::max(layout.halo_rows, layout.halo_columns);
     if (left_out == 0) return;
     const Split& split = *plan_->split.spec;
-    if (plan_->grid.tiles() > 1 && left_out > split.halo) {
+    if (plan_->grid.tiles() > 1 && left_out > plan_->grid.halo()) {
       fail(ErrorCode::misuse,
            "{}: the values lack {} on each side, and the halo of split '{}' is {}, so the tiles would not meet; raise "
            "it",
-           path_.string(), count_of(left_out, "cell"), split.name, split.halo);
+           path_.string(), count_of(left_out, "cell"), split.name, plan_->grid.halo());
     }
     if (options_.blend)
       fail(ErrorCode::misuse, "{}: blending needs the tiles' halos, which the values lack; leave it out",
@@ -240,8 +251,7 @@ class Writer::Impl {
     const FieldData& data = plan_->data();
     const Index frame =
         options_.leads.empty() ? lead : std::min(place_among(data.offsets, options_.leads[lead]), data.times() - 1);
-    std::vector<float> source(map.size());
-    read_values(engine_.pool(), plan_->split.footprints[field_], maps.window_of(of, frame), kNoTime, source.data());
+    const std::vector<float> source = maps.physical(of, frame);
     for (std::size_t i = 0; i < map.size(); ++i) map[i] = is_missing(source[i]) ? source[i] : map[i];
   }
 

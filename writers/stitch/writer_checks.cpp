@@ -12,19 +12,18 @@
 namespace gridstream {
 namespace {
 
-constexpr Index kMostMembers = 100'000;
 constexpr Index kLongestLead = 366 * kDay * 1000;
 constexpr std::size_t kLongestAttributeName = 256;  // NetCDF's limit.
 
 /// In microseconds, with steps at the anchors' usual distance.
 Index length_of_lead(const OpenedJob& opened, const TimeOffset& lead) {
-  const Index unit = is_in_steps(lead) ? opened.anchor_field().series.timeline.cadence : 1;
+  const Index unit = is_in_steps(lead) ? opened.anchor_axis().timeline.cadence : 1;
   const Index amount = std::clamp(amount_of(lead), -kHuge, kHuge);
   return (amount < 0 ? -1 : 1) * saturating_mul(std::abs(amount), unit);
 }
 
 void check_leads(const OpenedJob& opened, const std::string& shown, const std::vector<TimeOffset>& leads) {
-  if (!leads.empty() && !opened.anchor_field().series.timeline.has_dates())
+  if (!leads.empty() && !opened.anchor_axis().timeline.has_dates())
     fail(ErrorCode::misuse, "{}: leads need dates, and the data has none; give the field `times` instead", shown);
   for (std::size_t i = 0; i < leads.size(); ++i) {
     const Index length = length_of_lead(opened, leads[i]);
@@ -49,9 +48,9 @@ void check_attribute_name(const std::string& shown, const std::string& name) {
 }  // namespace
 
 bool is_same_lead(const OpenedJob& opened, const TimeOffset& a, const TimeOffset& b) {
-  const FieldData& anchors = opened.anchor_field();
+  const AnchorAxis& anchors = opened.anchor_axis();
   const bool steps_have_length =
-      anchors.series.timeline.has_dates() && anchors.series.timeline.cadence > 0 && anchors.spacing.months() == 0;
+      anchors.timeline.has_dates() && anchors.timeline.cadence > 0 && anchors.spacing.months() == 0;
   return a == b || (steps_have_length && length_of_lead(opened, a) == length_of_lead(opened, b));
 }
 

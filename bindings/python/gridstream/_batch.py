@@ -145,6 +145,18 @@ class Field(Array):
         return to_dates(self.times, self.calendar)
 
     @property
+    def runs(self) -> NDArray[Any] | None:
+        """(samples, times): when each map's forecast run began, like `dates`. None unless the field has `runs`."""
+        starts = np.frombuffer(self._tensor.runs, np.int64)
+        return to_dates(starts.reshape(self.shape[:2]), self.calendar) if starts.size else None
+
+    @property
+    def leads(self) -> NDArray[np.timedelta64] | None:
+        """(samples, times): how long after that each map is valid."""
+        leads = np.frombuffer(self._tensor.leads, "timedelta64[us]")
+        return leads.reshape(self.shape[:2]) if leads.size else None
+
+    @property
     def y(self) -> NDArray[np.float64]:
         """(samples, rows), or (samples, points) with NaN for padding. On a flat grid, the latitude of each cell."""
         return np.frombuffer(self._tensor.y, np.float64).reshape(self.shape[0], -1)
@@ -193,6 +205,11 @@ class Batch(Mapping[str, Field]):
         `probability`: the chance of its key. `padding`: it only fills up a batch of tiles.
         """
         return np.frombuffer(self._core.samples(), SAMPLE)
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """For each name in the fields' `samples`, each sample's label."""
+        return self._core.labels()
 
     def to_xarray(self, *, physical: bool = True) -> "xarray.Dataset":
         """A copy with a variable for each channel, in its own units unless `physical` is false.

@@ -85,13 +85,15 @@ class Dataset:
         y: float | None = None,
         x: float | None = None,
         split: str | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> tuple[int, int, int]:
         """The key of the patch that is centred on a place, or as near as the region allows.
 
         `time` is the anchor: a date, "first" or "last". `y` and `x` are in the units of the grid's own axes. What has
-        only one choice may be left out. Default: the first split that has it.
+        only one choice may be left out. `labels` name the member. Default: the first split that has it.
         """
         query = _core.KeyQuery("" if time is None else str(time), step, lat, lon, y, x)
+        query.labels = {name: str(label) for name, label in (labels or {}).items()}
         key_step, row, column = self._core.key(query, split or "")
         return key_step, row, column
 

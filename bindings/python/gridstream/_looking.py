@@ -39,20 +39,24 @@ def field_to_xarray(batch: "Batch", name: str, *, physical: bool) -> "xarray.Dat
     has_points = len(field.shape) == 4
     core = field.core[:, 0, :, 0] if has_points else field.core[:, 0, 0]
     cell_axes = ("point",) if has_points else ("row", "column")
-    if data._core.has_positions() and not has_points:
+    if data._core.has_positions(name) and not has_points:
         values, core, cell_axes = values[..., 0, :], core[:, 0], ("cell",)
     y_axis, x_axis = cell_axes[0], cell_axes[-1]
 
     coordinates: dict[str, Any] = {"valid_time": (("sample", "time"), field.dates)}
-    if data._core.is_geographic() or data._core.has_positions():
+    if data._core.is_geographic(name) or data._core.has_positions(name):
         coordinates["lat"] = (("sample", y_axis), field.y, {"units": "degrees_north"})
-        longitudes = field.x if data._core.has_positions() else _unwrapped(field.x, in_order=not has_points)
+        longitudes = field.x if data._core.has_positions(name) else _unwrapped(field.x, in_order=not has_points)
         coordinates["lon"] = (("sample", x_axis), longitudes, {"units": "degrees_east"})
     else:
         coordinates["y"], coordinates["x"] = (("sample", y_axis), field.y), (("sample", x_axis), field.x)
     coordinates["core"] = (("sample", *cell_axes), core)
     for axis, part in enumerate(("step", "row", "column")):
         coordinates[f"key_{part}"] = ("sample", batch.samples["key"][:, axis])
+
+    coordinates |= {label: ("sample", texts) for label, texts in batch.labels.items()}
+    if field.runs is not None:
+        coordinates["run"], coordinates["lead"] = (("sample", "time"), field.runs), (("sample", "time"), field.leads)
 
     by_channel = np.moveaxis(values, -1 if has_points else 2, 0)
     variables = {
@@ -73,7 +77,8 @@ def batch_to_xarray(batch: "Batch", *, physical: bool) -> "xarray.Dataset":
     for name, part in parts.items():
         own = [str(channel) for channel in part.data_vars]
         # A field shares the first one's times and cells only if they are the same.
-        times, cells = ["valid_time"], [str(key) for key in part.coords if key in ("lat", "lon", "y", "x", "core")]
+        times = [str(key) for key in part.coords if key in ("valid_time", "run", "lead")]
+        cells = [str(key) for key in part.coords if key in ("lat", "lon", "y", "x", "core")]
         for group in (times, cells):
             if not all(key in first.coords and part[key].variable.equals(first[key].variable) for key in group):
                 own += {*group, *(str(axis) for key in group for axis in part[key].dims)} - {"sample"}

@@ -22,6 +22,8 @@ def to_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     arrays["keys.split"] = np.full(len(samples), own.split, np.int64)
     arrays["keys.job"] = np.full(len(samples), batch._dataset._digest, np.int64)
     arrays["keys.rank"] = np.full((len(samples), 2), (own.rank, own.world), np.int64)
+    if members := batch._core.members():
+        arrays["keys.member"] = np.array(members, np.int64)
     for field, cells in own.point_cells().items():
         arrays[f"{field}.cells"] = np.frombuffer(cells, np.int64).reshape(len(samples), -1)
     return arrays

@@ -23,6 +23,9 @@ class Tensors(dict[str, torch.Tensor]):
     "NAME.times", "NAME.y", "NAME.x", for points "NAME.cells", and "keys" with "keys.core", "keys.probability",
     "keys.padding", "keys.split", "keys.job" and "keys.rank". `Dataset.invert` and `Writer.write` take any dict that
     keeps these.
+
+    Forecast runs add "NAME.runs" and "NAME.leads", in microseconds. Members add "keys.member", each sample's place in
+    `dataset.describe()["members"]`.
     """
 
     batch: Batch | None = None
@@ -67,6 +70,9 @@ def to_tensors(batch: Batch, *, copy: bool | None = None) -> Tensors:
         tensors[f"{name}.times"] = torch.from_numpy(field.times)
         tensors[f"{name}.y"] = torch.from_numpy(field.y)
         tensors[f"{name}.x"] = torch.from_numpy(field.x)
+        if (leads := field.leads) is not None:
+            tensors[f"{name}.leads"] = torch.from_numpy(leads.view("int64"))
+            tensors[f"{name}.runs"] = tensors[f"{name}.times"] - tensors[f"{name}.leads"]
     tensors.update({name: torch.from_numpy(array) for name, array in to_arrays(batch).items()})
     tensors.batch = None if copy else batch
     if clones and device.type == "cuda":

@@ -129,6 +129,20 @@ struct StatedPacking {
   std::vector<std::string> vars;               ///< As the files name them. Default: all.
 };
 
+/// How a field's cells relate to the job's grid, which is that of the fields that say `same`.
+enum class GridUse {
+  same,
+  own,       ///< Its own cells under the patch, coarser or finer.
+  nearest,   ///< Interpolated onto the job's grid.
+  bilinear,  ///< Likewise.
+};
+
+/// Which forecast run a map is taken from.
+enum class RunChoice {
+  none,    ///< The files are one series by time.
+  latest,  ///< `times` are valid times, in the newest run begun by the anchor less `delay`.
+};
+
 /// One tensor of each batch. For what `like` does in a job file, copy one.
 struct Field {
   std::string name = "data";
@@ -149,6 +163,12 @@ struct Field {
   std::vector<std::string> computed;             ///< Channels that follow the stored ones, or stand without files.
   std::map<std::string, std::vector<std::string>> select_labels;  ///< As `select`, for dimensions labelled by text.
   std::vector<StatedPacking> packing;                             ///< Later entries win.
+  GridUse grid = GridUse::same;
+  std::int64_t margin = 0;  ///< For GridUse::own: further cells of its own on each side.
+  /// Dimensions, and labels written as {name} in `files`, whose positions make samples and not channels.
+  std::vector<std::string> samples;
+  RunChoice runs = RunChoice::none;
+  std::chrono::microseconds delay{0};  ///< How long after its start a run may be used.
 };
 
 struct Patch {
@@ -162,7 +182,8 @@ struct Patch {
   bool wrap = false;                                ///< Patches may cross the seam of a global grid.
   Latitude lat = Latitude::stored;
   Longitude lon = Longitude::stored;
-  bool shared = false;  ///< One window for all samples of a batch.
+  bool shared = false;                      ///< One window for all samples of a batch.
+  std::array<std::int64_t, 2> align{1, 1};  ///< A patch's first row and column are multiples of these.
 };
 
 /// Bounds on cell centres, ends included. `lon` runs east from its first value; `y` and `x` are in the grid's own
@@ -211,6 +232,7 @@ struct Split {
   std::optional<DateFilter> except;                   ///< Leaves out those that match.
   std::vector<std::array<std::string, 2>> more_time;  ///< Further ranges, beside `time`.
   std::optional<TimeOffset> every;  ///< Strides the anchors: a duration counted from midnight, or a number of steps.
+  std::map<std::string, std::vector<std::string>> select;  ///< One of the fields' `samples` -> the labels to keep.
 };
 
 struct Memory {

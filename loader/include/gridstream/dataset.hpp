@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,9 +22,10 @@ namespace gridstream {
 struct KeyQuery {
   /// The anchor: a date, "first" or "last". A day or a month finds a daily or monthly step within it.
   std::string time;
-  std::optional<std::int64_t> step;  ///< In place of the time.
-  std::optional<double> lat, lon;    ///< Of the patch's centre.
-  std::optional<double> y, x;        ///< In their place: in the units of the grid's own axes.
+  std::optional<std::int64_t> step;           ///< In place of the time.
+  std::optional<double> lat, lon;             ///< Of the patch's centre.
+  std::optional<double> y, x;                 ///< In their place: in the units of the grid's own axes.
+  std::map<std::string, std::string> labels;  ///< Of the member, by the names in the fields' `samples`.
 };
 
 /// What a field's `anomaly` subtracts.

@@ -56,7 +56,7 @@ class FieldFitter {
     if (number == std::ssize(names))
       refuse(key, fmt::format("the field has no stored variable '{}'; {}", name, suggest(name, names)));
     const Variable& variable = field_.series.variables[number];
-    if (variable.is_static || timeline_.steps() == 1)
+    if (variable.is_static || variable.is_static_in_members || timeline_.steps() == timeline_.track_count())
       refuse(key, fmt::format("'{}' in {} has no series of steps; remove it", name,
                               variable.segments[0].source.file->shown));
     if (variable.is_thinned) {

@@ -32,6 +32,12 @@ struct FieldData {
   std::vector<std::optional<Sum>> sums;  ///< For each variable.
   std::vector<const ComputedChannel*> computed;
   std::shared_ptr<const Geography> geography;  ///< If a computed channel needs it.
+  std::vector<Index> own_members;              ///< For each member of the anchors, that of its series.
+
+  [[nodiscard]] bool has_runs() const { return spec->runs != RunChoice::none; }
+  [[nodiscard]] bool is_interpolated() const {
+    return spec->grid == GridUse::nearest || spec->grid == GridUse::bilinear;
+  }
 
   /// Computed channels follow the stored ones.
   [[nodiscard]] Index channels() const { return stored_channels() + std::ssize(computed); }

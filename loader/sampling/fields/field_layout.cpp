@@ -35,11 +35,11 @@ void place_channels(const FieldData& field, Index batch, FieldLayout& layout) {
 
 }  // namespace
 
-FieldLayout lay_out_field(const Footprint& footprint, Index batch) {
+FieldLayout lay_out_field(const Footprint& footprint, const View& given_view, Index batch) {
   const FieldData& field = footprint.field();
   const Field& spec = *field.spec;
   const auto [method, size] = spec.subsample;
-  FieldLayout layout{.has_positions = footprint.has_positions()};
+  FieldLayout layout{.has_positions = !given_view.latitudes.empty()};
   FieldFormat& format = layout.format;
   format = {.planes = std::min(product({batch, field.times(), field.channels()}), kMostPlanes),
             .channels = field.channels(),
@@ -51,7 +51,15 @@ FieldLayout lay_out_field(const Footprint& footprint, Index batch) {
             .baseline = find_transform<Anomaly>(spec) != nullptr,
             .reference = reference_kind(field),
             .times = field.times()};
-  if (method == Subsample::Method::stride) {
+  layout.spacing = method == Subsample::Method::stride ? size : 1;
+  if (field.is_interpolated()) {
+    const Overlay& overlay = *footprint.overlay();
+    format.interpolation = {.rows = ceil_div(footprint.patch().rows, layout.spacing),
+                            .columns = ceil_div(footprint.patch().columns, layout.spacing),
+                            .row_bits = overlay.fraction_bits(0),
+                            .column_bits = overlay.fraction_bits(1),
+                            .is_by_cell = overlay.is_by_cell()};
+  } else if (method == Subsample::Method::stride) {
     // Skipping rows costs the host nothing. For every second column, a plain copy beats picking them out.
     layout.strides.rows = size;
     if (size == 2) {

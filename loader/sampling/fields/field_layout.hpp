@@ -16,7 +16,8 @@ struct FieldLayout {
   };
 
   FieldFormat format;
-  Strides strides;  ///< Applied by the host, as it gathers.
+  Strides strides;    ///< Applied by the host, as it gathers.
+  Index spacing = 1;  ///< The stride of its `subsample`, whoever applies it.
   std::vector<ChannelBlock> channel_blocks;
   std::vector<Index> shape;
   bool has_positions = false;  ///< Its coordinates are a latitude and a longitude for each cell of a flat grid.
@@ -32,6 +33,6 @@ struct FieldLayout {
   }
 };
 
-FieldLayout lay_out_field(const Footprint& footprint, Index batch);
+FieldLayout lay_out_field(const Footprint& footprint, const View& given_view, Index batch);
 
 }  // namespace gridstream

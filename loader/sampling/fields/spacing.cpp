@@ -29,7 +29,7 @@ Spacing::Spacing(const Timeline& timeline) {
   bool lengths_differ = false;
   for (Index step = 1; step < timeline.steps(); ++step) {
     const Index excess = excess_before(timeline, step);
-    if (std::abs(excess) <= slack) {
+    if (std::abs(excess) <= slack && timeline.track_of(step).steps.begin != step) {
       lengths_differ = lengths_differ || excess != 0;
     } else if (!uneven_.empty() && uneven_.back().end == step) {
       ++uneven_.back().end;
@@ -50,7 +50,7 @@ bool Spacing::is_even_between(Index a, Index b) const {
 }
 
 bool Spacing::comes_early(const Timeline& timeline, Index step) {
-  return step > 0 && excess_before(timeline, step) < -slack_of(timeline);
+  return step > timeline.track_of(step).steps.begin && excess_before(timeline, step) < -slack_of(timeline);
 }
 
 std::string format_spacing(const Timeline& timeline) {

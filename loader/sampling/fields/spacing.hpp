@@ -8,7 +8,8 @@
 namespace gridstream {
 
 /// Where the steps of a timeline keep their usual distance, so that a number of steps means one length of time.
-/// Months and jittering clocks count as even. A gap does not, nor does a stretch with another cadence.
+/// Months and jittering clocks count as even. A gap does not, nor does a stretch with another cadence, nor the way from
+/// one track to the next.
 class Spacing {
  public:
   Spacing() = default;

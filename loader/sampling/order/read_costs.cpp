@@ -39,6 +39,21 @@ double seconds_per_byte(const Layout& layout) {
   return seconds;
 }
 
+/// Which of an array's units of so many steps holds a variable's first channel.
+Position unit_holding(const Variable::Location& at, Index unit_steps) {
+  const Layout& layout = *at.segment->source.layout;
+  const bool decodes_alone = PieceShape{layout}.decodes_alone;
+  Position unit = at.position(0);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (axis == layout.time_axis) {
+      unit[axis] /= unit_steps;
+    } else if (!decodes_alone) {
+      unit[axis] /= layout.chunk[axis];
+    }
+  }
+  return unit;
+}
+
 }  // namespace
 
 ReadCosts::ReadCosts(const SplitSamples& split, Holding holding) : split_(split), holding_(holding) {
@@ -189,6 +204,9 @@ ReadCosts::TimeCost ReadCosts::cost_of_anchors(const ArrayUse& array, Range anch
   split_.anchors.steps_in_use(anchors, array.field, steps);
   TimeCost cost;
   std::pair<const Segment*, Index> last_unit{};
+  // Members and runs come one after the other, and may lie in the same chunks.
+  const bool has_tracks = !split_.footprints[array.field].field().series.timeline.tracks.empty();
+  std::set<std::pair<const SourceFile*, Position>> seen_units;
   const Layout* known_layout = nullptr;
   Unit unit{};
   for (const Range range : steps) {
@@ -200,7 +218,9 @@ ReadCosts::TimeCost ReadCosts::cost_of_anchors(const ArrayUse& array, Range anch
       const Index count =
           array.variable->is_static ? range.size() : std::min({range.end - step, at.remaining, unit.steps - first});
       const std::pair this_unit{at.segment, at.index / unit.steps};
-      const bool is_new = std::exchange(last_unit, this_unit) != this_unit;
+      const bool is_new = has_tracks
+                              ? seen_units.emplace(at.segment->source.file.get(), unit_holding(at, unit.steps)).second
+                              : std::exchange(last_unit, this_unit) != this_unit;
       if (is_new) cost.each_point = cost.each_point + unit.decoding;
       const Index pieces = (std::min(first + count, unit.steps) - 1) / unit.piece_steps - first / unit.piece_steps + 1;
       if (is_new || unit.piece_steps < unit.steps) cost.held_bytes += unit.piece_bytes * static_cast<double>(pieces);

@@ -11,7 +11,6 @@ struct SplitSamples {
   std::span<const Footprint> footprints;
   const Anchors& anchors;
   const Sampler& sampler;
-  const Timeline& timeline;  ///< Of the anchors.
   bool is_weighted = false;  ///< Picking a sample takes a table of weights.
 };
 

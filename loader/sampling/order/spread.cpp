@@ -11,11 +11,14 @@ namespace {
 /// Maths libraries differ in the last bit, and ranks that use different ones must still choose the same plan.
 double to_hundredths(double value) { return std::round(value * 100) / 100; }
 
-}  // namespace
-
-Index day_of(const Timeline& timeline, Index step) {
-  return timeline.has_dates() ? floor_div(timeline.date(step), kDay) : step;
+/// Without dates, each step counts as a day.
+Index day_of_anchor(const Anchors& anchors, Index anchor) {
+  const AnchorAxis& axis = anchors.axis();
+  const Index step = anchors.anchor_step(anchor);
+  return axis.timeline.has_dates() ? floor_div(axis.time_of(step), kDay) : axis.moment_of(step);
 }
+
+}  // namespace
 
 double effective_days(std::span<Index> days) {
   std::sort(days.begin(), days.end());
@@ -42,7 +45,7 @@ double spread_of(const Shuffle& shuffle, const SplitSamples& split, Ranks ranks,
     const Index epoch = run;
     EpochOrder order = sampler.order(shuffle, ranks, epoch);
     for (Index i = 0; i < std::ssize(days); ++i) {
-      days[i] = day_of(split.timeline, split.anchors.anchor_step(sampler.anchor_at(order, epoch, first + i)));
+      days[i] = day_of_anchor(split.anchors, sampler.anchor_at(order, epoch, first + i));
     }
     sum += effective_days(days);
   }
@@ -57,7 +60,7 @@ double days_in_block(const SplitSamples& split, Index points) {
   for (Index run = 0; run < kFewRuns; ++run) {
     const Index first = (Seed{0} / run).below(blocks) * anchors;
     for (Index i = 0; i < std::ssize(days); ++i) {
-      days[i] = day_of(split.timeline, split.anchors.anchor_step(first + i * anchors / std::ssize(days)));
+      days[i] = day_of_anchor(split.anchors, first + i * anchors / std::ssize(days));
     }
     sum += effective_days(days);
   }

@@ -13,9 +13,6 @@ inline constexpr Index kSpreadSamples = 256;
 inline constexpr Index kFewRuns = 12;
 inline constexpr Index kManyRuns = 96;
 
-/// Without dates, each step counts as a day.
-Index day_of(const Timeline& timeline, Index step);
-
 /// exp(-sum of p ln p) over the shares p of the days. It sorts them.
 double effective_days(std::span<Index> days);
 

@@ -89,6 +89,7 @@ class SummaryReader {
 
 bool has_summaries(const Extent& extent, const std::optional<std::array<Index, 2>>& square) {
   const Series& series = *extent.series;
+  if (!series.timeline.tracks.empty()) return false;
   if (extent.rows != series.grid->y.size() || extent.columns != series.grid->x.size()) return false;
   if (square && ((*square)[0] % kScoreSquare != 0 || (*square)[1] % kScoreSquare != 0)) return false;
   const auto as_stored = [](const AxisMap& map) { return map.first == 0 && map.step == 1; };

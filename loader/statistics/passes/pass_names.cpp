@@ -44,6 +44,7 @@ void add_place(Digest& digest, const PassInput& input, const Variable::Location&
   const Placement& placement = *at.segment->placement;
   digest.add(saved_path(input, *at.segment->source.file)).add(at.index);
   digest.add(std::as_bytes(std::span{placement.channels}));
+  if (placement.run_axis >= 0) digest.add(at.run_index);
   for (const AxisMap& axis :
        {placement.cells.y.after(input.extent.cells.y), placement.cells.x.after(input.extent.cells.x)}) {
     digest.add(axis.first).add(axis.step);

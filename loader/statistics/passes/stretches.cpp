@@ -77,7 +77,7 @@ Index Stretches::stretch_number(const Group& group, Index step) const {
   const std::vector<Index>& sample = input_.sample;
   if (!sample.empty()) return (std::lower_bound(sample.begin(), sample.end(), step) - sample.begin()) / steps;
   const Timeline& timeline = input_.series().timeline;
-  if (!timeline.has_dates() || timeline.cadence <= 0) return step / steps;
+  if (!timeline.has_dates() || timeline.cadence <= 0 || !timeline.tracks.empty()) return step / steps;
   // A power of two, so that it does not matter whether the usual month has 30 days or 31.
   const auto span = std::bit_ceil(static_cast<std::uint64_t>(saturating_mul(steps, timeline.cadence)));
   return floor_div(timeline.times[step], static_cast<Index>(span));

@@ -40,6 +40,9 @@ struct GRIDSTREAM_API Tensor {
   std::span<const double> y, x;
   /// Of each channel's physical values, before any transform. Empty where the files give none.
   std::span<const std::string> units;
+  /// For a field with `runs`, [samples, times]: when each map's run began, and how many microseconds later it is valid.
+  std::span<const Time> runs;
+  std::span<const std::int64_t> leads;
 
   [[nodiscard]] std::int64_t cells() const;
   [[nodiscard]] std::int64_t size_bytes() const { return cells() * gridstream::size_bytes(dtype); }
@@ -65,6 +68,12 @@ class GRIDSTREAM_API Batch {
   [[nodiscard]] std::span<const Tensor> fields() const;
   [[nodiscard]] std::span<const Sample> samples() const;
   [[nodiscard]] SampleSet sample_set() const;
+
+  /// For each name in the fields' `samples`, each sample's label: {"member": {"r2", "r1", "r2"}}.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> labels() const;
+  /// The same as numbers: each sample's place among the "members" that Dataset::describe lists. Empty without
+  /// `samples`.
+  [[nodiscard]] std::vector<std::int64_t> members() const;
 
   /// Declares a cudaStream_t, besides StreamOptions::cuda_stream, that will use this batch. It waits for the batch on
   /// the GPU, and must live until the batch is dropped. Does nothing on the CPU.

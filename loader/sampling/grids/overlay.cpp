@@ -1,0 +1,255 @@
+#include "loader/sampling/grids/overlay.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gridstream {
+namespace {
+
+/// The field's cells along one axis that each cell of the view needs; later, each patch.
+struct NeededCells {
+  CellTable begins, ends;
+
+  /// Joins each entry with the `count` - 1 that follow it `distance` apart. Each pass doubles what an entry holds.
+  void join(Index count, Index distance) {
+    const Index size = std::ssize(begins.values);
+    for (Index joined = 1; joined < count; joined = std::min(2 * joined, count)) {
+      const Index ahead = std::min(joined, count - joined) * distance;
+      for (Index i = 0; i + ahead < size; ++i) {
+        begins.values[i] = std::min(begins.values[i], begins.values[i + ahead]);
+        ends.values[i] = std::max(ends.values[i], ends.values[i + ahead]);
+      }
+    }
+  }
+
+  [[nodiscard]] Index size_at(Index place) const { return ends.values[place] - begins.values[place]; }
+};
+
+struct NeedsRequest {
+  PatchShape patch;
+  Index columns_past_end = 0;  ///< For patches that wrap.
+  std::optional<Index> seam;   ///< Counts the field's cells from this one, once round.
+};
+
+/// The entry of each origin holds what its patch needs.
+NeededCells needed_by_patches(const AxisMatch& match, const NeedsRequest& request) {
+  const CellTable& centres = match.centres;
+  const Index circle = match.locator.wraps() ? match.locator.length() : 0;
+  const CellTable empty{centres.rows, centres.columns + (centres.columns > 1 ? request.columns_past_end : 0)};
+  NeededCells needed{empty, empty};
+  needed.begins.values.reserve(empty.rows * empty.columns);
+  needed.ends.values.reserve(empty.rows * empty.columns);
+  for (Index row = 0; row < empty.rows; ++row) {
+    for (Index column = 0; column < empty.columns; ++column) {
+      const Range cells = match.needed_by(row, column % centres.columns);
+      Index begin = cells.begin + column / centres.columns * circle;
+      if (request.seam) begin = *request.seam + floor_mod(begin - *request.seam, circle);
+      needed.begins.values.push_back(static_cast<std::int32_t>(begin));
+      needed.ends.values.push_back(static_cast<std::int32_t>(begin + cells.size()));
+    }
+  }
+  if (empty.columns > 1) needed.join(request.patch.columns, 1);
+  if (empty.rows > 1) needed.join(request.patch.rows, empty.columns);
+  return needed;
+}
+
+/// Longitudes cell by cell have no order, so a patch across the field's seam would seem to need the whole circle. Such
+/// a patch is whole when the circle is cut on its other side.
+NeededCells needed_round_circle(const AxisMatch& match, PatchShape patch) {
+  NeededCells needed = needed_by_patches(match, {.patch = patch, .seam = 0});
+  const NeededCells other = needed_by_patches(match, {.patch = patch, .seam = match.locator.length() / 2});
+  for (Index i = 0; i < std::ssize(needed.begins.values); ++i) {
+    if (other.size_at(i) >= needed.size_at(i)) continue;
+    needed.begins.values[i] = other.begins.values[i];
+    needed.ends.values[i] = other.ends.values[i];
+  }
+  return needed;
+}
+
+/// The shortest run of a circle's cells that holds all that are used.
+Range arc_holding(const std::vector<bool>& used) {
+  const Index length = std::ssize(used);
+  Range widest_gap;
+  Range gap;
+  for (Index cell = 0; cell < 2 * length; ++cell) {
+    gap.end = cell + 1;
+    if (used[cell % length]) gap.begin = gap.end;
+    if (gap.size() > widest_gap.size()) widest_gap = gap;
+  }
+  const Index first = widest_gap.end % length;
+  return {first, first + length - widest_gap.size()};
+}
+
+}  // namespace
+
+Overlay::Overlay(const OpenedJob& opened, const FieldData& field, const View& job_view, PatchShape patch)
+    : match_(match_grids(opened, field, job_view)),
+      patch_(patch),
+      job_cells_{job_view.y.size(), job_view.x.size()},
+      patches_wrap_(opened.job().patch.wrap && job_view.is_global && patch.columns < job_view.x.size()) {
+  place_windows(0);
+  place_windows(1);
+  view_.y = cut_to_windows(0);
+  view_.x = cut_to_windows(1);
+  const Grid& grid = *field.series.grid;
+  view_.is_global = grid.is_global() && view_.x.size() == grid.x.size();
+  if (!grid.x.geographic) return;
+  view_.west = job_view.west ? job_view.west : orient(grid, {}).west;
+  for (double& longitude : view_.x.values) longitude = wrap_longitude(longitude, *view_.west);
+}
+
+void Overlay::place_windows(int axis) {
+  const AxisMatch& match = match_.axes[axis];
+  const bool wraps = match.locator.wraps();
+  NeededCells needed =
+      wraps && match_.is_by_cell
+          ? needed_round_circle(match, patch_)
+          : needed_by_patches(match, {.patch = patch_, .columns_past_end = patches_wrap_ ? patch_.columns - 1 : 0});
+  const CellTable& table = needed.begins;
+  const auto for_each_origin = [&](auto visit) {
+    for (Index row = 0; row < (table.rows > 1 ? table.rows - patch_.rows + 1 : 1); row += patch_.align[0]) {
+      for (Index column = 0; column < (table.columns > 1 ? table.columns - patch_.columns + 1 : 1);
+           column += patch_.align[1])
+        visit(table.place_of(row, column));
+    }
+  };
+  Index& window = axes_[axis].window;
+  for_each_origin([&](Index place) { window = std::max(window, needed.size_at(place) + 2 * match_.margin); });
+  const Index length = match.locator.length();
+  if (!wraps) window = std::min(window, length);
+  for_each_origin([&](Index place) {
+    const Index first = table.values[place] - (window - needed.size_at(place)) / 2;
+    needed.begins.values[place] =
+        static_cast<std::int32_t>(wraps ? first : std::clamp<Index>(first, 0, length - window));
+  });
+  axes_[axis].firsts = std::move(needed.begins);
+}
+
+ViewAxis Overlay::cut_to_windows(int axis) {
+  const AxisLocator& locator = match_.axes[axis].locator;
+  const Index length = locator.length();
+  const CellTable& firsts = axes_[axis].firsts;
+  const Index rows = firsts.rows > 1 ? job_cells_[0] - patch_.rows + 1 : 1;
+  const Index columns = firsts.columns > 1 ? firsts.columns - patch_.columns + 1 : 1;
+  std::vector<bool> begins_window(length);
+  for (Index row = 0; row < rows; row += patch_.align[0]) {
+    for (Index column = 0; column < columns; column += patch_.align[1])
+      begins_window[floor_mod(firsts.at(row, column), length)] = true;
+  }
+  Range kept{std::find(begins_window.begin(), begins_window.end(), true) - begins_window.begin(),
+             begins_window.rend() - std::find(begins_window.rbegin(), begins_window.rend(), true)};
+  if (locator.wraps()) kept = arc_holding(begins_window);
+  kept.end += axes_[axis].window - 1;
+  if (kept.size() >= length) kept = {0, length};
+  axes_[axis].view_begin = kept.begin;
+  ViewAxis view = locator.turned();
+  view.cut(kept.begin, kept.size());
+  return view;
+}
+
+/// The origin may be any cell, or lie past the ends of the view: it stands for the nearest that a patch can have.
+Index Overlay::first_cell(int axis, Index row, Index column) const {
+  const auto aligned = [&](int along, Index cell, Index last) {
+    return std::clamp<Index>(cell, 0, last) / patch_.align[along] * patch_.align[along];
+  };
+  const Index laps = patches_wrap_ ? floor_div(column, job_cells_[1]) : 0;
+  const Index last_column = job_cells_[1] - (patches_wrap_ ? 1 : patch_.columns);
+  const AxisLocator& locator = match_.axes[axis].locator;
+  return axes_[axis].firsts.at(aligned(0, row, job_cells_[0] - patch_.rows),
+                               aligned(1, column - laps * job_cells_[1], last_column)) +
+         (locator.wraps() ? laps * locator.length() : 0);
+}
+
+Index Overlay::within_view(int axis, Index cell) const {
+  return floor_mod(cell - axes_[axis].view_begin, match_.axes[axis].locator.length());
+}
+
+Window Overlay::under(Index row, Index column) const {
+  return {within_view(0, first_cell(0, row, column)), within_view(1, first_cell(1, row, column)), rows(), columns()};
+}
+
+Range Overlay::reach(int axis, Range origin_rows, Range origin_columns) const {
+  const AxisLocator& locator = match_.axes[axis].locator;
+  const CellTable& firsts = axes_[axis].firsts;
+  if (firsts.rows == 1) origin_rows.end = origin_rows.begin + 1;
+  if (firsts.columns == 1) origin_columns.end = origin_columns.begin + 1;
+  const Index circle = locator.length();
+  const Index some = first_cell(axis, origin_rows.begin, origin_columns.begin);
+  Index least = 0;  // From that one.
+  Index most = 0;
+  for (Index row = origin_rows.begin; row < origin_rows.end; ++row) {
+    for (Index column = origin_columns.begin; column < origin_columns.end; ++column) {
+      Index distance = first_cell(axis, row, column) - some;
+      if (locator.wraps() && match_.is_by_cell) distance = floor_mod(distance + circle / 2, circle) - circle / 2;
+      least = std::min(least, distance);
+      most = std::max(most, distance);
+    }
+  }
+  const Index begin = within_view(axis, some + least);
+  return {begin, begin + most - least + axes_[axis].window};
+}
+
+Range Overlay::reach_of_strip(int axis, Range job_cells) const {
+  const std::array patch{patch_.rows, patch_.columns};
+  const Index middle = (job_cells_[1 - axis] - patch[1 - axis]) / 2;
+  const Range origins{job_cells.begin, std::max(job_cells.end - patch[axis], job_cells.begin) + 1};
+  return axis == 0 ? reach(0, origins, {middle, middle + 1}) : reach(1, {middle, middle + 1}, origins);
+}
+
+Window Overlay::part_under(Index row, Index column, const Window& part) const {
+  if (part.rows == 0 || part.columns == 0) return {};
+  const auto along = [&](int axis) -> Range {
+    const AxisMatch& match = match_.axes[axis];
+    const Index first = first_cell(axis, row, column);
+    const Index length = match.locator.length();
+    if (!match.edges.empty()) {
+      const auto first_centre_from = [&](Index edge) {
+        const Index laps = edge > job_cells_[axis] ? 1 : 0;
+        return static_cast<Index>(std::ceil(match.edges[edge - laps * job_cells_[axis]] - 0.5)) + laps * length - first;
+      };
+      const Index begin = axis == 0 ? row + part.row : column + part.column;
+      return {first_centre_from(begin), first_centre_from(begin + (axis == 0 ? part.rows : part.columns))};
+    }
+    Range cells{kHuge, 0};
+    for (Index y = row + part.row; y < row + part.row + part.rows; ++y) {
+      for (Index x = column + part.column; x < column + part.column + part.columns; ++x) {
+        const Index cell = floor_mod(match.needed_by(y, x).begin - first, length);
+        cells = {std::min(cells.begin, cell), std::max(cells.end, cell + 1)};
+      }
+    }
+    return cells;
+  };
+  const Range down = along(0);
+  const Range across = along(1);
+  return {down.begin, across.begin, down.size(), across.size()};
+}
+
+void Overlay::write_positions(Index row, Index column, Index stride, std::uint32_t* out) const {
+  for (int axis = 0; axis < 2; ++axis) {
+    const AxisMatch& match = match_.axes[axis];
+    const Index one = Index{1} << match.fraction_bits;
+    const Index circle = match.locator.length() * one;
+    const Index first = floor_mod(first_cell(axis, row, column) * one, circle);
+    const Index rows = match_.is_by_cell || axis == 0 ? patch_.rows : 1;
+    const Index columns = match_.is_by_cell || axis == 1 ? patch_.columns : 1;
+    for (Index y = row; y < row + rows; y += stride) {
+      for (Index x = column; x < column + columns; x += stride) {
+        Index position = match.centres.at(y, x < job_cells_[1] ? x : x - job_cells_[1]) - first;
+        if (position < 0 || position >= circle) position = floor_mod(position, circle);
+        *out++ = static_cast<std::uint32_t>(position);
+      }
+    }
+  }
+}
+
+Index Overlay::size_bytes() const {
+  Index bytes = 0;
+  for (int axis = 0; axis < 2; ++axis) {
+    const AxisMatch& match = match_.axes[axis];
+    const Index coordinates = 3 * match.locator.length() + std::ssize(match.edges);
+    bytes += match.centres.size_bytes() + axes_[axis].firsts.size_bytes() + coordinates * Index{sizeof(double)};
+  }
+  return bytes;
+}
+
+}  // namespace gridstream

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "gridstream/sample.hpp"
+#include "loader/sampling/grids/grid_match.hpp"
+#include "loader/sampling/grids/patch_fit.hpp"
+
+namespace gridstream {
+
+/// The windows of a field's own grid that lie under the patches of a split. All have one shape: that of the largest.
+/// Immutable.
+///
+/// Take patches of 8 columns at 0.25 degrees over a field at 1 degree. If the grids nest, each has 2 of the field's
+/// columns under it. If not, it may have 3, so all get 3; and with a margin of 1, they get 5.
+class Overlay {
+ public:
+  /// The field must cover the view.
+  Overlay(const OpenedJob& opened, const FieldData& field, const View& job_view, PatchShape patch);
+
+  /// The part of the field's grid that some window takes. It runs the same way as the job's view.
+  [[nodiscard]] const View& view() const { return view_; }
+
+  [[nodiscard]] Index rows() const { return axes_[0].window; }
+  [[nodiscard]] Index columns() const { return axes_[1].window; }
+
+  /// For the patch at a row and a column of the job's view. Its columns may go on round the globe.
+  [[nodiscard]] Window under(Index row, Index column) const;
+
+  /// The cells along one axis that the patches from some origins take together.
+  [[nodiscard]] Range reach(int axis, Range origin_rows, Range origin_columns) const;
+
+  /// The same for the patches within some rows, or some columns, halfway along the other axis of the job's view.
+  [[nodiscard]] Range reach_of_strip(int axis, Range job_cells) const;
+
+  /// The cells of a patch's window that belong to some cells of the patch. Where the grids' axes run alike, those are
+  /// the ones whose centres they hold, so that each belongs to one tile.
+  [[nodiscard]] Window part_under(Index row, Index column, const Window& part) const;
+
+  /// Empty unless the grids nest along that axis.
+  [[nodiscard]] std::optional<Nesting> nesting(int axis) const { return match_.axes[axis].nesting(); }
+
+  /// Writes where every `stride`th cell of a patch lies in its window, as FieldFormat::Interpolation lays that out.
+  void write_positions(Index row, Index column, Index stride, std::uint32_t* out) const;
+  [[nodiscard]] bool is_by_cell() const { return match_.is_by_cell; }
+  [[nodiscard]] int fraction_bits(int axis) const { return match_.axes[axis].fraction_bits; }
+
+  [[nodiscard]] Index size_bytes() const;
+
+ private:
+  struct Axis {
+    CellTable firsts;  ///< For each origin, its window's first cell on the field's whole axis.
+    Index window = 0;
+    Index view_begin = 0;  ///< On the whole axis.
+  };
+
+  void place_windows(int axis);
+  [[nodiscard]] ViewAxis cut_to_windows(int axis);
+  [[nodiscard]] Index first_cell(int axis, Index row, Index column) const;
+  [[nodiscard]] Index within_view(int axis, Index cell) const;
+
+  GridMatch match_;
+  PatchShape patch_;
+  std::array<Index, 2> job_cells_;
+  bool patches_wrap_;
+  std::array<Axis, 2> axes_;
+  View view_;
+};
+
+}  // namespace gridstream
