@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from harness import BUILD, Bench, Result, call_json, median, print_head, print_row, with_range
+from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range
+from mixing import long_source
 
 DELAY_MS = 30
 IN_FLIGHT = 128
@@ -26,6 +27,7 @@ SIDE = 128
 SURFACE = ["t2m", "u10", "v10", "msl"]
 LEVELS = [12, 21, 25, 30]
 ARCO_DAYS = 64
+FILES = 8  # 48 days, or 3.2 GB of cells.
 
 
 def write_like_arco(bench: Bench) -> Path:
@@ -110,18 +112,21 @@ def run_peer(name: str, url: str, seconds: float) -> Result:
 
 
 def remote(bench: Bench) -> None:
-    store, cache, files = write_like_arco(bench), bench.source("cache"), bench.source("map")
+    store, files = write_like_arco(bench), long_source(bench, "map")
+    paths, cache = sorted(files.glob("*.nc"))[:FILES], bench.folder / "long-cache.zarr"
+    if not cache.exists():
+        call(BUILD / "gridstream", "convert", *paths, "-o", cache)
     command = [str(BUILD / "tests/gridstream_serve"), str(bench.folder)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdin
         assert server.stdout
         root = server.stdout.readline().strip()
         print(DELAY_MS, 0, file=server.stdin, flush=True)
-        names = [path.name for path in sorted(files.glob("*.nc"))]
+        names = [path.name for path in paths]
         select = ["--select", f"level={','.join(map(str, LEVELS))}"]
         cases: dict[str, tuple[list[str], list[str], list[str]]] = {
             "ARCO's layout": ([f"{root}/{store.name}"], select, ["TensorStore", "xarray"]),
-            "cache": ([f"{root}/{cache.name}"], [], ["TensorStore"]),
+            "cache": ([f"{root}/{cache.name}"], ["--shuffle", "spread:16"], ["TensorStore"]),
             "NetCDF-4": ([f"{root}/{files.name}/{name}" for name in names], [], ["xarray"]),
         }
         print_head(f"Over HTTP, {DELAY_MS} ms a request.", "Source", "Loader", "Samples/s", "Ratio", "Spread")

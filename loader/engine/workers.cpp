@@ -17,7 +17,7 @@ namespace {
 /// The process that first started workers.
 std::atomic<pid_t> home_process = 0;
 
-constexpr Index kMostStandby = 64;
+constexpr Index kMostStandby = 128;
 constexpr int kSlowFrom = 12;
 constexpr int kSlowest = 64;
 
