@@ -98,7 +98,9 @@ Json describe_channel_axis(const ChannelAxis& axis) {
           {"units", axis.units}};
 }
 
-Json describe_variable(const Variable& variable) {
+Json describe_variable(const Series& series, const Variable& variable) {
+  Json windows = Json::array();
+  for (const Index length : Windows{series, variable}.lengths) windows.push_back(format_duration(length));
   const Description& description = *variable.description;
   Json dimensions = Json::array();
   for (const ChannelAxis& axis : description.channel_axes) dimensions.push_back(describe_channel_axis(axis));
@@ -113,7 +115,9 @@ Json describe_variable(const Variable& variable) {
           {"dimensions", dimensions},
           {"storage", describe_storage(variable)},
           {"scalars", scalars},
-          {"packing_rules", variable.packing_rules}};
+          {"packing_rules", variable.packing_rules},
+          {"parameter", description.parameter.empty() ? Json() : Json(description.parameter)},
+          {"windows", windows}};
 }
 
 /// Null if there is a store among them, whose size only a listing of all its chunks would tell.
@@ -144,7 +148,7 @@ Json describe_series(const FieldData& field, const Reporter& reporter) {
   report["members"] = describe_members(series.members);
   report["runs"] = describe_runs(series.timeline);
   report["variables"] = Json::array();
-  for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(variable));
+  for (const Variable& variable : series.variables) report["variables"].push_back(describe_variable(series, variable));
   report["computed"] = field.spec->computed;
   report["other_variables"] = Json::array();
   for (const OtherVariable& other : describe_others(series, *field.spec, reporter)) {

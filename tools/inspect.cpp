@@ -40,6 +40,8 @@ void print_variable(const Json& variable) {
   for (const char* kind : {"dimensions", "scalars"}) {
     for (const Json& axis : variable[kind]) print_channel_axis(axis);
   }
+  if (!variable["parameter"].is_null()) print_line("            by its numbers: {}", plain(variable["parameter"]));
+  if (!variable["windows"].empty()) print_line("            windows: {}", abridge(plain_items(variable["windows"])));
   if (const std::string rules = variable["packing_rules"]; !rules.empty())
     print_line("            values by {}", rules);
   for (const Json& way : variable["storage"]) {

@@ -191,10 +191,16 @@ void Anchors::add_tracks_in_use(Range anchors, Index field, std::vector<Range>& 
 std::vector<bool> Anchors::steps_used(Index field) const {
   const Footprint& footprint = footprints_[field];
   std::vector<bool> used(footprint.field().series.timeline.steps());
+  std::vector<Range> terms;
   for (Index anchor = 0; anchor < count(); ++anchor) {
     for (Index frame = 0; frame < footprint.field().frames(); ++frame) {
       const Index end = step(anchor, field, frame) + 1;
       std::fill(used.begin() + end - footprint.longest_sum(), used.begin() + end, true);
+    }
+    for (Index variable = 0; variable < std::ssize(footprint.field().sums); ++variable) {
+      if (footprint.field().sums[variable].value_or(Sum{}).span == 0) continue;
+      footprint.steps_read(anchor_step(anchor), variable, terms);
+      for (const Range steps : terms) std::fill(used.begin() + steps.begin, used.begin() + steps.end, true);
     }
   }
   return used;

@@ -62,7 +62,7 @@ Footprint::Footprint(const OpenedJob& opened, Index field, Extent extent, PatchS
       overlay_(std::move(overlay)) {
   check_clock(opened, *field_);
   for (const std::optional<Sum>& sum : field_->sums) {
-    if (sum && sum->steps >= longest_sum()) longest_sum_ = sum;
+    if (sum && sum->span == 0 && sum->steps >= longest_sum()) longest_sum_ = sum;
   }
   const auto needs_area = [](const ComputedChannel* channel) { return channel->place == ComputedChannel::Place::area; };
   if (std::none_of(field_->computed.begin(), field_->computed.end(), needs_area)) return;
@@ -144,9 +144,27 @@ Footprint::Lack Footprint::lack_of_steps(Index last, const std::optional<Sum>& s
   return Lack::nothing;
 }
 
+Footprint::Lack Footprint::lack_of_windows(Index last, Index variable) const {
+  Lack worst = Lack::nothing;
+  const Sum& sum = *field_->sums[variable];
+  const auto check = [&](Term term) { worst = std::max(worst, lack_of_steps(term.step, std::nullopt)); };
+  if (for_each_term(field_->series, variable, sum, last, check)) return worst;
+  const Timeline& timeline = field_->series.timeline;
+  const Time first = timeline.times[timeline.track_of(last).steps.begin];
+  return timeline.times[last] - sum.span < first ? Lack::past_data : Lack::no_step;
+}
+
+Footprint::Lack Footprint::lack_of_sums(Index last) const {
+  Lack worst = lack_of_steps(last, longest_sum_);
+  for (Index variable = 0; variable < std::ssize(field_->sums); ++variable) {
+    if (field_->sums[variable].value_or(Sum{}).span > 0) worst = std::max(worst, lack_of_windows(last, variable));
+  }
+  return worst;
+}
+
 Footprint::Lack Footprint::lack_of_frame(Index anchor_step, const TimeOffset& offset) const {
   if (field_->follows_anchors) return time_from(anchor_step, offset) ? Lack::nothing : Lack::past_data;
-  if (const auto found = find_step(anchor_step, offset)) return lack_of_steps(*found, longest_sum_);
+  if (const auto found = find_step(anchor_step, offset)) return lack_of_sums(*found);
 
   const Timeline& timeline = field_->series.timeline;
   const std::optional<Track> track = track_at(anchor_step);
@@ -172,16 +190,29 @@ Footprint::Lack Footprint::lack_at(Index anchor_step) const {
 
 std::optional<Range> Footprint::steps_under(Index step, Index channel) const {
   const std::optional<Sum> sum = field_->sum_of(channel);
+  if (sum && sum->span > 0) {
+    const Index variable = field_->series.channels[channel].variable;
+    if (lack_of_windows(step, variable) != Lack::nothing) return std::nullopt;
+    Range steps{step, step + 1};
+    for_each_term(field_->series, variable, *sum, step, [&](Term term) { steps.begin = term.step; });
+    return steps;
+  }
   if (lack_of_steps(step, sum) != Lack::nothing) return std::nullopt;
   return Range{step + 1 - (sum ? sum->steps : 1), step + 1};
 }
 
 void Footprint::steps_read(Index anchor_step, Index variable, std::vector<Range>& out) const {
-  const Index length = field_->sums[variable].value_or(Sum{}).steps;
+  const Sum sum = field_->sums[variable].value_or(Sum{});
   out.clear();
   for (Index frame = 0; frame < field_->frames(); ++frame) {
     const Index end = step(anchor_step, frame) + 1;
-    out.push_back({end - length, end});
+    if (sum.span == 0) {
+      out.push_back({end - sum.steps, end});
+    } else {
+      for_each_term(field_->series, variable, sum, end - 1, [&](Term term) {
+        out.push_back({term.step, term.step + 1});
+      });
+    }
   }
   merge_ranges(out);
 }

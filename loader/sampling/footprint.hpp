@@ -77,7 +77,7 @@ class Footprint {
   /// The steps of one variable that the sample at an anchor reads. Sorted, and apart from each other.
   void steps_read(Index anchor_step, Index variable, std::vector<Range>& out) const;
 
-  /// The most steps that any of its sums takes, or 1.
+  /// The most steps that any of its plain sums takes, or 1.
   [[nodiscard]] Index longest_sum() const { return longest_sum_ ? longest_sum_->steps : 1; }
 
   /// Of the cells of the split's region, if the field has `area_weight`.
@@ -94,6 +94,8 @@ class Footprint {
   [[nodiscard]] std::optional<Index> find_step(Index anchor_step, const TimeOffset& offset) const;
   [[nodiscard]] std::optional<Index> count_steps(Index from, Index steps) const;
   [[nodiscard]] Lack lack_of_frame(Index anchor_step, const TimeOffset& offset) const;
+  [[nodiscard]] Lack lack_of_sums(Index last) const;
+  [[nodiscard]] Lack lack_of_windows(Index last, Index variable) const;
   [[nodiscard]] Lack lack_of_steps(Index last, const std::optional<Sum>& sum) const;
   [[nodiscard]] Range cells_under(int axis, Range view_cells) const;
 

@@ -170,9 +170,25 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
 void note_sums_of_one_step(const OpenedJob& opened, const FieldData& field, Reporter& reporter) {
   for (const auto& [variable, length] : field.spec->accumulate) {
     if (is_in_steps(length) || amount_of(length) != field.series.timeline.cadence) continue;
+    const auto knows_its_windows = [&, &name = variable](const Variable& one) {
+      return one.name == name && !Windows{field.series, one}.lengths.empty();
+    };
+    if (std::any_of(field.series.variables.begin(), field.series.variables.end(), knows_its_windows)) continue;
     reporter.note(fmt::format("{}: is a single step of the data, which is right only if each value covers {} already",
                               locate(opened.job().origin, key_of(*field.spec, "accumulate." + variable)),
                               format_time_offset(length)));
+  }
+}
+
+/// Nothing in the values shows that one step holds three hours of rain and the next one six.
+void note_uneven_windows(const FieldData& field, Reporter& reporter) {
+  for (std::size_t i = 0; i < field.series.variables.size(); ++i) {
+    const Windows windows{field.series, field.series.variables[i]};
+    if (field.sums[i] || windows.lengths.size() < 2 || windows.statistic == MapTable::Statistic::other) continue;
+    reporter.note(fmt::format(
+        "field '{}': the steps of '{}' cover windows of {}, and are read as they are; {} gives them one length",
+        field.spec->name, field.series.variables[i].name, windows.listed(),
+        windows.statistic == MapTable::Statistic::sum ? "accumulate" : "average"));
   }
 }
 
@@ -248,6 +264,7 @@ Selection select(const OpenedJob& opened, const Split& split, View view, Reporte
   for (const FieldData& field : opened.fields()) {
     Extent& extent = selection.fields.emplace_back(steps_of(opened, split, field));
     note_sums_of_one_step(opened, field, reporter);
+    note_uneven_windows(field, reporter);
     if (field.spec->grid != GridUse::same) continue;
     extent.cells = match_grid(opened, view, field);
     extent.rows = view.y.size();

@@ -31,7 +31,7 @@ void BatchAssembler::mark_missing_cells(const Place& place, std::span<std::uint8
     read(from, reading, [&](const Rect& rect) { mark_missing(rect, validity, window.columns.count); });
   };
   const Index steps = data.sum_of(window.channel).value_or(Sum{}).steps;
-  for (MapWindow term = window; term.step > window.step - steps; --term.step) mark(term);
+  for_each_term_of(data.sum_of(window.channel).value_or(Sum{}), window, mark);
   if (const auto means = baseline_under(place, window)) mark(*means);
   reading.counters.gathered_bytes += steps * std::ssize(validity) * size_bytes(window.packing().type);
 }

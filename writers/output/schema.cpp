@@ -288,6 +288,8 @@ class SchemaBuilder {
     if (grid_.is_flat) {  // They point at arrays that are not carried over.
       for (const char* name : {"mesh", "location", "cell_measures"}) maps.attributes.erase(name);
     }
+    if (!request_.predicted && Windows{series_, variable}.differ_from(series_.timeline.cadence))
+      maps.attributes.set(kLostWindows, {.text = "Its steps cover other spans than the time between them."});
     choose_storage(maps);
     schema_.maps.push_back(std::move(maps));
   }

@@ -56,6 +56,8 @@ class FieldFitter {
     if (number == std::ssize(names))
       refuse(key, fmt::format("the field has no stored variable '{}'; {}", name, suggest(name, names)));
     const Variable& variable = field_.series.variables[number];
+    if (const auto sum = sum_of_windows(key, number, length, verb == "average"))
+      return field_.sums[number].emplace(*sum);
     if (variable.is_static || variable.is_static_in_members || timeline_.steps() == timeline_.track_count())
       refuse(key, fmt::format("'{}' in {} has no series of steps; remove it", name,
                               variable.segments[0].source.file->shown));
@@ -68,6 +70,38 @@ class FieldFitter {
     if (steps > timeline_.steps())
       refuse(key, fmt::format("takes {} steps, and the data has {}; shorten it", steps, timeline_.steps()));
     return field_.sums[number].emplace(Sum{steps});
+  }
+
+  /// Empty for a variable whose steps are simply added.
+  [[nodiscard]] std::optional<Sum> sum_of_windows(const std::string& key, Index number, const TimeOffset& length,
+                                                  bool is_mean) const {
+    const Variable& variable = field_.series.variables[number];
+    if (variable.description->lost_windows) {
+      refuse(key, fmt::format("the steps of '{}' in {} cover other spans than the time between them, which only the "
+                              "GRIB that it was made from tells; give it a field of its own on those files",
+                              variable.name, variable.segments[0].source.file->shown));
+    }
+    const Windows windows{field_.series, variable};
+    if (variable.is_static || !windows.differ_from(timeline_.cadence)) return std::nullopt;
+    if (is_mean != (windows.statistic == MapTable::Statistic::mean)) {
+      refuse(key, fmt::format("'{}' holds {} over windows of {}; use {}", variable.name, is_mean ? "sums" : "means",
+                              windows.listed(), is_mean ? "accumulate" : "average"));
+    }
+    Sum sum{.steps = 0,
+            .is_mean = is_mean,
+            .span = is_in_steps(length) ? saturating_mul(amount_of(length), timeline_.cadence) : amount_of(length)};
+    for (Index step = 0; step < timeline_.steps() && sum.span > 0; ++step) {
+      Index terms = 0;
+      if (for_each_term(field_.series, number, sum, step, [&](Term /*term*/) { ++terms; }))
+        sum.steps = std::max(sum.steps, terms);
+    }
+    if (sum.steps > 0) return sum;
+    refuse(key, fmt::format("the messages of '{}' in {} cover windows of {}, and at no step of the field do they make "
+                            "{}; ask for a length that they make, or {}",
+                            variable.name, variable.segments[0].source.file->shown, windows.listed(),
+                            format_time_offset(length),
+                            variable.is_thinned ? "give it a field of its own, which keeps all its steps"
+                                                : "download the steps between"));
   }
 
   [[nodiscard]] Index steps_in_sum(const std::string& key, const TimeOffset& length) const {

@@ -8,14 +8,9 @@
 #include "gridstream/job.hpp"
 #include "loader/sampling/fields/computed.hpp"
 #include "loader/sampling/fields/spacing.hpp"
+#include "loader/sampling/fields/sums.hpp"
 
 namespace gridstream {
-
-/// A variable's value at a time, made from the steps that end there.
-struct Sum {
-  Index steps = 1;
-  bool is_mean = false;
-};
 
 /// A field of the job, with its data.
 ///

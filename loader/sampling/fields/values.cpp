@@ -4,11 +4,19 @@
 
 namespace gridstream {
 
+void for_each_term_of(Sum sum, const MapWindow& window, FunctionRef<void(const MapWindow&)> visit) {
+  MapWindow part = window;
+  for_each_term(*window.series, window.series->channels[window.channel].variable, sum, window.step, [&](Term term) {
+    part.step = term.step;
+    part.factor = term.factor;
+    visit(part);
+  });
+}
+
 void sum_steps(Sum sum, const MapWindow& window, FunctionRef<void(const MapWindow&)> add_step, std::span<float> out) {
   std::fill(out.begin(), out.end(), 0.0F);
-  MapWindow term = window;
-  for (term.step = window.step + 1 - sum.steps; term.step <= window.step; ++term.step) add_step(term);
-  if (!sum.is_mean) return;
+  for_each_term_of(sum, window, add_step);
+  if (!sum.is_mean || sum.span > 0) return;
   for (float& cell : out) cell /= static_cast<float>(sum.steps);
 }
 

@@ -9,8 +9,11 @@ namespace gridstream {
 
 // The values of a field as they reach its transforms: stored, summed over some steps, or computed.
 
+/// The window at each step that its sum takes, with that step's factor.
+void for_each_term_of(Sum sum, const MapWindow& window, FunctionRef<void(const MapWindow&)> visit);
+
 /// Works out a channel that is accumulated or averaged. `add_step` adds the values of one step's window to `out`. They
-/// are added in float32, oldest first, and a cell that is missing at one step is missing in the sum.
+/// are added in float32, and a cell that is missing at one step is missing in the sum.
 void sum_steps(Sum sum, const MapWindow& window, FunctionRef<void(const MapWindow&)> add_step, std::span<float> out);
 
 /// A window of a computed channel, row after row. The window's step plays no part.

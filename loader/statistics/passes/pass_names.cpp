@@ -181,7 +181,7 @@ std::string recipe_of(const PassInput& input, Range variables) {
   }
   for (Index variable = variables.begin; variable < variables.end; ++variable) {
     const std::optional<Sum>& sum = input.field().sums[variable];
-    if (sum) digest.add(sum->is_mean ? "average" : "accumulate").add(sum->steps);
+    if (sum) digest.add(sum->is_mean ? "average" : "accumulate").add(sum->span > 0 ? -sum->span : sum->steps);
   }
   if (has_difference(input, channels)) {
     for (const TimeOffset& lag : difference_lags(input.field())) digest.add(format_time_offset(lag));
