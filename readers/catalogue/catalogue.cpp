@@ -200,7 +200,8 @@ std::vector<OtherVariable> describe_others(const Series& series, const Field& fi
   for (const auto& [file, by_name] : by_file) {
     WantedArrays wanted;
     for (const auto& entry : by_name) wanted.add(entry.first);
-    const FileInfo info = describe_file(*file, *open_container(*file), field, wanted, reporter);
+    const FileInfo info =
+        describe_file(*file, *open_container(*file, opening_for(wanted, reporter)), field, wanted, reporter);
     for (const StoredVariable& variable : info.variables) {
       const auto found = by_name.find(variable.description->name);
       if (found != by_name.end()) found->second->description = variable.description;

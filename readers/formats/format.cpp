@@ -17,9 +17,9 @@ namespace {
 /// The first that recognises a source reads it.
 constexpr std::array kFormats{
     classic_format,
+    grib_format,  // Before HDF5, whose signature is looked for all through a file.
     hdf5_format,
     zarr_format,
-    grib_format,
 };
 
 const Format& format_named(std::string_view name) {

@@ -245,12 +245,14 @@ class Presenter {
     array.layout.chunk = std::move(chunk);
     set_map_coding(array.layout, *cube.table, grid, inventory_.is_under_gzip);
     array.maps = cube.table;
-    array.remark = grid.remark;
+    std::vector<std::string> remarks{grid.remark, inventory_.remark};
+    std::erase(remarks, "");
     if (cube.absent_maps > 0) {
-      array.remark += fmt::format(
-          "{}no message holds {} of the {} that the times, members and levels make, so their cells are missing",
-          array.remark.empty() ? "" : "; and ", cube.absent_maps, count_of(std::ssize(cube.table->maps), "map"));
+      remarks.push_back(fmt::format(
+          "no message holds {} of the {} that the times, members and levels make, so their cells are missing",
+          cube.absent_maps, count_of(std::ssize(cube.table->maps), "map")));
     }
+    array.remark = join(remarks, "; and ");
     add_under_both_names(std::move(array), parameter.name, parameter.numbers);
   }
 

@@ -12,6 +12,7 @@
 namespace gridstream::grib {
 namespace {
 
+using Step = std::pair<Time, Time>;  ///< Its run, and its valid time.
 using Entries = std::vector<const Entry*>;
 
 /// What a job can tell variables apart by.
@@ -66,17 +67,35 @@ void find_axes(const Entries& entries, Cube& cube) {
   if (first.member) cube.members = distinct_values<Index>(entries, [](const Product& p) { return *p.member; });
   if (first.level.kind != Level::Kind::none)
     cube.levels = distinct_values<Level>(entries, [](const Product& p) { return p.level; });
-  using Step = std::pair<Time, Time>;
-  for (const auto& [valid, run] : distinct_values<Step>(entries, [](const Product& p) {
-         return Step{p.valid, p.run};
+  for (const auto& [run, valid] : distinct_values<Step>(entries, [](const Product& p) {
+         return Step{p.run, p.valid};
        })) {
     cube.valid.push_back(valid);
     cube.runs.push_back(run);
   }
-  if (std::adjacent_find(cube.valid.begin(), cube.valid.end()) == cube.valid.end()) return;
+  if (distinct_values<Time>(entries, [](const Product& p) { return p.valid; }).size() == cube.valid.size()) return;
+  auto runs = distinct_values<Time>(entries, [](const Product& p) { return p.run; });
+  auto leads = distinct_values<Time>(entries, [](const Product& p) { return p.valid - p.run; });
+  if (runs.size() * leads.size() != cube.valid.size()) return;
   cube.valid.clear();
-  cube.runs = distinct_values<Time>(entries, [](const Product& p) { return p.run; });
-  cube.leads = distinct_values<Time>(entries, [](const Product& p) { return p.valid - p.run; });
+  cube.runs = std::move(runs);
+  cube.leads = std::move(leads);
+}
+
+/// In a lagged ensemble each member has runs of its own, so together they would fill little of one box.
+std::vector<Entries> split_lagged_members(const Entries& entries) {
+  std::map<Index, Entries> by_member;
+  for (const Entry* entry : entries) by_member[entry->product.member.value_or(0)].push_back(entry);
+  const auto count_runs = [](const Entries& some) {
+    return distinct_values<Time>(some, [](const Product& p) { return p.run; }).size();
+  };
+  std::vector<Entries> members;
+  std::size_t own_runs = 0;
+  for (auto& [member, some] : by_member) {
+    own_runs += count_runs(some);
+    members.push_back(std::move(some));
+  }
+  return 2 * own_runs <= members.size() * count_runs(entries) ? members : std::vector<Entries>{entries};
 }
 
 Cube make_cube(const Entries& entries, const std::string& distinction) {
@@ -103,11 +122,10 @@ Cube make_cube(const Entries& entries, const std::string& distinction) {
   cube.table =
       std::make_shared<MapTable>(MapTable{parameter.over_window, std::vector<StoredMap>(maps, {.has_gaps = true})});
   cube.absent_maps = maps - std::ssize(entries);
+  const auto steps = distinct_values<Step>(entries, [](const Product& p) { return Step{p.run, p.valid}; });
   for (const Entry* entry : entries) {
     const Product& own = entry->product;
-    const Index step = cube.leads.empty()
-                           ? place_in(cube.valid, own.valid)
-                           : place_in(cube.runs, own.run) * leads + place_in(cube.leads, own.valid - own.run);
+    const Index step = place_in(steps, {own.run, own.valid});
     const Index member = place_in(cube.members, own.member.value_or(0));
     const Index level = place_in(cube.levels, own.level);
     StoredMap& map = cube.table->maps[(step * members + member) * levels +
@@ -142,8 +160,10 @@ std::vector<Cube> sort_into_cubes(const Inventory& inventory) {
           i == first ? "" : distinction_of(*entries[i], std::span{entries}.subspan(first, i - first));
       by_kind[{distinction, entries[i]->product.parameter->numbers, repeats[distinction]++}].push_back(entries[i]);
     }
-    for (const auto& [kind, some] : by_kind)
-      by_first_entry.emplace(*std::min_element(some.begin(), some.end()), make_cube(some, std::get<0>(kind)));
+    for (const auto& [kind, all] : by_kind) {
+      for (const Entries& some : split_lagged_members(all))
+        by_first_entry.emplace(*std::min_element(some.begin(), some.end()), make_cube(some, std::get<0>(kind)));
+    }
   }
   std::vector<Cube> cubes;
   cubes.reserve(by_first_entry.size());

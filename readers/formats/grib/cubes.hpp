@@ -12,8 +12,8 @@ struct Cube {
   std::size_t grid = 0;
   std::string problem;
 
-  /// If no two runs share a valid time, there is one step for each of `valid`, whose run is that of `runs`. Otherwise
-  /// `valid` is empty, and each of `runs` has a step for each of `leads`.
+  /// There is one step for each of `valid`, whose run is that of `runs`. But where runs overlap and all have the same
+  /// leads, `valid` is empty, and each of `runs` has a step for each of `leads`.
   std::vector<Time> valid, runs, leads;
   std::vector<Index> members;  ///< Empty if the messages name none.
   std::vector<Level> levels;   ///< Likewise.

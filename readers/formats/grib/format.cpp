@@ -72,6 +72,8 @@ class GribFormat final : public Format {
 
   [[nodiscard]] std::unique_ptr<Container> open_file(const SourceFile& source, std::shared_ptr<const Object> file,
                                                      const Opening& opening) const override {
+    // Over a network `file` fetches large blocks, of which the head of a message would be a small part.
+    if (source.is_remote() && file->size_bytes() > grib::kSmallFileBytes) file = source.reopen(source.stamp);
     return std::make_unique<GribContainer>(source, std::move(file), opening);
   }
 

@@ -11,6 +11,6 @@ const Format& grib_format();
 inline bool is_grib(std::string_view format) { return format.starts_with("GRIB"); }
 
 /// What ecCodes keeps of its tables once it has named a message, for as long as the process lives.
-inline constexpr Index kGribTableBytes = 40 * kMiB;
+inline constexpr Index kGribTableBytes = 32 * kMiB;
 
 }  // namespace gridstream

@@ -94,6 +94,7 @@ class GridReader {
   [[nodiscard]] bool runs_north() const { return (scanning_ & kRowsReversed) != 0; }
 
   bool read_axes() {
+    if (type_ == "ncep_32769") return read_around_centre();
     if (is_one_of(type_, {"regular_ll", "rotated_ll", "regular_gg", "rotated_gg"})) return read_angles();
     if (is_one_of(type_, {"lambert", "lambert_lam"})) {
       const double parallel = real({"Latin1InDegrees"});
@@ -125,6 +126,16 @@ class GridReader {
     const double turn = std::max(begin, end) > 360 || (is_rotated && std::min(begin, end) >= 180) ? 360 : 0;
     grid_.x = evenly(begin - turn, end - turn, grid_.columns);
     return !grid_.y.empty();
+  }
+
+  /// NCEP's own rotated grid, that of RAP, gives the true places of its first cell and of its centre.
+  bool read_around_centre() {
+    const auto degrees = [&](Index octet) { return 1e-6 * static_cast<double>(signed_at(grid_.section, octet, 4)); };
+    grid_.projection = MapProjection::rotated({degrees(56) - 90, degrees(60)});
+    const PlanePoint corner = grid_.projection.project({degrees(47), degrees(51)});
+    grid_.y = evenly(corner.y, -corner.y, grid_.rows);
+    grid_.x = evenly(corner.x, -corner.x, grid_.columns);
+    return true;
   }
 
   /// Empty if they do not fit.

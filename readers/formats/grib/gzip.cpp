@@ -9,6 +9,11 @@
 #include "readers/codecs/coding.hpp"
 
 namespace gridstream::grib {
+namespace {
+
+bool is_padding(std::uint8_t byte) { return byte == 0 || byte == ' ' || byte == '\n'; }
+
+}  // namespace
 
 struct GzipStream::State {
   inflate_state inflater;
@@ -52,8 +57,8 @@ Index GzipStream::inflate(std::span<std::byte> out) {
   while (done < std::ssize(out)) {
     const bool has_input = refill();
     if (inflater.block_state == ISAL_BLOCK_FINISH) {
-      // Zeros may pad the file, and files that were joined have a member each.
-      for (; inflater.avail_in > 0 && *inflater.next_in == 0; --inflater.avail_in) ++inflater.next_in;
+      // Zeros or blanks may pad the file, and files that were joined have a member each.
+      for (; inflater.avail_in > 0 && is_padding(*inflater.next_in); --inflater.avail_in) ++inflater.next_in;
       if (!has_input) break;
       if (inflater.avail_in == 0) continue;
       isal_inflate_reset(&inflater);

@@ -90,12 +90,17 @@ Inventory walk_through(const SourceFile& source, const Object& file, const Openi
   clerk.inventory.is_under_gzip = gzip.has_value();
   MessageStart start;
   try {
-    for (; find_message(window, start.begin); ++start.number) {
+    Next next = Next::end;
+    for (; (next = find_message(window, start.begin)) == Next::message; ++start.number) {
       const Index end = read_message(window, start, [&](const Sections& sections) { clerk.add(sections); });
       const bool is_short = end - start.begin < short_bytes;
       window.least_read_bytes = is_short ? kMessagesInRead * short_bytes : ByteWindow::kHeadBytes;
       start.begin = end;
       if (progress) progress->update((gzip ? gzip->packed_position() : end) / kMiB);
+    }
+    if (next == Next::leftovers) {
+      clerk.inventory.remark =
+          fmt::format("a map may be lost, since the file's bytes from {} on are no whole message", start.begin);
     }
   } catch (const DamagedBytes& damage) {
     fail(ErrorCode::bad_data, "{}: GRIB message {}, at byte {}, is damaged: {}; download the file again", source.shown,
@@ -211,17 +216,14 @@ class ListedWalk {
 }  // namespace
 
 Inventory take_inventory(const SourceFile& source, const Object& file, const Opening& opening) {
-  constexpr Index kSmallFileBytes = 128 * kKiB;  // One request takes it all.
-  if (!source.is_remote() || file.size_bytes() <= kSmallFileBytes || is_gzip(file.read_some(0, 2)))
-    return walk_through(source, file, opening);
-  // `file` fetches large blocks, of which a head would be a small part.
-  const auto direct = source.reopen(source.stamp);
   try {
-    if (auto list = read_sidecar(source); !list.empty()) return ListedWalk{*direct, std::move(list), opening}.run();
+    if (source.is_remote() && file.size_bytes() > kSmallFileBytes) {
+      if (auto list = read_sidecar(source); !list.empty()) return ListedWalk{file, std::move(list), opening}.run();
+    }
   } catch (const DamagedBytes&) {
-    // Either the list is stale, or the walk will find the damage and name it.
+    // Either the list does not fit the file, or the walk will find the damage and name it.
   }
-  return walk_through(source, *direct, opening);
+  return walk_through(source, file, opening);
 }
 
 }  // namespace gridstream::grib

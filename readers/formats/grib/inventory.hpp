@@ -8,6 +8,9 @@
 
 namespace gridstream::grib {
 
+/// Over a network, one request takes all of such a file.
+inline constexpr Index kSmallFileBytes = 128 * kKiB;
+
 /// One map of a file.
 struct Entry {
   Product product;
@@ -23,6 +26,7 @@ struct Inventory {
   std::set<std::pair<std::string, std::string>> others;  ///< The two names of each variable that is not wanted.
   std::set<int> editions;
   bool is_under_gzip = false;
+  std::string remark;  ///< As Array::remark, for all of them.
 };
 
 /// Reads the heads of the file's messages, and none of their values. Over a network, with a list of them beside the

@@ -13,6 +13,16 @@ constexpr double kRadian = std::numbers::pi / 180;
 
 double around_zero(double longitude) { return std::remainder(longitude, 360.0); }
 
+/// On a globe that is turned so that latitude 0, longitude 0 moves north by `degrees`.
+Place tilted(Place place, double degrees) {
+  const double tilt = degrees * kRadian;
+  const double x = std::cos(place.latitude * kRadian) * std::cos(place.longitude * kRadian);
+  const double y = std::cos(place.latitude * kRadian) * std::sin(place.longitude * kRadian);
+  const double z = std::sin(place.latitude * kRadian);
+  return {std::asin(std::clamp(std::sin(tilt) * x + std::cos(tilt) * z, -1.0, 1.0)) / kRadian,
+          std::atan2(y, std::cos(tilt) * x - std::sin(tilt) * z) / kRadian};
+}
+
 }  // namespace
 
 MapProjection::MapProjection(Shape shape, std::string name, Earth earth, Numbers numbers)
@@ -104,6 +114,10 @@ double MapProjection::latitude_of(double half_tangent) const {
 
 PlanePoint MapProjection::project(Place place) const {
   const double angle = around_zero(place.longitude - origin_.longitude) * kRadian;
+  if (shape_ == Shape::rotated) {
+    const Place turned = tilted({place.latitude, angle / kRadian}, -90 - origin_.latitude);
+    return {turned.latitude, turned.longitude};
+  }
   if (shape_ == Shape::cylinder)
     return {-scale_metres_ * std::log(half_tangent(place.latitude)), scale_metres_ * angle};
   const double radius = scale_metres_ * std::pow(half_tangent(place.latitude), cone_);
@@ -120,12 +134,8 @@ Place MapProjection::locate(PlanePoint point) const {
     return {latitude_of(std::pow(std::hypot(point.x, towards_apex) / std::abs(scale_metres_), 1 / cone_)),
             around_zero(origin_.longitude + angle / kRadian)};
   }
-  const double tilt = (90 + origin_.latitude) * kRadian;
-  const double x = std::cos(point.y * kRadian) * std::cos(point.x * kRadian);
-  const double y = std::cos(point.y * kRadian) * std::sin(point.x * kRadian);
-  const double z = std::sin(point.y * kRadian);
-  return {std::asin(std::clamp(std::sin(tilt) * x + std::cos(tilt) * z, -1.0, 1.0)) / kRadian,
-          around_zero(origin_.longitude + std::atan2(y, std::cos(tilt) * x - std::sin(tilt) * z) / kRadian)};
+  const Place turned = tilted({point.y, point.x}, 90 + origin_.latitude);
+  return {turned.latitude, around_zero(origin_.longitude + turned.longitude)};
 }
 
 }  // namespace gridstream::grib

@@ -35,7 +35,6 @@ class MapProjection {
   static MapProjection polar(Earth earth, Place pole, double true_latitude);
   static MapProjection mercator(Earth earth, double true_latitude);
 
-  /// Not for a rotated one.
   [[nodiscard]] PlanePoint project(Place place) const;
   /// The longitude is from -180 to 180.
   [[nodiscard]] Place locate(PlanePoint point) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "readers/formats/grib/octets.hpp"
 #include "readers/formats/grib/signature.hpp"
@@ -215,21 +216,36 @@ class Edition2Walk {
 class Gap {
  public:
   void add(std::string_view bytes) {
-    // Bulletins have a few control characters, and Fortran writes the lengths of its records.
-    constexpr Index kMostBinaryBytes = 32;
-    constexpr Index kMostZeros = 32 * kKiB;
+    constexpr Index kMostPaddingBytes = 32 * kKiB;
+    if (start_.empty()) start_ = bytes.substr(0, 2 * kSignatureBytes);
     for (const char byte : bytes) {
       const auto code = static_cast<std::uint8_t>(byte);
-      zeros_ += code == 0 ? 1 : 0;
-      binary_ += code > 126 || (code > 0 && code < '\t') ? 1 : 0;
+      binary_ += code > '~' || code < '\t' ? 1 : 0;
     }
     has_end_mark_ = has_end_mark_ || bytes.find(kEndMark) != std::string_view::npos;
-    if ((has_end_mark_ && binary_ + zeros_ > kMostBinaryBytes) || binary_ + zeros_ > kMostZeros)
-      throw DamagedBytes{"it does not begin with GRIB, and is neither text nor padding"};
+    if (binary_ > kMostPaddingBytes) refuse();
+  }
+
+  /// Bulletins have a few control characters, and Fortran writes the lengths of its records.
+  [[nodiscard]] bool holds_remains() const {
+    constexpr Index kMostControlBytes = 32;
+    return has_end_mark_ && binary_ > kMostControlBytes;
+  }
+
+  /// Whether it was wiped, or some of a signature is left. For a gap that holds_remains().
+  [[nodiscard]] bool begins_like_a_message() const {
+    const Index letters =
+        std::inner_product(start_.begin(), start_.begin() + 4, "GRIB", 0, std::plus{}, std::equal_to{});
+    const char edition = start_[kSignatureBytes - 1];
+    return letters >= 2 || edition == 1 || edition == 2 || start_.starts_with(std::string(4, '\0'));
+  }
+
+  [[noreturn]] static void refuse() {
+    throw DamagedBytes{"it does not begin with GRIB, and is neither text nor padding"};
   }
 
  private:
-  Index zeros_ = 0;
+  std::string start_;
   Index binary_ = 0;
   bool has_end_mark_ = false;
 };
@@ -252,20 +268,22 @@ Index read_message(ByteWindow& file, MessageStart start, VisitMap visit) {
   return signature.back() == 1 ? read_edition_1(file, start, visit) : Edition2Walk{file, start}.run(visit);
 }
 
-bool find_message(ByteWindow& file, Index& begin) {
+Next find_message(ByteWindow& file, Index& begin) {
   constexpr Index kStepBytes = 256;
   Gap gap;
   for (Index at = begin;; at += kStepBytes) {
     const std::string_view bytes = file.at(at, kStepBytes + kSignatureBytes);
     if (const auto found = find_signature(bytes)) {
       gap.add(bytes.substr(0, *found));
+      if (gap.holds_remains()) Gap::refuse();
       begin = at + *found;
-      return true;
+      return Next::message;
     }
     gap.add(bytes);
     if (std::ssize(bytes) == kStepBytes + kSignatureBytes) continue;
     if (ends_within_signature(bytes)) throw DamagedBytes{"the file is truncated within it"};
-    return false;
+    if (gap.holds_remains() && gap.begins_like_a_message()) Gap::refuse();
+    return gap.holds_remains() ? Next::leftovers : Next::end;
   }
 }
 

@@ -46,8 +46,14 @@ using VisitMap = FunctionRef<void(const Sections&)>;
 /// Visits each map of one message, and returns where the message ends.
 Index read_message(ByteWindow& file, MessageStart start, VisitMap visit);
 
-/// Moves `begin` to the next message, over any text or padding. False at the end of the file.
-bool find_message(ByteWindow& file, Index& begin);
+enum class Next {
+  message,
+  end,
+  leftovers,  ///< The file ends in the tail of some other message, as when it was written over a longer one.
+};
+
+/// Moves `begin` to the next message, over any text or padding.
+Next find_message(ByteWindow& file, Index& begin);
 
 /// Throws unless the map's bitmap and values can hold a grid of so many cells.
 void check_sizes(const Sections& sections, Index cells);

@@ -120,7 +120,10 @@ Parameter name_parameter(const Sections& sections, ParameterCodes codes) {
   if (parameter.name.empty() || parameter.name.find_first_of("/@=, ") != std::string::npos)
     parameter.name = parameter.numbers;
   parameter.units = message.text("units");
-  parameter.long_name = message.text("name");
+  // From the code table. The key "name" is often more exact, but its index alone takes 25 MiB.
+  parameter.long_name = message.text("parameterName");
+  if (parse_number(parameter.long_name) || parameter.long_name.starts_with("Reserved")) parameter.long_name.clear();
+  if (parameter.units.empty() && !parameter.long_name.empty()) parameter.units = message.text("parameterUnits");
   name_level(message, sections.edition, codes.level_type, parameter);
 
   std::vector<std::string> parts;

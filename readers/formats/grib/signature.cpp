@@ -17,7 +17,9 @@ std::optional<Index> find_signature(std::string_view bytes) {
 
 bool holds_messages(const Object& file, std::string_view head) {
   constexpr Index kLongestPreamble = 16 * kKiB;
+  constexpr std::string_view kHdf5 = "\x89HDF\r\n";
   if (find_signature(head) == 0) return true;
+  if (head.starts_with(kHdf5)) return false;
   std::string start(kLongestPreamble, '\0');
   if (is_gzip(head)) {
     GzipStream inside{file.size_bytes(), [&](Index offset, std::span<std::byte> out) { file.read(offset, out); }};
@@ -29,6 +31,7 @@ bool holds_messages(const Object& file, std::string_view head) {
   } else {
     start = file.read_some(0, kLongestPreamble);
   }
+  if (start.find(kHdf5) != std::string::npos) return false;  // After a user block.
   // An archive may hold other things too, and may have compressed some of its members.
   return !start.starts_with("PK\x03\x04") && !is_tar_archive(start) && find_signature(start).has_value();
 }
