@@ -57,7 +57,7 @@ def sliced(files: list[Arrays], seed: int) -> Iterator[Floats]:
 
 
 def paths_in(source: Path) -> list[Path]:
-    return [source] if source.suffix == ".zarr" else sorted(source.glob("*.nc"))
+    return [source] if source.suffix == ".zarr" else sorted([*source.glob("*.nc"), *source.glob("*.grib")])
 
 
 def in_dataloader(source: Path, open_arrays: Callable[[Path], Arrays]) -> Iterator[Any]:
@@ -126,6 +126,30 @@ def with_memmap(source: Path) -> Iterator[Any]:
             running.append((pool.submit(next, batches), batches))
 
 
+class Messages:
+    """One variable of a GRIB file whose messages go by step, then by variable. Their places are known beforehand."""
+
+    def __init__(self, path: Path, places: list[tuple[int, int]]) -> None:
+        self.file, self.places = os.open(path, os.O_RDONLY), places
+        self.shape = (len(places), 721, 1440)
+
+    def __getitem__(self, box: tuple[slice, ...]) -> Any:
+        import eccodes
+
+        patches = []
+        for offset, size in self.places[box[0]]:
+            handle = eccodes.codes_new_from_message(os.pread(self.file, size, offset))
+            patches.append(eccodes.codes_get_values(handle).reshape(self.shape[1:])[box[1:]])
+            eccodes.codes_release(handle)
+        return np.array(patches, np.float32)
+
+
+def with_eccodes(source: Path) -> Iterator[Any]:
+    places = json.loads((source / "places.json").read_text())
+    count = len(SCALES)
+    return in_dataloader(source, lambda path: [Messages(path, places[path.name][i::count]) for i in range(count)])
+
+
 def with_xarray(source: Path) -> Iterator[Any]:
     import dask.base
     import xarray
@@ -159,6 +183,7 @@ LOADERS = {
     "xarray": with_xarray,
     "netCDF4": with_netcdf4,
     "h5py": with_h5py,
+    "ecCodes": with_eccodes,
     "memmap": with_memmap,
     "zarr": with_zarr,
     "TensorStore": with_tensorstore,

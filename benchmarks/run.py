@@ -11,6 +11,7 @@ from pathlib import Path
 
 import workloads
 from beside_anemoi import anemoi
+from grib import grib
 from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range, write_zarr
 from learning import learning
 from many_chunks import many_chunks
@@ -180,6 +181,7 @@ TABLES = {
         storage,
         remote,
         many_chunks,
+        grib,
         scaling,
         serial,
         convert,

@@ -6,6 +6,10 @@ function(gridstream_test_settings target)
   get_property(includes GLOBAL PROPERTY GRIDSTREAM_INCLUDES)
   target_include_directories(${target} PRIVATE ${includes})
   target_link_libraries(${target} PRIVATE GTest::gtest netCDF::netcdf HDF5::HDF5 nlohmann_json::nlohmann_json)
+  if(GRIDSTREAM_HAS_GRIB)
+    target_link_libraries(${target} PRIVATE ecCodes::ecCodes PkgConfig::deflate)
+    target_compile_definitions(${target} PRIVATE GRIDSTREAM_HAS_GRIB)
+  endif()
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>) # Tests are run once, and built often.
 endfunction()
 

@@ -24,7 +24,7 @@ void catch_signals() {
 
 void print_overview(const std::vector<Command>& commands) {
   print(
-      "gridstream streams patches of NetCDF, HDF5 and Zarr files to training loops, within a memory budget.\n\n"
+      "gridstream streams patches of NetCDF, HDF5, Zarr and GRIB files to training loops, within a memory budget.\n\n"
       "Usage: gridstream COMMAND [SOURCE] [FLAGS]\n"
       "SOURCE is a job file (*.toml), or data files, globs, folders and Zarr stores.\n\nCommands:\n");
   for (const Command& command : commands) print_line("  {:<8} {}", command.name, command.summary);

@@ -26,6 +26,12 @@ endfunction()
 if(SKBUILD)
   install(TARGETS _core DESTINATION gridstream COMPONENT python)
   install(TARGETS gridstream_cli DESTINATION gridstream/bin COMPONENT python)
+  if(GRIDSTREAM_HAS_GRIB AND ecCodes_DEFINITIONS)
+    # auditwheel brings the library, and would leave its tables behind. Those of other formats than GRIB stay out.
+    file(REAL_PATH ${ecCodes_DEFINITIONS} tables)
+    install(DIRECTORY ${tables}/ DESTINATION gridstream/eccodes_definitions COMPONENT python
+            REGEX "/definitions/(bufr|budg|cdf|diag|grib3|gts|hdf5|metar|taf|tide|wrap)$" EXCLUDE)
+  endif()
 else()
   # With build/python on PYTHONPATH, the package works from the build tree.
   gridstream_python_package(_core ${PROJECT_BINARY_DIR}/python)

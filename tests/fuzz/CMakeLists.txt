@@ -5,7 +5,11 @@ target_link_libraries(gridstream_parsers PUBLIC gridstream_core gridstream_confi
                       gridstream_readers_codecs gridstream_readers_formats gridstream_readers_cf)
 
 add_custom_target(fuzzers)
-foreach(parser classic_header time_units chunk zarr_metadata shard_index)
+set(parsers classic_header time_units chunk zarr_metadata shard_index)
+if(GRIDSTREAM_HAS_GRIB)
+  list(APPEND parsers grib)
+endif()
+foreach(parser IN LISTS parsers)
   add_executable(fuzz_${parser} ${parser}.cpp)
   gridstream_settings(fuzz_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE gridstream_parsers nlohmann_json::nlohmann_json)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from grib_files import message
 from helpers import BUILD, ROOT, cli, run, weather
 from serving import serve_over_tls
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-# For the builds from a git URL. The wheel is the one that is optimised, and has CUDA.
+# For the builds from a git URL. The wheel is the one that is optimised, and has CUDA and GRIB.
 QUICK = [
     "-DGRIDSTREAM_CUDA=OFF",
+    "-DGRIDSTREAM_GRIB=OFF",
     "-DGRIDSTREAM_UNITY=ON",
     "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
     "-DCMAKE_CXX_COMPILER=clang++",
@@ -101,6 +103,18 @@ def read_over_tls(name):
         assert "certificate cannot be verified" in run(*command, env=bare, status=1).stderr
 
 
+def read_grib_by_the_wheels_tables(tables):
+    """The system has tables too, so a name that only the wheel's copy holds shows which are read."""
+    names = tables / "grib2/cfVarName.def"
+    names.write_text(names.read_text().replace("'t2m'", "'from_the_wheel'"))
+    Path("a.grib2").write_bytes(message(shortName="2t"))
+    script = "import gridstream; print(gridstream.open('a.grib2').reader().channels)"
+    for number, command in enumerate(
+        (["clean/bin/gridstream", "inspect", "a.grib2"], ["clean/bin/python", "-c", script])
+    ):
+        assert "from_the_wheel" in run(*command, env={**CLEAN, "GRIDSTREAM_CACHE": f"cache{number}"}).stdout
+
+
 def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
     run(ROOT / "dev", "wheel", Path.cwd() / "dist", env=CLEAN)
     loaded = install_and_use(*Path("dist").glob("*manylinux*.whl"))
@@ -109,6 +123,8 @@ def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
     assert all("gridstream.libs" in path for path in ours)
     (program,) = Path("clean/lib").glob("*/site-packages/gridstream/bin/gridstream")
     assert "gridstream.libs/libhdf5" in run("ldd", program).stdout
+
+    read_grib_by_the_wheels_tables(program.parents[1] / "eccodes_definitions")
 
     run("clean/bin/pip", "install", "h5py", "netCDF4", env=CLEAN)
     weather().to_netcdf("a.nc", encoding={"sst": {"zlib": True}})
@@ -120,3 +136,5 @@ def test_a_wheel_is_self_contained_and_works_beside_h5py_and_netcdf4():
 def test_pip_installs_from_a_git_url(repository):
     loaded = install_and_use(f"git+{repository}", f"--config-settings=cmake.args={';'.join(QUICK)}")
     assert any("site-packages/gridstream/_core" in path for path in loaded)
+    Path("a.grib2").write_bytes(message())
+    assert "built without ecCodes" in run("clean/bin/gridstream", "inspect", "a.grib2", env=CLEAN, status=1).stderr

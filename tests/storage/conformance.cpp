@@ -33,14 +33,15 @@ Source source_at(const std::string& location) {
   Reporter quiet{Hooks{}};
   const auto file = find_source(Location::of(location), quiet);
   const auto container = open_container(*file);
-  const Array& array = *container->find("v");
+  const Array& array = *std::find_if(container->arrays().begin(), container->arrays().end(),
+                                     [](const Array& one) { return variable_name(one) == "v"; });
   auto layout = std::make_shared<Layout>(array.layout);
   layout->scheme = load_scheme(layout->scheme->save());
   layout->time_axis = 0;
   layout->y_axis = 1;
   layout->x_axis = 2;
   if (layout->chunk.empty()) cut_into_bands(*layout);
-  return {file, layout, array.offset};
+  return {.file = file, .layout = layout, .offset = array.offset, .maps = array.maps};
 }
 
 std::vector<std::byte> whole_chunk(ChunkReader& reader, const Source& source, const Position& chunk) {

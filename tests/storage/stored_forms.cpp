@@ -1,4 +1,7 @@
-
+#ifdef GRIDSTREAM_HAS_GRIB
+#include <eccodes.h>
+#include <libdeflate.h>
+#endif
 
 #include "core/json.hpp"
 #include "tests/storage/conformance.hpp"
@@ -43,6 +46,39 @@ void write_cache(const std::string& path) {
   convert(parse_job("[field.data]\nfiles = '.source.nc'"), path, {.tile = {{4, 4}}}, quiet);
 }
 
+#ifdef GRIDSTREAM_HAS_GRIB
+std::string grib_messages(const char* sample, const std::string& packing) {
+  std::string messages;
+  const Index cells = kFormShape[1] * kFormShape[2];
+  for (Index step = 0; step < kFormShape[0]; ++step) {
+    const std::unique_ptr<codes_handle, decltype(&codes_handle_delete)> handle{
+        codes_grib_handle_new_from_samples(nullptr, sample), codes_handle_delete};
+    const std::initializer_list<std::pair<const char*, long>> keys{{"paramId", 132},
+                                                                   {"Nj", kFormShape[1]},
+                                                                   {"Ni", kFormShape[2]},
+                                                                   {"dataDate", 20000101 + step},
+                                                                   {"bitsPerValue", 16}};
+    for (const auto& [key, value] : keys) EXPECT_EQ(codes_set_long(handle.get(), key, value), 0) << key;
+    const Numbers values = ramp(cells, static_cast<double>(step * cells));
+    EXPECT_EQ(codes_set_double_array(handle.get(), "values", values.data(), values.size()), 0);
+    std::size_t size = packing.size();
+    EXPECT_EQ(codes_set_string(handle.get(), "packingType", packing.c_str(), &size), 0);
+    const void* bytes = nullptr;
+    EXPECT_EQ(codes_get_message(handle.get(), &bytes, &size), 0);
+    messages.append(static_cast<const char*>(bytes), size);
+  }
+  return messages;
+}
+
+std::string under_gzip(const std::string& bytes) {
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor{
+      libdeflate_alloc_compressor(1), libdeflate_free_compressor};
+  std::string packed(libdeflate_gzip_compress_bound(compressor.get(), bytes.size()), '\0');
+  packed.resize(libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.data(), packed.size()));
+  return packed;
+}
+#endif
+
 }  // namespace
 
 const std::vector<StoredForm>& stored_forms() {
@@ -65,6 +101,16 @@ const std::vector<StoredForm>& stored_forms() {
        }},
       {"zarr", "parallel", write_plain_zarr},
       {"cache", "parallel", write_cache},
+#ifdef GRIDSTREAM_HAS_GRIB
+      {"grib1_by_rows", "parallel",
+       [](Path path) { write_text(path, grib_messages("regular_ll_sfc_grib1", "grid_simple")); }},
+      {"grib2_ccsds", "parallel",
+       [](Path path) { write_text(path, grib_messages("regular_ll_sfc_grib2", "grid_ccsds")); }},
+      {"grib2_by_eccodes", "parallel",
+       [](Path path) { write_text(path, grib_messages("regular_ll_sfc_grib2", "grid_ieee")); }},
+      {"grib2_gzip", "parallel",
+       [](Path path) { write_text(path, under_gzip(grib_messages("regular_ll_sfc_grib2", "grid_simple"))); }},
+#endif
   };
   return forms;
 }

@@ -1,4 +1,4 @@
-"""Streams patches of NetCDF, HDF5 and Zarr files to training loops, within a memory budget.
+"""Streams patches of NetCDF, HDF5, Zarr and GRIB files to training loops, within a memory budget.
 
 Start with `open`. For PyTorch, see `gridstream.torch` and `gridstream.lightning`.
 """
