@@ -116,6 +116,7 @@ def remote(bench: Bench) -> None:
     paths, cache = sorted(files.glob("*.nc"))[:FILES], bench.folder / "long-cache.zarr"
     if not cache.exists():
         call(BUILD / "gridstream", "convert", *paths, "-o", cache)
+    seconds = 2 * bench.seconds
     command = [str(BUILD / "tests/gridstream_serve"), str(bench.folder)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdin
@@ -131,12 +132,12 @@ def remote(bench: Bench) -> None:
         }
         print_head(f"Over HTTP, {DELAY_MS} ms a request.", "Source", "Loader", "Samples/s", "Ratio", "Spread")
         for title, (urls, flags, peers) in cases.items():
-            work = [*urls, *flags, "--steps", 2, "--memory", "512MiB", "--device", "cpu", "--seconds", bench.seconds]
+            work = [*urls, *flags, "--steps", 2, "--memory", "512MiB", "--device", "cpu", "--seconds", seconds]
             runs: dict[str, Callable[[], Result]] = {
                 "gridstream": partial(call_json, BUILD / "gridstream", "bench", *work, "--json")
             }
             for peer in peers:
-                runs[peer] = partial(call_json, sys.executable, __file__, peer, ",".join(urls), bench.seconds)
+                runs[peer] = partial(call_json, sys.executable, __file__, peer, ",".join(urls), seconds)
             results = bench.interleave(runs)
             best = max(median(results[peer]) for peer in peers)
             for loader, measured in results.items():

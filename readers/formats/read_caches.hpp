@@ -34,13 +34,15 @@ class ReadCaches {
   Cache& of() {
     const std::scoped_lock lock{mutex_};
     std::shared_ptr<void>& cache = by_type_[typeid(Cache)];
-    if (!cache) cache = std::make_shared<Cache>(index_bytes_ / kFormatsWithAddresses);
+    if (!cache) cache = std::make_shared<Cache>(std::max(index_bytes_ / kFormatsWithAddresses, kLeastAddressBytes));
     return *static_cast<Cache*>(cache.get());
   }
 
  private:
   static constexpr Index kOpenFiles = 48;
   static constexpr Index kFormatsWithAddresses = 2;
+  /// So little is among the program's own memory. An address that does not fit is learnt again, under HDF5's lock.
+  static constexpr Index kLeastAddressBytes = 2 * kMiB;
 
   Index index_bytes_;
   std::mutex mutex_;

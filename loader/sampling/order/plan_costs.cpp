@@ -29,6 +29,12 @@ Index to_bytes(double bytes) { return static_cast<Index>(std::min(bytes, static_
 /// The share of reads that find nothing, where `in_use` bytes are drawn from at random and `room` are held.
 double miss_rate(double in_use, double room) { return in_use > room ? 1 - room / in_use : 0; }
 
+/// For each sample, at a delay of 30 ms: requests for cutouts go 128 at a time, and those for pieces about 16.
+double seconds_with_requests(const ShufflePlan& plan) {
+  constexpr double kDelay = 0.03;
+  return plan.seconds + plan.reading.requests * kDelay / (plan.holding == Holding::cutouts ? 128 : 16);
+}
+
 /// Staggered blocks are half used up on average. One more is on its way in, and a batch on its way out.
 Index cutouts_in_use(Index block_samples, Index lanes, Index batch) {
   return saturating_mul(block_samples, lanes + 2) / 2 + batch;
@@ -141,6 +147,12 @@ ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
     chosen.reach = 1;
     chosen.little_reuse = true;
   }
+  const Method method = chosen.shuffle.method;
+  if (chosen.holding == Holding::pieces && !chosen.all_fits && (method == Method::block || method == Method::stagger)) {
+    const Triple block = split_.sampler.order_plan(chosen.shuffle).block;
+    const ShufflePlan fetched = plan(chosen.shuffle, Holding::cutouts, reads(Holding::cutouts).of_block(block));
+    if (seconds_with_requests(fetched) < seconds_with_requests(chosen)) chosen = fetched;
+  }
   if (chosen.holding != Holding::cutouts) return chosen;
   const Index room = chosen.room_bytes;
   chosen.fetch_bytes = std::min(
@@ -185,7 +197,10 @@ ShufflePlan PlanCosts::plan(const Shuffle& shuffle, Holding holding, const Block
   Index shared_samples = room_.ranks.count > 1 ? mixed_samples : 0;
   if (shuffle.method == Method::stagger) shared_samples = 2 * mixed_samples;
   if (holding == Holding::cutouts) {
-    const Index in_use = std::min(cutouts_in_use(block_samples, mix, room_.ranks.batch), share() + block_samples);
+    // A group of blocks comes in all at once.
+    const Index at_most = shuffle.method == Method::block ? mixed_samples + room_.ranks.batch
+                                                          : cutouts_in_use(block_samples, mix, room_.ranks.batch);
+    const Index in_use = std::min(at_most, share() + block_samples);
     working = static_cast<double>(in_use) * static_cast<double>(cutout_bytes_);
     plan.working_bytes = to_bytes(working);
     // Where the blocks do not fit, any samples within a shorter reach do.
