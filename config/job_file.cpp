@@ -233,6 +233,7 @@ Job parse_job(std::string_view toml, const std::filesystem::path& file) {
       {"memory", [&](Entry e) { job.memory = read_memory(e); }},
       {"disk", [&](Entry e) { job.disk = read_disk(e); }},
       {"patch", [&](Entry e) { job.patch = read_patch(e); }},
+      {"slice", [&](Entry e) { job.slice = e.parse(parse_slice); }},
       {"field", [&](Entry e) { job.fields = read_fields(e); }},
       {"split",
        [&](Entry e) {

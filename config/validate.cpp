@@ -47,6 +47,12 @@ class Validator {
       if (size != Patch::kFull) within("patch.size", size, 1, kMaxCount);
     }
     for (const Index cells : job_.patch.align) within("patch.align", cells, 1, 1 << 16);
+    const SampleSlice& slice = job_.slice;
+    within("slice", slice.count, 1, kMaxCount);
+    require(slice.number >= 0 && slice.number < slice.count, "slice",
+            fmt::format("there is no slice {} of {}; count them from 0", slice.number, slice.count));
+    require(!slice.across || (*slice.across >= 1 && slice.count % *slice.across == 0), "slice",
+            "the number of those that lie side by side must divide their count");
     require(!job_.fields.empty(), "field", "the job has no field; add one such as [field.data] with files = \"*.nc\"");
     check_names("field", names_of(job_.fields));
     check_names("split", names_of(job_.splits));

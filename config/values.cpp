@@ -164,6 +164,18 @@ std::string format_grid_use(GridUse use) { return grid_use_names()[static_cast<i
 
 RunChoice parse_run_choice(std::string_view text) { return parse_choice<RunChoice>(text, {"none", "latest"}); }
 
+SampleSlice parse_slice(std::string_view text) {
+  const auto slash = std::min(text.find('/'), text.size());
+  const auto number = parse_integer(trim(text.substr(0, slash)));
+  const std::string rest = lower(trim(text.substr(std::min(slash + 1, text.size()))));
+  const auto counts = integers(split(rest, "x"));
+  if (!number || counts.empty() || counts.size() > 2 || counts.front() < 1 || counts.back() < 1 ||
+      !is_digit(rest.back()))
+    reject(text, "a slice", "0/4 (the first of four) or 3/2x2 (the last of two rows of two)");
+  if (counts.size() == 1) return {*number, counts[0]};
+  return {*number, saturating_mul(counts[0], counts[1]), counts[1]};
+}
+
 Shuffle parse_shuffle(std::string_view text) {
   const auto colon = std::min(text.find(':'), text.size());
   Shuffle shuffle{.method = parse_choice<Shuffle::Method>(text.substr(0, colon), shuffle_names())};

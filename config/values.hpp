@@ -32,6 +32,9 @@ inline bool is_in_steps(const TimeOffset& offset) { return std::holds_alternativ
 Index amount_of(const TimeOffset& offset);
 TimeOffset with_amount(const TimeOffset& unit, Index amount);
 
+/// "1/4", or "1/2x2" for slices in two rows of two.
+SampleSlice parse_slice(std::string_view text);
+
 /// "128x128", "128" or "full".
 std::array<Index, 2> parse_patch_size(std::string_view text);
 

@@ -174,6 +174,13 @@ Json describe_split(const OpenedJob& opened, const Plan& plan, const SplitPlan& 
               {"samples_per_epoch", sampler.samples()},
               {"batches_per_epoch", sampler.is_tiled() ? ceil_div(batches, world) : batches / world},
               {"slot_bytes", split.slot_bytes}};
+  if (const PatchSlice& slice = split.slice; slice.count() > 1) {
+    const auto numbers = [](const Window& cells) { return Json{cells.row, cells.column, cells.rows, cells.columns}; };
+    report["slice"] = {{"number", slice.number()},
+                       {"count", slice.count()},
+                       {"cells", numbers(slice.cells(slice.number()))},
+                       {"counted", numbers(slice.counted(slice.number()))}};
+  }
   describe_shuffle(report, plan, split, world, reporter);
   for (std::size_t i = 0; i < opened.fields().size(); ++i) {
     const FieldData& field = opened.fields()[i];

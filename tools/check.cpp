@@ -11,6 +11,12 @@ void print_split(const Json& split, Index world) {
   print_line("  epoch     {} samples: {} anchors x {} {} of {} in {} cells", plain(split["samples_per_epoch"]),
              plain(split["anchors"]), plain(split["per_step"]), split["order"] == "tiles" ? "tiles" : "random patches",
              plain(split["patch"], " x "), plain(split["region"], " x "));
+  if (split.contains("slice")) {
+    const Json& cells = split["slice"]["cells"];
+    print_line("  slice     {} of {}: {} x {} cells from row {}, column {} of each patch",
+               plain(split["slice"]["number"]), plain(split["slice"]["count"]), plain(cells[2]), plain(cells[3]),
+               plain(cells[0]), plain(cells[1]));
+  }
   print_line("  batches   {}{}", plain(split["batches_per_epoch"]),
              world > 1 ? fmt::format(" for each of {} ranks", world) : "");
   print_line("  shuffle   {}{}", plain(split["shuffle"]), holding_in_words(split));

@@ -160,6 +160,8 @@ Flags sampling_flags(Flags own) {
                     {"epoch", "N", "the epoch to start at (default: 0)"},
                     {"rank", "N", "this process's number (default: 0)"},
                     {"world", "N", "the number of processes (default: 1)"},
+                    {"slice", "N/COUNT",
+                     "only this window of each patch: 0/4 or 0/2x2; --rank and --world then count groups of COUNT"},
                 });
 }
 
@@ -180,6 +182,7 @@ Job job_from(const Arguments& arguments) {
     if (job.disk.size_bytes == 0) throw UsageError{"--disk-folder needs --disk SIZE, which turns the disk pool on"};
     job.disk.folder = std::filesystem::absolute(expand_home(arguments.required("disk-folder")));
   }
+  arguments.parse_into(job.slice, "slice", parse_slice);
   arguments.parse_into(job.patch.size, "patch", parse_patch_size);
   arguments.parse_into(job.patch.align, "align", parse_alignment);
   Split& split = job.splits[find_split(job, split_from(arguments, job))];

@@ -83,6 +83,7 @@ void bind_job(nb::module_& module) {
       .def_rw("device", &Job::device)
       .def_rw("threads", &Job::threads)
       .def("set_patch", [](Job& self, std::string_view size) { self.patch.size = parse_patch_size(size); })
+      .def("set_slice", [](Job& self, std::string_view text) { self.slice = parse_slice(text); })
       .def("set_disk", [](Job& self, std::string_view size) { self.disk.size_bytes = parse_size(size); })
       .def("set_disk_folder", [](Job& self, const std::filesystem::path& folder) { self.disk.folder = folder; })
       .def("set_memory", [](Job& self, std::string_view size) { self.memory.host_bytes = parse_size(size); });
@@ -235,6 +236,11 @@ void bind_dataset(nb::module_& module) {
            })
       .def("has_positions", [](const Dataset& self,
                                const std::string& field) { return !grid_in_batches(self, field).latitudes.empty(); })
+      .def("slice",
+           [](const Dataset& self) {
+             const SampleSlice& slice = Dataset::Impl::of(self).opened().job().slice;
+             return std::pair{slice.number, slice.count};
+           })
       .def("computed", computed)
       .def("climatology", &Dataset::climatology, WithoutGil())
       .def("reader", &Dataset::reader, WithoutGil())

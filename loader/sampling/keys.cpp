@@ -66,7 +66,7 @@ Pick pick_at(const SplitPlan& split, const Key& key) {
   const Range rows = tile_core_at(y, *row);
   const Range columns = tile_core_at(x, *column);
   if (rows.size() > 0 && columns.size() > 0) pick.core = {rows.begin, columns.begin, rows.size(), columns.size()};
-  return pick;
+  return split.slice.to_slice(pick);
 }
 
 }  // namespace gridstream

@@ -8,7 +8,7 @@ namespace gridstream {
 /// A sample as the sampler picks it. Its Key says the same in terms of the whole series and grid.
 struct Pick {
   Index anchor = 0;
-  Index row = 0;  ///< In the view.
+  Index row = 0;  ///< In the view. With a slice, the stream moves them to its first cell; see PatchSlice.
   Index column = 0;
   Window core;
   double probability = 0;

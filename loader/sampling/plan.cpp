@@ -114,7 +114,9 @@ SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& r
   View view = view_of(opened, split);
   const PatchShape patch = fit_patches(opened, split, view, reporter);
   Selection selection = select(opened, split, std::move(view), reporter);
-  std::vector<Footprint> footprints = make_footprints(opened, selection, patch);
+  const PatchSlice slice{opened, selection.view, patch};
+  const Window taken = slice.cells(slice.number());
+  std::vector<Footprint> footprints = make_footprints(opened, selection, {taken.rows, taken.columns, patch.align});
   Anchors anchors{opened, split, footprints, reporter};
   // A job uses few of a forecast's leads, and its statistics are to be of those.
   for (Index field = 0; field < std::ssize(footprints); ++field) {
@@ -123,7 +125,7 @@ SplitPlan place_samples(const OpenedJob& opened, const Split& split, Reporter& r
   Sampler sampler{opened, split, selection.view, patch, anchors.count()};
   if (split.weight == Split::Weight::area)
     row_areas(opened, *opened.grid_field().series.grid, selection.view, key_of(split, "weight"));
-  return {&split, std::move(selection.view), std::move(footprints), std::move(anchors), std::move(sampler)};
+  return {&split, std::move(selection.view), std::move(footprints), std::move(anchors), std::move(sampler), slice};
 }
 
 void plan_shuffles(Plan& plan, Reporter& reporter) {

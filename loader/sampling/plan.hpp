@@ -3,6 +3,7 @@
 #include "loader/engine/memory_plan.hpp"
 #include "loader/sampling/fields/field_layout.hpp"
 #include "loader/sampling/order/shuffle_plan.hpp"
+#include "loader/sampling/patch_slice.hpp"
 
 namespace gridstream {
 
@@ -13,6 +14,7 @@ struct SplitPlan {
   std::vector<Footprint> footprints;  ///< For each field.
   Anchors anchors;
   Sampler sampler;
+  PatchSlice slice;
   std::vector<FieldLayout> fields;
   Index slot_bytes = 0;     ///< On the host, for whichever device needs more.
   ShufflePlan shuffle;      ///< For one rank.

@@ -83,7 +83,8 @@ void BatchAssembler::describe(Index index) {
   const View& view = plan_.view;
   for (Index sample = 0; sample < std::ssize(slot.picks); ++sample) {
     const Pick& pick = slot.picks[sample];
-    slot.samples[sample] = {{plan_.anchors.anchor_step(pick.anchor), view.y.key(pick.row), view.x.key(pick.column)},
+    const Pick whole = plan_.slice.to_patch(pick);
+    slot.samples[sample] = {{plan_.anchors.anchor_step(pick.anchor), view.y.key(whole.row), view.x.key(whole.column)},
                             pick.padding ? Window{} : pick.core,
                             pick.probability,
                             pick.padding};

@@ -53,7 +53,9 @@ std::vector<std::uint8_t> core_mask_of(const PickedSamples& samples, const Split
   const Index spacing = layout.spacing * format.mean_side;  // A mean counts where its first cell does.
   std::vector<std::uint8_t> mask(std::ssize(samples.picks) * format.cells());
   for (Index sample = 0; sample < std::ssize(samples.picks); ++sample) {
-    const Window core = split.footprints[field].core(samples.picks[sample]);
+    Pick pick = samples.picks[sample];
+    pick.core = split.slice.share_of(pick.core);
+    const Window core = split.footprints[field].core(pick);
     const auto counts = [&](Index row, Index column) -> std::uint8_t {
       return row >= core.row && row - core.row < core.rows && column >= core.column &&
                      column - core.column < core.columns

@@ -25,7 +25,8 @@ void Picker::pick(const SplitPlan& split, const ShufflePlan& shuffle, const Weig
   for (Index sample = 0; sample < std::ssize(picks); ++sample) {
     const auto position = request.schedule->position(request.rank, request.batch, sample);
     Pick& pick = picks[sample];
-    pick = sampler.pick(*order_, request.epoch, position.value_or(sampler.samples() - 1), weights, table_);
+    pick = split.slice.to_slice(
+        sampler.pick(*order_, request.epoch, position.value_or(sampler.samples() - 1), weights, table_));
     if (!position) pick.padding = true;
     if (shuffle.all_fits) pick.anchors_nearby = {0, split.anchors.count()};
   }

@@ -193,7 +193,10 @@ Identity identity_of(const OpenedJob& opened, const Plan& plan, const SplitPlan&
   }
   if (!split.given.empty()) {
     Digest digest;
-    for (const Pick& pick : split.given) digest.add(pick.anchor).add(pick.row).add(pick.column);
+    for (const Pick& given : split.given) {
+      const Pick pick = split.slice.to_patch(given);
+      digest.add(pick.anchor).add(pick.row).add(pick.column);
+    }
     identity.emplace_back("keys", fmt::format("{} given, {}", split.given.size(), digest.hex()));
   }
   const StatisticsOptions& statistics = opened.job().statistics;

@@ -51,6 +51,9 @@ def test_variables_go_by_name_and_members_are_a_dimension():
     np.testing.assert_array_equal(chosen.numpy()[0, 0, :, 0], values[3, [1, 0], 1])
     assert chosen.units == ["", "K"]
 
+    found = gridstream.open("a.zarr", samples=["member"], shuffle="none", batch=20).stream()
+    np.testing.assert_array_equal(next(iter(found))["data"].numpy().reshape(10, 2, 3, 48), values.swapaxes(1, 2))
+
 
 def test_no_sample_has_a_missing_date():
     values, _, _ = write_dataset(missing=[4, 8])

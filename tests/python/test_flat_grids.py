@@ -6,7 +6,7 @@ import xarray
 from scipy.spatial import SphericalVoronoi
 
 import gridstream
-from helpers import cli, cli_json
+from helpers import cli, cli_json, weather
 
 REGION = {"lat": [-20, 55], "lon": [300, 40]}
 
@@ -197,6 +197,14 @@ def test_a_region_holds_just_its_cells_and_a_patch_is_a_run_of_them(options, sou
                 own = cells[list(cells).index(first) :][:30:stride]
                 np.testing.assert_array_equal(batch["data"].numpy()[sample, 0], maps_of(source)[step][..., own])
                 np.testing.assert_array_equal(batch["data"].x[sample], source.lon[own])
+
+
+def test_another_grid_is_interpolated_onto_the_cells_of_a_region(source):
+    weather().to_netcdf("grid.nc")
+    fields = {"data": {"files": "a.nc"}, "other": {"files": "grid.nc", "vars": ["height"], "grid": "bilinear"}}
+    field = first_batch({"field": fields, "split": {"train": {"region": {"lat": [0, 60], "lon": [20, 90]}}}})["other"]
+    places = {"lat": xarray.DataArray(field.y[0]), "lon": xarray.DataArray(field.x[0])}
+    np.testing.assert_allclose(field.numpy()[0].ravel(), weather().height.interp(places), atol=1e-4)
 
 
 def test_points_and_xarray_have_the_positions_of_their_cells(source):

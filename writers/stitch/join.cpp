@@ -85,6 +85,24 @@ class Joiner {
     return found == last ? nullptr : found->second;
   }
 
+  /// Cuts some cells of a tile, from its `first_cell` on, into runs that lie in one slice each.
+  void for_each_slice_under(Index first_cell, std::span<float> cells,
+                            FunctionRef<void(Index slice, Index first_in_slice, std::span<float> some)> visit) const {
+    const PatchSlice& slices = plan_.split.slice;
+    if (slices.count() == 1) return visit(0, first_cell, cells);
+    const Index columns = plan_.split.sampler.x().patch;
+    for (Index done = 0; done < std::ssize(cells);) {
+      const Index row = (first_cell + done) / columns;
+      const Index column = (first_cell + done) % columns;
+      const Index slice = slices.slice_at(row, column);
+      const Window own = slices.cells(slice);
+      const Window counted = slices.counted(slice);
+      const Index count = std::min(counted.column + counted.columns - column, std::ssize(cells) - done);
+      visit(slice, (row - own.row) * own.columns + column - own.column, cells.subspan(done, count));
+      done += count;
+    }
+  }
+
   /// `map` counts those of a variable, in the order [anchors as in the table, members, leads, its channels].
   void join_map(Index map, Range channels, Range rows, std::span<float> out) const {
     const Index leads = std::ssize(plan_.leads());
@@ -94,8 +112,10 @@ class Joiner {
     const Index anchor = table_.anchors[map / channels.size() / leads / plan_.members()];
     if (anchor < 0) return std::fill(out.begin(), out.end(), missing_cell());
     const auto read = [&](Index tile, Index first_cell, std::span<float> cells) {
-      const TileFile::Frame frame{anchor, plan_.frame(tile, member, lead)};
-      holder_of(frame)->read(frame, channel, first_cell, cells);
+      for_each_slice_under(first_cell, cells, [&](Index slice, Index first_in_slice, std::span<float> some) {
+        const TileFile::Frame frame{anchor, plan_.frame(tile, slice, member, lead)};
+        holder_of(frame)->read(frame, channel, first_in_slice, some);
+      });
     };
     plan_.grid.join(read, plan_.options.blend ? TileGrid::Halos::blend : TileGrid::Halos::crop, rows, out);
   }

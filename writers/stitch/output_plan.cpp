@@ -69,6 +69,8 @@ std::string OutputPlan::describe(const TileFile::Frame& frame) const {
   std::string text = fmt::format("step {}", split.anchors.anchor_step(frame.anchor));
   const Index count = std::ssize(leads());
   if (count > 1) text += ", lead " + format_time_offset(leads()[frame.number % count]);
+  if (const Index slices = split.slice.count(); slices > 1)
+    text += fmt::format(", slice {}", frame.number / count / members() % slices);
   if (options.members) text += fmt::format(", member {}", frame.number / count % members());
   return text;
 }

@@ -22,10 +22,16 @@ struct OutputPlan {
   }
   [[nodiscard]] Index members() const { return options.members.value_or(1); }
 
+  /// Of one map of a frame: a tile's, or those of a slice of it.
+  [[nodiscard]] Index frame_cells() const {
+    const Window slice = split.slice.cells(0);
+    return split.slice.count() == 1 ? grid.tile_cells() : slice.rows * slice.columns;
+  }
+
   /// Frames are numbered within an anchor, as in TileFile.
-  [[nodiscard]] Index frames() const { return grid.tiles() * members() * std::ssize(leads()); }
-  [[nodiscard]] Index frame(Index tile, Index member, Index lead) const {
-    return (tile * members() + member) * std::ssize(leads()) + lead;
+  [[nodiscard]] Index frames() const { return grid.tiles() * split.slice.count() * members() * std::ssize(leads()); }
+  [[nodiscard]] Index frame(Index tile, Index slice, Index member, Index lead) const {
+    return ((tile * split.slice.count() + slice) * members() + member) * std::ssize(leads()) + lead;
   }
   [[nodiscard]] std::string describe(const TileFile::Frame& frame) const;
 

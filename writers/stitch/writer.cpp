@@ -32,6 +32,7 @@ Index signature_of(const OutputPlan& output, const Plan& plan) {
   Digest digest;
   for (const auto& entry : identity_of(output.opened, plan, output.split)) digest.add(entry.second);
   for (const TimeOffset& lead : output.options.leads) digest.add(format_time_offset(lead));
+  if (output.split.slice.count() > 1) digest.add(output.split.slice.across());
   const TileGrid& grid = output.grid;
   return digest.add(output.field).add(output.frames()).add(grid.rows().begin).add(grid.columns().begin).value();
 }
@@ -76,7 +77,7 @@ class Writer::Impl {
       MapPlace place = given.series(item, channels);
       if (tiles[place.sample].empty()) return;
       auto transform = options_.physical ? std::nullopt : std::optional{given.transform_of(place)};
-      std::vector<float> map(plan_->grid.tile_cells());
+      std::vector<float> map(plan_->frame_cells());
       for (; place.time < leads.size(); ++place.time) {
         const Index lead = leads.begin + place.time;
         given.layout().load(values, place, map);
@@ -84,19 +85,19 @@ class Writer::Impl {
         if (transform) transform->undo_next(time, map);
         if (options_.restore_missing) restore_missing(maps, {samples, place.sample, place.channel}, lead, map);
         for (const Index tile : tiles[place.sample]) {
-          const Index frame = plan_->frame(tile, members.begin + place.member, lead);
+          const Index frame = plan_->frame(tile, slice().number, members.begin + place.member, lead);
           tiles_->put({samples.picks[place.sample].anchor, frame}, place.channel, map);
         }
       }
     };
     // Beside what the transform holds, the source under the values.
-    const Index bytes = ChannelTransform::working_bytes(maps) + plan_->grid.tile_cells() * size_bytes(DType::float32);
+    const Index bytes = ChannelTransform::working_bytes(maps) + plan_->frame_cells() * size_bytes(DType::float32);
     const ThreadLease lease = lease_writing_threads(engine_, path_, bytes, engine_.threads());
     engine_.run(std::ssize(samples.picks) * members.size() * channels, lease.threads, write_series);
     for (std::size_t sample = 0; sample < tiles.size(); ++sample) {
       for (const Index tile : tiles[sample]) mark(samples.picks[sample].anchor, tile, members, leads);
     }
-    ranks_.insert(set.rank);
+    ranks_.insert(rank_of(set));
   }
 
   bool publish() {
@@ -121,6 +122,14 @@ class Writer::Impl {
   }
 
  private:
+  [[nodiscard]] const SampleSlice& slice() const { return opened_.job().slice; }
+
+  /// Each slice of each of a stream's ranks is written by a process of its own.
+  [[nodiscard]] Index rank_of(const SampleSet& set) const {
+    return saturating_mul(set.rank, slice().count) + slice().number;
+  }
+  [[nodiscard]] Index world_of(const SampleSet& set) const { return saturating_mul(set.world, slice().count); }
+
   void require_open() const {
     if (is_closed_) fail(ErrorCode::misuse, "{}: is published already; make another writer", path_.string());
   }
@@ -129,7 +138,7 @@ class Writer::Impl {
   void begin(const SampleSet& set, const PickedSamples& samples) {
     const SplitPlan& split = dataset_->plan().splits[samples.split];
     const Sampler& sampler = split.sampler;
-    const Pick& first = samples.picks[0];
+    const Pick first = split.slice.to_patch(samples.picks[0]);
     const bool is_whole = sampler.y().choices() == 1 && sampler.x().choices() == 1;
     if (!sampler.is_tiled() && !is_whole && options_.leads.empty()) {
       fail(ErrorCode::misuse,
@@ -141,12 +150,11 @@ class Writer::Impl {
         sampler.is_tiled() && (options_.leads.empty() || first.padding || !TileGrid{sampler}.tiles_of(first).empty());
     const OutputPlan plan{opened_, split, field_, options_,
                           in_cells_of_field(are_tiles ? TileGrid{sampler} : TileGrid{sampler, first}, split)};
-    shape_ = {plan.frames(), plan.data().stored_channels(), plan.grid.tile_cells(),
-              signature_of(plan, dataset_->plan())};
-    world_ = set.world;
+    shape_ = {plan.frames(), plan.data().stored_channels(), plan.frame_cells(), signature_of(plan, dataset_->plan())};
+    world_ = world_of(set);
     if (world_ > 1) {
-      folder_.emplace(path_, options_.run, set.rank, world_);
-      file_.emplace(folder_->file_of(set.rank));
+      folder_.emplace(path_, options_.run, rank_of(set), world_);
+      file_.emplace(folder_->file_of(rank_of(set)));
     } else {
       file_.emplace(path_.string() + ".tiles");
       std::error_code ignored;
@@ -159,6 +167,11 @@ class Writer::Impl {
   [[nodiscard]] TileGrid in_cells_of_field(const TileGrid& grid, const SplitPlan& split) const {
     const Overlay* overlay = split.footprints[field_].own_grid();
     if (overlay == nullptr) return grid;
+    if (slice().count > 1) {
+      fail(ErrorCode::misuse,
+           "{}: field '{}' is on its own grid, where slices do not join up; write like a field on the job's grid",
+           path_.string(), opened_.fields()[field_].spec->name);
+    }
     if (const auto own = grid.on_own_grid(*overlay)) return *own;
     fail(ErrorCode::misuse,
          "{}: field '{}' is on its own grid, where tiles join up only if the grids nest and it has no margin; write "
@@ -173,9 +186,9 @@ class Writer::Impl {
       fail(ErrorCode::misuse, "{}: holds split '{}', and the batch is from '{}'; give each its own writer",
            path_.string(), plan_->split.spec->name, split.spec->name);
     }
-    if (world_ > 1 && set.world != world_) {
+    if (world_ > 1 && world_of(set) != world_) {
       fail(ErrorCode::misuse, "{}: is written by {}, and the batch is from a stream of {}; give each its own writer",
-           path_.string(), count_of(world_, "rank"), set.world);
+           path_.string(), count_of(world_, "rank"), world_of(set));
     }
   }
 
@@ -205,6 +218,10 @@ class Writer::Impl {
   void check_halo(const ValueLayout& layout) const {
     const Index left_out = std::max(layout.halo_rows, layout.halo_columns);
     if (left_out == 0) return;
+    if (slice().count > 1)
+      fail(ErrorCode::misuse,
+           "{}: the values lack {} on each side, so the slices would not meet; give all of each slice", path_.string(),
+           count_of(left_out, "cell"));
     const Split& split = *plan_->split.spec;
     if (plan_->grid.tiles() > 1 && left_out > plan_->grid.halo()) {
       fail(ErrorCode::misuse,
@@ -224,7 +241,7 @@ class Writer::Impl {
   std::vector<std::vector<Index>> make_room(const PickedSamples& samples) {
     std::vector<std::vector<Index>> tiles(samples.picks.size());
     for (std::size_t sample = 0; sample < tiles.size(); ++sample) {
-      const Pick& pick = samples.picks[sample];
+      const Pick pick = plan_->split.slice.to_patch(samples.picks[sample]);
       if (pick.padding) continue;
       tiles[sample] = plan_->grid.tiles_of(pick);
       if (tiles[sample].empty()) {
@@ -257,7 +274,8 @@ class Writer::Impl {
 
   void mark(Index anchor, Index tile, Range members, Range leads) {
     for (Index member = members.begin; member < members.end; ++member) {
-      for (Index lead = leads.begin; lead < leads.end; ++lead) tiles_->mark({anchor, plan_->frame(tile, member, lead)});
+      for (Index lead = leads.begin; lead < leads.end; ++lead)
+        tiles_->mark({anchor, plan_->frame(tile, slice().number, member, lead)});
     }
   }
 

@@ -12,7 +12,7 @@ from . import _core
 from ._batch import Batch, stream_handle
 from ._job import PathLike, Recipe, Source, recipe_of
 from ._offsets import written_offsets
-from ._ranks import name_of_run, rank_and_world, ranks_spawned_here
+from ._ranks import group_of_slice, name_of_run, ranks_spawned_here
 from ._reader import Reader
 from ._samples import key_array, sample_set
 from ._statistics import ChannelStatistics, Climatology, channel_statistics
@@ -56,7 +56,8 @@ class Dataset:
     ) -> Stream:
         """Computes or loads the statistics that the job needs, and allocates a ring. Default: the first split.
 
-        Rank and world are those of `torch.distributed`, if it is initialised. `world=1` gives all samples.
+        Rank and world are those of `torch.distributed`, if it is initialised. `world=1` gives all samples. With a
+        `slice`, they count the groups of processes that share a sample: by default, neighbouring ranks.
 
         With `keys`, every epoch is those samples in that order. The last batches are filled up with `padding`.
 
@@ -65,7 +66,7 @@ class Dataset:
         consumer names to DLPack, and on those given to `Batch.use_on`. That does not hold for JAX.
         """
         if world is None and rank is None:
-            rank, world = rank_and_world()
+            rank, world = group_of_slice(*self._core.slice())
         elif world is None or (rank is None and world != 1):
             raise JobError("stream: give both rank and world, or neither")
         handle = 0 if cuda_stream is None else stream_handle(cuda_stream)
@@ -217,10 +218,12 @@ class Dataset:
 def open(source: Source, **options: Any) -> Dataset:
     """Opens a job, reading metadata only. `source` is one of:
 
-    - A job file, "job.toml". The options seed, batch, device, threads, memory and patch (its size) override it.
+    - A job file, "job.toml". The options seed, batch, device, threads, memory, patch (its size) and slice override it.
     - A dict with the keys of a job file.
     - Data: a file, glob, folder or Zarr store, or a list of them. The job then has one field, "data", and one split,
       "train". The options are the keys of a job, a field and a split, and also `steps=N` and `normalise=True`.
+
+    `slice=(1, 4)` or `slice=(1, (2, 2))` takes the second of four windows of each patch.
     """
     data = Dataset(recipe_of(source, options))
     _ = data._core  # What is wrong with the job is said here.

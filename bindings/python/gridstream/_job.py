@@ -18,8 +18,8 @@ from .errors import JobError, NotFoundError, StorageError
 PathLike = str | os.PathLike[str]
 Source = PathLike | Iterable[PathLike] | Mapping[str, Any]
 
-_OVERRIDES = ("seed", "batch", "device", "threads", "memory", "patch", "disk", "disk_folder")
-_MACHINE_KEYS = ("device", "threads", "memory", "disk", "disk_folder")  # They change no sample.
+_OVERRIDES = ("seed", "batch", "device", "threads", "memory", "patch", "disk", "disk_folder", "slice")
+_MACHINE_KEYS = ("device", "threads", "memory", "disk", "disk_folder", "slice")  # They change no sample.
 _JOB_KEYS = (*_OVERRIDES, "statistics")
 _FIELD_KEYS = ("vars", "select", "times", "tolerance", "transform", "subsample", "dtype", "mask")
 _DERIVING_KEYS = ("accumulate", "average", "computed")
@@ -55,11 +55,20 @@ class Recipe:
                 job.set_disk(str(value))
             elif key == "disk_folder":
                 job.set_disk_folder(value)
+            elif key == "slice":
+                job.set_slice(_written_slice(value))
             elif key == "patch":
                 job.set_patch("x".join(map(str, value)) if isinstance(value, tuple | list) else str(value))
             else:
                 setattr(job, key, str(value) if key == "device" else value)
         return job
+
+
+def _written_slice(value: Any) -> str:
+    """From "1/4", (1, 4) or (1, (2, 2))."""
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        return str(value)
+    return f"{value[0]}/" + "x".join(map(str, np.ravel(value[1])))
 
 
 def _quoted(text: str) -> str:
@@ -138,4 +147,6 @@ def recipe_of(source: Source, options: Mapping[str, Any]) -> Recipe:
     else:
         job = _job_of_files([source], options)
     overrides = {"disk_folder": job.pop("disk_folder")} if "disk_folder" in options else {}
+    if job.get("slice") is not None:
+        overrides["slice"] = job.pop("slice")
     return Recipe(os.fsencode("\n".join(_members(job))), os.path.join(os.getcwd(), ""), overrides)

@@ -4,12 +4,25 @@ import multiprocessing
 import sys
 import uuid
 
+from .errors import JobError
+
 
 def rank_and_world() -> tuple[int, int]:
     distributed = sys.modules.get("torch.distributed")
     if distributed is not None and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return 0, 1
+
+
+def group_of_slice(number: int, count: int) -> tuple[int, int]:
+    """The rank and world of a stream, where each `count` neighbouring ranks take the slices of the same samples."""
+    rank, world = rank_and_world()
+    if world > 1 and (world % count != 0 or rank % count != number):
+        raise JobError(
+            f"stream: rank {rank} of {world} has slice {number} of {count}, so neighbouring ranks do not share a "
+            "sample; give the rank and world of its group"
+        )
+    return rank // count, max(world // count, 1)
 
 
 def name_of_run() -> str:

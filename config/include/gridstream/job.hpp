@@ -256,6 +256,15 @@ struct StatisticsOptions {
   std::optional<std::int64_t> steps;  ///< Take them from this many steps, spread over seasons and hours. Default: all.
 };
 
+/// One of several windows of each patch, for a model that splits a sample over GPUs. Jobs that differ only in its
+/// `number` have the same samples in the same order, the same statistics and the same shapes.
+struct SampleSlice {
+  std::int64_t number = 0;  ///< From 0, row by row.
+  std::int64_t count = 1;
+  /// How many lie side by side, which must divide `count`. Default: one, and on a flat grid all.
+  std::optional<std::int64_t> across;
+};
+
 /// Where a job was written, so that relative paths resolve and errors can point at a line.
 struct JobOrigin {
   std::filesystem::path file;
@@ -274,6 +283,7 @@ struct Job {
   StatisticsOptions statistics;
   JobOrigin origin;
   Disk disk;
+  SampleSlice slice;
 };
 
 /// For Field::times: `from`, `from + every` and so on, up to and with `to`. All are steps, or all durations.

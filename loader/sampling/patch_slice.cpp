@@ -1,0 +1,80 @@
+#include "loader/sampling/patch_slice.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "config/validate.hpp"
+#include "core/text.hpp"
+
+namespace gridstream {
+namespace {
+
+/// Slices begin at multiples of this, so that their subsampled cells are those of the whole patch.
+Index slicing_unit(const OpenedJob& opened, Index align) {
+  Index unit = align;
+  for (const Field& field : opened.job().fields) {
+    const auto [method, size] = field.subsample;
+    const bool thins = method == Subsample::Method::stride || method == Subsample::Method::mean;
+    if (thins && field.grid != GridUse::own) unit = saturating_mul(unit / std::gcd(unit, size), size);
+  }
+  return unit;
+}
+
+}  // namespace
+
+PatchSlice::PatchSlice(const OpenedJob& opened, const View& view, PatchShape patch)
+    : number_(opened.job().slice.number), view_columns_(view.x.size()) {
+  const Job& job = opened.job();
+  const auto cut = [&](Index length, Index parts, Index align, std::string_view cell) -> Axis {
+    if (parts == 1) return {length, 1, length};
+    const Index unit = slicing_unit(opened, align);
+    if (length % unit != 0) {
+      fail_at(
+          job.origin, "slice",
+          fmt::format("slices must begin at multiples of {} cells, to be subsampled or aligned, and the patch has {}; "
+                      "take a patch of such a multiple, or cut along its other axis",
+                      unit, count_of(length, cell)));
+    }
+    if (length / unit < parts) {
+      fail_at(job.origin, "slice",
+              fmt::format("a patch of {} cannot be cut {} ways; take fewer slices, or cut along its other axis",
+                          count_of(length, cell), parts));
+    }
+    return {length, parts, ceil_div(length / unit, parts) * unit};
+  };
+  const Index side_by_side = job.slice.across.value_or(view.is_flat ? job.slice.count : 1);
+  y_ = cut(patch.rows, job.slice.count / side_by_side, patch.align[0], "row");
+  x_ = cut(patch.columns, side_by_side, patch.align[1], "column");
+}
+
+Window PatchSlice::cells(Index slice) const {
+  return {y_.origin(slice / x_.parts), x_.origin(slice % x_.parts), y_.size, x_.size};
+}
+
+Window PatchSlice::counted(Index slice) const {
+  const Range rows = y_.counted(slice / x_.parts);
+  const Range columns = x_.counted(slice % x_.parts);
+  return {rows.begin, columns.begin, rows.size(), columns.size()};
+}
+
+Pick PatchSlice::moved(Pick pick, Index direction) const {
+  if (count() == 1) return pick;
+  const Window own = cells(number_);
+  pick.row += direction * own.row;
+  pick.column = floor_mod(pick.column + direction * own.column, view_columns_);
+  return pick;
+}
+
+Window PatchSlice::share_of(const Window& core) const {
+  if (count() == 1) return core;
+  const Window own = cells(number_);
+  const Window mine = counted(number_);
+  const Index row = std::max(core.row, mine.row);
+  const Index column = std::max(core.column, mine.column);
+  const Index rows = std::min(core.row + core.rows, mine.row + mine.rows) - row;
+  const Index columns = std::min(core.column + core.columns, mine.column + mine.columns) - column;
+  return rows > 0 && columns > 0 ? Window{row - own.row, column - own.column, rows, columns} : Window{};
+}
+
+}  // namespace gridstream
