@@ -154,6 +154,15 @@ std::optional<std::string> version_of_store(const SourceFile& file, const Contai
   return digest.hex();
 }
 
+/// Describing a flat grid takes some copies of its positions, which the budget does not count.
+bool may_have_large_grid(const Container& container) {
+  constexpr Index kManyCells = 64 * kKiB;
+  return std::any_of(container.arrays().begin(), container.arrays().end(), [](const Array& array) {
+    const std::vector<Index>& shape = array.layout.shape;
+    return shape.size() > 1 && *std::max_element(shape.begin() + 1, shape.end()) > kManyCells;
+  });
+}
+
 bool lacks_any(const FileInfo& info, const WantedArrays& wanted) {
   return std::any_of(info.skipped->begin(), info.skipped->end(),
                      [&](const ArrayName& array) { return wanted.has(array); });
@@ -272,6 +281,8 @@ FileInfo FileIndex::describe(const SourceFile& file, const Field& field, const W
     for (const StoredVariable& variable : cached->variables) both.add(variable.description->name);
   }
   if (!container) container = open_container(file, opening_for(both, reporter));
+  std::unique_lock alone{large_grid_mutex_, std::defer_lock};
+  if (may_have_large_grid(*container)) alone.lock();
   const FileInfo scanned = describe_file(file, *container, field, both, reporter);
   container.reset();  // HDF5's lock goes with it.
   FileRecord record = codec.encode(scanned);

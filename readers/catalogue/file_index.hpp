@@ -28,6 +28,7 @@ class FileIndex {
   template <class Part>
   using Parts = std::map<Index, std::shared_ptr<const Part>>;  ///< By the digests of their bytes.
 
+  std::mutex large_grid_mutex_;  ///< Files with such a grid are described one at a time.
   std::mutex mutex_;
   Parts<Grid> grids_;
   Parts<Layout> layouts_;  ///< Of the arrays that several variables are slices of.

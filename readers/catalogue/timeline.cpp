@@ -277,9 +277,9 @@ void note_unwritten_steps(const Occurrence& occurrence, Reporter& reporter) {
   Index unwritten = axis.times.size();
   for_each_increasing(axis.times, [&](const Stretch& stretch) { unwritten -= stretch.count; });
   if (unwritten == 0) return;
-  reporter.note(fmt::format(
-      "{}: leaving out {} {}", occurrence.file->shown, count_of(unwritten, "step"),
-      axis.is_bounded ? "outside the times that the store says it has written" : "whose time was never written"));
+  reporter.note(fmt::format("{}: leaving out {} {}", occurrence.file->shown, count_of(unwritten, "step"),
+                            axis.is_bounded ? "outside the times that the store says it has written"
+                                            : "whose time was never written, or is marked as missing"));
 }
 
 void require_steps(const Steps& steps, const Occurrence& first) {
