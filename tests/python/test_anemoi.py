@@ -1,6 +1,7 @@
 """Stores in the layout of anemoi-datasets. tests/torch holds them against the package itself."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numcodecs
@@ -53,6 +54,16 @@ def test_variables_go_by_name_and_members_are_a_dimension():
 
     found = gridstream.open("a.zarr", samples=["member"], shuffle="none", batch=20).stream()
     np.testing.assert_array_equal(next(iter(found))["data"].numpy().reshape(10, 2, 3, 48), values.swapaxes(1, 2))
+
+
+def test_stores_join_by_date_whatever_the_order_of_their_variables():
+    values, _, _ = write_dataset()
+    shutil.copytree("a.zarr", "b.zarr")
+    later = zarr.open_group("b.zarr")
+    later["dates"][:] = DATES + np.timedelta64(60, "h")
+    later.attrs["variables"] = NAMES[::-1]
+    found = gridstream.open(["a.zarr", "b.zarr"]).reader()[:]
+    np.testing.assert_array_equal(found, np.concatenate([values, values[:, ::-1]]))
 
 
 def test_no_sample_has_a_missing_date():
