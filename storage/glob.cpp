@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "core/fail.hpp"
+#include "core/interruption.hpp"
 
 namespace gridstream {
 namespace {
@@ -68,6 +69,7 @@ std::vector<std::string> expand_braces(const std::string& whole) {
 
 /// Adds what matches `pattern`, which has no braces, in `folder`, which is empty or ends in a slash.
 void match_in(const std::string& folder, std::string_view pattern, IsUnit is_unit, std::vector<std::string>& matches) {
+  Interruptible::poll();
   const std::size_t wildcard = find_unescaped(pattern, "*?[");
   if (wildcard == kNowhere) {
     std::string name = folder + unescape(pattern);
@@ -103,6 +105,7 @@ void match_in(const std::string& folder, std::string_view pattern, IsUnit is_uni
 
 void walk_folder(const Location& folder, IsUnit is_unit, FunctionRef<void(const FoundEntry&)> visit) {
   for (const FolderEntry& entry : folder.list()) {
+    Interruptible::poll();
     if (entry.name.starts_with('.') || entry.name == kRecoveryFolder) continue;
     FoundEntry found{.location = folder.child(entry.name), .is_folder = entry.is_folder};
     found.is_unit = entry.is_folder && is_unit(found.location);

@@ -144,6 +144,23 @@ void note_waste(const Plan& plan, const SplitPlan& split, const ShufflePlan& pre
                   spread_of(present.shuffle, samples_of(split), present.ranks, kManyRuns), join(ways, ", or ")));
 }
 
+void note_requests(const Plan& plan, const SplitPlan& split, const ShufflePlan& present, Reporter& reporter) {
+  constexpr double kManyRequests = 2;  // For each sample.
+  constexpr double kSavingWorthNoting = 3;
+  const bool is_kept = present.all_fits || present.holding == Holding::disk;
+  if (is_kept || split.sampler.is_tiled() || present.reading.requests < kManyRequests) return;
+  const SplitSamples samples = samples_of(split);
+  const auto frugal = plan_with_fewest_requests({samples, room_for(plan, split, present.ranks.count)});
+  if (!frugal || frugal->reading.requests * kSavingWorthNoting > present.reading.requests) return;
+  reporter.note(
+      fmt::format("split '{}' makes about {:.2g} requests for each sample, at a spread of {:.3g}; --shuffle {} would "
+                  "make {:.2g}, at a "
+                  "spread of {:.3g}",
+                  split.spec->name, present.reading.requests,
+                  spread_of(present.shuffle, samples, present.ranks, kManyRuns), format_shuffle(frugal->shuffle),
+                  frugal->reading.requests, spread_of(frugal->shuffle, samples, frugal->ranks, kManyRuns)));
+}
+
 }  // namespace
 
 SplitSamples samples_of(const SplitPlan& split) {
@@ -188,6 +205,7 @@ void note_shortfalls(const Plan& plan, const SplitPlan& split, const ShufflePlan
     const auto wanted_bytes = static_cast<Index>(std::min(whole, static_cast<double>(disk.size_bytes)));
     if (const std::string obstacle = disk_pool_obstacle(disk, wanted_bytes); !obstacle.empty()) reporter.note(obstacle);
   }
+  note_requests(plan, split, present, reporter);
   if (present.working_bytes > present.room_bytes && !present.fits_on_disk) {
     const bool on_disk = present.holding == Holding::disk;
     reporter.note(

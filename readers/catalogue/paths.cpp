@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/file.hpp"
+#include "core/interruption.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/path_labels.hpp"
 #include "readers/formats/format.hpp"
@@ -37,6 +38,7 @@ bool looks_like_data(const fs::path& path) {
 }
 
 void add_files(const Location& location, std::vector<std::string>& files) {
+  Interruptible::poll();
   if (!location.is_folder() || is_store(location)) return files.push_back(location.shown);
   const std::size_t before = files.size();
   std::vector<std::string> stores;

@@ -14,11 +14,11 @@ class Fetching : public Served {
     age("b/a.nc");
   }
 
-  Dataset job_on(const std::string& files) {
+  Dataset job_on(const std::string& files, const std::string& shuffle = "full") {
     return open(
         fmt::format("batch = 4\npatch = [32, 32]\nthreads = 2\nmemory.host = '9MiB'\n[field.data]\nfiles = '{}'\n"
-                    "[split.train]\nper_step = 4\nshuffle = 'full'",
-                    files));
+                    "[split.train]\nper_step = 4\nshuffle = '{}'",
+                    files, shuffle));
   }
 
   static std::string first_batches(const Dataset& data, Index count) {
@@ -41,6 +41,27 @@ TEST_F(Fetching, KeepsMoreRequestsInFlightThanThreads) {
   EXPECT_GT(server_.counts().most_at_once, 2);
   EXPECT_GT(stream.metrics().requests, 0);
   EXPECT_GT(stream.metrics().downloaded_bytes, 8 * 4 * 32 * 32 * 4);
+}
+
+TEST_F(Fetching, ServesBlockPlansOfSmallChunksInTheOrderOfACopyOnDisk) {
+  write_data({.chunk = {1, 16, 16}});
+  const std::string plan = "block:4x256x256:2";
+  const Dataset data = job_on("s3://b/a.nc", plan);
+  EXPECT_EQ(Json::parse(data.describe())["splits"][0]["held_as"], "cutouts");
+  EXPECT_EQ(first_batches(data, 20), first_batches(job_on("b/a.nc", plan), 20));
+}
+
+TEST_F(Fetching, NamesAPlanThatMakesFarFewerRequests) {
+  write_data({.chunk = {1, 16, 16}});
+  const auto notes_of = [&](const std::string& files) {
+    const std::string job =
+        "batch = 4\npatch = 32\nmemory.host = '14MiB'\n[split.train]\nper_step = 256\n"
+        "shuffle = 'full'\n[field.data]\nfiles = '" +
+        files + "'";
+    return Json::parse(open(job).describe())["warnings"].dump();
+  };
+  EXPECT_NE(notes_of("s3://b/a.nc").find("; --shuffle stagger:"), std::string::npos) << notes_of("s3://b/a.nc");
+  EXPECT_EQ(notes_of("b/a.nc").find("requests"), std::string::npos);
 }
 
 TEST_F(Fetching, GivesTheSameBatchesWhileRequestsFail) {

@@ -8,6 +8,10 @@
 #include "readers/formats/format.hpp"
 #include "tests/storage/watched_storage.hpp"
 
+// HDF5 1.10 loses a small allocation of its own when a read of its metadata fails, as one test here makes them do.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's name
+extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5\n"; }
+
 namespace gridstream::test {
 namespace {
 

@@ -64,6 +64,19 @@ class ShufflePlanner {
     return cheapest(candidates(), least_spread);
   }
 
+  [[nodiscard]] std::optional<ShufflePlan> with_fewest_requests() {
+    const double least_spread = std::min(kLeastSpread, kEnoughOfFull * spread(full_, kManyRuns));
+    std::vector<Candidate> found = staggered_cutouts();
+    std::erase_if(found, [&](const Candidate& one) { return one.rough_spread < least_spread; });
+    std::stable_sort(found.begin(), found.end(), [](const Candidate& a, const Candidate& b) {
+      return a.plan.reading.requests < b.plan.reading.requests;
+    });
+    for (const Candidate& next : found) {
+      if (reaches(next.plan, least_spread)) return next.plan;
+    }
+    return std::nullopt;
+  }
+
  private:
   [[nodiscard]] double spread(const ShufflePlan& plan, Index runs) const {
     return spread_of(plan.shuffle, costs_.split(), plan.ranks, runs);
@@ -205,6 +218,10 @@ class ShufflePlanner {
 bool is_full_shuffle_cheap(const PlanCosts& costs) {
   const ReadCosts& reads = costs.reads(Holding::pieces);
   return reads.of_lone_sample().bytes <= kTolerableWaste * reads.needed_bytes();
+}
+
+std::optional<ShufflePlan> plan_with_fewest_requests(const PlanCosts& costs) {
+  return ShufflePlanner{costs}.with_fewest_requests();
 }
 
 ShufflePlan plan_shuffle(const Shuffle& wanted, const PlanCosts& costs) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "loader/sampling/order/plan_costs.hpp"
 
 namespace gridstream {
@@ -19,6 +21,10 @@ constexpr bool leaves_choice(const Shuffle& shuffle) {
 /// and 72 samples decode least, but only 8 can be staggered, for a spread of about 11. Blocks of 36 samples decode
 /// twice as much, and 18 of them reach 22. `automatic` takes those, unless some plan mixes better for a quarter more.
 ShufflePlan plan_shuffle(const Shuffle& wanted, const PlanCosts& costs);
+
+/// For remote sources: the staggered plan with the fewest requests that reaches the spread of `automatic`. No plan is
+/// chosen by its requests, since a copy on disk must give the same order, so this is only advice.
+std::optional<ShufflePlan> plan_with_fewest_requests(const PlanCosts& costs);
 
 /// Whether samples waste so little of their chunks that no other plan is worth a poorer shuffle.
 bool is_full_shuffle_cheap(const PlanCosts& costs);
