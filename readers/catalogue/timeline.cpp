@@ -192,7 +192,7 @@ class StepMerger {
       way_out =
           "they differ and have all their times in common, as ensemble members, scenarios and versions do, so name the "
           "files of only one, or make samples of them: write {member} for the part of the path that differs, and add "
-          "--samples member (samples in a job file)";
+          "--samples member (samples in a job file); or give each a field of its own";
     }
     fail(ErrorCode::bad_data, "{}: duplicate time: {} '{}' at {}; {}", files_of(a, b),
          &a == &b ? "two steps hold" : "both hold", name_of(a), format_time(first.steps.first, merged_.calendar),

@@ -43,8 +43,7 @@ bool Cutting::goes_row_by_row(const Item& item) {
 }
 
 std::vector<std::vector<Index>> Cutting::neighbours() const {
-  // One thread decodes them all. The maps of one chunk share the request for its table, so more of those go together.
-  constexpr Index kMostBytes = 2 * kMiB;
+  // The maps of one chunk share the request for its table, so more of those go together.
   constexpr Index kMostBytesOfOneChunk = 16 * kMiB;
   const auto place = [&](Index number) {
     const Item& item = items_[number];
@@ -60,7 +59,7 @@ std::vector<std::vector<Index>> Cutting::neighbours() const {
     const Item* last = groups.empty() ? nullptr : &items_[groups.back().back()];
     group_bytes += item.bytes.size();
     if (last == nullptr || last->source != item.source ||
-        group_bytes > (last->chunk == item.chunk ? kMostBytesOfOneChunk : kMostBytes)) {
+        group_bytes > (last->chunk == item.chunk ? kMostBytesOfOneChunk : kMostBytesTogether)) {
       groups.emplace_back();
       group_bytes = item.bytes.size();
     }

@@ -13,6 +13,9 @@ namespace gridstream {
 /// forgotten.
 class Cutting {
  public:
+  /// Of the decoded chunks of one group of neighbours(), since one thread decodes them all.
+  static constexpr Index kMostBytesTogether = 2 * kMiB;
+
   explicit Cutting(std::span<const Cutout* const> cutouts);
 
   [[nodiscard]] Index items() const { return std::ssize(items_); }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "loader/engine/cutouts/cutting.hpp"
 #include "loader/engine/disk/pool_file.hpp"
 #include "loader/engine/piece_shape.hpp"
 #include "readers/formats/array_reader.hpp"
@@ -257,6 +258,19 @@ ReadCosts::AxisCost<ReadCosts::TimeCost> ReadCosts::cost_in_time(Index size) con
   return cost;
 }
 
+/// A block's rows of tiles are longer than a patch's, and follow each other in storage if they are whole.
+double ReadCosts::requests_joined(const ArrayUse& array, const SpaceCost& y, const SpaceCost& x) const {
+  const Layout& layout = *array.segment->source.layout;
+  if (holding_ != Holding::cutouts || PieceShape{layout}.decodes_alone || layout.scheme->traits().has_object_per_chunk)
+    return 1;
+  const Unit unit = unit_of(array, layout);
+  const bool has_whole_rows =
+      x.in_worst_block >= static_cast<double>(ceil_div(layout.shape[layout.x_axis], unit.columns));
+  const double units = std::min(x.in_worst_block * (has_whole_rows ? y.in_worst_block : 1),
+                                ratio(Cutting::kMostBytesTogether, layout.chunk_bytes()));
+  return std::max(units * unit.decoding.requests / static_cast<double>(array.channel_chunks), 1.0);
+}
+
 BlockCost ReadCosts::combine(const AxisCost<TimeCost>& time, const AxisCost<SpaceCost>& y,
                              const AxisCost<SpaceCost>& x) const {
   BlockCost cost{{time.size, y.size, x.size}};
@@ -265,7 +279,9 @@ BlockCost ReadCosts::combine(const AxisCost<TimeCost>& time, const AxisCost<Spac
       static_cast<double>(product({sampler.y().parts, sampler.x().parts, sampler.anchors_per_point()}));
   for (std::size_t i = 0; i < arrays_.size(); ++i) {
     const double units_per_sample = y.arrays[i].in_all_blocks * x.arrays[i].in_all_blocks / samples;
-    cost.each_sample = cost.each_sample + time.arrays[i].each_point * units_per_sample;
+    DecodeCost reading = time.arrays[i].each_point * units_per_sample;
+    if (reading.requests > 0) reading.requests /= requests_joined(arrays_[i], y.arrays[i], x.arrays[i]);
+    cost.each_sample = cost.each_sample + reading;
     cost.held_bytes += time.arrays[i].held_bytes * y.arrays[i].in_worst_block * x.arrays[i].in_worst_block;
   }
   return cost;

@@ -107,6 +107,7 @@ class ReadCosts {
 
   [[nodiscard]] Unit unit_of(const ArrayUse& array, const Layout& layout) const;
   [[nodiscard]] double requests_for(const ArrayUse& array, const Layout& layout, const Unit& unit) const;
+  [[nodiscard]] double requests_joined(const ArrayUse& array, const SpaceCost& y, const SpaceCost& x) const;
   [[nodiscard]] const PatchAxis& patches(Axis axis) const;
   [[nodiscard]] Index units_under(const ArrayUse& array, Range cells, Axis axis) const;
   [[nodiscard]] double units_under_patch(const ArrayUse& array, Axis axis) const;
