@@ -2,15 +2,18 @@
 # Compiles the CUDA code with the oldest toolkit that docs/gpu.md names, which it takes from conda-forge.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=scripts/setup.sh
+source scripts/setup.sh
 version=12.0
 toolkit=$PWD/.envs/cuda-$version
+nvtx=$PWD/.envs/nvtx
 
-if [[ ! -x $toolkit/bin/nvcc ]]; then
-  micromamba create -q -y -p "$toolkit" -c conda-forge cuda-nvcc-impl cuda-nvtx-dev "cuda-version=$version" >&2
-fi
+[[ -x $toolkit/bin/nvcc ]] || from_conda_forge "$toolkit" cuda-nvcc-impl "cuda-version=$version"
+# NVTX is only headers, and not every mirror has those of that toolkit.
+[[ -d $nvtx/targets ]] || from_conda_forge "$nvtx" 'cuda-nvtx-dev<12.5'
 "$toolkit/bin/nvcc" --version | grep -F "release $version"
-headers=("$toolkit"/targets/*/include)
-flags=(-std=c++20 -I. -Icore/include -isystem "${headers[0]}")
+headers=("$toolkit"/targets/*/include "$nvtx"/targets/*/include)
+flags=(-std=c++20 -I. -Icore/include -isystem "${headers[0]}" -isystem "${headers[1]}")
 
 # For the V100, which later toolkits have dropped.
 "$toolkit/bin/nvcc" "${flags[@]}" -fmad=false -Xptxas=-warn-spills,-warn-lmem-usage,-Werror -arch=sm_70 \

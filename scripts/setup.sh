@@ -14,6 +14,11 @@ quietly() {
   return 1
 }
 
+# from_conda_forge FOLDER PACKAGE...
+from_conda_forge() {
+  quietly micromamba create -y -p "$1" -c conda-forge "${@:2}"
+}
+
 install() {
   (($#)) || set -- "${BUILD_PACKAGES[@]}"
   if ! command -v apt-get >/dev/null; then
@@ -55,7 +60,7 @@ make_torch_env() {
     local version
     version=$(.envs/test/bin/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
     echo "Installing PyTorch for the CPU, and Julia, into .envs/torch" >&2
-    micromamba create -q -y -p "$PWD/.envs/torch" -c conda-forge "python=$version" pip pytorch-cpu torchvision julia >&2
+    from_conda_forge "$PWD/.envs/torch" "python=$version" pip pytorch-cpu torchvision julia
   elif [[ ! -x .envs/torch/bin/pip ]]; then
     echo "Without micromamba, PyTorch comes from PyPI, and the Julia recipe needs julia on your PATH" >&2
     .envs/test/bin/python -m venv .envs/torch
