@@ -122,8 +122,14 @@ bool fits_qualifier(const Traits& traits, const std::string& qualifier) {
   if (qualifier == kWithoutChannels) return traits.dimensions.empty();
   const auto is_named = [&](const ChannelAxis* axis) { return axis->name == qualifier; };
   const auto has_value = [&](const ChannelAxis* point) {
-    const std::string text = point->name + "=" + label_of(*point, 0);
-    return qualifier == text || qualifier == text + point->units;
+    const auto goes_by = [&](const std::string& name) {
+      const std::string text = name + "=" + label_of(*point, 0);
+      return qualifier == text || qualifier == text + point->units;
+    };
+    // A cache numbers the scalar coordinates that share a name: "height", "height_2".
+    const std::size_t mark = point->name.rfind('_');
+    const bool is_numbered = mark != std::string::npos && parse_integer(point->name.substr(mark + 1));
+    return goes_by(point->name) || (is_numbered && goes_by(point->name.substr(0, mark)));
   };
   return std::any_of(traits.dimensions.begin(), traits.dimensions.end(), is_named) ||
          std::any_of(traits.lone_dimensions.begin(), traits.lone_dimensions.end(), is_named) ||

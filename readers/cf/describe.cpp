@@ -52,7 +52,7 @@ class Describer {
     Description description{.name = variable_name(array),
                             .units = array.attributes.text("units"),
                             .long_name = array.attributes.text("long_name"),
-                            .parameter = array.attributes.text("grib_parameter"),
+                            .parameter = array.maps ? array.attributes.text("grib_parameter") : "",
                             .remark = array.remark,
                             .lost_windows = array.attributes.find(kLostWindows) != nullptr,
                             .auxiliary = index_.is_auxiliary(array)};

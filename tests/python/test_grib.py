@@ -11,7 +11,7 @@ import pytest
 import gridstream
 from grib_files import corners, decoded, joined, message, offsets, sections, write
 from helpers import cli, cli_json
-from serving import point_at, serve
+from serving import point_at, sampled, serve
 
 
 def read(files, **keys):
@@ -22,6 +22,10 @@ def assert_rounded_alike(found, expected, note=""):
     """To float32 rounding, of the value or of the offset that went into it."""
     slack = 1e-12 * np.nanmax(np.abs(expected), initial=0)
     np.testing.assert_allclose(found, expected, rtol=1.2e-7, atol=slack, err_msg=str(note))
+
+
+def least_mib(path, *flags):
+    return int(re.search(r"works is (\d+)MiB", cli("check", path, *flags, "--memory", "1MiB", status=1).stderr)[1])
 
 
 def random_map(random, shape, gaps):
@@ -90,9 +94,14 @@ def test_patches_have_the_packing_of_their_own_messages(packing, bits, flags):
     truth = np.array([decoded(one).reshape(301, 701) for one in messages])
     path = write("a.grib", messages)
     keys = {flag[2:].replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
-    # The budget holds about a third of the maps.
-    least = re.search(r"works is (\d+)MiB", cli("check", path, "--memory", "1MiB", status=1).stderr)[1]
-    data = gridstream.open(path, patch=(20, 33), steps=2, batch=8, memory=f"{int(least) + 1}MiB", **keys)
+    data = gridstream.open(
+        path,
+        patch=(20, 33),
+        steps=2,
+        batch=8,
+        memory=f"{least_mib(path, '--patch', '20x33', '--batch', 8) + 1}MiB",
+        **keys,
+    )
     for batch, _ in zip(data.stream(), range(12), strict=False):
         for (step, row, column), cells in zip(batch.samples["key"], np.from_dlpack(batch["data"]), strict=True):
             assert_rounded_alike(cells[:, 0], truth[step : step + 2, row : row + 20, column : column + 33])
@@ -253,6 +262,12 @@ def test_values_that_end_early_are_an_error(packing):
     assert re.fullmatch(r"gridstream: error: a\.grib: .*GRIB message 2\b.* is damaged: .*\n", errors)
 
 
+def test_a_jpeg_image_that_is_larger_than_its_map_is_refused_before_eccodes_writes_past_its_buffer():
+    parts = sections(message(np.random.default_rng(0).random((30, 40)), packing="grid_jpeg"))
+    parts[7] = parts[7][:17] + (60_000).to_bytes(4, "big") + parts[7][21:]
+    assert "JPEG image" in cli("read", write("a.grib", [joined(parts.values())]), "-o", "a.npy", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("section", "octet", "named"),
     [(3, 13, "grid template 3"), (4, 8, "product template 4"), (5, 10, "packing template 5")],
@@ -289,6 +304,22 @@ def test_a_message_of_edition_1_past_16_mib_counts_its_length_in_its_own_way():
 def test_a_stated_packing_is_in_physical_values():
     write("a.grib", [message([[-3, 0, 2.5, 40]] * 2)])
     np.testing.assert_array_equal(read("a.grib", packing={"missing": [-3], "scale": 2})[0, 0, 0], [np.nan, 0, 5, 80])
+
+
+@pytest.mark.parametrize("bits", [11, 16])
+def test_a_patch_fetches_only_its_rows_of_simple_packing(monkeypatch, bits):
+    cells = np.random.default_rng(0).random((600, 1000))
+    write("b/a.grib", [message(cells + day, bits=bits, dataDate=20200101 + day) for day in range(8)])
+    flags = ["--patch", "16x16", "--batch", 2, "--batches", 1, "--shuffle", "full"]
+    flags += ["--memory", f"{least_mib('b/a.grib', *flags[:4]) + 2}MiB"]  # Or the pool would keep whole maps.
+    expected = sampled("b/a.grib", *flags)
+    with serve(".") as server:
+        point_at(monkeypatch, server.url)
+        cli("inspect", "s3://b/a.grib")
+        server.count()
+        assert sampled("s3://b/a.grib", *flags) == expected
+        requests, size = server.count()
+    assert size / requests < 20 * cells.shape[1] * bits / 8
 
 
 @pytest.mark.parametrize("sidecar", ["idx", "index", "stale"])

@@ -97,6 +97,8 @@ def test_one_name_for_several_things_is_told_apart_by_the_names_that_inspect_sho
         ("grib_0_3_0@statistic=percentile_90", 8),
     ):
         assert first_cells("a.grib", vars=[name]) == {name: [value]}
+    cli("convert", "a.grib", "-o", "cache.zarr")
+    assert list(first_cells("cache.zarr", vars=["t@level_type=surface", "prate@statistic=avg"]).values()) == [[4], [6]]
     with pytest.raises(gridstream.DataError, match="'prate' means different things"):
         first_cells("a.grib", vars=["prate"])
 

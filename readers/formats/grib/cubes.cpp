@@ -98,11 +98,17 @@ std::vector<Entries> split_lagged_members(const Entries& entries) {
   return 2 * own_runs <= members.size() * count_runs(entries) ? members : std::vector<Entries>{entries};
 }
 
+Index first_byte_of(const Entries& entries) {
+  Index first = kHuge;
+  for (const Entry* entry : entries) first = std::min(first, entry->map.begin);
+  return first;
+}
+
 Cube make_cube(const Entries& entries, const std::string& distinction) {
   const Parameter& parameter = *entries[0]->product.parameter;
   Cube cube{.parameter = &parameter, .statistic = parameter.statistic + distinction, .grid = entries[0]->grid};
   for (const Entry* entry : entries) {
-    if (cube.problem.empty()) cube.problem = entry->problem;
+    if (cube.problem.empty() && entry->problem != nullptr) cube.problem = *entry->problem;
   }
   find_axes(entries, cube);
   const Index leads = std::max<Index>(std::ssize(cube.leads), 1);
@@ -143,7 +149,7 @@ std::vector<Cube> sort_into_cubes(const Inventory& inventory) {
   std::map<decltype(subject_of(Entry{})), Entries> by_subject;
   for (const Entry& entry : inventory.entries) by_subject[subject_of(entry)].push_back(&entry);
 
-  std::map<const Entry*, Cube> by_first_entry;
+  std::map<Index, Cube> by_first_byte;
   for (auto& [subject, entries] : by_subject) {
     std::stable_sort(entries.begin(), entries.end(), [](const Entry* a, const Entry* b) {
       return std::pair{slot_of(*a), a->product.window_seconds} < std::pair{slot_of(*b), b->product.window_seconds};
@@ -162,12 +168,12 @@ std::vector<Cube> sort_into_cubes(const Inventory& inventory) {
     }
     for (const auto& [kind, all] : by_kind) {
       for (const Entries& some : split_lagged_members(all))
-        by_first_entry.emplace(*std::min_element(some.begin(), some.end()), make_cube(some, std::get<0>(kind)));
+        by_first_byte.emplace(first_byte_of(some), make_cube(some, std::get<0>(kind)));
     }
   }
   std::vector<Cube> cubes;
-  cubes.reserve(by_first_entry.size());
-  for (auto& entry : by_first_entry) cubes.push_back(std::move(entry.second));
+  cubes.reserve(by_first_byte.size());
+  for (auto& entry : by_first_byte) cubes.push_back(std::move(entry.second));
   return cubes;
 }
 

@@ -43,8 +43,9 @@ class Clerk {
     const auto [verdict, is_new] = is_wanted_.try_emplace(parameter);
     if (is_new) verdict->second = wants({parameter->name, parameter->numbers});
     if (verdict->second) {
-      entry.problem = !grid.problem.empty() ? grid.problem : parameter->problem;
-      if (entry.problem.empty()) entry.problem = problem_of_packing(sections);
+      std::string problem = !grid.problem.empty() ? grid.problem : parameter->problem;
+      if (problem.empty()) problem = problem_of_packing(sections);
+      if (!problem.empty()) entry.problem = &*inventory.problems.insert(std::move(problem)).first;
       inventory.entries.push_back(std::move(entry));
     } else if (is_new) {
       inventory.others.emplace(parameter->name, parameter->numbers);
@@ -139,7 +140,7 @@ class ListedWalk {
       clerk_.inventory.others.insert(names->begin(), names->end());
       return false;
     });
-    std::vector<Entry>& entries = clerk_.inventory.entries;
+    std::deque<Entry>& entries = clerk_.inventory.entries;
     std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.map.begin < b.map.begin; });
     return std::move(clerk_.inventory);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "readers/formats/container.hpp"
@@ -16,14 +17,15 @@ struct Entry {
   Product product;
   StoredMap map;
   std::size_t grid = 0;
-  std::string problem;  ///< Of its product, its grid or its packing. As Array::problem.
+  const std::string* problem = nullptr;  ///< Of its product, its grid or its packing: one of Inventory::problems.
 };
 
 /// What a file holds.
 struct Inventory {
-  std::vector<Entry> entries;                          ///< Of the variables that are wanted, in the order of the file.
+  std::deque<Entry> entries;                           ///< Of the variables that are wanted, in the order of the file.
   std::vector<std::shared_ptr<const Geometry>> grids;  ///< Each as its first message scans it.
   std::set<std::pair<std::string, std::string>> others;  ///< The two names of each variable that is not wanted.
+  std::set<std::string> problems;                        ///< As Array::problem.
   std::set<int> editions;
   bool is_under_gzip = false;
   std::string remark;  ///< As Array::remark, for all of them.

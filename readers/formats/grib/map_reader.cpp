@@ -171,6 +171,7 @@ class MapReader final : public FileArrayReader {
 
   void decode_in_library(const PackedMap& packed, std::span<double> doubles, std::span<float> out) const {
     const bool is_edition_1 = packed.bytes.starts_with("GRIB");
+    if (!is_edition_1) check_counts(packed, cells());
     const std::string excerpt = is_edition_1 ? "" : values_excerpt(plan_.grid_section, packed);
     Handle{is_edition_1 ? packed.bytes : excerpt}.decode(doubles);
     std::transform(doubles.begin(), doubles.end(), out.begin(), [](double value) { return static_cast<float>(value); });

@@ -17,9 +17,12 @@ struct MethodFacts {
 
 /// By Method.
 constexpr std::array kMethodFacts{
-    MethodFacts{"simple packing", 400},    MethodFacts{"CCSDS", 8'000},    MethodFacts{"PNG", 4'000},
-    MethodFacts{"complex packing", 5'000}, MethodFacts{"ecCodes", 50'000},
+    MethodFacts{"simple packing", 2'000},  MethodFacts{"CCSDS", 8'000},    MethodFacts{"PNG", 5'000},
+    MethodFacts{"complex packing", 7'000}, MethodFacts{"ecCodes", 50'000},
 };
+
+/// For each cell of the rows under a patch, most of which are only read past.
+constexpr Index kRowCellPicoseconds = 130;
 
 class MapScheme final : public ChunkScheme {
  public:
@@ -72,6 +75,7 @@ void set_map_coding(Layout& layout, const MapTable& table, const Geometry& grid,
     plan.cell_picoseconds = std::max(plan.cell_picoseconds, facts.cell_picoseconds);
     layout.filters.push_back({.id = Filter::named_only, .name = plan.by_rows ? "simple packing by rows" : facts.name});
   }
+  if (plan.by_rows) plan.cell_picoseconds = kRowCellPicoseconds;
   if (has_bitmap) layout.filters.push_back({.id = Filter::named_only, .name = "bitmap"});
   if (is_under_gzip) layout.filters.push_back({.id = Filter::named_only, .name = "gzip"});
   layout.scheme = std::make_shared<const MapScheme>(std::move(plan));

@@ -96,12 +96,16 @@ Index count_values(std::string_view bitmap, Index cells) {
   return count;
 }
 
+void require_count(const PackedMap& packed, Index values) {
+  if (const Index stated = unsigned_at(packed.bytes, 6, 4); stated != values)
+    throw DamagedBytes{fmt::format("it has {} values for {} cells", stated, values)};
+}
+
 template <class Cell>
 void unpack_values(const PackedMap& packed, std::span<Cell> values) {
   const Method method{packed.map.method};
   if (method == Method::simple) return unpack_simple(packed.map, packed.data(), 0, values);
-  if (const Index stated = unsigned_at(packed.bytes, 6, 4); stated != std::ssize(values))
-    throw DamagedBytes{fmt::format("it has {} values for {} cells", stated, values.size())};
+  require_count(packed, std::ssize(values));
   if (method == Method::ccsds) unpack_ccsds(packed, values);
   if (method == Method::png) unpack_png(packed, values);
   if constexpr (std::is_same_v<Cell, float>) {
@@ -124,6 +128,18 @@ bool fits_16_bits(const StoredMap& map) {
   const Method method{map.method};
   if (method == Method::complex || method == Method::library) return false;
   return map.bits <= (map.has_gaps ? 15 : 16);
+}
+
+void check_counts(const PackedMap& packed, Index cells) {
+  const Index values = packed.bitmap.empty() ? cells : count_values(packed.bitmap, cells);
+  require_count(packed, values);
+  const std::string_view data = packed.data();
+  const Index number = unsigned_at(packed.bytes, 10, 2);
+  if ((number != 40 && number != 40'000) || !data.starts_with("\xff\x4f\xff\x51")) return;
+  const Index width = unsigned_at(data, 9, 4) - unsigned_at(data, 17, 4);
+  const Index height = unsigned_at(data, 13, 4) - unsigned_at(data, 21, 4);
+  if (width < 1 || height < 1 || saturating_mul(width, height) != values)
+    throw DamagedBytes{fmt::format("its JPEG image of {} x {} does not hold its {} values", height, width, values)};
 }
 
 void unpack(const PackedMap& packed, std::span<std::uint16_t> cells) {

@@ -31,6 +31,10 @@ void unpack(const PackedMap& packed, std::span<float> cells);
 void unpack_run(const StoredMap& map, std::string_view data, Index first_bit, std::span<std::uint16_t> cells);
 void unpack_run(const StoredMap& map, std::string_view data, Index first_bit, std::span<float> cells);
 
+/// For a map of edition 2 that ecCodes will decode. It trusts the counts in a message, and would write past its
+/// buffers.
+void check_counts(const PackedMap& packed, Index cells);
+
 inline float physical(const StoredMap& map, double packed) {
   return static_cast<float>(packed * map.scale + map.offset);
 }
