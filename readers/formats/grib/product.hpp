@@ -1,9 +1,9 @@
 #pragma once
 
-#include <compare>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "gridstream/calendar.hpp"
@@ -36,7 +36,10 @@ struct Level {
   double first = 0;
   double second = 0;
 
-  friend auto operator<=>(const Level&, const Level&) = default;
+  friend bool operator==(const Level&, const Level&) = default;
+  friend bool operator<(const Level& a, const Level& b) {
+    return std::tie(a.kind, a.first, a.second) < std::tie(b.kind, b.first, b.second);
+  }
 };
 
 struct Product {

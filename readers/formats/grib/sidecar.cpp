@@ -18,7 +18,7 @@ std::string general_form(const std::string& part) {
   const std::size_t space = part.find(' ');
   if (space == std::string::npos) return part;
   const std::string first = part.substr(0, space);
-  const std::string rest = part.substr(space + 1);
+  std::string rest = part.substr(space + 1);
   if (is_one_of(rest, {"mb", "hybrid level", "hour fcst", "min fcst"}) && parse_number(first)) return rest;
   const auto ends = split(first, "-");
   if (ends.size() != 2 || !rest.ends_with(" fcst")) return part;
