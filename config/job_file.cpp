@@ -103,6 +103,12 @@ void read_time_ranges(Entry entry, Split& split) {
   for (std::size_t i = 1; i < ranges.size(); ++i) split.more_time.push_back(read_time_range(ranges[i]));
 }
 
+std::vector<std::string> read_labels(Entry entry) {
+  std::vector<std::string> labels;
+  for (Entry item : entry.items()) labels.push_back(item.is_text() ? item.text() : fmt::format("{}", item.number()));
+  return labels;
+}
+
 Split read_split(Entry entry) {
   if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
   Split split{.name = entry.name()};
@@ -124,7 +130,7 @@ Split read_split(Entry entry) {
       {"importance", [&](Entry e) { split.importance = read_importance(e); }},
       {"select",
        [&](Entry e) {
-         for (Entry member : e.members()) split.select[member.name()] = member.texts();
+         for (Entry member : e.members()) split.select[member.name()] = read_labels(member);
        }},
   });
   return split;

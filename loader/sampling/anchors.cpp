@@ -155,10 +155,9 @@ Anchors::Anchors(const OpenedJob& opened, const Split& split, std::vector<Footpr
 
 /// A few anchors are followed one by one. Many take all that lies between the first's and the last's in each member.
 void Anchors::add_tracks_in_use(Range anchors, Index field, std::vector<Range>& out) const {
-  constexpr Index kMostFollowed = 256;
   const Footprint& footprint = footprints_[field];
   const FieldData& data = footprint.field();
-  if (anchors.size() <= kMostFollowed) {
+  if (anchors.size() <= most_followed()) {
     for (Index anchor = anchors.begin; anchor < anchors.end; ++anchor) {
       for (Index frame = 0; frame < data.frames(); ++frame) {
         const Index end = step(anchor, field, frame) + 1;

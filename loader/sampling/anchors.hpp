@@ -24,6 +24,9 @@ class Anchors {
   /// The steps of a field's files that some anchors use, through any field. Sorted, and apart from each other.
   void steps_in_use(Range anchors, Index field, std::vector<Range>& out) const;
 
+  /// Up to so many anchors, that is exact for members and runs too.
+  [[nodiscard]] Index most_followed() const { return std::max<Index>(256, 4 * axis_->members.count()); }
+
   /// For each step of a field, whether some anchor uses it.
   [[nodiscard]] std::vector<bool> steps_used(Index field) const;
 

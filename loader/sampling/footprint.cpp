@@ -133,7 +133,12 @@ Time Footprint::time(Index anchor_step, Index frame) const {
 
 Footprint::Lack Footprint::lack_of_steps(Index last, const std::optional<Sum>& sum) const {
   const Index first = sum ? last + 1 - sum->steps : last;
-  if (sum && first < field_->series.timeline.track_of(last).steps.begin) return Lack::past_data;
+  if (sum) {
+    const Timeline& timeline = field_->series.timeline;
+    const Track track = timeline.track_of(last);
+    // What stands at a lead of 0 covers no time of the run.
+    if (first < track.steps.begin || timeline.times[first] == track.run) return Lack::past_data;
+  }
   // A step that comes early has another beside it within the sum's span.
   if (sum && (!field_->spacing.is_even_between(first, last) || Spacing::comes_early(field_->series.timeline, first)))
     return Lack::no_step;

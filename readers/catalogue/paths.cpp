@@ -66,6 +66,11 @@ void add_files(const Location& location, std::vector<std::string>& files) {
          location.shown, location.child("*").shown);
   }
   if (!is_glob(written) && location.is_remote()) (void)location.open();  // It says whether access was refused.
+  if (std::smatch label; std::regex_search(written, label, std::regex{R"(\{(\w+)\})"})) {
+    fail(ErrorCode::not_found,
+         "{}: no files match this pattern; check it and its folder, and that `samples` (--samples) lists '{}'",
+         location.shown, label[1].str());
+  }
   if (is_glob(written)) {
     fail(ErrorCode::not_found, "{}: no files match this pattern; check it and the folder, which is {}", location.shown,
          location.parent().path);

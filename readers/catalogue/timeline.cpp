@@ -194,6 +194,10 @@ class StepMerger {
           "files of only one, or make samples of them: write {member} for the part of the path that differs, and add "
           "--samples member (samples in a job file); or give each a field of its own";
     }
+    if (a.slice && !a.slice->labels.empty() && a.file != b.file) {
+      way_out = fmt::format("both are labelled '{}', so if they are different members, correct their labels; else {}",
+                            join(a.slice->labels, ", "), way_out);
+    }
     fail(ErrorCode::bad_data, "{}: duplicate time: {} '{}' at {}; {}", files_of(a, b),
          &a == &b ? "two steps hold" : "both hold", name_of(a), format_time(first.steps.first, merged_.calendar),
          way_out);

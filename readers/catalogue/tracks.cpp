@@ -22,10 +22,11 @@ bool is_blank(const std::string& label) { return label.empty(); }
   std::vector<std::string> known;
   for (const ChannelAxis& axis : first.stored.description->channel_axes) known.push_back(axis.name);
   for (const ChannelAxis& axis : first.stored.description->scalars) known.push_back(axis.name);
-  fail_at(origin, key_of(field, "samples"),
-          fmt::format("'{}' in {} has no dimension '{}', and `files` has no {{{}}}; {}", chosen[0].name,
-                      first.file->shown, name, name,
-                      known.empty() ? "write that for the part of the path that differs" : suggest(name, known)));
+  fail_at(
+      origin, key_of(field, "samples"),
+      fmt::format("'{}' in {} has no dimension '{}' besides its times, leads, y and x, and `files` has no {{{}}}; {}",
+                  chosen[0].name, first.file->shown, name, name,
+                  known.empty() ? "write that for the part of the path that differs" : suggest(name, known)));
 }
 
 void require_selected_labels(const Members& members, const Field& field, const JobOrigin& origin) {
@@ -38,6 +39,21 @@ void require_selected_labels(const Members& members, const Field& field, const J
           origin, key_of(field, "select." + members.names[place]),
           fmt::format("the files have no '{}'; remove it, or leave out select to see their labels in inspect", wanted));
     }
+  }
+}
+
+/// Or the file without the label would pass for every member.
+void require_labels_in_all_or_none(const std::vector<Occurrence>& occurrences, const Members& members) {
+  for (std::size_t place = 0; place < members.names.size(); ++place) {
+    const auto lacks_it = [&](const Occurrence& occurrence) { return occurrence.slice->labels[place].empty(); };
+    const auto without = std::find_if(occurrences.begin(), occurrences.end(), lacks_it);
+    const auto with = std::find_if_not(occurrences.begin(), occurrences.end(), lacks_it);
+    if (without == occurrences.end() || with == occurrences.end()) continue;
+    const std::string& name = members.names[place];
+    fail(ErrorCode::bad_data,
+         "{}: does not say which {} its '{}' is, though {} does; give it that coordinate, or write {{{}}} in `files` "
+         "for the part of each path that tells it",
+         without->file->shown, name, without->stored.description->name, with->file->shown, name);
   }
 }
 
@@ -167,6 +183,7 @@ bool has_members(const ChosenVariable& variable) {
 
 Steps merge_tracks(std::vector<Occurrence>& occurrences, const Members& members, const Field& field,
                    Reporter& reporter) {
+  require_labels_in_all_or_none(occurrences, members);
   std::vector<std::vector<Occurrence>> groups = group_by_member(occurrences, members);
   const Occurrence first = occurrences[0];
   occurrences.clear();

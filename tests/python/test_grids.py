@@ -111,6 +111,26 @@ def test_a_cell_on_a_source_cell_has_its_value_even_beside_a_missing_one():
     np.testing.assert_array_equal(values[::3, ::3], source[1])
 
 
+def test_the_rounding_of_float32_longitudes_neither_misses_a_cell_nor_breaks_a_tie():
+    source = on_degrees("other.nc", np.arange(4.0), -3 + 0.1 * np.arange(31))
+    source.where(xarray.DataArray(np.arange(31) % 2 == 0, dims="lon")).to_netcdf("other.nc")
+    on_degrees("main.nc", np.arange(4.0), (357 + 0.2 * np.arange(15)).astype("f4"))
+    values = two_grids({"grid": "bilinear"}, "full").batch([(0, 0, 0)])["other"].numpy()[0, 0, 0]
+    np.testing.assert_array_equal(values, source[0, :, :30:2])
+
+    source.to_netcdf("other.nc")
+    on_degrees("main.nc", np.arange(4.0), (357.05 + 0.1 * np.arange(30)).astype("f4"))
+    values = two_grids({"grid": "nearest"}, "full").batch([(0, 0, 0)])["other"].numpy()[0, 0, 0]
+    np.testing.assert_array_equal(values, source[0, :, :30])
+
+
+def test_a_jobs_alignment_holds_beside_a_nested_field():
+    on_degrees("other.nc", centres(0, 16, 16), centres(0, 16, 16))
+    on_degrees("main.nc", centres(0, 16, 32), centres(0, 16, 32))
+    data = two_grids({"grid": "own", "margin": 1}, {"size": 8, "align": 4}, {"per_step": 25})
+    assert {key[1] for _, _, key in samples_of(data)} == {4, 8, 12, 16, 20}
+
+
 @pytest.mark.parametrize("source_rows", [np.linspace(90, -90, 37), centres(-90, 90, 36)])
 def test_a_polar_grid_is_interpolated_across_the_pole(source_rows):
     source = on_degrees("other.nc", source_rows, np.arange(72) * 5.0)

@@ -182,6 +182,22 @@ def test_a_cache_keeps_members_along_a_dimension(tmp_path):
     assert data.statistics()[1].mean == 1526
 
 
+def test_a_file_without_its_label_never_passes_for_every_member():
+    scalar_in_each_file(ensemble())
+    ensemble([0], range(6, 9)).isel(number=0, drop=True).to_netcdf("more.nc")
+    with pytest.raises(gridstream.Error, match=r"more\.nc: does not say which number its 't' is"):
+        gridstream.open("m*.nc", samples="number", duplicates="first")
+
+
+def test_a_split_selects_labels_that_are_decimal_numbers():
+    ensemble([0, 1]).assign_coords(number=[1231.011, 1251.011]).to_netcdf("all.nc")
+    job = {
+        "field": {"data": {"files": "all.nc", "samples": "number"}},
+        "split": {"val": {"select": {"number": 1251.011}}},
+    }
+    assert next(iter(gridstream.open(job).stream())).labels == {"number": ["1251.011"] * 6}
+
+
 def test_mistakes_are_refused_with_the_way_out():
     labels_in_paths(ensemble())
     one_file(ensemble())

@@ -125,6 +125,12 @@ def test_forecasts_alone_have_sums_and_differences_within_a_run():
     assert (changes.statistics()[0].mean, changes.statistics()[0].std) == (120, 0)
 
 
+def test_no_sum_reaches_back_before_its_run():
+    options = {"runs": "latest", "select": {"number": [0]}, "accumulate": {"t": "12h"}, "batch": 1}
+    data = gridstream.open(like_cfgrib(forecasts()), **options)
+    assert min(batch["data"].leads[0, 0] for batch in data.stream()) == np.timedelta64(12, "h")
+
+
 def test_tiles_of_forecasts_are_stitched_at_their_valid_times():
     options = {"runs": "latest", "samples": "number", "every": "12h", "times": ["6h"], "order": "tiles", "patch": 3}
     data = gridstream.open(file_for_each_run(forecasts()), time=["", "2020-01-02T12"], **options)

@@ -27,9 +27,12 @@ Index excess_before(const Timeline& timeline, Index step) {
 Spacing::Spacing(const Timeline& timeline) {
   const Index slack = slack_of(timeline);
   bool lengths_differ = false;
+  Index track = 0;
   for (Index step = 1; step < timeline.steps(); ++step) {
     const Index excess = excess_before(timeline, step);
-    if (std::abs(excess) <= slack && timeline.track_of(step).steps.begin != step) {
+    const bool begins_track = timeline.track(track).steps.end == step;
+    if (begins_track) ++track;
+    if (std::abs(excess) <= slack && !begins_track) {
       lengths_differ = lengths_differ || excess != 0;
     } else if (!uneven_.empty() && uneven_.back().end == step) {
       ++uneven_.back().end;

@@ -47,7 +47,9 @@ AxisLocator::AxisLocator(const GridAxis& axis, Kind kind, bool upwards, bool is_
     least_spacing = std::min(least_spacing, spacing);
   }
   if (wraps_) centres_.push_back(centres_.front() + kDegreesInCircle);
-  const double largest = std::max(std::abs(centres_.front()), std::abs(centres_.back()));
+  // Another grid may have the same longitudes as numbers up to 360.
+  const double largest =
+      is_longitude ? kDegreesInCircle : std::max(std::abs(centres_.front()), std::abs(centres_.back()));
   rounding_ = std::min(largest * kRelativeRounding / least_spacing, kMostRoundingCells);
 }
 
@@ -75,10 +77,10 @@ double AxisLocator::locate(double coordinate) const {
 }
 
 double AxisLocator::nearest(double position) const {
-  const double centre = sign_ > 0 ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+  const double centre = sign_ > 0 ? std::ceil(position - 0.5 - rounding_) : std::floor(position + 0.5 + rounding_);
   const auto last = static_cast<double>(length() - 1);
-  const bool is_on_outer_edge = !wraps_ && (position == -0.5 || position == last + 0.5);
-  return is_on_outer_edge ? std::clamp(centre, 0.0, last) : centre;
+  const bool is_within_edges = !wraps_ && position >= -0.5 - rounding_ && position <= last + 0.5 + rounding_;
+  return is_within_edges ? std::clamp(centre, 0.0, last) : centre;
 }
 
 double AxisLocator::locate_edge(double coordinate) const {

@@ -129,12 +129,19 @@ class PatchFitter {
 
   /// The first cell of the view that patches may begin at.
   [[nodiscard]] Index first_origin(int axis, std::span<const NestedField> nested, Index coarse_cells) const {
-    if (coarse_cells == 1) return floor_mod(-along(axis).first_key, job_.patch.align[axis]);
-    for (Index cell = 0; cell < coarse_cells; ++cell) {
-      const auto is_on_edge = [&](const NestedField& one) {
-        return cell % one.nesting.view_cells == one.nesting.first;
-      };
-      if (std::all_of(nested.begin(), nested.end(), is_on_edge)) return cell;
+    const auto is_on_edges = [&](Index cell) {
+      return std::all_of(nested.begin(), nested.end(),
+                         [&](const NestedField& one) { return cell % one.nesting.view_cells == one.nesting.first; });
+    };
+    const Index align = job_.patch.align[axis];
+    const Index aligned = floor_mod(-along(axis).first_key, align);
+    for (Index cell = aligned; cell < aligned + coarse_cells * align; cell += align) {
+      if (is_on_edges(cell)) return cell;
+    }
+    if (align > 1) {
+      fail_at(job_.origin, "patch.align",
+              fmt::format("no multiple of {} lies on an edge of the cells of field '{}'; remove it", align,
+                          nested.back().field->spec->name));
     }
     fail_at(job_.origin, key_of(*nested.back().field->spec, "grid"),
             "its cells have no edge in common with those of another coarse field; interpolate one of them");

@@ -14,6 +14,8 @@ namespace {
 
 /// Places at which an axis is measured.
 constexpr Index kTrials = 16;
+/// Each of these follows its anchors one by one.
+constexpr Index kTrialsOfTracks = 3;
 
 /// Small numbers one by one, then in strides of a quarter, and `most` itself.
 std::set<Index> sizes_to_try(Index most) {
@@ -231,15 +233,27 @@ ReadCosts::TimeCost ReadCosts::cost_of_anchors(const ArrayUse& array, Range anch
   return cost;
 }
 
+/// A long block is judged by its start, since it has members times runs times leads of steps.
+ReadCosts::TimeCost ReadCosts::estimate_for_tracks(const ArrayUse& array, Range anchors) const {
+  const FieldData& field = split_.footprints[array.field].field();
+  const Index chunk_steps = field.has_runs() ? 1 : array.segment->source.layout->chunk_steps();
+  const Index count = std::min(anchors.size(), saturating_mul(split_.anchors.most_followed(), chunk_steps));
+  const TimeCost start = cost_of_anchors(array, {anchors.begin, anchors.begin + count});
+  if (field.is_static || array.variable->is_static || array.variable->is_static_in_members) return start;
+  const double factor = ratio(anchors.size(), count);
+  return {start.each_point * factor, start.held_bytes * factor};
+}
+
 ReadCosts::AxisCost<ReadCosts::TimeCost> ReadCosts::cost_in_time(Index size) const {
   // The anchors of a shared window are scattered, so they have nothing in common.
   const Index per_point = split_.sampler.anchors_per_point();
   const bool scattered = per_point > 1 && !split_.sampler.is_tiled() && size < split_.sampler.lattice()[0];
   const Index length = scattered ? 1 : size * per_point;
   const Index blocks = ceil_div(split_.anchors.count(), length);
-  const Index trials = std::min(blocks, kTrials);
   AxisCost<TimeCost> cost{size};
   for (const ArrayUse& array : arrays_) {
+    const bool has_tracks = !split_.footprints[array.field].field().series.timeline.tracks.empty();
+    const Index trials = std::min(blocks, has_tracks ? kTrialsOfTracks : kTrials);
     DecodeCost decoding;
     double most = 0;
     Index covered = 0;
@@ -247,7 +261,7 @@ ReadCosts::AxisCost<ReadCosts::TimeCost> ReadCosts::cost_in_time(Index size) con
       // Evenly spaced blocks could all lie alike in their chunks, so each trial lies one block further on.
       const Index first = (trial * blocks / trials + trial % (blocks / trials)) * length;
       const Range anchors{first, std::min(first + length, split_.anchors.count())};
-      const TimeCost one = cost_of_anchors(array, anchors);
+      const TimeCost one = has_tracks ? estimate_for_tracks(array, anchors) : cost_of_anchors(array, anchors);
       decoding = decoding + one.each_point;
       most = std::max(most, one.held_bytes);
       covered += anchors.size();

@@ -114,6 +114,7 @@ class ReadCosts {
   [[nodiscard]] AxisCost<SpaceCost> cost_in_space(Index size, Axis axis) const;
   [[nodiscard]] std::vector<AxisCost<SpaceCost>> costs_in_space(Axis axis) const;
   [[nodiscard]] TimeCost cost_of_anchors(const ArrayUse& array, Range anchors) const;
+  [[nodiscard]] TimeCost estimate_for_tracks(const ArrayUse& array, Range anchors) const;
   [[nodiscard]] AxisCost<TimeCost> cost_in_time(Index size) const;
   [[nodiscard]] BlockCost combine(const AxisCost<TimeCost>& time, const AxisCost<SpaceCost>& y,
                                   const AxisCost<SpaceCost>& x) const;
