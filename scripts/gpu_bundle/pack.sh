@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Packs the programs and the Python package of BUILD_FOLDER, with every library but the C library, as
-# BUILD_FOLDER/gpu-bundle.tar.gz. It needs patchelf, and the Python that the package was built for.
+# BUILD_FOLDER/gpu-bundle.tar.xz. It needs patchelf, xz, and the Python that the package was built for.
 set -euo pipefail
 build=$1
 bundle=$build/gpu-bundle
@@ -24,11 +24,11 @@ ldd "$bundle"/bin/* "${module[@]}" | awk '$2 == "=>" { print $3 }' | sort -u |
 # LD_LIBRARY_PATH would give our libraries to PyTorch too.
 # shellcheck disable=SC2016 # The loader expands it.
 patchelf --force-rpath --set-rpath '$ORIGIN/../../lib' "${module[@]}"
-tar -czf "$bundle.tar.gz" -C "$build" gpu-bundle
+XZ_OPT="-1 -T0" tar -cJf "$bundle.tar.xz" -C "$build" gpu-bundle
 
-size_mib=$(du -m --apparent-size "$bundle.tar.gz" | cut -f1)
+size_mib=$(du -m --apparent-size "$bundle.tar.xz" | cut -f1)
 if ((size_mib > most_mib)); then
-  echo "$bundle.tar.gz has $size_mib MiB, and may have $most_mib; see what has grown in $bundle" >&2
+  echo "$bundle.tar.xz has $size_mib MiB, and may have $most_mib; see what has grown in $bundle" >&2
   exit 1
 fi
-echo "$bundle.tar.gz ($size_mib MiB): unpack it on the GPU machine and run gpu-bundle/run.sh"
+echo "$bundle.tar.xz ($size_mib MiB): unpack it on the GPU machine and run gpu-bundle/run.sh"
