@@ -16,8 +16,10 @@ NEEDS_CUDA = re.compile(r"gpu/cuda/|gpu_bench|tests/gpu/(capture|consumer|device
 
 def tidy(source: Path) -> bool:
     command = ["clang-tidy", "--quiet", str(source), *(f"--extra-arg={flag}" for flag in FLAGS), "-p", "build-lint"]
-    if "libtorch" in source.parts:  # A project of its own.
-        ours = [f"-I{folder}" for pattern in ("*/include", "*/*/include") for folder in Path.cwd().glob(pattern)]
+    ours = [f"-I{folder}" for pattern in ("*/include", "*/*/include") for folder in Path.cwd().glob(pattern)]
+    if source.name == "without_eccodes.cpp":  # The preset builds the other choice, so it has no flags for this one.
+        command[-2:] = ["--", "-std=c++20", "-I.", *ours]
+    elif "libtorch" in source.parts:  # A project of its own.
         theirs = [f"-isystem{folder.parent}" for folder in Path(".envs/torch").glob("**/include/ATen")]
         # LibTorch declares a Tensor that it does not define, which that check takes for a misplaced one of ours.
         command[-2:] = ["--checks=-bugprone-forward-declaration-namespace", "--", "-std=c++20", *ours, *theirs]

@@ -46,7 +46,7 @@ TEST_F(FlatGrids, ASliceOfARunOfARegionHasItsCellsHoweverTheyAreHeld) {
     const Index least = Json::parse(open(job).describe())["memory"]["least_budget_bytes"];
     for (const std::string& settings :
          Words{"", fmt::format("memory = {}", least + 2000 * kKiB), "disk = '1GiB'", "disk = '1GiB'"}) {
-      const Dataset data = open(settings + "\n" + job);
+      const Dataset data = open(fmt::format("{}\n{}", settings, job));
       ++holdings[Json::parse(data.describe())["splits"][0]["held_as"]];
       Stream stream = data.stream();
       for (const Copy& batch : take(stream, 12)) {
