@@ -1,3 +1,4 @@
+#include "core/reporter.hpp"
 #include "tools/job_flags.hpp"
 #include "tools/report.hpp"
 #include "tools/starter_job.hpp"
@@ -78,12 +79,22 @@ void print_field(const Json& field) {
   }
 }
 
+void print_starter_job(const Arguments& arguments, const Job& job, const Json& report) {
+  std::vector<std::string> left_out;
+  for (const Flag& flag : sampling_flags({})) {
+    if (arguments.has(flag.name) && !is_in_starter_job(flag.name)) left_out.push_back("--" + flag.name);
+  }
+  if (!left_out.empty())
+    Reporter{terminal_hooks()}.note(fmt::format("the job leaves out {}; write that in its file", join(left_out, ", ")));
+  print(starter_job(job.fields[0], report["fields"][0]));
+}
+
 void run_inspect(const Arguments& arguments) {
   const Job job = job_from(arguments);
   if (arguments.has("job") && (arguments.has("json") || !job.origin.file.empty()))
     throw UsageError{"--job turns data files into a job file, and has no JSON form"};
   const Json report = Json::parse(inspect(job, terminal_hooks()));
-  if (arguments.has("job")) return print(starter_job(job.fields[0], report["fields"][0]));
+  if (arguments.has("job")) return print_starter_job(arguments, job, report);
   if (arguments.has("json")) return print_json(report);
   for (const Json& field : report["fields"]) {
     if (&field != &report["fields"][0]) print("\n");

@@ -1,5 +1,7 @@
 #include "tools/starter_job.hpp"
 
+#include <algorithm>
+
 #include "config/packing.hpp"
 #include "core/fail.hpp"
 #include "gridstream/reader.hpp"
@@ -77,21 +79,28 @@ std::string field_section(const Field& field, const Json& found) {
   if (field.duplicates != Duplicates::refuse)
     text += fmt::format("duplicates = \"{}\"\n", field.duplicates == Duplicates::first ? "first" : "last");
   if (!field.time_from_name.empty()) text += fmt::format("time_from_name = {}\n", in_quotes(field.time_from_name));
+  if (!field.samples.empty()) text += fmt::format("samples = {}\n", list_of(field.samples));
+  if (field.runs == RunChoice::latest)
+    text += fmt::format("runs = \"latest\"\ndelay = \"{}\"\n", format_duration(field.delay.count()));
   if (!found["time"]["static"]) text += "times = [0]  # steps from the anchor, or durations: [\"-6h\", \"0h\"]\n";
   return text + "transform = [{ normalise = \"mean_std\" }, { fill = 0 }]\n";
 }
 
 /// The last fifth of the steps is held out, if there are enough.
-Index count_training_steps(const Reader& reader) {
+Index count_training_steps(Index steps) {
   constexpr Index kLeastSteps = 10;
-  const Index steps = reader.shape()[0];
   return steps < kLeastSteps ? steps : steps - steps / 5;
 }
 
-std::string split_sections(const Reader& reader) {
-  const Index first_held_out = count_training_steps(reader);
-  if (first_held_out == reader.shape()[0]) return "[split.train]\n";
-  const auto times = reader.times();
+std::string split_sections(const Reader& reader, const Json& found) {
+  // A reader has a time once for each member and each run.
+  std::vector<Time> times = reader.times();
+  std::sort(times.begin(), times.end());
+  times.erase(std::unique(times.begin(), times.end()), times.end());
+  const Index members = std::max<Index>(std::ssize(found["members"]), 1);
+  const Index steps = times.empty() ? reader.shape()[0] / members : std::ssize(times);
+  const Index first_held_out = count_training_steps(steps);
+  if (first_held_out == steps) return "[split.train]\n";
   const std::string cut =
       in_quotes(times.empty() ? std::to_string(first_held_out) : format_time(times[first_held_out], reader.calendar()));
   return fmt::format(R"([split.train]
@@ -111,7 +120,7 @@ std::string statistics_section(const Reader& reader) {
   constexpr Index kLeastSampled = 200;
   constexpr Index kMostSampled = 2000;
   const auto [all_steps, channels, rows, columns] = reader.shape();
-  const Index steps = count_training_steps(reader);
+  const Index steps = count_training_steps(all_steps);
   const Index quick_steps = kQuickPassBytes / product({channels, rows, columns, Index{sizeof(float)}});
   const Index sampled = std::clamp(quick_steps / 100 * 100, kLeastSampled, kMostSampled);
   if (steps <= std::min(quick_steps, kQuickPassSteps) || steps < 2 * sampled) return {};
@@ -130,6 +139,11 @@ std::string patch_section(const Reader& reader, const Json& found) {
 
 }  // namespace
 
+bool is_in_starter_job(std::string_view flag) {
+  return is_one_of(flag,
+                   {"vars", "select", "packing", "dims", "duplicates", "time-from-name", "samples", "runs", "delay"});
+}
+
 std::string starter_job(const Field& field, const Json& found) {
   const Job just_the_field{.memory = {.host_bytes = kHuge / 2}, .fields = {field}};
   const Reader reader{just_the_field, {}, {}, {.note = [](std::string_view /*said already*/) {}}};
@@ -139,7 +153,7 @@ seed = 0
 memory = { host = "1GiB" }
 )";
   const std::string sections = fmt::format("\n{}\n{}\n{}{}", patch_section(reader, found), field_section(field, found),
-                                           split_sections(reader), statistics_section(reader));
+                                           split_sections(reader, found), statistics_section(reader));
   return settings + budget_comment(settings + sections) + sections;
 }
 

@@ -9,4 +9,7 @@ namespace gridstream::cli {
 /// so it belongs in the current folder.
 std::string starter_job(const Field& field, const Json& found);
 
+/// Whether the starter job says what that flag said. It has those that decide how the files are read.
+bool is_in_starter_job(std::string_view flag);
+
 }  // namespace gridstream::cli

@@ -173,6 +173,14 @@ def test_two_names_and_the_command_line():
     assert np.load("one/data.npy")[0, 0, 0, 0, 0] == 2010
 
 
+@pytest.mark.parametrize("write", [one_file, scalar_in_each_file, labels_in_paths])
+def test_the_starter_job_keeps_the_members_and_holds_out_the_last_days_of_all(write):
+    done = cli("inspect", write(ensemble(days=range(10)))["files"], "--samples", "number", "--batch", 2, "--job")
+    assert "the job leaves out --batch;" in done.stderr
+    Path("job.toml").write_text(done.stdout)
+    assert [split["anchors"] for split in cli_json("check", "job.toml")["splits"]] == [3 * 8, 3 * 2]
+
+
 def test_a_cache_keeps_members_along_a_dimension(tmp_path):
     one_file(ensemble())
     (tmp_path / "job.toml").write_text("[field.data]\nfiles = 'all.nc'\nsamples = ['number']\n")

@@ -1,5 +1,7 @@
 """Forecast runs. Each value spells its run's hour, its lead and its member."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray
@@ -161,6 +163,14 @@ def test_the_command_line_shows_and_writes_runs():
     assert np.load("look/data.leads.npy").astype("m8[us]") == np.timedelta64(24, "h")
     assert np.load("look/data.runs.npy").astype("M8[us]") == START
     assert "--runs latest" in cli("inspect", "f1.nc", "f3.nc", status=1).stderr
+
+
+def test_the_starter_job_keeps_the_runs_and_their_delay():
+    flags = ["--runs", "latest", "--delay", "6h", "--samples", "number"]
+    Path("job.toml").write_text(cli("inspect", file_for_each_run(forecasts()), *flags, "--job").stdout)
+    data = gridstream.open("job.toml")
+    leads = np.concatenate([batch["data"].leads for split in ("train", "val") for batch in data.stream(split)])
+    assert leads.min() == np.timedelta64(6, "h")
 
 
 def test_mistakes_are_refused_with_the_way_out(tmp_path):
