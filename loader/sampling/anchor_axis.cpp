@@ -6,7 +6,7 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {
 namespace {

@@ -4,7 +4,7 @@
 #include "loader/sampling/order/epoch_order.hpp"
 #include "loader/sampling/patch_axis.hpp"
 #include "loader/sampling/pick.hpp"
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/weighting/weights.hpp"
 
 namespace gridstream {
 

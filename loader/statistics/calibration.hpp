@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/weighting/weights.hpp"
 #include "loader/statistics/program_builder.hpp"
 
 namespace gridstream {

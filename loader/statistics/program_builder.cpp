@@ -8,7 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "loader/sampling/fields/cell_areas.hpp"
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/weighting/weights.hpp"
 #include "loader/statistics/given_numbers.hpp"
 #include "loader/statistics/passes/computed_pass.hpp"
 #include "loader/statistics/passes/pass_names.hpp"

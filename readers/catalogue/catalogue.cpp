@@ -4,7 +4,7 @@
 #include "core/fail.hpp"
 #include "core/interruption.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/scan.hpp"
+#include "readers/catalogue/index/scan.hpp"
 #include "readers/catalogue/variable_choice.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/grib/format.hpp"

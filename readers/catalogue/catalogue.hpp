@@ -4,7 +4,7 @@
 
 #include "core/reporter.hpp"
 #include "gridstream/job.hpp"
-#include "readers/catalogue/file_index.hpp"
+#include "readers/catalogue/index/file_index.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/series.hpp"
 #include "readers/catalogue/slices.hpp"

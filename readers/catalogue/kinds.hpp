@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 // Files may use one name for different things: `z` on levels and `z` the orography, or `t` at 500 hPa and at 850 hPa.
 // Each thing is a kind, and has a name with qualifiers: "z@pressure_level", "z@2d", "t@plev=500".

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "core/text.hpp"
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {
 namespace {

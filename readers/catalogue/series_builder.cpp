@@ -9,9 +9,9 @@
 #include "core/text.hpp"
 #include "readers/catalogue/channels.hpp"
 #include "readers/catalogue/kinds.hpp"
-#include "readers/catalogue/name_time.hpp"
 #include "readers/catalogue/slices.hpp"
-#include "readers/catalogue/tracks.hpp"
+#include "readers/catalogue/time/name_time.hpp"
+#include "readers/catalogue/time/tracks.hpp"
 #include "readers/cf/describe.hpp"
 #include "readers/cf/units.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {
 

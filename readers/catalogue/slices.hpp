@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {
 

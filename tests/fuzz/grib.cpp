@@ -5,8 +5,8 @@
 
 #include "readers/formats/grib/gzip.hpp"
 #include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 #include "readers/formats/grib/sidecar.hpp"
-#include "readers/formats/grib/unpack.hpp"
 
 namespace {
 

@@ -8,7 +8,7 @@
 #include "core/fail.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/rules_digest.hpp"
+#include "readers/catalogue/index/rules_digest.hpp"
 
 namespace gridstream {
 namespace {

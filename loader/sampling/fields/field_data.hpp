@@ -7,8 +7,8 @@
 
 #include "gridstream/job.hpp"
 #include "loader/sampling/fields/computed.hpp"
-#include "loader/sampling/fields/spacing.hpp"
 #include "loader/sampling/fields/sums.hpp"
+#include "readers/catalogue/time/spacing.hpp"
 
 namespace gridstream {
 

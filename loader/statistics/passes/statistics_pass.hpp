@@ -6,7 +6,7 @@
 #include "core/moments.hpp"
 #include "gridstream/statistics.hpp"
 #include "loader/engine/sweep.hpp"
-#include "loader/sampling/score_maps.hpp"
+#include "loader/sampling/weighting/score_maps.hpp"
 #include "loader/statistics/passes/stretches.hpp"
 
 namespace gridstream {

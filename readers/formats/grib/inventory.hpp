@@ -4,8 +4,8 @@
 #include <set>
 
 #include "readers/formats/container.hpp"
-#include "readers/formats/grib/geometry.hpp"
-#include "readers/formats/grib/product.hpp"
+#include "readers/formats/grib/metadata/geometry.hpp"
+#include "readers/formats/grib/metadata/product.hpp"
 
 namespace gridstream::grib {
 

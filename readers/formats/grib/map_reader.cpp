@@ -6,11 +6,11 @@
 
 #include "readers/codecs/raw_parts.hpp"
 #include "readers/formats/grib/eccodes.hpp"
-#include "readers/formats/grib/excerpts.hpp"
-#include "readers/formats/grib/geometry.hpp"
 #include "readers/formats/grib/gzip.hpp"
+#include "readers/formats/grib/metadata/excerpts.hpp"
+#include "readers/formats/grib/metadata/geometry.hpp"
 #include "readers/formats/grib/octets.hpp"
-#include "readers/formats/grib/unpack.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 
 namespace gridstream::grib {
 namespace {

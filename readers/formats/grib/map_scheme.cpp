@@ -4,8 +4,8 @@
 #include <set>
 
 #include "readers/formats/grib/map_reader.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 #include "readers/formats/grib/schemes.hpp"
-#include "readers/formats/grib/unpack.hpp"
 
 namespace gridstream::grib {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/formats/grib/geometry.hpp"
+#include "readers/formats/grib/metadata/geometry.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/map_table.hpp"
 

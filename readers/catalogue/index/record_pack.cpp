@@ -1,4 +1,4 @@
-#include "readers/catalogue/record_pack.hpp"
+#include "readers/catalogue/index/record_pack.hpp"
 
 #include "core/hash.hpp"
 #include "gridstream/error.hpp"

@@ -1,4 +1,4 @@
-#include "loader/sampling/fields/spacing.hpp"
+#include "readers/catalogue/time/spacing.hpp"
 
 #include <algorithm>
 #include <cmath>

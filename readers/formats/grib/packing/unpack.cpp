@@ -1,4 +1,4 @@
-#include "readers/formats/grib/unpack.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 
 #include <fmt/core.h>
 #include <libaec.h>
@@ -7,9 +7,9 @@
 #include <limits>
 
 #include "readers/codecs/bytes.hpp"
-#include "readers/formats/grib/complex_packing.hpp"
 #include "readers/formats/grib/octets.hpp"
-#include "readers/formats/grib/png_packing.hpp"
+#include "readers/formats/grib/packing/complex_packing.hpp"
+#include "readers/formats/grib/packing/png_packing.hpp"
 
 namespace gridstream::grib {
 namespace {

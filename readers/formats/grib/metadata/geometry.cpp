@@ -1,4 +1,4 @@
-#include "readers/formats/grib/geometry.hpp"
+#include "readers/formats/grib/metadata/geometry.hpp"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,10 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "readers/formats/grib/eccodes.hpp"
-#include "readers/formats/grib/excerpts.hpp"
-#include "readers/formats/grib/memo.hpp"
+#include "readers/formats/grib/metadata/excerpts.hpp"
+#include "readers/formats/grib/metadata/memo.hpp"
+#include "readers/formats/grib/metadata/product.hpp"
 #include "readers/formats/grib/octets.hpp"
-#include "readers/formats/grib/product.hpp"
 #include "readers/formats/layout.hpp"
 
 namespace gridstream::grib {

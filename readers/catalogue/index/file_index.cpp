@@ -1,4 +1,4 @@
-#include "readers/catalogue/file_index.hpp"
+#include "readers/catalogue/index/file_index.hpp"
 
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/array.hpp>
@@ -11,7 +11,7 @@
 
 #include "config/packing.hpp"
 #include "core/hash.hpp"
-#include "readers/catalogue/rules_digest.hpp"
+#include "readers/catalogue/index/rules_digest.hpp"
 #include "readers/cf/coordinate_index.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/zarr/chunk_stamps.hpp"

@@ -1,4 +1,4 @@
-#include "readers/formats/grib/complex_packing.hpp"
+#include "readers/formats/grib/packing/complex_packing.hpp"
 
 #include <array>
 #include <limits>

@@ -1,6 +1,6 @@
 // The formulas are those of Snyder, "Map Projections: A Working Manual", chapters 7, 15 and 21.
 
-#include "readers/formats/grib/map_projection.hpp"
+#include "readers/formats/grib/metadata/map_projection.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/formats/grib/product.hpp"
+#include "readers/formats/grib/metadata/product.hpp"
 
 namespace gridstream::grib {
 

@@ -1,4 +1,4 @@
-#include "readers/catalogue/timeline.hpp"
+#include "readers/catalogue/time/timeline.hpp"
 
 #include <map>
 #include <queue>
@@ -7,7 +7,7 @@
 #include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/name_time.hpp"
+#include "readers/catalogue/time/name_time.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,4 +1,4 @@
-#include "readers/formats/grib/png_packing.hpp"
+#include "readers/formats/grib/packing/png_packing.hpp"
 
 #include <fmt/core.h>
 #include <png.h>

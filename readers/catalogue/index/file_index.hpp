@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "readers/catalogue/record_pack.hpp"
+#include "readers/catalogue/index/record_pack.hpp"
 #include "readers/cf/describe.hpp"
 
 namespace gridstream {

@@ -1,4 +1,4 @@
-#include "readers/formats/grib/excerpts.hpp"
+#include "readers/formats/grib/metadata/excerpts.hpp"
 
 #include "readers/formats/grib/octets.hpp"
 

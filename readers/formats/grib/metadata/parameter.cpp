@@ -1,4 +1,4 @@
-#include "readers/formats/grib/parameter.hpp"
+#include "readers/formats/grib/metadata/parameter.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 
 #include "core/text.hpp"
 #include "readers/formats/grib/eccodes.hpp"
-#include "readers/formats/grib/excerpts.hpp"
+#include "readers/formats/grib/metadata/excerpts.hpp"
 #include "readers/formats/grib/octets.hpp"
 
 namespace gridstream::grib {

@@ -1,4 +1,4 @@
-#include "loader/sampling/weights.hpp"
+#include "loader/sampling/weighting/weights.hpp"
 
 #include <cmath>
 #include <numeric>

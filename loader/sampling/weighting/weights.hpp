@@ -3,7 +3,7 @@
 #include "loader/engine/engine.hpp"
 #include "loader/sampling/anchors.hpp"
 #include "loader/sampling/patch_axis.hpp"
-#include "loader/sampling/score_maps.hpp"
+#include "loader/sampling/weighting/score_maps.hpp"
 
 namespace gridstream {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/formats/grib/unpack.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 
 namespace gridstream::grib {
 

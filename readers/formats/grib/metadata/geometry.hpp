@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/numbers.hpp"
-#include "readers/formats/grib/map_projection.hpp"
+#include "readers/formats/grib/metadata/map_projection.hpp"
 
 namespace gridstream::grib {
 

@@ -1,4 +1,4 @@
-#include "readers/catalogue/name_time.hpp"
+#include "readers/catalogue/time/name_time.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "readers/catalogue/tracks.hpp"
+#include "readers/catalogue/time/tracks.hpp"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "loader/sampling/score_maps.hpp"
+#include "loader/sampling/weighting/score_maps.hpp"
 
 namespace gridstream {
 

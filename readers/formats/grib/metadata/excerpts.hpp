@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "readers/formats/grib/unpack.hpp"
+#include "readers/formats/grib/packing/unpack.hpp"
 
 // ecCodes takes only whole messages. These have the sections that a question is about, and plain ones for the rest.
 // So no values are read to learn a name, an answer serves every message that has those sections, and a template that

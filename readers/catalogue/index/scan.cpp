@@ -1,4 +1,4 @@
-#include "readers/catalogue/scan.hpp"
+#include "readers/catalogue/index/scan.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "readers/formats/grib/product.hpp"
+#include "readers/formats/grib/metadata/product.hpp"
 
 #include <fmt/core.h>
 
@@ -10,10 +10,10 @@
 #include "core/dates.hpp"
 #include "core/hash.hpp"
 #include "readers/formats/grib/eccodes.hpp"
-#include "readers/formats/grib/excerpts.hpp"
-#include "readers/formats/grib/memo.hpp"
+#include "readers/formats/grib/metadata/excerpts.hpp"
+#include "readers/formats/grib/metadata/memo.hpp"
+#include "readers/formats/grib/metadata/parameter.hpp"
 #include "readers/formats/grib/octets.hpp"
-#include "readers/formats/grib/parameter.hpp"
 
 namespace gridstream::grib {
 namespace {
