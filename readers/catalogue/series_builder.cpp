@@ -11,6 +11,7 @@
 #include "readers/catalogue/kinds.hpp"
 #include "readers/catalogue/slices.hpp"
 #include "readers/catalogue/time/name_time.hpp"
+#include "readers/catalogue/time/spacing.hpp"
 #include "readers/catalogue/time/tracks.hpp"
 #include "readers/cf/describe.hpp"
 #include "readers/cf/units.hpp"
@@ -228,7 +229,7 @@ class SeriesBuilder {
     if (timeline.has_dates()) {
       where = fmt::format("between {} and {}, where steps are usually {} apart",
                           format_time(timeline.times[after - 1], timeline.calendar),
-                          format_time(timeline.times[after], timeline.calendar), format_duration(timeline.cadence));
+                          format_time(timeline.times[after], timeline.calendar), format_spacing(timeline));
     }
     reporter_.note(fmt::format("field '{}': {} in time, the first {}; no run of steps spans one", field_.name,
                                count_of(std::ssize(timeline.gaps), "gap"), where));

@@ -60,6 +60,12 @@ TEST_F(Times, MonthsAreEvenStepsAndADurationThatMissesThemGetsANote) {
   EXPECT_TRUE(refuses([&] { samples("accumulate = { v = '62d' }"); }, {"accumulate.v", "1 month apart"}));
 }
 
+TEST_F(Times, TheNoteOnAMissingMonthGivesTheSpacingInMonths) {
+  write_clock("a.nc", {0, 31, 60, 91, 152, 182, 213}, "v", "days");
+  EXPECT_EQ(samples("times = [0, 1]").size(), 5U);
+  EXPECT_TRUE(mentions(notes(), {"1 gap", "usually 1 month apart"}));
+}
+
 TEST_F(Times, AToleranceIncludesItsEndsAtEveryHourOfTheDay) {
   write_clock("a.nc", ramp(8, 20));
   write_clock("b.nc", {18, 24, 30});
