@@ -1,5 +1,7 @@
 #include "gridstream/kept.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
