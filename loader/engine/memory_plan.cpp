@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "loader/engine/disk/disk_pool.hpp"
+#include "loader/engine/workers.hpp"
 
 namespace gridstream {
 namespace {
@@ -16,7 +17,8 @@ constexpr Index kDiskBufferShare = 32;
 /// One slot in the program's hands, one on the GPU, and two being filled.
 constexpr Index kUsualSlots = 4;
 constexpr Index kLeastSlots = 2;
-constexpr Index kMostPlannedDecoders = 64;
+/// A thread that waits for slow storage holds one meanwhile.
+constexpr Index kMostPlannedDecoders = Workers::kMostStandby;
 constexpr Index kMostDiskBuffers = 128;
 /// What libdeflate keeps between chunks.
 constexpr Index kDecoderStateBytes = 32 * kKiB;

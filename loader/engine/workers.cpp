@@ -17,7 +17,6 @@ namespace {
 /// The process that first started workers.
 std::atomic<pid_t> home_process = 0;
 
-constexpr Index kMostStandby = 128;
 constexpr int kSlowFrom = 12;
 constexpr int kSlowest = 64;
 
@@ -42,8 +41,10 @@ void Workers::observe_read(Index nanoseconds, Index size_bytes) {
   if (after != before) slowness_.store(after, std::memory_order_relaxed);
 }
 
+bool Workers::is_storage_slow() const { return slowness_.load(std::memory_order_relaxed) >= kSlowFrom; }
+
 bool Workers::begin_wait() {
-  if (slowness_.load(std::memory_order_relaxed) < kSlowFrom) return false;
+  if (!is_storage_slow()) return false;
   const std::scoped_lock lock{mutex_};
   if (tasks_ - ++waiting_ >= threads_ || first_open_loop() == loops_.end()) return true;
   if (resting_ == calls_) {

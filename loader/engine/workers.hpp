@@ -32,6 +32,8 @@ class Workers : private Waiter {
   using Body = std::function<void(Index item)>;
   using Done = std::function<void(std::exception_ptr)>;
 
+  static constexpr Index kMostStandby = 128;
+
   explicit Workers(Index threads);
   ~Workers() override;
 
@@ -40,6 +42,8 @@ class Workers : private Waiter {
 
   /// Tells of a read that no worker waited for.
   void note_read(Index nanoseconds) { observe_read(nanoseconds, 0); }
+
+  [[nodiscard]] bool is_storage_slow() const;
 
   /// Runs body(0) to body(count - 1) on up to `width` threads, and returns at once. After an exception no more items
   /// start. Last, `done` gets the exception of the earliest item that threw, if any.

@@ -41,18 +41,19 @@ void positions(const View& view, Index first, Index spacing, Index count, double
 }  // namespace
 
 BatchAssembler::BatchAssembler(const Sources& sources, Ring& ring)
-    : pool_(sources.engine.pool()),
+    : workers_(sources.engine.workers()),
+      pool_(sources.engine.pool()),
       disk_pool_(sources.engine.disk_pool()),
       plan_(sources.plan),
       shuffle_(sources.shuffle),
       calibration_(sources.calibration),
       tally_(sources.tally),
-      ring_(ring),
-      first_items_{0} {
+      ring_(ring) {
   for (Index field = 0; field < std::ssize(plan_.fields); ++field) {
     const FieldFormat& format = plan_.fields[field].format;
-    const FieldWork& work = work_.emplace_back(plan_work(field));
-    first_items_.push_back(first_items_.back() + ceil_div(work.tasks, work.tasks_per_item));
+    add_items(field);
+    for (std::vector<Op>& ops : direct_ops_.emplace_back(calibration_.programs[field].ops))
+      std::erase_if(ops, [](const Op& op) { return op.kind == Op::Kind::none; });
     for (Index slot = 0; slot < std::ssize(ring.slots); ++slot) {
       for (Index channel = 0; channel < format.channels; ++channel) {
         const std::vector<Op>& ops = calibration_.programs[field].ops[channel];
@@ -62,19 +63,28 @@ BatchAssembler::BatchAssembler(const Sources& sources, Ring& ring)
   }
 }
 
-BatchAssembler::FieldWork BatchAssembler::plan_work(Index field) const {
+void BatchAssembler::add_items(Index field) {
   const FieldFormat& format = plan_.fields[field].format;
-  if (format.points) return {.tasks = format.planes / format.times / format.channels};
+  if (format.points) {
+    const Index samples = format.planes / format.times / format.channels;
+    usual_items_.add_field(samples, 1);
+    small_items_.add_field(samples, 1);
+    return;
+  }
   const Index planes_per_task = format.reference == FieldFormat::Reference::none ? 1 : format.times;
+  const Index tasks = format.planes / planes_per_task;
   const Index cells_per_task = product({planes_per_task, format.staged_rows, format.staged_columns});
   const auto& variables = plan_.footprints[field].field().series.variables;
   const bool has_blocks = !variables.empty() && PieceShape::in_pool(variables[0].segments[0].source).is_block;
   const Index item_cells = has_blocks ? kItemCellsOfBlocks : kItemCells;
-  FieldWork work{format.planes / planes_per_task, std::clamp<Index>(item_cells / cells_per_task, 1, kMostTasksPerItem),
-                 calibration_.programs[field].ops};
-  for (std::vector<Op>& ops : work.direct_ops)
-    std::erase_if(ops, [](const Op& op) { return op.kind == Op::Kind::none; });
-  return work;
+  const Index usual = std::clamp<Index>(item_cells / cells_per_task, 1, kMostTasksPerItem);
+  usual_items_.add_field(tasks, usual);
+  small_items_.add_field(tasks, has_blocks ? usual : std::clamp<Index>(tasks / Workers::kMostStandby, 1, usual));
+}
+
+const WorkItems& BatchAssembler::items() const {
+  const bool was_read_ahead = shuffle_.holding == Holding::cutouts;
+  return !was_read_ahead && workers_.is_storage_slow() ? small_items_ : usual_items_;
 }
 
 void BatchAssembler::describe(Index index) {
@@ -198,7 +208,7 @@ bool BatchAssembler::convert_directly(const Place& place, Reading reading) {
   const Index cells = window.rows.count * window.columns.count;
   const Target target{static_cast<std::byte*>(buffers.output) + place.plane * cells * size_bytes(format.dtype),
                       format.mask ? buffers.mask + place.plane * cells : nullptr, window.columns.count, format.dtype,
-                      work_[place.field].direct_ops[window.channel]};
+                      direct_ops_[place.field][window.channel]};
   if (!read(window, reading, [&](const Rect& rect) { convert_rect(rect, target); })) return false;
   reading.counters.gathered_bytes += cells * size_bytes(window.packing().type);
   return true;
@@ -268,19 +278,15 @@ void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, WorkCounter
   }
 }
 
-void BatchAssembler::fill(Index slot, Index item) {
+void BatchAssembler::fill(Index slot, const WorkItems::Item& item) {
   const TraceRange range{"gridstream gather"};
   const auto stoppable = Interruptible::by_flag(ring_.slots[slot].cancelled);
   const Stopwatch busy;
   WorkCounters counters;
-  const Index field = std::upper_bound(first_items_.begin(), first_items_.end(), item) - first_items_.begin() - 1;
-  const Index nth = item - first_items_[field];
-  const FieldWork& work = work_[field];
-  if (plan_.fields[field].format.points) {
-    fill_points(slot, field, nth, {.waits = true, .counters = counters});
+  if (plan_.fields[item.field].format.points) {
+    fill_points(slot, item.field, item.tasks.begin, {.waits = true, .counters = counters});
   } else {
-    run_tasks(slot, field, {nth * work.tasks_per_item, std::min((nth + 1) * work.tasks_per_item, work.tasks)},
-              counters);
+    run_tasks(slot, item.field, item.tasks, counters);
   }
   counters.busy_ns = busy.nanoseconds();
   tally_.add(counters);

@@ -2,6 +2,7 @@
 
 #include "loader/statistics/calibration.hpp"
 #include "loader/stream/ring.hpp"
+#include "loader/stream/work_items.hpp"
 #include "loader/stream/work_tally.hpp"
 
 namespace gridstream {
@@ -23,8 +24,9 @@ class BatchAssembler {
   /// Writes all that follows from the keys of the slot's picks.
   void describe(Index index);
 
-  [[nodiscard]] Index items() const { return first_items_.back(); }
-  void fill(Index slot, Index item);
+  /// Smaller ones while storage is slow, since the reads of an item wait for one another.
+  [[nodiscard]] const WorkItems& items() const;
+  void fill(Index slot, const WorkItems::Item& item);
 
  private:
   /// One staged plane of one field of a slot.
@@ -37,21 +39,15 @@ class BatchAssembler {
     Index sample, frame, channel;
   };
 
-  /// How the work on one field is cut up. A task is a plane; with a difference, all planes of one channel of a sample,
-  /// since each needs another; for points, a sample.
-  struct FieldWork {
-    Index tasks = 0;
-    Index tasks_per_item = 1;
-    std::vector<std::vector<Op>> direct_ops;  ///< For each channel, without those that do nothing.
-  };
-
   /// Whether a read may wait for a chunk that another thread is loading, and where it is counted.
   struct Reading {
     bool waits;
     WorkCounters& counters;
   };
 
-  [[nodiscard]] FieldWork plan_work(Index field) const;
+  /// A task is a plane; with a difference, all planes of one channel of a sample, since each needs another; for points,
+  /// a sample.
+  void add_items(Index field);
   void describe_sample(Slot& slot, Index sample, Index field) const;
   void write_coordinates(const Pick& pick, Index field, double* y, double* x) const;
 
@@ -76,6 +72,7 @@ class BatchAssembler {
   void stage_points(const Place& place, std::span<const Point> points, Reading reading);
   void fill_points(Index index, Index field, Index sample, Reading reading);
 
+  const Workers& workers_;
   ChunkPool& pool_;
   DiskPool* disk_pool_;
   const SplitPlan& plan_;
@@ -83,8 +80,10 @@ class BatchAssembler {
   const Calibration& calibration_;
   WorkTally& tally_;
   Ring& ring_;
-  std::vector<FieldWork> work_;     ///< For each field.
-  std::vector<Index> first_items_;  ///< For each field; last, their number.
+  WorkItems usual_items_;
+  WorkItems small_items_;
+  /// For each field and channel, without those that do nothing.
+  std::vector<std::vector<std::vector<Op>>> direct_ops_;
 };
 
 }  // namespace gridstream

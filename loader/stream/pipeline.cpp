@@ -116,8 +116,9 @@ void Pipeline::start(Index index, const BatchRequest& request) {
 }
 
 void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
-  const auto fill_item = [this, index](Index item) { assembler_.fill(index, item); };
-  engine_.workers().start(turn, assembler_.items(), kHuge, fill_item, [this, index, number](std::exception_ptr error) {
+  const WorkItems& items = assembler_.items();
+  const auto fill_item = [this, index, &items](Index item) { assembler_.fill(index, items[item]); };
+  engine_.workers().start(turn, items.size(), kHuge, fill_item, [this, index, number](std::exception_ptr error) {
     if (lookahead_) lookahead_->release(number);
     finish(index, std::move(error));
   });

@@ -78,6 +78,13 @@ def test_slow_reads_overlap_and_change_no_byte(layout):
     assert int(Path("reads").read_text()) >= 4
 
 
+def test_the_maps_of_one_small_batch_are_read_at_once_from_slow_storage():
+    cli("synth", "flat", "--layout", "flat", "--grid", "361x720", "--steps", "12", "--files", "1")
+    words = ("--threads", 1, "--batch", 4, "--patch", 32, "--shuffle", "full", "--batches", 12)
+    cli("sample", "flat", *words, "-o", "slow", READ_US=20_000, READS_LOG="reads")
+    assert int(Path("reads").read_text()) > 8  # Twice the batches that are filled at a time.
+
+
 def test_a_short_soak_stays_flat(files):
     assert "stayed flat" in run(BUILD / "benchmarks/gridstream_soak", files, "10", "64").stdout
 
