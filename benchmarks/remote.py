@@ -28,7 +28,7 @@ SURFACE = ["t2m", "u10", "v10", "msl"]
 LEVELS = [12, 21, 25, 30]
 ARCO_DAYS = 64
 FILES = 8  # 48 days, or 3.2 GB of cells.
-STAGGERED = "stagger:2x360x1440:20"
+STAGGERED = "stagger:1x360x1440:23"  # The plan that the note on requests names.
 
 
 def write_like_arco(bench: Bench) -> Path:

@@ -150,7 +150,11 @@ void note_requests(const Plan& plan, const SplitPlan& split, const ShufflePlan& 
   const bool is_kept = present.all_fits || present.holding == Holding::disk;
   if (is_kept || split.sampler.is_tiled() || present.reading.requests < kManyRequests) return;
   const SplitSamples samples = samples_of(split);
-  const auto frugal = plan_with_fewest_requests({samples, room_for(plan, split, present.ranks.count)});
+  // Fetching ahead needs a quarter of the pool for stored bytes, and a quarter of the rest for the samples that it cuts
+  // early. A plan that filled the pool would make fewer requests still, but one after another.
+  ShuffleRoom room = room_for(plan, split, present.ranks.count);
+  room.pool_bytes = std::max(room.pool_bytes / 16 * 9, room.least_pool_bytes);
+  const auto frugal = plan_with_fewest_requests({samples, room});
   if (!frugal || frugal->reading.requests * kSavingWorthNoting > present.reading.requests) return;
   reporter.note(
       fmt::format("split '{}' makes about {:.2g} requests for each sample, at a spread of {:.3g}; --shuffle {} would "

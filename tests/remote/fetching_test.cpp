@@ -53,15 +53,21 @@ TEST_F(Fetching, ServesBlockPlansOfSmallChunksInTheOrderOfACopyOnDisk) {
 
 TEST_F(Fetching, NamesAPlanThatMakesFarFewerRequests) {
   write_data({.chunk = {1, 16, 16}});
-  const auto notes_of = [&](const std::string& files) {
-    const std::string job =
-        "batch = 4\npatch = 32\nmemory.host = '14MiB'\n[split.train]\nper_step = 256\n"
-        "shuffle = 'full'\n[field.data]\nfiles = '" +
-        files + "'";
+  const auto notes_of = [&](const std::string& files, const std::string& memory, const std::string& shuffle) {
+    const std::string job = fmt::format(
+        "batch = 4\npatch = 32\nmemory.host = '{}'\n[split.train]\nper_step = 256\nshuffle = '{}'\n"
+        "[field.data]\nfiles = '{}'",
+        memory, shuffle, files);
     return Json::parse(open(job).describe())["warnings"].dump();
   };
-  EXPECT_NE(notes_of("s3://b/a.nc").find("; --shuffle stagger:"), std::string::npos) << notes_of("s3://b/a.nc");
-  EXPECT_EQ(notes_of("b/a.nc").find("requests"), std::string::npos);
+  EXPECT_EQ(notes_of("b/a.nc", "14MiB", "full").find("requests"), std::string::npos);
+  const std::string notes = notes_of("s3://b/a.nc", "14MiB", "full");
+  const std::size_t start = notes.find("stagger:");
+  ASSERT_NE(start, std::string::npos) << notes;
+
+  // It leaves room to fetch ahead, so it would fit a smaller budget too.
+  const std::string plan = notes.substr(start, notes.find(' ', start) - start);
+  EXPECT_EQ(notes_of("s3://b/a.nc", "11MiB", plan).find("decoded repeatedly"), std::string::npos) << plan;
 }
 
 TEST_F(Fetching, GivesTheSameBatchesWhileRequestsFail) {
