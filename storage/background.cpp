@@ -109,11 +109,13 @@ void start_on_io_thread(std::function<void()> work, const std::stop_token& stop,
 void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done) {
   const WhenDone each_done = when_all(count + 1, std::move(done));
   for (Index number = 0; number < count; ++number) {
+    std::exception_ptr error;
     try {
       start(number, each_done);
     } catch (...) {
-      each_done(std::current_exception());
+      error = std::current_exception();
     }
+    if (error) each_done(std::move(error));
   }
   each_done(nullptr);
 }

@@ -17,6 +17,8 @@ namespace gridstream {
 
 /// Called once when work that was started has ended, with its error if it had one. It may run on any thread, even
 /// inside the call that started the work, and must neither wait nor throw. If that call throws, it never runs.
+/// Move the error in, and call it outside of any `catch`: ThreadSanitizer cannot see the count of references to an
+/// exception, and reports a race if the thread that reads it is not the last to hold it.
 using WhenDone = std::function<void(std::exception_ptr)>;
 
 /// The bytes at one location, as they were when it was opened. Thread-safe.

@@ -132,12 +132,16 @@ class Client {
     }
     while (!queued_.empty() && std::ssize(flying_) < kMostInFlight) {
       const auto call = queued_.begin();
+      std::exception_ptr error;
       try {
         if (is_stopped(*call)) std::rethrow_exception(interruption());
         call->transfer = std::make_unique<Transfer>(call->request);
         if (curl_multi_add_handle(multi_, call->transfer->handle()) != CURLM_OK) throw std::bad_alloc{};
       } catch (...) {
-        end(queued_, call, {}, std::current_exception());
+        error = std::current_exception();
+      }
+      if (error) {
+        end(queued_, call, {}, std::move(error));
         continue;
       }
       call->started = call->last_progress = now;

@@ -50,13 +50,13 @@ void Fetcher::admit() {
   }
 }
 
-void Fetcher::start_step(Entries::iterator entry, const std::exception_ptr& error) {
+void Fetcher::start_step(Entries::iterator entry, std::exception_ptr error) {
   const auto has_ended = std::make_shared<bool>(true);
-  const auto step = [this, entry, error, has_ended](Index /*item*/) {
-    if (error) std::rethrow_exception(error);
+  auto step = [this, entry, error = std::move(error), has_ended](Index /*item*/) mutable {
+    if (error) std::rethrow_exception(std::exchange(error, nullptr));
     *has_ended = run_step(entry);
   };
-  engine_.workers().start(entry->turn, 1, 1, step, [this, entry, has_ended](std::exception_ptr failure) {
+  engine_.workers().start(entry->turn, 1, 1, std::move(step), [this, entry, has_ended](std::exception_ptr failure) {
     if (*has_ended) finish(entry, std::move(failure));
   });
 }
@@ -73,9 +73,9 @@ bool Fetcher::run_step(Entries::iterator entry) {
   }
   if (!entry->fetch) entry->fetch.emplace(engine_.pool().reader(), *entry->task.source, std::move(entry->task.needs));
   const Stopwatch clock;
-  const WhenDone next_step = [this, entry, clock](const std::exception_ptr& error) {
+  const WhenDone next_step = [this, entry, clock](std::exception_ptr error) {
     engine_.workers().note_read(clock.nanoseconds());
-    start_step(entry, error);
+    start_step(entry, std::move(error));
     end_handover();
   };
   {

@@ -47,7 +47,7 @@ class Fetcher {
   using Entries = std::list<Entry>;
 
   void admit();
-  void start_step(Entries::iterator entry, const std::exception_ptr& error);
+  void start_step(Entries::iterator entry, std::exception_ptr error);
   /// False if it has started requests, whose end starts the next step.
   bool run_step(Entries::iterator entry);
   void end_handover();
