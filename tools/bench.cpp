@@ -125,14 +125,11 @@ Json summarise(const Run& run, const Json& plan, const std::string& split, doubl
   return result;
 }
 
-/// On slow storage further threads wait for reads, so the stages may take longer in all than `thread_seconds`.
-void print_work(const Json& stages, double thread_seconds) {
-  double busy_seconds = 0;
-  for (const Json& seconds : stages) busy_seconds += seconds.get<double>();
-  const double all_seconds = std::max(thread_seconds, busy_seconds);
-  const auto share = [&](const char* stage) { return 100 * stages[stage].get<double>() / all_seconds; };
-  print_line("work         read {:.0f}%, decode {:.0f}%, gather {:.0f}%, stalled {:.0f}% of the threads' time",
-             share("read"), share("decode"), share("gather"), share("stalled"));
+/// In threads, not in shares: on slow storage, many more wait for reads than the job has.
+void print_work(const Json& stages, double seconds) {
+  const auto threads = [&](const char* stage) { return stages[stage].get<double>() / seconds; };
+  print_line("work         {:.1f} threads read, {:.1f} decode, {:.1f} gather and {:.1f} are stalled, on average",
+             threads("read"), threads("decode"), threads("gather"), threads("stalled"));
 }
 
 void print_result(const Json& result, const Json& split) {
@@ -148,7 +145,7 @@ void print_result(const Json& result, const Json& split) {
   print_line("shuffle      {}; a batch spans {:.1f} times{}", plain(result["shuffle"]), number("anchors_per_batch"),
              holding_in_words(split));
   if (split["order"] == "random") print_line("spread       {}", spread_in_words(split));
-  print_work(result["worker_seconds"], number("seconds") * number("threads"));
+  print_work(result["worker_seconds"], number("seconds"));
   print_line("waste        {:.2f} bytes decoded for each one used", number("read_amplification"));
   if (result["disk_read_bytes"] > 0 || result["disk_written_bytes"] > 0) {
     print_line("disk pool    {} read, {} written; {} read from the sources", format_bytes(result["disk_read_bytes"]),

@@ -85,13 +85,11 @@ def test_the_maps_of_one_small_batch_are_read_at_once_from_slow_storage():
     assert int(Path("reads").read_text()) > 8  # Twice the batches that are filled at a time.
 
 
-def test_the_shares_of_work_stay_within_the_whole_when_further_threads_wait_for_reads():
+def test_it_counts_the_further_threads_that_wait_for_slow_reads():
     cli("synth", "flat", "--layout", "flat", "--grid", "361x720", "--steps", "12", "--files", "1")
     words = ("--threads", 1, "--batch", 4, "--patch", 32, "--shuffle", "full", "--batches", 12)
-    (line,) = re.findall(r"^work .*", cli("bench", "flat", *words, READ_US=20_000).stdout, re.MULTILINE)
-    shares = [int(share) for share in re.findall(r"(\d+)%", line)]
-    assert len(shares) == 4
-    assert 0 < sum(shares) <= 102  # Each is rounded.
+    text = cli("bench", "flat", *words, READ_US=20_000).stdout
+    assert float(re.search(r"^work +([\d.]+) threads read", text, re.MULTILINE)[1]) > 1
 
 
 def test_a_short_soak_stays_flat(files):
