@@ -91,14 +91,16 @@ def compare(store: Path) -> dict[str, Any]:
     """Checks that both give the same sample, and brings the store into the page cache."""
     from anemoi.datasets import open_dataset
 
-    theirs, batch = open_dataset(str(store)), next(iter(open_ours(store).stream()))
+    theirs, ours = open_dataset(str(store)), open_ours(store)
+    batch = next(iter(ours.stream()))
     first = int(batch.samples["key"][0][0])
     np.testing.assert_array_equal(np.from_dlpack(batch["data"])[0], theirs[first : first + TIMES])
-    return {"shape": theirs.shape, "bytes": sum(len(path.read_bytes()) for path in (store / "data").iterdir())}
+    size_bytes = sum(len(path.read_bytes()) for path in (store / "data").iterdir())
+    return {"shape": theirs.shape, "bytes": size_bytes, "spread": ours.describe()["splits"][0]["spread"]}
 
 
 def anemoi(bench: Bench) -> None:
-    print_head("anemoi datasets.", "Dataset", "Loader", "Samples/s", "Ratio", "MiB")
+    print_head("anemoi datasets. Both loaders shuffle fully.", "Dataset", "Loader", "Spread", "Samples/s", "Ratio", "MiB")
     for name in DATASETS:
         store = (bench.folder / f"{name}.zarr").absolute()
         if not store.exists():
@@ -116,7 +118,7 @@ def anemoi(bench: Bench) -> None:
             ("anemoi-datasets in a `DataLoader`", theirs, ""),
         ]:
             memory = median(results, "memory_bytes") / 2**20
-            print_row([label, loader, with_range(results, digits=1), ratio, f"{memory:,.0f}"])
+            print_row([label, loader, f"{found['spread']:.0f}", with_range(results, digits=1), ratio, f"{memory:,.0f}"])
 
 
 if __name__ == "__main__":

@@ -93,9 +93,11 @@ def storage(bench: Bench) -> None:
 
 def scaling(bench: Bench) -> None:
     print_head("Scaling.", "Source", "Change", "Samples/s before", "After", "Ratio", "MiB after")
+    one_plan = ("--shuffle", "block:3x721x1440:2")  # What auto takes for two days. It mixes twenty far better.
     for layout, change, before, after in [
         ("map", "1 thread to 2", ("--threads", 1), ("--threads", 2)),
-        ("map", "10 times the files", (), ()),
+        ("map", "10 times the files, one plan", one_plan, one_plan),
+        ("map", "10 times the files, `auto`", (), ()),
         ("map", "from Python", (), ()),
         ("flat", "from Python", (), ()),
     ]:
