@@ -100,7 +100,9 @@ def compare(store: Path) -> dict[str, Any]:
 
 
 def anemoi(bench: Bench) -> None:
-    print_head("anemoi datasets. Both loaders shuffle fully.", "Dataset", "Loader", "Spread", "Samples/s", "Ratio", "MiB")
+    print_head(
+        "anemoi datasets. Both loaders shuffle fully.", "Dataset", "Loader", "Spread", "Samples/s", "Ratio", "MiB"
+    )
     for name in DATASETS:
         store = (bench.folder / f"{name}.zarr").absolute()
         if not store.exists():
