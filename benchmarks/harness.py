@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
+SLOW_READS = {"LD_PRELOAD": BUILD / "tests/libgridstream_faults.so", "FAULT_READ_US": 2000}
 Result = dict[str, Any]
 Key = TypeVar("Key")
 

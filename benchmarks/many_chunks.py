@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from harness import BUILD, Bench, median, print_head, print_row, with_range
+from harness import SLOW_READS, Bench, median, print_head, print_row, with_range
 
 CHUNK = (1, 128, 128)
 ALL_CHUNKS = 10_000
@@ -36,10 +36,9 @@ def write_series(bench: Bench, chunks: int) -> Path:
 
 def many_chunks(bench: Bench) -> None:
     print_head("One HDF5 variable, in samples/s.", "Chunks in a file", "Warm", "2 ms added to each read", "Kept")
-    slow = {"LD_PRELOAD": BUILD / "tests/libgridstream_faults.so", "FAULT_READ_US": 2000}
     flags = ("--time-from-name", "order", "--shuffle", "full", "--memory", "128MiB")
     for chunks in (1_000, ALL_CHUNKS):
         run = partial(bench.ours, write_series(bench, chunks), *flags)
-        warm, delayed = bench.interleave({"warm": run, "delayed": partial(run, **slow)}).values()
+        warm, delayed = bench.interleave({"warm": run, "delayed": partial(run, **SLOW_READS)}).values()
         kept = median(delayed) / median(warm)
         print_row([f"{chunks:,}", with_range(warm), with_range(delayed), f"{kept:.0%}"])

@@ -12,7 +12,19 @@ from pathlib import Path
 import workloads
 from beside_anemoi import anemoi
 from grib import grib
-from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range, write_zarr
+from harness import (
+    BUILD,
+    SLOW_READS,
+    Bench,
+    Result,
+    call,
+    call_json,
+    median,
+    print_head,
+    print_row,
+    with_range,
+    write_zarr,
+)
 from learning import learning
 from many_chunks import many_chunks
 from mixing import mixing, wide
@@ -86,7 +98,7 @@ def storage(bench: Bench) -> None:
     print_head("Slow storage, in samples/s.", "Source", "Cold page cache", "Warm", "2 ms added to each read")
     for layout in ("map", "cds", "flat", "cache"):
         source = bench.source(layout)
-        slow = partial(bench.ours, source, LD_PRELOAD=BUILD / "tests/libgridstream_faults.so", FAULT_READ_US=2000)
+        slow = partial(bench.ours, source, **SLOW_READS)
         results = bench.interleave({0: partial(cold, source), 1: partial(bench.ours, source), 2: slow})
         print_row([f"`{layout}`", *map(with_range, results.values())])
 

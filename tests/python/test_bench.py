@@ -78,17 +78,20 @@ def test_slow_reads_overlap_and_change_no_byte(layout):
     assert int(Path("reads").read_text()) >= 4
 
 
-def test_the_maps_of_one_small_batch_are_read_at_once_from_slow_storage():
+@pytest.fixture
+def small_batches():
+    """The source and flags for one thread that takes small batches from a flat file."""
     cli("synth", "flat", "--layout", "flat", "--grid", "361x720", "--steps", "12", "--files", "1")
-    words = ("--threads", 1, "--batch", 4, "--patch", 32, "--shuffle", "full", "--batches", 12)
-    cli("sample", "flat", *words, "-o", "slow", READ_US=20_000, READS_LOG="reads")
+    return ("flat", "--threads", 1, "--batch", 4, "--patch", 32, "--shuffle", "full", "--batches", 12)
+
+
+def test_the_maps_of_one_small_batch_are_read_at_once_from_slow_storage(small_batches):
+    cli("sample", *small_batches, "-o", "slow", READ_US=20_000, READS_LOG="reads")
     assert int(Path("reads").read_text()) > 8  # Twice the batches that are filled at a time.
 
 
-def test_it_counts_the_further_threads_that_wait_for_slow_reads():
-    cli("synth", "flat", "--layout", "flat", "--grid", "361x720", "--steps", "12", "--files", "1")
-    words = ("--threads", 1, "--batch", 4, "--patch", 32, "--shuffle", "full", "--batches", 12)
-    text = cli("bench", "flat", *words, READ_US=20_000).stdout
+def test_it_counts_the_further_threads_that_wait_for_slow_reads(small_batches):
+    text = cli("bench", *small_batches, READ_US=20_000).stdout
     assert float(re.search(r"^work +([\d.]+) threads read", text, re.MULTILINE)[1]) > 1
 
 
