@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/device.hpp"
 #include "gridstream/gridstream.hpp"

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <thread>
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "loader/fields/opened_job.hpp"
 #include "loader/hold/engine.hpp"
 

@@ -8,8 +8,8 @@
 
 #include <fstream>
 
-#include "core/random.hpp"
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
+#include "core/values/random.hpp"
 #include "gridstream/gridstream.hpp"
 
 namespace gridstream {

@@ -15,7 +15,7 @@ function(gridstream_settings target)
     list(APPEND flags -Wno-subobject-linkage) # It takes each source of a batch for a header.
   endif()
   if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-    list(APPEND flags -Wthread-safety) # It checks the marks of core/mutex.hpp.
+    list(APPEND flags -Wthread-safety) # It checks the marks of core/threads/mutex.hpp.
   endif()
   if(GRIDSTREAM_WERROR)
     list(APPEND flags -Werror)

@@ -4,7 +4,7 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/text.hpp"
 
 namespace gridstream {

@@ -5,8 +5,8 @@
 
 #include "config/values.hpp"
 #include "core/fail.hpp"
-#include "core/packing.hpp"
 #include "core/text.hpp"
+#include "core/values/packing.hpp"
 
 namespace gridstream {
 namespace {

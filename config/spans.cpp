@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

@@ -11,9 +11,9 @@
 #include "config/spans.hpp"
 #include "config/transforms.hpp"
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

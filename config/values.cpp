@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

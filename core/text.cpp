@@ -7,7 +7,7 @@
 #include <charconv>
 #include <numeric>
 
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "core/numbers.hpp"
-#include "core/packing.hpp"
+#include "core/values/packing.hpp"
 
 // The arithmetic of one cell, compiled for both the CPU and the GPU. It uses only operations that IEEE 754 defines
 // exactly, the square root among them, so that the two agree in every bit.

@@ -2,8 +2,8 @@
 
 #include "gridstream/dataset.hpp"
 #include "loader/statistics/calibration.hpp"
+#include "loader/stream/assembly/sample_maps.hpp"
 #include "loader/stream/open_stream.hpp"
-#include "loader/stream/sample_maps.hpp"
 
 namespace gridstream {
 

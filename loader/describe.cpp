@@ -16,7 +16,7 @@
 #include "loader/stream/open_stream.hpp"
 #include "readers/catalogue/catalogue.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
-#include "readers/cf/value_kinds.hpp"
+#include "readers/cf/values/value_kinds.hpp"
 
 namespace gridstream {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "core/interruption.hpp"
-#include "readers/formats/chunk_reader.hpp"
+#include "core/threads/interruption.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/json.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "loader/sampling/plan.hpp"
 
 namespace gridstream {

@@ -4,8 +4,8 @@
 
 #include "config/values.hpp"
 #include "loader/describe_downloads.hpp"
-#include "loader/sampling/order/spread.hpp"
-#include "loader/sampling/split_shuffle.hpp"
+#include "loader/sampling/planner/split_shuffle.hpp"
+#include "loader/sampling/planner/spread.hpp"
 
 namespace gridstream {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "loader/fields/series_geometry.hpp"
 #include "loader/hold/cell_positions.hpp"
 #include "loader/sampling/keys.hpp"

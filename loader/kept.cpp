@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/function_ref.hpp"
 #include "core/text.hpp"
 #include "loader/hold/disk/disk_folder.hpp"

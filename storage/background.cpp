@@ -6,8 +6,8 @@
 #include <deque>
 #include <thread>
 
-#include "core/completion.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/completion.hpp"
+#include "core/threads/mutex.hpp"
 
 namespace gridstream {
 namespace {

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "core/function_ref.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "storage/storage.hpp"
 
 // Work that goes on while its caller does something else.

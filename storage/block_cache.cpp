@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/lru.hpp"
+#include "core/containers/lru.hpp"
 #include "core/memory.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/side_by_side.hpp"
 
 namespace gridstream {

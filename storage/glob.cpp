@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "storage/http/secrets.hpp"
 #include "storage/side_by_side.hpp"
 

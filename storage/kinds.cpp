@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/http/remote_storage.hpp"
 #include "storage/local.hpp"
 #include "storage/program/mounts.hpp"

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "core/containers/lru.hpp"
 #include "core/function_ref.hpp"
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream {

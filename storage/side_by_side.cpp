@@ -4,8 +4,8 @@
 #include <atomic>
 #include <iterator>
 
-#include "core/interruption.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "storage/storage.hpp"
 
 namespace gridstream {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/function_ref.hpp"
 
 namespace gridstream {

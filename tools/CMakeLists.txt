@@ -1,7 +1,7 @@
 find_package(cxxopts 3 REQUIRED)
 find_package(PNG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(gridstream_cli ${sources})
 gridstream_program(gridstream_cli)
 target_include_directories(gridstream_cli SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/third_party/stb)

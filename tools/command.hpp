@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 #include "gridstream/hooks.hpp"
-#include "tools/arguments.hpp"
+#include "tools/flags/arguments.hpp"
 
 namespace gridstream::cli {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "core/function_ref.hpp"
-#include "core/mutex.hpp"
-#include "core/stopwatch.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/threads/stopwatch.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream::python {

@@ -22,7 +22,7 @@
 #include "bindings/python/common.hpp"
 #include "bindings/python/gil.hpp"
 #include "core/fail.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "gridstream/sources.hpp"
 #include "storage/background.hpp"
 #include "storage/program/one_reply.hpp"

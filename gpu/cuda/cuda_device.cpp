@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "gpu/cuda/launch.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/device.hpp"

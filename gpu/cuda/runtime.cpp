@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "core/fail.hpp"
-#include "core/launch.hpp"
 #include "core/text.hpp"
+#include "core/threads/launch.hpp"
 #include "gpu/cuda/context.hpp"
 #include "gpu/device.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
+#include "core/values/dates.hpp"
 #include "loader/read/map_window.hpp"
 #include "readers/formats/chunk_scheme.hpp"
 

@@ -5,14 +5,14 @@
 
 #include "config/packing.hpp"
 #include "config/spans.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/catalogue.hpp"
-#include "readers/catalogue/kinds.hpp"
+#include "readers/catalogue/variables/kinds.hpp"
 #include "readers/cf/describe.hpp"
-#include "readers/cf/same_cells.hpp"
-#include "readers/cf/units.hpp"
-#include "readers/formats/zarr/metadata.hpp"
+#include "readers/cf/grids/same_cells.hpp"
+#include "readers/cf/values/units.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 
 namespace gridstream::cache {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/cache/comparison.hpp"
 #include "loader/cache/portions.hpp"
 #include "loader/memory/memory_plan.hpp"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "loader/fields/channels/field_data.hpp"
 #include "loader/frozen/record.hpp"
 

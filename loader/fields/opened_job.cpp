@@ -6,10 +6,10 @@
 #include "config/spans.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/memory.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "loader/fields/channels/matched_times.hpp"
 #include "loader/fields/channels/seam.hpp"
 #include "loader/fields/frozen/taken_numbers.hpp"
@@ -19,11 +19,11 @@
 #include "loader/hold/engine.hpp"
 #include "loader/read/workers.hpp"
 #include "readers/catalogue/catalogue.hpp"
-#include "readers/catalogue/stated_grid.hpp"
+#include "readers/catalogue/grids/stated_grid.hpp"
 #include "readers/catalogue/time/field_times.hpp"
 #include "readers/catalogue/time/matching.hpp"
-#include "readers/cf/same_cells.hpp"
-#include "readers/geometry/cell_areas.hpp"
+#include "readers/cf/grids/same_cells.hpp"
+#include "readers/geometry/areas/cell_areas.hpp"
 
 namespace gridstream {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/interruption.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "loader/fields/anchor_axis.hpp"
 #include "loader/fields/frozen/reopening.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "gridstream/sample.hpp"
 
 namespace gridstream {

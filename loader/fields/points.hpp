@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "gpu/cpu/convert.hpp"
 
 namespace gridstream {

@@ -5,12 +5,12 @@
 
 #include "config/validate.hpp"
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "loader/fields/series_geometry.hpp"
 #include "loader/fields/sites.hpp"
-#include "readers/cf/same_cells.hpp"
+#include "readers/cf/grids/same_cells.hpp"
 #include "readers/geometry/axis_cells.hpp"
 
 namespace gridstream {

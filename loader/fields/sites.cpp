@@ -6,7 +6,7 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/slices.hpp"
+#include "readers/catalogue/variables/slices.hpp"
 #include "readers/cf/sites/site_lists.hpp"
 
 namespace gridstream {

@@ -7,8 +7,8 @@
 #include "loader/fields/series_geometry.hpp"
 #include "loader/hold/cell_positions.hpp"
 #include "loader/memory/memory_plan.hpp"
+#include "readers/geometry/areas/voronoi.hpp"
 #include "readers/geometry/place_finder.hpp"
-#include "readers/geometry/voronoi.hpp"
 
 namespace gridstream {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "config/validate.hpp"
-#include "core/random.hpp"
 #include "core/text.hpp"
+#include "core/values/random.hpp"
 #include "loader/fields/channels/evaluator.hpp"
 
 namespace gridstream {

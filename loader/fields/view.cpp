@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 
 namespace gridstream {
 namespace {

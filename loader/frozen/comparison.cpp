@@ -8,11 +8,11 @@
 #include "config/values.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/channels.hpp"
 #include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
-#include "readers/cf/units.hpp"
-#include "readers/cf/value_kinds.hpp"
+#include "readers/catalogue/variables/channels.hpp"
+#include "readers/cf/values/units.hpp"
+#include "readers/cf/values/value_kinds.hpp"
 
 namespace gridstream {
 namespace {

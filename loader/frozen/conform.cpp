@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/function_ref.hpp"
-#include "readers/cf/same_cells.hpp"
+#include "readers/cf/grids/same_cells.hpp"
 
 namespace gridstream {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/job_text.hpp"
+#include "config/toml/job_text.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "storage/storage.hpp"

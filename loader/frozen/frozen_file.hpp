@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "core/checked_array.hpp"
+#include "core/files/checked_array.hpp"
 #include "loader/frozen/record.hpp"
 
 namespace gridstream {

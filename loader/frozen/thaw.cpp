@@ -7,8 +7,8 @@
 #include "config/derived.hpp"
 #include "config/validate.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/slices.hpp"
-#include "readers/cf/units.hpp"
+#include "readers/catalogue/variables/slices.hpp"
+#include "readers/cf/values/units.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,9 +1,9 @@
 #include "loader/hold/cell_positions.hpp"
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/hold/gather.hpp"
 #include "loader/memory/memory_plan.hpp"
-#include "readers/catalogue/coordinates.hpp"
+#include "readers/catalogue/grids/coordinates.hpp"
 
 namespace gridstream {
 

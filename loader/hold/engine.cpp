@@ -1,9 +1,9 @@
 #include "loader/hold/engine.hpp"
 
 #include "config/validate.hpp"
-#include "core/completion.hpp"
-#include "core/interruption.hpp"
-#include "core/launch.hpp"
+#include "core/threads/completion.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/launch.hpp"
 
 namespace gridstream {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "loader/hold/chunk_pool.hpp"
 #include "loader/hold/disk/disk_pool.hpp"

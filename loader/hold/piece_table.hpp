@@ -6,8 +6,8 @@
 #include <queue>
 #include <unordered_map>
 
-#include "core/mutex.hpp"
-#include "readers/formats/chunk_reader.hpp"
+#include "core/threads/mutex.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
 
 namespace gridstream {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
-#include "core/mutex.hpp"
 #include "core/numbers.hpp"
+#include "core/threads/mutex.hpp"
 
 namespace gridstream {
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 
 namespace gridstream {
 namespace {

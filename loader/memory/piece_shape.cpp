@@ -2,7 +2,7 @@
 
 #include "core/memory.hpp"
 #include "readers/codecs/blosc_blocks.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 
 namespace gridstream {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/memory.hpp"
 #include "loader/memory/budget.hpp"
-#include "readers/formats/counters.hpp"
+#include "readers/formats/chunks/counters.hpp"
 
 namespace gridstream {
 

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "core/launch.hpp"
+#include "core/threads/launch.hpp"
 
 #ifdef GRIDSTREAM_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>

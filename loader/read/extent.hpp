@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "readers/catalogue/series.hpp"
 
 namespace gridstream {

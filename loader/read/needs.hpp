@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "readers/formats/chunk_fetch.hpp"
+#include "readers/formats/chunks/chunk_fetch.hpp"
 
 namespace gridstream {
 

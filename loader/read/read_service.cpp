@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/interruption.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/reporter.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream {

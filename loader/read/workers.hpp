@@ -9,7 +9,7 @@
 #include <memory>
 #include <utility>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/read/arena.hpp"
 
 namespace gridstream {

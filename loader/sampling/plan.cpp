@@ -7,11 +7,11 @@
 #include "gpu/device.hpp"
 #include "loader/fields/channels/sum_choice.hpp"
 #include "loader/fields/points.hpp"
-#include "loader/sampling/augment.hpp"
 #include "loader/sampling/overlap.hpp"
-#include "loader/sampling/points_apart.hpp"
-#include "loader/sampling/resident_sites.hpp"
-#include "loader/sampling/split_shuffle.hpp"
+#include "loader/sampling/patches/augment.hpp"
+#include "loader/sampling/patches/points_apart.hpp"
+#include "loader/sampling/planner/resident_sites.hpp"
+#include "loader/sampling/planner/split_shuffle.hpp"
 #include "loader/sampling/weighting/area_weights.hpp"
 
 namespace gridstream {

@@ -2,8 +2,8 @@
 
 #include "loader/fields/channels/field_layout.hpp"
 #include "loader/memory/memory_plan.hpp"
-#include "loader/sampling/order/shuffle_plan.hpp"
-#include "loader/sampling/patch_slice.hpp"
+#include "loader/sampling/patches/patch_slice.hpp"
+#include "loader/sampling/planner/shuffle_plan.hpp"
 
 namespace gridstream {
 

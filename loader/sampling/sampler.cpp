@@ -4,8 +4,8 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
+#include "core/values/hash.hpp"
 #include "loader/fields/sites.hpp"
 
 namespace gridstream {

@@ -3,7 +3,7 @@
 #include "loader/fields/pick.hpp"
 #include "loader/sampling/anchors.hpp"
 #include "loader/sampling/order/epoch_order.hpp"
-#include "loader/sampling/patch_axis.hpp"
+#include "loader/sampling/patches/patch_axis.hpp"
 #include "loader/sampling/weighting/weights.hpp"
 
 namespace gridstream {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/sampling/weighting/weights.hpp"
 #include "loader/statistics/field_contents.hpp"
 #include "loader/statistics/program_builder.hpp"

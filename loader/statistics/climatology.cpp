@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "core/values/dates.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checked_array.hpp"
+#include "core/files/checked_array.hpp"
 #include "gridstream/job.hpp"
 #include "loader/hold/gather.hpp"
 #include "loader/read/extent.hpp"

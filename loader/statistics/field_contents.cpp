@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "config/transforms.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/fields/selection.hpp"
 #include "loader/read/extent_sources.hpp"
-#include "readers/formats/chunk_reader.hpp"
-#include "readers/formats/zarr/objects.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
+#include "readers/formats/zarr/chunks/objects.hpp"
 #include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {

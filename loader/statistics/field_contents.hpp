@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checked_array.hpp"
+#include "core/files/checked_array.hpp"
 #include "loader/sampling/plan.hpp"
 #include "loader/statistics/program.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "loader/fields/channels/field_data.hpp"
 
 namespace gridstream {

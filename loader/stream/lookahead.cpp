@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/device.hpp"
-#include "loader/sampling/sample_cutout.hpp"
+#include "loader/sampling/planner/sample_cutout.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream {

@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/hold/cutouts/cutting.hpp"
 #include "loader/hold/engine.hpp"
+#include "loader/stream/assembly/work_tally.hpp"
 #include "loader/stream/picker.hpp"
-#include "loader/stream/work_tally.hpp"
 
 namespace gridstream {
 

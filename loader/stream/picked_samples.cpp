@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "loader/sampling/augment.hpp"
 #include "loader/sampling/keys.hpp"
+#include "loader/sampling/patches/augment.hpp"
 #include "loader/stream/ring.hpp"
 
 namespace gridstream {

@@ -1,6 +1,6 @@
 #include "loader/stream/picker.hpp"
 
-#include "loader/sampling/augment.hpp"
+#include "loader/sampling/patches/augment.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "loader/sampling/plan.hpp"
-#include "loader/stream/batch_request.hpp"
+#include "loader/stream/assembly/batch_request.hpp"
 
 namespace gridstream {
 

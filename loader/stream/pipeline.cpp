@@ -2,8 +2,8 @@
 
 #include "config/values.hpp"
 #include "core/fail.hpp"
-#include "loader/sampling/order/spread.hpp"
-#include "loader/sampling/split_shuffle.hpp"
+#include "loader/sampling/planner/split_shuffle.hpp"
+#include "loader/sampling/planner/spread.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "gridstream/stream.hpp"
-#include "loader/stream/batch_assembler.hpp"
+#include "loader/stream/assembly/batch_assembler.hpp"
 #include "loader/stream/forerunner.hpp"
 #include "loader/stream/lookahead.hpp"
 #include "storage/http/client.hpp"

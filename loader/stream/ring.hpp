@@ -3,7 +3,7 @@
 #include <deque>
 #include <functional>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "gpu/device.hpp"
 #include "gridstream/batch.hpp"
 #include "loader/fields/points.hpp"

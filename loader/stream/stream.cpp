@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "core/fail.hpp"
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
 #include "loader/read/workers.hpp"
 #include "loader/stream/stream_impl.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
 #include "gridstream/stream.hpp"
 
 namespace gridstream {

@@ -3,13 +3,13 @@
 #include <map>
 #include <set>
 
-#include "core/mutex.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/catalogue/index/file_index.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "readers/catalogue/series.hpp"
-#include "readers/catalogue/slices.hpp"
+#include "readers/catalogue/variables/slices.hpp"
 
 namespace gridstream {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "readers/catalogue/members.hpp"
+#include "readers/catalogue/variables/members.hpp"
 
 namespace gridstream {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/file.hpp"
-#include "core/interruption.hpp"
+#include "core/files/file.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
 #include "readers/catalogue/path_labels.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/grib/format.hpp"

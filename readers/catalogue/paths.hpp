@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gridstream/job.hpp"
-#include "readers/catalogue/members.hpp"
+#include "readers/catalogue/variables/members.hpp"
 
 namespace gridstream {
 

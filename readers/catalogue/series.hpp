@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "core/strided_list.hpp"
+#include "core/containers/strided_list.hpp"
 #include "gridstream/job.hpp"
-#include "readers/catalogue/members.hpp"
+#include "readers/catalogue/variables/members.hpp"
 #include "readers/cf/file_info.hpp"
 #include "readers/formats/source.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "core/text.hpp"
 #include "readers/cf/time/time_units.hpp"
-#include "readers/cf/units.hpp"
+#include "readers/cf/values/units.hpp"
 
 namespace gridstream {
 namespace {

@@ -2,21 +2,21 @@
 
 #include "config/packing.hpp"
 #include "config/spans.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/cf/channel_axes.hpp"
 #include "readers/cf/clues.hpp"
-#include "readers/cf/grids.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/grids/grids.hpp"
 #include "readers/cf/producers/producers.hpp"
 #include "readers/cf/sites/orthogonal_file.hpp"
 #include "readers/cf/time/bounds.hpp"
 #include "readers/cf/time/time_axes.hpp"
-#include "readers/cf/value_kinds.hpp"
+#include "readers/cf/values/packing_rules.hpp"
+#include "readers/cf/values/value_kinds.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "readers/formats/zarr/store.hpp"
-#include "readers/geometry/disc.hpp"
+#include "readers/geometry/projections/disc.hpp"
 
 namespace gridstream {
 namespace {

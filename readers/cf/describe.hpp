@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/cf/file_info.hpp"
 #include "readers/formats/container.hpp"

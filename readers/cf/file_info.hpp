@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/packing.hpp"
-#include "core/strided_list.hpp"
+#include "core/containers/strided_list.hpp"
+#include "core/values/packing.hpp"
 #include "gridstream/calendar.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/map_table.hpp"

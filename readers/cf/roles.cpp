@@ -5,7 +5,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/cf/clues.hpp"
-#include "readers/cf/flat_grids.hpp"
+#include "readers/cf/grids/flat_grids.hpp"
 #include "readers/cf/sites/site_lists.hpp"
 
 namespace gridstream {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gridstream/job.hpp"
-#include "readers/cf/coordinate_index.hpp"
+#include "readers/cf/grids/coordinate_index.hpp"
 
 namespace gridstream {
 

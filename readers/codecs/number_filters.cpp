@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/types.hpp"
+#include "core/values/types.hpp"
 #include "readers/codecs/bytes.hpp"
 
 namespace gridstream {

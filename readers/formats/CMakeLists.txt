@@ -6,7 +6,7 @@ if(GRIDSTREAM_HAS_GRIB)
 else()
   # Enough to tell that a file is GRIB, and to say what is missing.
   list(FILTER sources EXCLUDE REGEX "^grib/")
-  list(APPEND sources grib/gzip.cpp grib/signature.cpp grib/without_eccodes.cpp)
+  list(APPEND sources grib/framing/gzip.cpp grib/framing/signature.cpp grib/without_eccodes.cpp)
 endif()
 gridstream_component(COLD BUT_HOT grib/packing/complex_packing.cpp grib/packing/png_packing.cpp grib/packing/unpack.cpp
                      SOURCES ${sources} USES config storage readers/codecs readers/geometry LIBRARIES ${libraries})

@@ -1,7 +1,7 @@
 #include "readers/formats/chunk_scheme.hpp"
 
 #include "readers/codecs/bytes.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 
 namespace gridstream {
 namespace {

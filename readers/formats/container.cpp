@@ -6,10 +6,10 @@
 #include <limits>
 #include <set>
 
-#include "core/hash.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
-#include "readers/formats/chunk_reader.hpp"
+#include "core/values/hash.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
 
 namespace gridstream {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/source.hpp"

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "readers/formats/container.hpp"
 
 namespace gridstream {

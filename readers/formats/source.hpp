@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/packing.hpp"
+#include "core/values/packing.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/map_table.hpp"
 #include "storage/storage.hpp"

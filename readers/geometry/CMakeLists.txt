@@ -1,2 +1,2 @@
-gridstream_component(COLD BUT_HOT cell_tree.cpp geometry.cpp voronoi.cpp USES storage
+gridstream_component(COLD BUT_HOT cell_tree.cpp geometry.cpp areas/voronoi.cpp USES storage
                      LIBRARIES PROJ::proj nanoflann::nanoflann)

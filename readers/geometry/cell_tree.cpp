@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <nanoflann.hpp>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
-#include "readers/geometry/cell_areas.hpp"
+#include "core/threads/interruption.hpp"
+#include "readers/geometry/areas/cell_areas.hpp"
 
 namespace gridstream {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/containers/shared_list.hpp"
 #include "core/numbers.hpp"
-#include "core/shared_list.hpp"
-#include "readers/geometry/projection.hpp"
+#include "readers/geometry/projections/projection.hpp"
 
 namespace gridstream {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream {

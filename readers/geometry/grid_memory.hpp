@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/function_ref.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "readers/geometry/grid.hpp"
 
 namespace gridstream {

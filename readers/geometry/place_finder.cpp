@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "readers/geometry/axis_cells.hpp"
 
 namespace gridstream {

@@ -17,7 +17,7 @@ OTHER_FORMATS = {"bufr", "budg", "cdf", "diag", "grib3", "gts", "hdf5", "metar",
 
 
 def copy_grib_tables(package: Path) -> None:
-    """To where core/bundled.cpp looks for them."""
+    """To where core/files/bundled.cpp looks for them."""
     tables = ENVIRONMENT / "share/eccodes/definitions"
     shutil.copytree(
         tables,

@@ -8,10 +8,10 @@
 #include <random>
 
 #include "core/fail.hpp"
-#include "core/launch.hpp"
-#include "core/mutex.hpp"
-#include "core/reporter.hpp"
 #include "core/text.hpp"
+#include "core/threads/launch.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/threads/reporter.hpp"
 #include "storage/background.hpp"
 #include "storage/http/transfer.hpp"
 

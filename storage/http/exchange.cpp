@@ -3,11 +3,11 @@
 #include <map>
 #include <utility>
 
+#include "core/containers/lru.hpp"
 #include "core/fail.hpp"
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/background.hpp"
-#include "storage/http/credentials.hpp"
+#include "storage/http/aws/credentials.hpp"
 #include "storage/http/secrets.hpp"
 
 namespace gridstream::http {

@@ -2,8 +2,8 @@
 
 #include <pugixml.hpp>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
+#include "core/values/dates.hpp"
 #include "storage/http/exchange.hpp"
 #include "storage/http/url.hpp"
 

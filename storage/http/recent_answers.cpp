@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "core/hash.hpp"
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
+#include "core/containers/lru.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/values/hash.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream::http {

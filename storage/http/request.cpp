@@ -1,7 +1,7 @@
 #include "storage/http/request.hpp"
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream::http {
 

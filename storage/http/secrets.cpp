@@ -8,9 +8,9 @@
 
 #include "core/fail.hpp"
 #include "core/function_ref.hpp"
-#include "core/hash.hpp"
-#include "core/mutex.hpp"
 #include "core/text.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream::http {
 namespace {

@@ -5,11 +5,11 @@
 #include <pugixml.hpp>
 
 #include "core/fail.hpp"
-#include "core/launch.hpp"
-#include "core/mutex.hpp"
 #include "core/text.hpp"
+#include "core/threads/launch.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/background.hpp"
-#include "storage/http/credentials.hpp"
+#include "storage/http/aws/credentials.hpp"
 #include "storage/http/secrets.hpp"
 
 namespace gridstream::http {

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "core/fail.hpp"
-#include "core/launch.hpp"
 #include "core/text.hpp"
-#include "storage/http/signature.hpp"
+#include "core/threads/launch.hpp"
+#include "storage/http/aws/signature.hpp"
 
 namespace gridstream::http {
 namespace {

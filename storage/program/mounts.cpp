@@ -9,8 +9,8 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 namespace {

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "gridstream/error.hpp"
 #include "gridstream/sources.hpp"
 #include "storage/background.hpp"

@@ -1,5 +1,5 @@
 #include "config/values.hpp"
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -1,8 +1,8 @@
 #include <set>
 
-#include "core/dates.hpp"
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -1,4 +1,4 @@
-#include "core/launch.hpp"
+#include "core/threads/launch.hpp"
 
 #include "tests/support/loading.hpp"
 

@@ -1,6 +1,6 @@
-#include "core/strided_list.hpp"
+#include "core/containers/strided_list.hpp"
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "gridstream/error.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 #include "readers/formats/classic/header.hpp"
 
 /// A header that is accepted places every variable inside the file.

@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "readers/formats/grib/gzip.hpp"
-#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/framing/gzip.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
+#include "readers/formats/grib/framing/sidecar.hpp"
 #include "readers/formats/grib/packing/unpack.hpp"
-#include "readers/formats/grib/sidecar.hpp"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
 
 namespace {
 

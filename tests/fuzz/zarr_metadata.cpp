@@ -1,8 +1,8 @@
 #include <cstdlib>
 
-#include "readers/formats/array_reader.hpp"
-#include "readers/formats/zarr/metadata.hpp"
-#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 
 /// An array's document, of either version. One that is accepted has a shape that can be cut into its chunks, and a
 /// scheme that survives the index cache.

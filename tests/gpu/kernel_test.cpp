@@ -7,7 +7,7 @@
 
 #include "core/memory.hpp"
 #include "gpu/cpu/convert.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 #include "tests/gpu/replay.hpp"
 #include "tests/support/loading.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

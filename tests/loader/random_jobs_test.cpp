@@ -6,7 +6,7 @@
 #include <set>
 
 #include "config/values.hpp"
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 #include "tests/support/random_job.hpp"
 

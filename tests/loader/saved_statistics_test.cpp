@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/json.hpp"
 #include "tests/support/loading.hpp"
 

@@ -1,7 +1,7 @@
 // Which times a sample holds: offsets, strides, ranges, sums and differences, and what is said when anchors are lost.
 
-#include "core/dates.hpp"
 #include "core/json.hpp"
+#include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {

@@ -5,9 +5,9 @@
 #include <future>
 #include <thread>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/hold/engine.hpp"
-#include "readers/geometry/voronoi.hpp"
+#include "readers/geometry/areas/voronoi.hpp"
 
 namespace gridstream::test {
 namespace {

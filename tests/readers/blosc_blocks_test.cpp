@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "readers/formats/chunk_reader.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
 #include "readers/formats/format.hpp"
 #include "tests/storage/watched_storage.hpp"
 #include "tests/support/loading.hpp"

@@ -1,7 +1,7 @@
 
 #include <algorithm>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "storage/background.hpp"
 #include "storage/glob.hpp"
 #include "storage/http/recent_answers.hpp"

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "readers/formats/chunk_reader.hpp"
+#include "readers/formats/chunks/chunk_reader.hpp"
 #include "readers/formats/format.hpp"
 #include "tests/storage/watched_storage.hpp"
 

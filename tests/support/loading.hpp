@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "gridstream/gridstream.hpp"
 #include "tests/support/files.hpp"
 

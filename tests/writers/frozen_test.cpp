@@ -7,8 +7,8 @@
 #include <cmath>
 #include <filesystem>
 
-#include "config/job_text.hpp"
-#include "core/dates.hpp"
+#include "config/toml/job_text.hpp"
+#include "core/values/dates.hpp"
 #include "gridstream/writer.hpp"
 #include "tests/support/loading.hpp"
 #include "tests/support/random_job.hpp"

@@ -3,7 +3,7 @@
 #include "config/derived.hpp"
 #include "config/packing.hpp"
 #include "config/spans.hpp"
-#include "readers/catalogue/kinds.hpp"
+#include "readers/catalogue/variables/kinds.hpp"
 
 namespace gridstream::cache {
 namespace {

@@ -8,8 +8,8 @@
 #include "core/fail.hpp"
 #include "loader/hold/engine.hpp"
 #include "readers/catalogue/catalogue.hpp"
-#include "readers/catalogue/kinds.hpp"
 #include "readers/catalogue/path_labels.hpp"
+#include "readers/catalogue/variables/kinds.hpp"
 #include "readers/cf/describe.hpp"
 
 namespace gridstream::cache {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "loader/hold/gather.hpp"
 #include "loader/memory/piece_shape.hpp"
 #include "loader/statistics/passes/statistics_pass.hpp"
-#include "readers/formats/zarr/chunks.hpp"
+#include "readers/formats/zarr/chunks/chunks.hpp"
 
 namespace gridstream::cache {
 namespace {

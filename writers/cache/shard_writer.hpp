@@ -1,7 +1,7 @@
 #pragma once
 
 #include "loader/hold/engine.hpp"
-#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
 #include "writers/cache/plan.hpp"
 
 namespace gridstream::cache {

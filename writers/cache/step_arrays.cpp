@@ -5,9 +5,9 @@
 #include <set>
 
 #include "config/spans.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
-#include "readers/catalogue/gridless.hpp"
+#include "core/values/dates.hpp"
+#include "readers/catalogue/grids/gridless.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
 #include "readers/cf/describe.hpp"
 

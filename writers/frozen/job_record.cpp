@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "config/job_text.hpp"
+#include "config/toml/job_text.hpp"
 #include "config/transforms.hpp"
 #include "config/validate.hpp"
 #include "loader/fields/frozen/link.hpp"

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "writers/output/staging_folder.hpp"
 
 namespace gridstream {

@@ -2,19 +2,19 @@
 
 #include <cstring>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/coordinates.hpp"
+#include "core/values/dates.hpp"
+#include "readers/catalogue/grids/coordinates.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
 #include "readers/cf/channel_axes.hpp"
 #include "readers/cf/describe.hpp"
-#include "readers/cf/grids.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/grids/grids.hpp"
 #include "readers/cf/roles.hpp"
 #include "readers/cf/sites/orthogonal_file.hpp"
-#include "readers/cf/spellings.hpp"
-#include "readers/geometry/cell_areas.hpp"
+#include "readers/cf/values/packing_rules.hpp"
+#include "readers/cf/values/spellings.hpp"
+#include "readers/geometry/areas/cell_areas.hpp"
 
 namespace gridstream {
 namespace {

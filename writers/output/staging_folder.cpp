@@ -9,7 +9,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/zarr/documents.hpp"
+#include "readers/formats/zarr/metadata/documents.hpp"
 
 namespace gridstream {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/file.hpp"
-#include "core/reporter.hpp"
+#include "core/files/file.hpp"
+#include "core/threads/reporter.hpp"
 
 namespace gridstream {
 

@@ -4,7 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/zarr/metadata.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 #include "writers/output/bands.hpp"
 #include "writers/output/netcdf_writer.hpp"
 #include "writers/output/output_file.hpp"

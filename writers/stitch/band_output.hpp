@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "writers/output/schema.hpp"
 
 namespace gridstream {

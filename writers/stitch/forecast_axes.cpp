@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "core/fail.hpp"
-#include "core/file.hpp"
-#include "core/hash.hpp"
-#include "core/launch.hpp"
-#include "core/mutex.hpp"
+#include "core/files/file.hpp"
+#include "core/threads/launch.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 namespace {

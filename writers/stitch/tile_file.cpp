@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 namespace {

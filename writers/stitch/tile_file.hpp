@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "core/file.hpp"
-#include "core/reporter.hpp"
+#include "core/files/file.hpp"
+#include "core/threads/reporter.hpp"
 
 namespace gridstream {
 

@@ -4,10 +4,10 @@
 #include <cctype>
 
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "writers/stitch/band_output.hpp"
 
 namespace gridstream {

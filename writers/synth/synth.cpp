@@ -5,9 +5,9 @@
 #include <numbers>
 
 #include "core/fail.hpp"
-#include "core/file.hpp"
-#include "core/random.hpp"
-#include "core/reporter.hpp"
+#include "core/files/file.hpp"
+#include "core/threads/reporter.hpp"
+#include "core/values/random.hpp"
 #include "writers/output/netcdf_writer.hpp"
 #include "writers/output/output_file.hpp"
 

@@ -15,7 +15,7 @@
 #include "config/validate.hpp"
 #include "core/text.hpp"
 #include "loader/fields/channels/field_data.hpp"
-#include "readers/catalogue/channels.hpp"
+#include "readers/catalogue/variables/channels.hpp"
 
 namespace gridstream {
 namespace {

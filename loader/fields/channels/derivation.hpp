@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "config/expression.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "loader/fields/channels/computed.hpp"
 

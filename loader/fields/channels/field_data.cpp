@@ -7,12 +7,12 @@
 #include "config/transforms.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "loader/fields/channels/sum_choice.hpp"
 #include "loader/fields/frozen/link.hpp"
 #include "readers/catalogue/time/periods.hpp"
-#include "readers/cf/value_kinds.hpp"
+#include "readers/cf/values/value_kinds.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/lru.hpp"
+#include "core/containers/lru.hpp"
 #include "loader/read/map_window.hpp"
 #include "readers/geometry/geometry.hpp"
 

@@ -7,8 +7,8 @@
 
 #include "config/spans.hpp"
 #include "config/validate.hpp"
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/matching.hpp"
 
 namespace gridstream {

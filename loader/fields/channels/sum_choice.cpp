@@ -8,11 +8,11 @@
 #include "config/transforms.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
-#include "core/dates.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/buckets.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
+#include "readers/catalogue/variables/buckets.hpp"
 
 namespace gridstream {
 namespace {

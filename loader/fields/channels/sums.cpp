@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/spans.hpp"
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/matching.hpp"
 #include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"

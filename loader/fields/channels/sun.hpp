@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "loader/fields/channels/evaluator.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 

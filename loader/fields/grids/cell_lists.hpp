@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
+#include "core/containers/lru.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/fields/grids/patch_fit.hpp"
 
 namespace gridstream {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/fields/series_geometry.hpp"
 #include "readers/geometry/place_finder.hpp"
 

@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/fields/grids/cell_match.hpp"
-#include "readers/cf/same_cells.hpp"
-#include "readers/cf/units.hpp"
+#include "readers/cf/grids/same_cells.hpp"
+#include "readers/cf/values/units.hpp"
 
 namespace gridstream {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/hash.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/values/hash.hpp"
 #include "loader/fields/grids/cell_match.hpp"
 
 namespace gridstream {

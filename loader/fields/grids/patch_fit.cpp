@@ -5,8 +5,8 @@
 
 #include "config/validate.hpp"
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/fields/sites.hpp"
 
 namespace gridstream {

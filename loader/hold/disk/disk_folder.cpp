@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 namespace {

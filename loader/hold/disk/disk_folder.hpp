@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/file.hpp"
-#include "core/mutex.hpp"
+#include "core/files/file.hpp"
+#include "core/threads/mutex.hpp"
 #include "gridstream/job.hpp"
 
 namespace gridstream {

@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
+#include "core/values/hash.hpp"
 #include "readers/catalogue/index/rules_digest.hpp"
 #include "storage/program/mounts.hpp"
 

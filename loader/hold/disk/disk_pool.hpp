@@ -3,8 +3,8 @@
 #include <atomic>
 #include <unordered_set>
 
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
+#include "core/containers/lru.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/hold/disk/disk_folder.hpp"
 #include "loader/hold/disk/pool_file.hpp"
 #include "loader/hold/pool_gather.hpp"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/function_ref.hpp"
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "loader/sampling/order/lattice.hpp"
 
 namespace gridstream {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/random.hpp"
+#include "core/values/random.hpp"
 #include "loader/sampling/order/lattice.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 
 #include "loader/fields/opened_job.hpp"
 #include "loader/fields/view.hpp"
-#include "loader/sampling/patch_axis.hpp"
+#include "loader/sampling/patches/patch_axis.hpp"
 
 // What `weight = "area"` weighs cells and patches by.
 

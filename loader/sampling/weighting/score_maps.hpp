@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "core/file.hpp"
-#include "core/moments.hpp"
+#include "core/files/file.hpp"
+#include "core/values/moments.hpp"
 #include "loader/read/extent.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 
 namespace gridstream {
 namespace {

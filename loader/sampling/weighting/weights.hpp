@@ -4,7 +4,7 @@
 
 #include "loader/hold/engine.hpp"
 #include "loader/sampling/anchors.hpp"
-#include "loader/sampling/patch_axis.hpp"
+#include "loader/sampling/patches/patch_axis.hpp"
 #include "loader/sampling/weighting/score_maps.hpp"
 #include "loader/sampling/weighting/valid_sites.hpp"
 

@@ -1,7 +1,7 @@
 #include "loader/statistics/passes/cache_summaries.hpp"
 
 #include "core/fail.hpp"
-#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
 
 namespace gridstream {
 namespace {

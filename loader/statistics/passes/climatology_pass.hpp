@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "loader/hold/sweep.hpp"
 #include "loader/statistics/passes/pass_input.hpp"
 

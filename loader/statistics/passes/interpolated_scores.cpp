@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 
 namespace gridstream {
 namespace {

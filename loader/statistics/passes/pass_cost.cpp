@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/text.hpp"
-#include "loader/sampling/cost_model.hpp"
+#include "loader/sampling/planner/cost_model.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
 #include "loader/statistics/passes/saved_parts.hpp"
 

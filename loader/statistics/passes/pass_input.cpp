@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/dates.hpp"
-#include "core/random.hpp"
+#include "core/values/dates.hpp"
+#include "core/values/random.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/statistics/passes/cache_summaries.hpp"
 #include "loader/statistics/passes/climatology_pass.hpp"
 #include "loader/statistics/passes/computed_pass.hpp"

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "core/file.hpp"
-#include "core/moments.hpp"
+#include "core/files/file.hpp"
+#include "core/values/moments.hpp"
 #include "gridstream/statistics.hpp"
 #include "loader/hold/sweep.hpp"
 #include "loader/sampling/weighting/score_maps.hpp"

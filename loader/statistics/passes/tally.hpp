@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/moments.hpp"
+#include "core/values/moments.hpp"
 #include "gridstream/statistics.hpp"
 #include "loader/statistics/passes/pass_input.hpp"
 

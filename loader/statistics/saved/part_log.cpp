@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/checked_array.hpp"
+#include "core/files/checked_array.hpp"
 
 namespace gridstream {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/function_ref.hpp"
-#include "core/moments.hpp"
+#include "core/values/moments.hpp"
 #include "storage/source_stamp.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/checked_array.hpp"
+#include "core/files/checked_array.hpp"
 #include "gridstream/statistics.hpp"
 #include "readers/catalogue/index/stamp_judge.hpp"
 #include "storage/audience.hpp"

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 
 namespace gridstream {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "gridstream/values.hpp"
-#include "loader/stream/sample_maps.hpp"
+#include "loader/stream/assembly/sample_maps.hpp"
 
 namespace gridstream {
 

@@ -11,14 +11,14 @@
 #include <utility>
 
 #include "config/packing.hpp"
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "readers/catalogue/index/packed_list.hpp"
 #include "readers/catalogue/index/rules_digest.hpp"
-#include "readers/cf/coordinate_index.hpp"
+#include "readers/cf/grids/coordinate_index.hpp"
 #include "readers/cf/sites/observation_scheme.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/grib/format.hpp"
-#include "readers/formats/zarr/chunk_stamps.hpp"
+#include "readers/formats/zarr/changes/chunk_stamps.hpp"
 #include "readers/formats/zarr/store.hpp"
 #include "storage/source_stamp.hpp"
 

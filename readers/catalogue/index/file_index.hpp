@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "readers/catalogue/index/record_pack.hpp"
 #include "readers/cf/describe.hpp"
 

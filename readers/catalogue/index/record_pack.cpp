@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "gridstream/error.hpp"
 
 namespace gridstream {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 
 namespace gridstream {
 

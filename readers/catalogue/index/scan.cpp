@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 
 namespace gridstream {
 namespace {

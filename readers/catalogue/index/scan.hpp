@@ -2,7 +2,7 @@
 
 #include "core/function_ref.hpp"
 #include "core/numbers.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 
 namespace gridstream {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-#include "core/file.hpp"
+#include "core/files/file.hpp"
 #include "core/text.hpp"
 
 namespace gridstream {

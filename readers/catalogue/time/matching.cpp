@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "config/values.hpp"
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/timeline.hpp"
 

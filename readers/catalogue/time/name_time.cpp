@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/formats/container.hpp"
 
 namespace gridstream {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {

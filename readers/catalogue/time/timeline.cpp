@@ -4,9 +4,9 @@
 #include <queue>
 #include <tuple>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/name_time.hpp"
 
 namespace gridstream {

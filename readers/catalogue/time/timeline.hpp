@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/function_ref.hpp"
-#include "core/reporter.hpp"
+#include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
 #include "readers/catalogue/series.hpp"
 

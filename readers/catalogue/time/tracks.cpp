@@ -5,7 +5,7 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/catalogue/slices.hpp"
+#include "readers/catalogue/variables/slices.hpp"
 
 namespace gridstream {
 namespace {

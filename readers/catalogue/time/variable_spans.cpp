@@ -3,9 +3,9 @@
 #include <map>
 
 #include "config/spans.hpp"
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/catalogue/time/periods.hpp"
 #include "readers/formats/zarr/store.hpp"
 

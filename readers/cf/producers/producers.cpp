@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "config/spans.hpp"
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/cf/clues.hpp"
 #include "readers/cf/time/time_values.hpp"
 #include "readers/formats/grib/metadata/ecmwf_sums.hpp"

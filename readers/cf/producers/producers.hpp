@@ -4,8 +4,8 @@
 #include <string>
 
 #include "gridstream/job.hpp"
-#include "readers/cf/coordinate_index.hpp"
 #include "readers/cf/file_info.hpp"
+#include "readers/cf/grids/coordinate_index.hpp"
 #include "readers/cf/producers/radar.hpp"
 
 // What producers mean by their files, beyond what the CF conventions let them say. To add one, add a function and a

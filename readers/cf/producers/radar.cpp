@@ -1,8 +1,8 @@
 #include "readers/cf/producers/radar.hpp"
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 namespace {

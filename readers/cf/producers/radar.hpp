@@ -1,8 +1,8 @@
 #pragma once
 
 #include "gridstream/calendar.hpp"
-#include "readers/cf/packing_rules.hpp"
-#include "readers/geometry/projection.hpp"
+#include "readers/cf/values/packing_rules.hpp"
+#include "readers/geometry/projections/projection.hpp"
 
 namespace gridstream {
 

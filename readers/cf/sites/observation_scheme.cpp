@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
-#include "core/stopwatch.hpp"
-#include "readers/cf/flat_grids.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/stopwatch.hpp"
+#include "readers/cf/grids/flat_grids.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 #include "readers/formats/source_stamps.hpp"
 #include "storage/source_stamp.hpp"
 

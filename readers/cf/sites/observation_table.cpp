@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 namespace {

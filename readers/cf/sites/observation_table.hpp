@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/containers/strided_list.hpp"
 #include "core/function_ref.hpp"
-#include "core/strided_list.hpp"
 #include "readers/formats/container.hpp"
 
 namespace gridstream {

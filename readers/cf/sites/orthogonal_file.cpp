@@ -5,15 +5,15 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
-#include "core/interruption.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/values/hash.hpp"
 #include "readers/cf/clues.hpp"
-#include "readers/cf/coordinate_index.hpp"
-#include "readers/cf/flat_grids.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/grids/coordinate_index.hpp"
+#include "readers/cf/grids/flat_grids.hpp"
 #include "readers/cf/sites/observation_scheme.hpp"
 #include "readers/cf/sites/site_lists.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "readers/cf/clues.hpp"
-#include "readers/cf/packing_rules.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 namespace {

@@ -6,8 +6,8 @@
 #include "core/function_ref.hpp"
 #include "core/text.hpp"
 #include "readers/cf/clues.hpp"
-#include "readers/cf/packing_rules.hpp"
 #include "readers/cf/time/time_units.hpp"
+#include "readers/cf/values/packing_rules.hpp"
 
 namespace gridstream {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/dates.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream {
 

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/memory.hpp"
 #include "core/text.hpp"
-#include "core/types.hpp"
+#include "core/values/hash.hpp"
+#include "core/values/types.hpp"
 #include "readers/formats/arrays/store.hpp"
 
 namespace gridstream {

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <map>
 
-#include "core/hash.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "core/values/hash.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 #include "storage/background.hpp"
 #include "storage/source_stamp.hpp"
 

@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "core/types.hpp"
+#include "core/values/types.hpp"
 
 namespace gridstream {
 namespace {

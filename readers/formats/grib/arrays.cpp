@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 #include "readers/formats/grib/cubes.hpp"
+#include "readers/formats/grib/maps/schemes.hpp"
 #include "readers/formats/grib/metadata/parameter.hpp"
-#include "readers/formats/grib/schemes.hpp"
 
 namespace gridstream::grib {
 namespace {

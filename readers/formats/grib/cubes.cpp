@@ -6,8 +6,8 @@
 #include <map>
 #include <tuple>
 
-#include "core/dates.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
 
 namespace gridstream::grib {
 namespace {

@@ -13,7 +13,7 @@
 #include <limits>
 #include <mutex>
 
-#include "core/bundled.hpp"
+#include "core/files/bundled.hpp"
 #include "core/text.hpp"
 #include "readers/codecs/coding.hpp"
 

@@ -2,8 +2,8 @@
 
 #include "core/fail.hpp"
 #include "readers/formats/grib/arrays.hpp"
-#include "readers/formats/grib/schemes.hpp"
-#include "readers/formats/grib/signature.hpp"
+#include "readers/formats/grib/framing/signature.hpp"
+#include "readers/formats/grib/maps/schemes.hpp"
 
 namespace gridstream {
 namespace {

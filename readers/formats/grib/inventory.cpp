@@ -2,13 +2,13 @@
 
 #include <map>
 
+#include "core/containers/lru.hpp"
 #include "core/fail.hpp"
-#include "core/hash.hpp"
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
-#include "readers/formats/grib/gzip.hpp"
+#include "core/threads/mutex.hpp"
+#include "core/values/hash.hpp"
+#include "readers/formats/grib/framing/gzip.hpp"
+#include "readers/formats/grib/framing/sidecar.hpp"
 #include "readers/formats/grib/metadata/parameter.hpp"
-#include "readers/formats/grib/sidecar.hpp"
 #include "storage/background.hpp"
 #include "storage/side_by_side.hpp"
 

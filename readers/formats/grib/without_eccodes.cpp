@@ -1,6 +1,6 @@
 #include "core/fail.hpp"
 #include "readers/formats/grib/format.hpp"
-#include "readers/formats/grib/signature.hpp"
+#include "readers/formats/grib/framing/signature.hpp"
 
 namespace gridstream {
 namespace {

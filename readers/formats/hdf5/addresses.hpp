@@ -4,9 +4,9 @@
 #include <tuple>
 #include <vector>
 
-#include "core/lru.hpp"
-#include "core/mutex.hpp"
-#include "readers/formats/array_reader.hpp"
+#include "core/containers/lru.hpp"
+#include "core/threads/mutex.hpp"
+#include "readers/formats/chunks/array_reader.hpp"
 #include "readers/formats/hdf5/chunks.hpp"
 
 namespace gridstream::hdf5 {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "readers/formats/hdf5/addresses.hpp"
 #include "readers/formats/hdf5/driver.hpp"
 #include "storage/source_stamp.hpp"

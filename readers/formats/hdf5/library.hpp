@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/mutex.hpp"
+#include "core/threads/mutex.hpp"
 #include "storage/storage.hpp"
 
 namespace gridstream::hdf5 {

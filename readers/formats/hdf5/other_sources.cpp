@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "core/launch.hpp"
 #include "core/text.hpp"
+#include "core/threads/launch.hpp"
 #include "readers/formats/hdf5/attempts.hpp"
 #include "readers/formats/hdf5/driver.hpp"
 #include "readers/formats/hdf5/written_cells.hpp"

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "core/file.hpp"
-#include "core/hash.hpp"
+#include "core/files/file.hpp"
+#include "core/values/hash.hpp"
 #include "gridstream/error.hpp"
 #include "storage/program/mounts.hpp"
 #include "storage/source_stamp.hpp"

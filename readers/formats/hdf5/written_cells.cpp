@@ -1,7 +1,7 @@
 #include "readers/formats/hdf5/written_cells.hpp"
 
 #include "core/fail.hpp"
-#include "core/interruption.hpp"
+#include "core/threads/interruption.hpp"
 #include "readers/codecs/positions.hpp"
 #include "readers/formats/hdf5/addresses.hpp"
 

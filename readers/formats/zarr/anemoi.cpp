@@ -4,12 +4,12 @@
 #include <cmath>
 #include <set>
 
-#include "core/dates.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "readers/formats/zarr/chunks.hpp"
-#include "readers/formats/zarr/list_as_map.hpp"
-#include "readers/formats/zarr/metadata.hpp"
+#include "core/values/dates.hpp"
+#include "readers/formats/zarr/chunks/chunks.hpp"
+#include "readers/formats/zarr/chunks/list_as_map.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 
 namespace gridstream::zarr {
 namespace {

@@ -7,9 +7,9 @@
 #include "config/spans.hpp"
 #include "config/values.hpp"
 #include "core/fail.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
-#include "readers/formats/zarr/metadata.hpp"
+#include "core/values/hash.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 
 namespace gridstream::zarr {
 namespace {

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "core/fail.hpp"
-#include "core/hash.hpp"
+#include "core/values/hash.hpp"
 #include "readers/formats/zarr/anemoi.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
-#include "readers/formats/zarr/consolidated.hpp"
-#include "readers/formats/zarr/metadata.hpp"
-#include "readers/formats/zarr/shard.hpp"
-#include "readers/formats/zarr/strings.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
+#include "readers/formats/zarr/chunks/strings.hpp"
+#include "readers/formats/zarr/metadata/consolidated.hpp"
+#include "readers/formats/zarr/metadata/metadata.hpp"
 #include "storage/side_by_side.hpp"
 
 namespace gridstream {

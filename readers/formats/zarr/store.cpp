@@ -4,9 +4,9 @@
 
 #include "core/fail.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
-#include "readers/formats/zarr/consolidated.hpp"
-#include "readers/formats/zarr/documents.hpp"
-#include "readers/formats/zarr/shard.hpp"
+#include "readers/formats/zarr/chunks/shard.hpp"
+#include "readers/formats/zarr/metadata/consolidated.hpp"
+#include "readers/formats/zarr/metadata/documents.hpp"
 #include "storage/background.hpp"
 
 namespace gridstream::zarr {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "core/stopwatch.hpp"
+#include "core/threads/stopwatch.hpp"
 #include "readers/formats/source.hpp"
-#include "readers/formats/zarr/chunk_watch.hpp"
+#include "readers/formats/zarr/changes/chunk_watch.hpp"
 
 namespace gridstream::zarr {
 

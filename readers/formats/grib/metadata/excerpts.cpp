@@ -1,6 +1,6 @@
 #include "readers/formats/grib/metadata/excerpts.hpp"
 
-#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 
 namespace gridstream::grib {
 namespace {

@@ -6,13 +6,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/hash.hpp"
 #include "core/text.hpp"
+#include "core/values/hash.hpp"
 #include "gridstream/error.hpp"
 #include "readers/formats/grib/eccodes.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 #include "readers/formats/grib/metadata/excerpts.hpp"
 #include "readers/formats/grib/metadata/product.hpp"
-#include "readers/formats/grib/octets.hpp"
 #include "readers/formats/layout.hpp"
 #include "storage/memo.hpp"
 

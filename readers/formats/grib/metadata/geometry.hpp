@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "core/numbers.hpp"
-#include "readers/geometry/grid_mapping.hpp"
-#include "readers/geometry/projection.hpp"
+#include "readers/geometry/projections/grid_mapping.hpp"
+#include "readers/geometry/projections/projection.hpp"
 
 namespace gridstream::grib {
 

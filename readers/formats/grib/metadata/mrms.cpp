@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 
 namespace gridstream::grib {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "readers/formats/grib/messages.hpp"
+#include "readers/formats/grib/framing/messages.hpp"
 
 // NOAA's radar mosaics, MRMS, have no bitmap. Each product marks "missing" and "no coverage" by numbers of its own.
 

@@ -8,10 +8,10 @@
 
 #include "core/text.hpp"
 #include "readers/formats/grib/eccodes.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 #include "readers/formats/grib/metadata/ecmwf_sums.hpp"
 #include "readers/formats/grib/metadata/excerpts.hpp"
 #include "readers/formats/grib/metadata/mrms.hpp"
-#include "readers/formats/grib/octets.hpp"
 
 namespace gridstream::grib {
 namespace {

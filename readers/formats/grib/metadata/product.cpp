@@ -7,14 +7,14 @@
 #include <limits>
 #include <map>
 
-#include "core/dates.hpp"
-#include "core/hash.hpp"
 #include "core/numbers.hpp"
-#include "core/types.hpp"
+#include "core/values/dates.hpp"
+#include "core/values/hash.hpp"
+#include "core/values/types.hpp"
 #include "readers/formats/grib/eccodes.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 #include "readers/formats/grib/metadata/excerpts.hpp"
 #include "readers/formats/grib/metadata/parameter.hpp"
-#include "readers/formats/grib/octets.hpp"
 #include "storage/memo.hpp"
 
 namespace gridstream::grib {

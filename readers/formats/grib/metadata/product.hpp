@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gridstream/calendar.hpp"
-#include "readers/formats/grib/messages.hpp"
+#include "readers/formats/grib/framing/messages.hpp"
 
 // What a map is of. ecCodes names it, and says where its template keeps times, levels and members. Those we then read
 // ourselves, since they are all that differs among most messages.

@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 
 namespace gridstream::grib {
 namespace {

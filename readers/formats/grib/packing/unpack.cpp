@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "readers/codecs/bytes.hpp"
-#include "readers/formats/grib/octets.hpp"
+#include "readers/formats/grib/framing/octets.hpp"
 #include "readers/formats/grib/packing/complex_packing.hpp"
 #include "readers/formats/grib/packing/png_packing.hpp"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "gridstream/dtype.hpp"
-#include "readers/formats/grib/messages.hpp"
+#include "readers/formats/grib/framing/messages.hpp"
 
 // Packed values to cells, by every Method but the library. All of it throws DamagedBytes.
 
