@@ -12,10 +12,10 @@ from helpers import BUILD, ROOT, cli, run, weather
 
 CLEAN = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 # For the builds from a git URL. The wheel, in tests/wheel, is the one that is optimised, and has CUDA and GRIB.
+# These take the build type None, since Release gives each folder a level of optimisation.
 QUICK = [
     "-DGRIDSTREAM_CUDA=OFF",
     "-DGRIDSTREAM_GRIB=OFF",
-    "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
     "-DCMAKE_CXX_COMPILER=clang++",
 ]
 # Two of these tests compile the whole library, side by side, so they need longer than others before they count as hung.
@@ -72,7 +72,7 @@ def test_fetch_content(repository):
     declare = f"FetchContent_Declare(gridstream GIT_REPOSITORY {repository} GIT_TAG main)"
     build_consumer(
         f"include(FetchContent)\n{declare}\nFetchContent_MakeAvailable(gridstream)",
-        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_BUILD_TYPE=None",
         *QUICK,
     )
 
@@ -94,7 +94,11 @@ def install_and_use(*requirement):
 
 
 def test_pip_installs_from_a_git_url(repository):
-    loaded = install_and_use(f"git+{repository}", f"--config-settings=cmake.args={';'.join(QUICK)}")
+    loaded = install_and_use(
+        f"git+{repository}",
+        "--config-settings=cmake.build-type=None",
+        f"--config-settings=cmake.args={';'.join(QUICK)}",
+    )
     assert any("site-packages/gridstream/_core" in path for path in loaded)
     Path("a.grib2").write_bytes(message())
     assert "built without ecCodes" in run("clean/bin/gridstream", "inspect", "a.grib2", env=CLEAN, status=1).stderr
