@@ -152,13 +152,8 @@ class Validator {
       require(!variable.stored.empty(), key_of(field, "vars"), "holds an empty name; remove it");
       require(names.insert(name).second, key_of(field, "vars"), fmt::format("lists '{}' twice; remove one", name));
     }
-    for (const auto& [dimension, values] : field.select) {
-      require(!values.empty(), key_of(field, "select." + dimension), "selects nothing; list at least one value");
-    }
-    for (const auto& [dimension, labels] : field.select_labels) {
-      const std::string key = key_of(field, "select." + dimension);
-      require(!labels.empty(), key, "selects nothing; list at least one label");
-      require(!field.select.contains(dimension), key, "is in both select and select_labels; keep one");
+    for (const auto& [dimension, selected] : field.select) {
+      require(selected != Selected{}, key_of(field, "select." + dimension), "selects nothing; list at least one value");
     }
     for (const StatedPacking& entry : field.packing) {
       const std::string fault = fault_in(entry);
@@ -271,8 +266,8 @@ class Validator {
     for (const Index hour : filter.hours) within(key + ".hours", hour, 0, 23);
   }
 
-  void check_time_range(const std::array<std::string, 2>& range, const std::string& key) const {
-    for (const std::string& bound : range) {
+  void check_time_range(const TimeRange& range, const std::string& key) const {
+    for (const std::string& bound : {range.begin, range.end}) {
       require(bound.empty() || parse_typed_date(bound) || parse_integer(bound), key,
               fmt::format("'{}' is not a date; write it year first and in full, like 2020-01-31 or 2020-01-31T06:00",
                           bound));
@@ -282,8 +277,7 @@ class Validator {
   void check(const Split& split) const {
     if (split.only) check(*split.only, key_of(split, "only"));
     if (split.except) check(*split.except, key_of(split, "except"));
-    check_time_range(split.time, key_of(split, "time"));
-    for (const auto& range : split.more_time) check_time_range(range, key_of(split, "time"));
+    for (const TimeRange& range : split.time) check_time_range(range, key_of(split, "time"));
     if (split.every) check_length(*split.every, key_of(split, "every"));
     const Region& region = split.region;
     for (const auto& bounds : {region.lat, region.lon, region.y, region.x}) {

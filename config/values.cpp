@@ -262,7 +262,7 @@ Duplicates parse_duplicates(std::string_view text) {
   return parse_choice<Duplicates>(text, {"refuse", "first", "last"});
 }
 
-std::array<std::string, 2> parse_time_range(std::string_view text) {
+TimeRange parse_time_range(std::string_view text) {
   for (const std::string_view separator : {",", "..", "/"}) {
     const auto at = text.find(separator);
     if (at != std::string_view::npos && at == text.rfind(separator)) {
@@ -296,27 +296,19 @@ DimensionNames parse_dimension_names(std::string_view text) {
   return names;
 }
 
-void DimensionSelection::apply_to(Field& field) const {
-  field.select.erase(dimension);
-  field.select_labels.erase(dimension);
-  if (labels.empty()) {
-    field.select[dimension] = numbers;
-  } else {
-    field.select_labels[dimension] = labels;
-  }
-}
-
 DimensionSelection parse_selection(std::string_view text) {
   const auto equals = std::min(text.find('='), text.size());
-  DimensionSelection selection{.dimension = std::string{trim(text.substr(0, equals))}};
+  const std::string dimension{trim(text.substr(0, equals))};
   const auto words = split(text.substr(std::min(equals + 1, text.size())), ",");
-  if (selection.dimension.empty() || words.empty()) reject(text, "a selection", "level=500,850");
+  if (dimension.empty() || words.empty()) reject(text, "a selection", "level=500,850");
+  std::vector<double> numbers;
   for (const std::string& word : words) {
     // NAN is the code of an airport, and no coordinate's value.
-    if (const auto number = parse_number(word); number && std::isfinite(*number)) selection.numbers.push_back(*number);
+    const auto number = parse_number(word);
+    if (!number || !std::isfinite(*number)) return {dimension, words};
+    numbers.push_back(*number);
   }
-  if (selection.numbers.size() < words.size()) selection.labels = words;
-  return selection;
+  return {dimension, numbers};
 }
 
 std::map<std::string, TimeOffset> parse_sum_lengths(std::string_view text) {

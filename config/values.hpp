@@ -59,7 +59,7 @@ StatedGrid parse_stated_grid(std::string_view text);
 RunChoice parse_run_choice(std::string_view text);
 
 /// "BEGIN,END" or "BEGIN/END", either of which may be empty.
-std::array<std::string, 2> parse_time_range(std::string_view text);
+TimeRange parse_time_range(std::string_view text);
 
 /// "lat=25:72,lon=-30:45", or the same with y and x.
 Region parse_region(std::string_view text);
@@ -70,11 +70,7 @@ DimensionNames parse_dimension_names(std::string_view text);
 /// What to keep of one dimension: numbers if all are numbers, and else labels.
 struct DimensionSelection {
   std::string dimension;
-  std::vector<double> numbers;
-  std::vector<std::string> labels;
-
-  /// In place of what the field selected from that dimension.
-  void apply_to(Field& field) const;
+  Selected selected;
 };
 
 /// "level=500,850" or "variable=rain,snow".

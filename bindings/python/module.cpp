@@ -102,7 +102,7 @@ void bind_batch(nb::module_& module) {
   nb::class_<SampleSet>(module, "SampleSet")
       .def("__init__",
            [](SampleSet* self, std::int64_t split, const nb::bytes& samples) {
-             new (self) SampleSet{split, items_of<Sample>(samples)};
+             new (self) SampleSet{.split = split, .samples = items_of<Sample>(samples)};
            })
       .def_ro("split", &SampleSet::split)
       .def_rw("rank", &SampleSet::rank)

@@ -52,13 +52,12 @@ std::vector<VariableName> read_variables(Entry entry) {
 /// A list is of labels if any item is text that is no number.
 void read_selections(Entry entry, Field& field) {
   field.select.clear();
-  field.select_labels.clear();
   for (Entry member : entry.members()) {
     const auto items = member.items();
     if (std::any_of(items.begin(), items.end(), [](Entry item) {
           return item.is_text() && !std::isfinite(parse_number(item.text()).value_or(INFINITY));
         })) {
-      field.select_labels[member.name()] = member.texts();
+      field.select[member.name()] = member.texts();
     } else {
       field.select[member.name()] = member.numbers();
     }

@@ -1,3 +1,5 @@
+#include "config/toml/job_file.hpp"
+
 #include <algorithm>
 
 #include "config/augment.hpp"
@@ -94,16 +96,15 @@ DateFilter read_date_filter(Entry entry) {
   return filter;
 }
 
-std::array<std::string, 2> read_time_range(Entry entry) {
-  const auto bounds = entry.items(2, R"(["2010-01-01", "2020-01-01"], or a list of such pairs)");
-  return {bounds[0].text(), bounds[1].text()};
-}
-
-void read_time_ranges(Entry entry, Split& split) {
-  std::vector<TomlEntry> ranges = entry.items();
-  if (ranges.empty() || !ranges[0].is_list()) ranges = {entry};
-  split.time = read_time_range(ranges[0]);
-  for (std::size_t i = 1; i < ranges.size(); ++i) split.more_time.push_back(read_time_range(ranges[i]));
+std::vector<TimeRange> read_time_ranges(Entry entry) {
+  std::vector<TomlEntry> pairs = entry.items();
+  if (pairs.empty() || !pairs[0].is_list()) pairs = {entry};
+  std::vector<TimeRange> ranges;
+  for (Entry pair : pairs) {
+    const auto ends = pair.items(2, R"(["2010-01-01", "2020-01-01"], or a list of such pairs)");
+    ranges.push_back({ends[0].text(), ends[1].text()});
+  }
+  return ranges;
 }
 
 std::vector<std::string> read_labels(Entry entry) {
@@ -142,7 +143,7 @@ Split read_split(Entry entry) {
   if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
   Split split{.name = entry.name()};
   entry.read({
-      {"time", [&](Entry e) { read_time_ranges(e, split); }},
+      {"time", [&](Entry e) { split.time = read_time_ranges(e); }},
       {"every", [&](Entry e) { split.every = e.parse(parse_time_offset); }},
       {"only", [&](Entry e) { split.only = read_date_filter(e); }},
       {"except", [&](Entry e) { split.except = read_date_filter(e); }},
@@ -270,13 +271,6 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   }
 }
 
-std::string read_job_file(const std::string& path) {
-  const Index size = stamp_of(path).size_bytes;
-  if (size > kMaxJobBytes)
-    fail(ErrorCode::invalid_job, "{}: is {}, too large for a job file; name a TOML file", path, format_bytes(size));
-  return File{path}.read_some(0, size);
-}
-
 /// `read_mix` is given the key `mix`.
 void read_job(Entry entry, Job& job, const TomlEntry::Reader& read_mix) {
   entry.read({
@@ -333,6 +327,21 @@ MixedJob read_part(Entry entry, const JobOrigin& mixture) {
 }
 
 }  // namespace
+
+bool is_job_file(const std::string& path) {
+  if (lower(path).ends_with(".toml")) return true;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  const std::string head = File{path}.read_some(0, 16 * kKiB);
+  return head.find('\0') == std::string::npos && head.find("[field.") != std::string::npos;
+}
+
+std::string read_job_file(const std::string& path) {
+  const Index size = stamp_of(path).size_bytes;
+  if (size > kMaxJobBytes)
+    fail(ErrorCode::invalid_job, "{}: is {}, too large for a job file; name a TOML file", path, format_bytes(size));
+  return File{path}.read_some(0, size);
+}
 
 Job parse_unchecked_job(std::string_view toml, const std::filesystem::path& file) {
   const toml::table root = parse_toml(toml, file.string());

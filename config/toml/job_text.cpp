@@ -42,6 +42,8 @@ std::string to_toml(const TimeOffset& offset) {
 
 std::string to_toml(const StatedSpan& span) { return to_toml(format_span(span)); }
 std::string to_toml(const StatedPacking& packing) { return to_toml(format_packing(packing)); }
+std::string to_toml(const Selected& selected);
+std::string to_toml(const TimeRange& range);
 std::string to_toml(const VariableName& variable);
 std::string to_toml(const Transform& transform);
 
@@ -60,6 +62,12 @@ template <class Item, std::size_t Count>
 std::string to_toml(const std::array<Item, Count>& items) {
   return to_toml(std::vector<Item>(items.begin(), items.end()));
 }
+
+std::string to_toml(const Selected& selected) {
+  return selected.labels().empty() ? to_toml(selected.numbers()) : to_toml(selected.labels());
+}
+
+std::string to_toml(const TimeRange& range) { return to_toml(std::array{range.begin, range.end}); }
 
 std::string key_in_toml(const std::string& key) {
   const bool is_bare = lower(key).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
@@ -85,17 +93,13 @@ class TableText {
 
   template <class Value>
   TableText& add(const std::string& key, const std::map<std::string, Value>& values) {
-    return add(key, TableText{}.add_each(values));
+    TableText table;
+    for (const auto& [name, value] : values) table.add(name, value);
+    return add(key, table);
   }
 
   TableText& add(const std::string& key, const TableText& table) {
     return table.members_.empty() ? *this : add(key, Spelled{table.in_one_line()});
-  }
-
-  template <class Value>
-  TableText& add_each(const std::map<std::string, Value>& values) {
-    for (const auto& [key, value] : values) add(key, value);
-    return *this;
   }
 
   template <class Value>
@@ -139,7 +143,7 @@ void add_step(TableText& table, const Difference& difference) {
 }
 
 void add_step(TableText& table, const Normalise& normalise) {
-  const auto& [method, centre, spread, vars, over, files] = normalise;
+  const auto& [method, centre, spread, files, over, vars] = normalise;
   TableText given;
   given.add("mean", centre).add("std", spread);
   given.add("mean", files.mean).add("std", files.std).add("min", files.min).add("max", files.max);
@@ -161,11 +165,11 @@ TableText table_of(const Subsample& subsample) {
 }
 
 TableText table_of(const Field& field) {
-  const auto& [field_name, files, vars, select, times, tolerance, transform, subsample, dtype, mask, duplicates,
-               time_from_name, dims, accumulate, average, computed, select_labels, packing, grid, margin, samples, runs,
-               delay, spans, static_vars, match, calendar, derived] = field;
+  const auto& [field_name, files, vars, derived, computed, select, samples, times, match, tolerance, runs, delay,
+               accumulate, average, grid, margin, transform, subsample, dtype, mask, duplicates, time_from_name, dims,
+               packing, calendar, spans, static_vars] = field;
   TableText table;
-  table.add("files", files).add("vars", vars).add("select", TableText{}.add_each(select).add_each(select_labels));
+  table.add("files", files).add("vars", vars).add("select", select);
   TableText expressions;
   for (const auto& [derived_name, expression, units] : derived)
     expressions.add(derived_name, TableText{}.add("expression", expression).add("units", units));
@@ -206,15 +210,13 @@ TableText table_of(const std::optional<StatedGrid>& grid) {
 }
 
 TableText table_of(const Split& split) {
-  const auto& [split_name, time, region, shuffle, order, halo, per_step, min_valid, weight, importance, only, except,
-               more_time, every, select, may_overlap, augment] = split;
+  const auto& [split_name, time, every, only, except, region, select, may_overlap, shuffle, order, halo, per_step,
+               min_valid, weight, importance, augment] = split;
   TableText table;
-  std::vector<std::array<std::string, 2>> ranges = more_time;
-  ranges.insert(ranges.begin(), time);
-  if (more_time.empty()) {
-    table.add_unless_zero("time", time);
+  if (time.size() == 1) {
+    table.add_unless_zero("time", time[0]);
   } else {
-    table.add("time", ranges);
+    table.add("time", time);
   }
   table.add("every", every).add("only", table_of(only)).add("except", table_of(except)).add("select", select);
   table.add("region", TableText{}.add("lat", region.lat).add("lon", region.lon).add("y", region.y).add("x", region.x));
@@ -227,7 +229,7 @@ TableText table_of(const Split& split) {
 }
 
 TableText table_of(const Patch& patch) {
-  const auto& [size, wrap, lat, lon, shared, align] = patch;
+  const auto& [size, align, wrap, lat, lon, shared] = patch;
   const auto side = [](Index cells) { return Spelled{cells == Patch::kFull ? "\"full\"" : to_toml(cells)}; };
   TableText table;
   if (size) table.add("size", std::array{side((*size)[0]), side((*size)[1])});
@@ -239,7 +241,7 @@ TableText table_of(const Patch& patch) {
 }
 
 TableText table_of(const StatisticsOptions& statistics) {
-  const auto& [folder, split, weight, steps, file] = statistics;
+  const auto& [folder, file, split, weight, steps] = statistics;
   TableText table;
   table.add("folder", folder).add("file", file).add("split", split).add("steps", steps);
   return table.add_choice("weight", weight, {"uniform", "area"});
@@ -248,8 +250,8 @@ TableText table_of(const StatisticsOptions& statistics) {
 }  // namespace
 
 std::string format_job(const Job& job) {
-  const auto& [seed, batch, device, threads, memory, patch, fields, splits, statistics, origin, disk, slice, grid, mix,
-               frozen, frozen_part] = job;
+  const auto& [seed, batch, device, threads, memory, disk, patch, grid, slice, fields, splits, statistics, mix, frozen,
+               frozen_part, origin] = job;
   TableText table;
   table.add("frozen", frozen)
       .add("frozen_part", frozen_part)

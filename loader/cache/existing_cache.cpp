@@ -24,10 +24,9 @@ Job job_over(const Job& job, std::vector<Field> fields) {
   for (const Split& split : job.splits)
     narrow.splits.push_back({.name = split.name,
                              .time = split.time,
-                             .region = has_job_grid ? split.region : Region{},
                              .only = split.only,
                              .except = split.except,
-                             .more_time = split.more_time});
+                             .region = has_job_grid ? split.region : Region{}});
   return narrow;
 }
 
@@ -72,7 +71,6 @@ Field ExistingCache::source_field(Field files, bool with_static) const {
   files.static_vars.clear();
   files.spans.clear();
   files.select.clear();
-  files.select_labels.clear();
   for (const Variable& variable : series.variables) {
     if (variable.is_static && !with_static) continue;
     files.vars.push_back({variable.name});
@@ -86,7 +84,7 @@ Field ExistingCache::source_field(Field files, bool with_static) const {
     }
     for (const ChannelAxis& axis : variable.description->channel_axes) {
       if (!axis.labels.empty()) {
-        files.select_labels[axis.name] = axis.labels;
+        files.select[axis.name] = axis.labels;
         continue;
       }
       // A lone level may have no dimension in other files, and repeated values cannot be chosen by value.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "config/validate.hpp"
 #include "config/values.hpp"
@@ -15,6 +16,11 @@
 
 namespace gridstream {
 namespace {
+
+/// A split that names no range has one with open ends.
+std::vector<TimeRange> time_ranges_of(const Split& split) {
+  return split.time.empty() ? std::vector<TimeRange>(1) : split.time;
+}
 
 /// For a grid whose rows and columns are not latitudes and longitudes: the smallest box of them that holds the region.
 void cut_to_bounding_box(View& view, const OpenedJob& opened, const Region& region) {
@@ -204,9 +210,10 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
                     "through",
                     field.spec->name, describe_span(timeline)));
   }
+  const TimeRange first = time_ranges_of(split)[0];
   fail_at(opened.job().origin, key_of(split, "time"),
           fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs {}", field.spec->name,
-                      split.time[0], split.time[1], split.more_time.empty() ? "" : ", nor in the other ranges",
+                      first.begin, first.end, split.time.size() > 1 ? ", nor in the other ranges" : "",
                       describe_span(timeline)));
 }
 
@@ -214,11 +221,12 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
 void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& reporter) {
   const Timeline& timeline = opened.anchor_axis().timeline;
   const auto ranges = step_ranges(opened, split, timeline);
-  for (std::size_t i = 0; i < ranges.size(); ++i) {
-    if (ranges[i].size() > 0) continue;
-    const auto& bounds = i == 0 ? split.time : split.more_time[i - 1];
-    reporter.note(fmt::format("split '{}' has no step from '{}' to '{}'; the data runs {}", split.name, bounds[0],
-                              bounds[1], describe_span(timeline)));
+  const Index tracks = timeline.track_count();
+  for (Index i = 0; i < std::ssize(split.time); ++i) {
+    const auto of_its_tracks = std::span{ranges}.subspan(i * tracks, tracks);
+    if (std::any_of(of_its_tracks.begin(), of_its_tracks.end(), [](Range range) { return range.size() > 0; })) continue;
+    reporter.note(fmt::format("split '{}' has no step from '{}' to '{}'; the data runs {}", split.name,
+                              split.time[i].begin, split.time[i].end, describe_span(timeline)));
   }
 }
 
@@ -252,21 +260,20 @@ View view_of(const OpenedJob& opened, const Split& split) {
 
 std::vector<Range> step_ranges(const OpenedJob& opened, const Split& split, const Timeline& timeline) {
   std::vector<Range> ranges;
-  const auto add = [&](const std::array<std::string, 2>& bounds) {
+  const auto add = [&](const TimeRange& bounds) {
     for (Index number = 0; number < timeline.track_count(); ++number) {
       const Track track = timeline.track(number);
-      const Index begin = bounds[0].empty() ? track.steps.begin : step_at(bounds[0], timeline, track);
-      const Index end = bounds[1].empty() ? track.steps.end : step_at(bounds[1], timeline, track);
-      if (end < begin && !split.more_time.empty()) {
-        fail(ErrorCode::invalid_job, "the range from '{}' to '{}' ends before it begins; swap its ends", bounds[0],
-             bounds[1]);
+      const Index begin = bounds.begin.empty() ? track.steps.begin : step_at(bounds.begin, timeline, track);
+      const Index end = bounds.end.empty() ? track.steps.end : step_at(bounds.end, timeline, track);
+      if (end < begin && split.time.size() > 1) {
+        fail(ErrorCode::invalid_job, "the range from '{}' to '{}' ends before it begins; swap its ends", bounds.begin,
+             bounds.end);
       }
       ranges.push_back({begin, std::max(begin, end)});
     }
   };
   try {
-    add(split.time);
-    for (const auto& bounds : split.more_time) add(bounds);
+    for (const TimeRange& bounds : time_ranges_of(split)) add(bounds);
   } catch (const Error& error) {
     fail_at(opened.job().origin, key_of(split, "time"), error.what());
   }

@@ -43,8 +43,13 @@ std::map<std::string, std::vector<std::string>> Batch::labels() const {
 
 SampleSet Batch::sample_set() const {
   const Slot& slot = lease_->slot();
-  SampleSet set{lease_->ring->split, slot.samples, {}, lease_->ring->rank, lease_->ring->world, part()};
-  set.augments = lease_->ring->augments;
+  const Ring& ring = *lease_->ring;
+  SampleSet set{.part = ring.part,
+                .split = ring.split,
+                .augments = ring.augments,
+                .rank = ring.rank,
+                .world = ring.world,
+                .samples = slot.samples};
   for (std::size_t field = 0; field < slot.fields.size(); ++field) {
     const auto& points = slot.fields[field].points;
     if (points.empty()) continue;

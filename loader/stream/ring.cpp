@@ -77,11 +77,23 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
       const SlotField& field =
           slot.fields.emplace_back(make_field(own.fields[i], own.footprints[i], plan.batch, augments));
       const FieldBuffers& buffers = device->buffers(index, i);
-      slot.tensors.push_back({names[i].name, buffers.output, buffers.mask, names[i].shape, formats[i].dtype,
-                              plan.device, names[i].channels, field.times, opened.fields()[i].series.timeline.calendar,
-                              field.y, field.x, names[i].units, field.runs, field.leads, names[i].kinds});
-      slot.tensors.back().y_in_place = augments ? field.y_in_place : field.y;
-      slot.tensors.back().x_in_place = augments ? field.x_in_place : field.x;
+      slot.tensors.push_back({.name = names[i].name,
+                              .data = buffers.output,
+                              .mask = buffers.mask,
+                              .shape = names[i].shape,
+                              .dtype = formats[i].dtype,
+                              .device = plan.device,
+                              .channels = names[i].channels,
+                              .units = names[i].units,
+                              .kinds = names[i].kinds,
+                              .times = field.times,
+                              .calendar = opened.fields()[i].series.timeline.calendar,
+                              .runs = field.runs,
+                              .leads = field.leads,
+                              .y = field.y,
+                              .x = field.x,
+                              .y_in_place = augments ? field.y_in_place : field.y,
+                              .x_in_place = augments ? field.x_in_place : field.x});
     }
     outcomes.emplace_back();
     free.push_back(plan.slots - 1 - index);

@@ -184,7 +184,6 @@ class SeriesBuilder {
               "no variable has this dimension besides time, y and x; " + suggest(name, dimensions));
     };
     for (const auto& entry : field_.select) require_known(entry.first);
-    for (const auto& entry : field_.select_labels) require_known(entry.first);
   }
 
   [[nodiscard]] ChannelSet channels_of(const Description& first) const {

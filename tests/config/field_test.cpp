@@ -34,7 +34,7 @@ TEST_F(FieldKeys, LikeTakesEveryKeyThatAFieldDoesNotGive) {
   using std::chrono::hours;
   const Field& target = job.fields[2];
   EXPECT_EQ(target.files, Words{"c"});
-  EXPECT_EQ(target.select, (std::map<std::string, Numbers>{{"level", {850}}}));
+  EXPECT_EQ(target.select, (std::map<std::string, Selected>{{"level", {850}}}));
   EXPECT_EQ(target.times, (std::vector<TimeOffset>{Index{0}, hours{6}, hours{12}, hours{18}}));
   EXPECT_EQ(target.accumulate, job.fields[1].accumulate);
   EXPECT_EQ(spelled(target.transform), (Words{"log(1e-05) of tp", "sqrt of t tp", "normalise(mean_std)"}));

@@ -39,7 +39,7 @@ TEST_F(Jobs, AFileKeepsTheOrderOfFieldsVariablesAndTransforms) {
   Words transforms;
   for (const Transform& transform : field.transform) transforms.push_back(format_transform(transform));
   EXPECT_EQ(transforms, (Words{"scale(2)", "clip(0, inf)", "log1p", "normalise([1], [4])"}));
-  EXPECT_EQ(job.splits[0].time, (std::array<std::string, 2>{"2010-01-01", "2020-01-01T06:00:00Z"}));
+  EXPECT_EQ(job.splits[0].time, (std::vector<TimeRange>{{"2010-01-01", "2020-01-01T06:00:00Z"}}));
   EXPECT_EQ(format_shuffle(job.splits[0].shuffle), "block:8x64x32:3");
 }
 
@@ -99,6 +99,20 @@ TEST_F(Jobs, AJobFromCodeMeetsTheSameChecks) {
   job.origin = {};
   job.batch = 0;
   EXPECT_TRUE(refuses([&] { const Dataset data{job}; }, {"batch: is 0"}));
+}
+
+TEST_F(Jobs, SelectionsAndRangesOfTimeAreTheSameInCodeAsInAFile) {
+  const Job job = parse_job(R"([field.x]
+files = 'a.nc'
+select = { level = [500, 850.5], number = 0, kind = ['rain', 'snow'] }
+[split.train]
+time = [['', '2010'], ['2012', '2020']])");
+  const Field field{.select = {{"level", {500, 850.5}}, {"number", {0}}, {"kind", {"rain", "snow"}}}};
+  EXPECT_EQ(job.fields[0].select, field.select);
+  EXPECT_EQ(field.select.at("number").numbers(), std::vector<double>{0});
+  EXPECT_EQ(field.select.at("kind").labels(), (std::vector<std::string>{"rain", "snow"}));
+  const Split split{.time = {{"", "2010"}, {"2012", "2020"}}};
+  EXPECT_EQ(job.splits[0].time, split.time);
 }
 
 TEST_F(Jobs, PathsStartAtTheJobFileOrAtHome) {

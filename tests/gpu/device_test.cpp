@@ -43,8 +43,8 @@ TEST_F(Cuda, DerivedAndAugmentedSamplesGiveTheBitsOfTheCpu) {
   write("v.nc", file);
   const Field wind{.files = {"u.nc", "v.nc"},
                    .vars = {{"u"}, {"speed"}, {"v"}},
-                   .transform = {Normalise{}},
-                   .derived = {{"speed", "log1p(hypot(u, v))"}}};
+                   .derived = {{"speed", "log1p(hypot(u, v))"}},
+                   .transform = {Normalise{}}};
   Job job{.batch = 4, .device = "cpu", .fields = {wind, wind, wind, wind}, .splits = {{.per_step = 8}}};
   job.patch.size = {12, 12};
   job.splits[0].augment = Augment{.flip = Augment::Flip::both, .rotate = true};

@@ -6,7 +6,7 @@ namespace gridstream::test {
 namespace {
 
 TEST(StreamMetrics, TheWaitForTheFirstBatchIsNoStall) {
-  Metrics metrics{.batches = 100, .wait_seconds = 5.1, .decode_seconds = 3, .seconds = 15, .first_batch_seconds = 5};
+  Metrics metrics{.batches = 100, .seconds = 15, .first_batch_seconds = 5, .wait_seconds = 5.1, .decode_seconds = 3};
   EXPECT_NEAR(metrics.stall_fraction(), 0.01, 1e-9);
   EXPECT_EQ(name(metrics.bottleneck()), "step");
   metrics.wait_seconds = 9;
@@ -14,7 +14,7 @@ TEST(StreamMetrics, TheWaitForTheFirstBatchIsNoStall) {
 }
 
 TEST(StreamMetrics, TheBusiestStageIsTheSlowest) {
-  Metrics metrics{.batches = 100, .read_seconds = 4, .decode_seconds = 3, .gather_seconds = 2, .seconds = 10};
+  Metrics metrics{.batches = 100, .seconds = 10, .read_seconds = 4, .decode_seconds = 3, .gather_seconds = 2};
   EXPECT_EQ(name(metrics.slowest_stage()), "read");
   metrics.gather_seconds = 5;
   EXPECT_EQ(name(metrics.slowest_stage()), "gather");

@@ -79,7 +79,7 @@ def test_options_and_flags_give_the_tendencies_that_xarray_does():
     flags += ["--transform", "log=1 vars=sst", "--transform", "difference=previous vars=t[level=850],sst"]
     cli("sample", *flags, "-o", "out", "--batches", 1)
     np.testing.assert_array_equal(np.load("out/data.npy"), values)
-    ranges = ["--time", ",2020-01-01T12", "--more-time", "2020-01-03,"]
+    ranges = ["--time", ",2020-01-01T12", "--time", "2020-01-03,"]
     assert cli_json("check", "a.nc", "--times", "-6h,0h", *ranges)["splits"][0]["anchors"] == 1 + 3
 
 

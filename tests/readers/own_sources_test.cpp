@@ -198,8 +198,8 @@ TEST_F(OwnSources, OnlyAVersionKeepsStatisticsAndTheDiskPool) {
     const auto source = std::make_shared<CountingArrays>();
     const Mount mount{source, "model", version};
     const Dataset data{{.device = "cpu",
-                        .fields = {{.files = {mount.url()}, .vars = {{"computed"}}, .transform = {Normalise{}}}},
-                        .disk = {.size_bytes = 64 * kMiB, .folder = "pool"}},
+                        .disk = {.size_bytes = 64 * kMiB, .folder = "pool"},
+                        .fields = {{.files = {mount.url()}, .vars = {{"computed"}}, .transform = {Normalise{}}}}},
                        hooks()};
     Stream stream = data.stream();
     take(stream);

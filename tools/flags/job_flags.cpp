@@ -9,9 +9,9 @@
 #include "config/mixture.hpp"
 #include "config/packing.hpp"
 #include "config/spans.hpp"
+#include "config/toml/job_file.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
-#include "core/files/file.hpp"
 #include "core/text.hpp"
 #include "gridstream/frozen.hpp"
 #include "storage/storage.hpp"
@@ -22,15 +22,6 @@ namespace {
 Flags joined(Flags first, const Flags& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
-}
-
-/// By its name; or, whatever it is called, by defining a field.
-bool is_job_file(const std::string& path) {
-  if (lower(path).ends_with(".toml")) return true;
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  const std::string head = File{path}.read_some(0, 16 * kKiB);
-  return head.find('\0') == std::string::npos && head.find("[field.") != std::string::npos;
 }
 
 /// What a parser makes of each use of a flag.
@@ -81,7 +72,7 @@ Field field_from(const Arguments& arguments) {
     for (const std::string& name : split(list, ",")) field.vars.push_back({name});
   }
   for (const DimensionSelection& selection : parse_each(arguments, "select", parse_selection))
-    selection.apply_to(field);
+    field.select[selection.dimension] = selection.selected;
   field.packing = parse_each(arguments, "packing", parse_packing);
   arguments.parse_into(field.dims, "dims", parse_dimension_names);
   arguments.parse_into(field.duplicates, "duplicates", parse_duplicates);
@@ -143,22 +134,19 @@ Job source_from(const Arguments& arguments) {
 }
 
 void override_split(const Arguments& arguments, Split& split) {
-  arguments.parse_into(split.time, "time", parse_time_range);
-  if (arguments.has("time") || arguments.has("more-time"))
-    split.more_time = parse_each(arguments, "more-time", parse_time_range);
+  if (arguments.has("time")) split.time = parse_each(arguments, "time", parse_time_range);
   arguments.parse_into(split.every, "every", parse_time_offset);
   arguments.parse_into(split.region, "region", parse_region);
   arguments.parse_into(split.augment, "augment", parse_augment);
   arguments.parse_into(split.shuffle, "shuffle", parse_shuffle);
   for (const DimensionSelection& selection : parse_each(arguments, "members", parse_selection)) {
-    std::vector<std::string>& labels = split.select[selection.dimension] = selection.labels;
-    if (!labels.empty()) continue;
-    for (const double number : selection.numbers) labels.push_back(fmt::format("{}", number));
+    std::vector<std::string>& labels = split.select[selection.dimension] = selection.selected.labels();
+    for (const double number : selection.selected.numbers()) labels.push_back(fmt::format("{}", number));
   }
 }
 
 void refuse_flags_of_split(const Arguments& arguments) {
-  for (const char* flag : {"time", "more-time", "every", "region", "shuffle", "augment", "members"}) {
+  for (const char* flag : {"time", "every", "region", "shuffle", "augment", "members"}) {
     if (arguments.has(flag))
       throw UsageError{fmt::format("--{} is for one job; choose a part of the mixture with --mix-part NAME", flag)};
   }
@@ -174,8 +162,7 @@ Flags reading_flags(Flags own) {
           {"select", "DIM=V,V", "keep only these levels or labels; may be repeated"},
           {"packing", "scale=S,offset=O",
            "in place of what the files say; also missing=V,V, valid=LOW:HIGH and vars=A,B"},
-          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty"},
-          {"more-time", "BEGIN,END", "a further range of time; may be repeated"},
+          {"time", "BEGIN,END", "from BEGIN up to, and without, END; either may be empty; may be repeated"},
           {"region", "lat=S:N,lon=W:E", "or y= and x=, in the grid's own coordinates"},
           {"dims", "y=NAME,x=NAME", "name the dimensions where they are not found; also time=NAME or time=none"},
           {"duplicates", "first|last", "which file wins when two hold one time (default: refuse)"},

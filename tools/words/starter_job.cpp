@@ -98,10 +98,10 @@ std::string field_section(const Field& field, const Json& found) {
   for (const Json& variable : found["variables"]) names.push_back(variable["stored_name"]);
   std::string text = fmt::format("[field.data]\nfiles = {}\nvars = {}\n", files_value(field.files), list_of(names));
   std::vector<std::string> selections;
-  for (const auto& [dimension, values] : field.select)
-    selections.push_back(fmt::format("{} = {}", in_quotes(dimension), Json(values).dump()));
-  for (const auto& [dimension, labels] : field.select_labels)
-    selections.push_back(fmt::format("{} = {}", in_quotes(dimension), list_of(labels)));
+  for (const auto& [dimension, selected] : field.select) {
+    const std::string kept = selected.labels().empty() ? Json(selected.numbers()).dump() : list_of(selected.labels());
+    selections.push_back(fmt::format("{} = {}", in_quotes(dimension), kept));
+  }
   if (!selections.empty()) text += fmt::format("select = {{ {} }}\n", join(selections, ", "));
   std::vector<std::string> packing;
   packing.reserve(field.packing.size());

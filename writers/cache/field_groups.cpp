@@ -18,13 +18,24 @@ bool read_alike(const Field& a, const Field& b) {
   return how(a) == how(b);
 }
 
-/// A dimension that one of them does not select from is kept whole.
-template <class Selections>
-void merge_selections(Selections& into, const Selections& other) {
-  std::erase_if(into, [&](const auto& entry) { return !other.contains(entry.first); });
-  for (auto& [dimension, values] : into) {
-    for (const auto& value : other.at(dimension)) {
-      if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+template <class Item>
+std::vector<Item> with_those_of(std::vector<Item> items, const std::vector<Item>& others) {
+  for (const Item& item : others) {
+    if (std::find(items.begin(), items.end(), item) == items.end()) items.push_back(item);
+  }
+  return items;
+}
+
+/// A dimension is kept whole unless both select from it, and both by numbers or both by labels.
+void merge_selections(std::map<std::string, Selected>& into, const std::map<std::string, Selected>& other) {
+  std::erase_if(into, [&](const auto& entry) {
+    return !other.contains(entry.first) || other.at(entry.first).labels().empty() != entry.second.labels().empty();
+  });
+  for (auto& [dimension, selected] : into) {
+    if (selected.labels().empty()) {
+      selected = with_those_of(selected.numbers(), other.at(dimension).numbers());
+    } else {
+      selected = with_those_of(selected.labels(), other.at(dimension).labels());
     }
   }
 }
@@ -35,7 +46,6 @@ void merge(Field& into, const Field& other) {
     if (std::none_of(into.vars.begin(), into.vars.end(), same)) into.vars.push_back({name.stored});
   }
   merge_selections(into.select, other.select);
-  merge_selections(into.select_labels, other.select_labels);
 }
 
 /// The group goes by stored names, whatever a field calls a variable.
@@ -71,13 +81,12 @@ std::vector<FieldGroup> group_fields(const Job& job) {
       group = groups.insert(groups.end(), {{.name = field.name,
                                             .files = field.files,
                                             .select = field.select,
+                                            .runs = field.runs,
                                             .duplicates = field.duplicates,
                                             .time_from_name = field.time_from_name,
                                             .dims = field.dims,
-                                            .select_labels = field.select_labels,
-                                            .packing = field.packing}});
-      group->field.runs = field.runs;
-      group->field.calendar = field.calendar;
+                                            .packing = field.packing,
+                                            .calendar = field.calendar}});
     }
     merge(group->field, field);
     merge_times(*group, field);

@@ -134,7 +134,6 @@ class PartFinder {
     add_counters_of_tips(draft, field);
     const auto has_no_dimension = [&](const auto& entry) { return !is_listed(dimensions, entry.first); };
     std::erase_if(field.select, has_no_dimension);
-    std::erase_if(field.select_labels, has_no_dimension);
     std::erase_if(field.spans, [&](const auto& entry) { return !is_listed(names, entry.first); });
     std::erase_if(field.static_vars, [&](const std::string& name) { return !is_listed(names, name); });
     if (draft.steps == nullptr) field.runs = RunChoice::none;

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <limits>
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -16,7 +18,7 @@
 #include "gridstream/export.hpp"
 
 // A job says what to load. Its members are the keys of the job file (docs/jobs.md), and each has a default, so
-// use designated initialisers or assignment: later versions add members at the end of these structs.
+// use designated initialisers or assignment: a later version may add a member anywhere in these structs.
 
 namespace gridstream {
 
@@ -61,9 +63,9 @@ struct Normalise {
   Method method = Method::mean_std;
   std::vector<double> centre;  ///< For `given`: one number, or one for each channel that it is for.
   std::vector<double> spread;
-  VariableList vars;
-  std::vector<std::string> over;  ///< Dimensions, such as an ensemble's members, along which channels share a scale.
   StatisticsFiles files;          ///< For `from_files`.
+  std::vector<std::string> over;  ///< Dimensions, such as an ensemble's members, along which channels share a scale.
+  VariableList vars;
 };
 
 /// Subtracts each cell's mean over the training split's steps of the same day of the year, or month.
@@ -113,6 +115,28 @@ struct Subsample {
 struct VariableName {
   std::string stored;  ///< In the files; "group/name" for one in a group.
   std::string as;      ///< In channel names. Default: the stored name.
+};
+
+/// What to keep of one dimension, in order: coordinate values such as {500, 850}, or labels such as {"rain", "snow"}.
+class Selected {
+ public:
+  Selected() = default;
+  // NOLINTBEGIN(google-explicit-constructor): any of these lists stands for itself.
+  Selected(std::initializer_list<double> numbers) : numbers_(numbers) {}
+  Selected(std::initializer_list<std::string> labels) : labels_(labels) {}
+  Selected(std::vector<double> numbers) : numbers_(std::move(numbers)) {}
+  Selected(std::vector<std::string> labels) : labels_(std::move(labels)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  /// At least one of the two is empty.
+  [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
+  [[nodiscard]] const std::vector<std::string>& labels() const { return labels_; }
+
+  friend bool operator==(const Selected&, const Selected&) = default;
+
+ private:
+  std::vector<double> numbers_;
+  std::vector<std::string> labels_;
 };
 
 /// Names the dimensions that gridstream would not find by itself. `time` may be "none".
@@ -183,34 +207,43 @@ struct Derived {
 /// One tensor of each batch. For what `like` does in a job file, copy one.
 struct Field {
   std::string name = "data";
-  std::vector<std::string> files;                     ///< Files, folders and globs.
-  std::vector<VariableName> vars;                     ///< Default: every variable on the main grid.
-  std::map<std::string, std::vector<double>> select;  ///< Dimension -> the coordinate values to keep.
-  std::vector<TimeOffset> times;                      ///< Default: the anchor itself.
-  std::chrono::microseconds tolerance{0};             ///< How far a step may be from the time asked for.
+
+  // Its channels.
+  std::vector<std::string> files;  ///< Files, folders and globs.
+  std::vector<VariableName> vars;  ///< Default: every variable on the main grid.
+  std::vector<Derived> derived;
+  std::vector<std::string> computed;       ///< Channels that follow the stored ones, or stand without files.
+  std::map<std::string, Selected> select;  ///< By dimension.
+  /// Dimensions, and labels written as {name} in `files`, whose positions make samples and not channels.
+  std::vector<std::string> samples;
+
+  // Its times.
+  std::vector<TimeOffset> times;           ///< Default: the anchor itself.
+  std::optional<Match> match;              ///< Default: `exact`, or `nearest` beside a tolerance.
+  std::chrono::microseconds tolerance{0};  ///< How far a step may be from the time asked for.
+  RunChoice runs = RunChoice::none;
+  std::chrono::microseconds delay{0};            ///< How long after its start a run may be used.
+  std::map<std::string, TimeOffset> accumulate;  ///< Variable -> the length of a sum that ends at each time.
+  std::map<std::string, TimeOffset> average;     ///< The same for a mean.
+
+  // Its cells.
+  GridUse grid = GridUse::same;
+  std::int64_t margin = 0;  ///< For GridUse::own: further cells of its own on each side.
+
+  // What becomes of its values.
   std::vector<Transform> transform;
   Subsample subsample;
   DType dtype = DType::float32;
   bool mask = false;
+
+  // What its files leave open, or say wrongly.
   Duplicates duplicates = Duplicates::refuse;
   std::string time_from_name;  ///< For files without a time: a pattern such as "%Y%m%d_%H", or "order".
   DimensionNames dims;
-  std::map<std::string, TimeOffset> accumulate;  ///< Variable -> the length of a sum that ends at each time.
-  std::map<std::string, TimeOffset> average;     ///< The same for a mean.
-  std::vector<std::string> computed;             ///< Channels that follow the stored ones, or stand without files.
-  std::map<std::string, std::vector<std::string>> select_labels;  ///< As `select`, for dimensions labelled by text.
-  std::vector<StatedPacking> packing;                             ///< Later entries win.
-  GridUse grid = GridUse::same;
-  std::int64_t margin = 0;  ///< For GridUse::own: further cells of its own on each side.
-  /// Dimensions, and labels written as {name} in `files`, whose positions make samples and not channels.
-  std::vector<std::string> samples;
-  RunChoice runs = RunChoice::none;
-  std::chrono::microseconds delay{0};       ///< How long after its start a run may be used.
+  std::vector<StatedPacking> packing;       ///< Later entries win.
+  std::optional<Calendar> calendar;         ///< In place of the files' own.
   std::map<std::string, StatedSpan> spans;  ///< By variable.
   std::vector<std::string> static_vars;     ///< The key `static`: variables whose one step holds at all times.
-  std::optional<Match> match;               ///< Default: `exact`, or `nearest` beside a tolerance.
-  std::optional<Calendar> calendar;         ///< In place of the files' own.
-  std::vector<Derived> derived;
 };
 
 struct Patch {
@@ -221,13 +254,20 @@ struct Patch {
   static constexpr std::int64_t kFull = -1;
 
   std::optional<std::array<std::int64_t, 2>> size;  ///< Rows, columns. Default: 128 x 128, or what the grid has.
+  std::array<std::int64_t, 2> align{1, 1};          ///< A patch's first row and column are multiples of these.
   bool wrap = false;                                ///< Patches may cross the seam of a global grid.
   Latitude lat = Latitude::stored;
   Longitude lon = Longitude::stored;
-  bool shared = false;                      ///< One window for all samples of a batch.
-  std::array<std::int64_t, 2> align{1, 1};  ///< A patch's first row and column are multiples of these.
+  bool shared = false;  ///< One window for all samples of a batch.
 
   friend bool operator==(const Patch&, const Patch&) = default;
+};
+
+/// From `begin` up to, and without, `end`: dates, or step numbers on an axis without dates. An empty end is open.
+struct TimeRange {
+  std::string begin, end;
+
+  friend bool operator==(const TimeRange&, const TimeRange&) = default;
 };
 
 /// Bounds on cell centres, ends included. `lon` runs east from its first value; `y` and `x` are in the grid's own
@@ -281,8 +321,17 @@ struct Split {
   enum class Weight { uniform, area };
 
   std::string name = "train";
-  std::array<std::string, 2> time;  ///< [begin, end): dates, or step numbers on an axis without dates. "" is open.
+
+  // Which data it has.
+  std::vector<TimeRange> time;       ///< Such as {{"2010-01-01", "2020-01-01"}}. Default: all times.
+  std::optional<TimeOffset> every;   ///< Strides the anchors: a duration counted from midnight, or a number of steps.
+  std::optional<DateFilter> only;    ///< Keeps just the steps that match.
+  std::optional<DateFilter> except;  ///< Leaves out those that match.
   Region region;
+  std::map<std::string, std::vector<std::string>> select;  ///< One of the fields' `samples` -> the labels to keep.
+  bool may_overlap = false;  ///< Lets a held-out split share times, members and cells with train.
+
+  // How samples are drawn from that data.
   Shuffle shuffle;
   Order order = Order::random;
   std::int64_t halo = 0;                 ///< For tiles: cells on each side that give context but do not count.
@@ -290,12 +339,6 @@ struct Split {
   double min_valid = 0;                  ///< The least share of valid cells in a patch, in every field.
   Weight weight = Weight::uniform;
   std::optional<Importance> importance;
-  std::optional<DateFilter> only;                     ///< Keeps just the steps that match.
-  std::optional<DateFilter> except;                   ///< Leaves out those that match.
-  std::vector<std::array<std::string, 2>> more_time;  ///< Further ranges, beside `time`.
-  std::optional<TimeOffset> every;  ///< Strides the anchors: a duration counted from midnight, or a number of steps.
-  std::map<std::string, std::vector<std::string>> select;  ///< One of the fields' `samples` -> the labels to keep.
-  bool may_overlap = false;  ///< Lets a held-out split share times, members and cells with train.
   std::optional<Augment> augment;
 };
 
@@ -315,10 +358,10 @@ struct Disk {
 
 struct StatisticsOptions {
   std::string folder;  ///< Where they are kept. Default: the user's cache folder.
+  std::string file;    ///< A frozen job, whose numbers and climatologies are taken in place of computing any.
   std::string split;   ///< The training split. Default: "train", or the only split if that is not held out.
   Split::Weight weight = Split::Weight::uniform;
   std::optional<std::int64_t> steps;  ///< Take them from this many steps, spread over seasons and hours. Default: all.
-  std::string file;  ///< A frozen job, whose numbers and climatologies are taken in place of computing any.
 
   friend bool operator==(const StatisticsOptions&, const StatisticsOptions&) = default;
 };
@@ -357,14 +400,15 @@ struct Job {
   std::string device = "auto";          ///< "auto", "cpu", "cuda" or "cuda:N".
   std::optional<std::int64_t> threads;  ///< Default: the cores that this process may use.
   Memory memory;
+  Disk disk;
+
   Patch patch;
+  std::optional<StatedGrid> grid;  ///< Default: that of the fields that say GridUse::same.
+  SampleSlice slice;
   std::vector<Field> fields;
   std::vector<Split> splits;  ///< Default: one, "train", over everything.
   StatisticsOptions statistics;
-  JobOrigin origin;
-  Disk disk;
-  SampleSlice slice;
-  std::optional<StatedGrid> grid;  ///< Default: that of the fields that say GridUse::same.
+
   /// Makes it a mixture, which has no fields or splits of its own. Each batch comes from one of these parts.
   std::vector<MixedJob> mix;
   /// A file that freeze() wrote. Its job is then opened on new data: `fields` only describe the new files, and `splits`
@@ -373,6 +417,8 @@ struct Job {
   /// Where that or `statistics.file` is a frozen mixture: which of its parts. Default: this job's own name in a
   /// mixture.
   std::string frozen_part;
+
+  JobOrigin origin;
 };
 
 /// One part of a mixture.

@@ -187,8 +187,8 @@ class Deriver {
     made_.model = widest->variable;
     const std::vector<ChannelAxis>& axes = variables_[made_.model].axes;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      const bool is_named = axes[axis].size() > 1 || !axes[axis].labels.empty() ||
-                            spec_.select.contains(axes[axis].name) || spec_.select_labels.contains(axes[axis].name);
+      const bool is_named =
+          axes[axis].size() > 1 || !axes[axis].labels.empty() || spec_.select.contains(axes[axis].name);
       if (is_named && !widest->chosen[axis]) axes_.push_back(axes[axis]);
     }
   }

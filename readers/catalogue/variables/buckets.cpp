@@ -21,14 +21,13 @@ Field field_of_tips(const Field& field, const Variable& variable) {
   Field tips{.name = field.name,
              .files = field.files,
              .vars = {{variable.description->bucket.tips}},
-             .duplicates = field.duplicates,
-             .dims = field.dims,
              .samples = field.samples,
              .runs = field.runs,
+             .duplicates = field.duplicates,
+             .dims = field.dims,
              .calendar = field.calendar};
   for (const std::string& name : field.samples) {
     if (field.select.contains(name)) tips.select[name] = field.select.at(name);
-    if (field.select_labels.contains(name)) tips.select_labels[name] = field.select_labels.at(name);
   }
   return tips;
 }

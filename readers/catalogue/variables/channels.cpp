@@ -59,6 +59,8 @@ std::optional<Index> find_number(const ChannelAxis& axis, double number) {
 /// The positions that the job selects, in its order. Nothing if it does not name the dimension.
 std::optional<std::vector<Index>> selected_positions(const std::string& variable, const ChannelAxis& axis,
                                                      const Field& field) {
+  const auto selected = field.select.find(axis.name);
+  if (selected == field.select.end()) return std::nullopt;
   std::vector<Index> positions;
   const auto add = [&](std::optional<Index> position, const std::string& written) {
     if (!position)
@@ -66,15 +68,10 @@ std::optional<std::vector<Index>> selected_positions(const std::string& variable
            list_with_units(axis));
     positions.push_back(*position);
   };
-  if (const auto numbers = field.select.find(axis.name); numbers != field.select.end()) {
-    for (const double number : numbers->second) add(find_number(axis, number), format_level(number));
-  } else if (const auto labels = field.select_labels.find(axis.name); labels != field.select_labels.end()) {
-    for (const std::string& label : labels->second) {
-      const auto number = axis.labels.empty() ? parse_number(label) : std::nullopt;
-      add(number ? find_value(axis, *number) : find_label(axis, label), "'" + label + "'");
-    }
-  } else {
-    return std::nullopt;
+  for (const double number : selected->second.numbers()) add(find_number(axis, number), format_level(number));
+  for (const std::string& label : selected->second.labels()) {
+    const auto number = axis.labels.empty() ? parse_number(label) : std::nullopt;
+    add(number ? find_value(axis, *number) : find_label(axis, label), "'" + label + "'");
   }
   return positions;
 }

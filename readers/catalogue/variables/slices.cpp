@@ -62,11 +62,10 @@ void step_along_leads(Description& description, Slice& slice) {
 }  // namespace
 
 std::vector<std::string> selected_labels(const Field& field, const std::string& name) {
-  if (const auto labels = field.select_labels.find(name); labels != field.select_labels.end()) return labels->second;
-  std::vector<std::string> labels;
-  if (const auto numbers = field.select.find(name); numbers != field.select.end()) {
-    for (const double number : numbers->second) labels.push_back(label_of({.values = {number}}, 0));
-  }
+  const auto selected = field.select.find(name);
+  if (selected == field.select.end()) return {};
+  std::vector<std::string> labels = selected->second.labels();
+  for (const double number : selected->second.numbers()) labels.push_back(label_of({.values = {number}}, 0));
   return labels;
 }
 

@@ -93,9 +93,12 @@ CacheMarks to_marks(const Json& saved) {
   const Json& reading = saved.at("reading");
   marks.reading.dims = {reading.at("time"), reading.at("y"), reading.at("x")};
   marks.reading.duplicates = parse_duplicates(reading.at("duplicates").get<std::string>());
-  reading.at("select").get_to(marks.reading.select);
+  for (const auto& entry : reading.at("select").items())
+    marks.reading.select[entry.key()] = entry.value().get<std::vector<double>>();
+  const Json labels = reading.value("select_labels", Json::object());
+  for (const auto& entry : labels.items())
+    marks.reading.select[entry.key()] = entry.value().get<std::vector<std::string>>();
   marks.reading.time_from_name = reading.at("time_from_name");
-  if (reading.contains("select_labels")) reading["select_labels"].get_to(marks.reading.select_labels);
   for (const Json& entry : reading.value("packing", Json::array())) {
     StatedPacking& packing = marks.reading.packing.emplace_back(parse_packing(entry.at("states").get<std::string>()));
     entry.at("vars").get_to(packing.vars);
@@ -126,13 +129,19 @@ void CacheMarks::mark(Json& root) const {
                                        {{"time", reading.dims.time},
                                         {"y", reading.dims.y},
                                         {"x", reading.dims.x},
-                                        {"select", reading.select},
+                                        {"select", Json::object()},
                                         {"duplicates", kDuplicates[static_cast<int>(reading.duplicates)]},
                                         {"time_from_name", reading.time_from_name}}},
                                       {"sources", origins}};
   write_times_and_parts(*this, root["attributes"]["gridstream"]);
   Json& saved = root["attributes"]["gridstream"]["reading"];
-  if (!reading.select_labels.empty()) saved["select_labels"] = reading.select_labels;
+  for (const auto& [dimension, selected] : reading.select) {
+    if (selected.labels().empty()) {
+      saved["select"][dimension] = selected.numbers();
+    } else {
+      saved["select_labels"][dimension] = selected.labels();
+    }
+  }
   for (StatedPacking entry : reading.packing) {
     const std::vector<std::string> vars = std::exchange(entry.vars, {});  // Names may hold commas.
     saved["packing"].push_back({{"states", format_packing(entry)}, {"vars", vars}});

@@ -32,20 +32,22 @@ struct GRIDSTREAM_API Tensor {
 
   // The rest is always in host memory.
   std::span<const std::string> channels;
-  /// [samples, times]; kNoTime where there is no date.
-  std::span<const Time> times;
-  Calendar calendar = Calendar::standard;
-  /// [samples, rows] and [samples, columns]; for points, both [samples, points], and NaN for padding. On a flat
-  /// grid that has positions, both are [samples, columns]: each cell's latitude, and its longitude.
-  std::span<const double> y, x;
   /// Of each channel's physical values, before any transform. Empty where the files give none.
   std::span<const std::string> units;
-  /// For a field with `runs`, [samples, times]: when each map's run began, and how many microseconds later it is valid.
-  std::span<const Time> runs;
-  std::span<const std::int64_t> leads;
   /// What each channel stands for: "class", or a vector's part that is "eastward", "northward", or "along_x" or
   /// "along_y" of the grid of its files. Empty for a plain quantity.
   std::span<const std::string> kinds;
+
+  /// [samples, times]; kNoTime where there is no date.
+  std::span<const Time> times;
+  Calendar calendar = Calendar::standard;
+  /// For a field with `runs`, [samples, times]: when each map's run began, and how many microseconds later it is valid.
+  std::span<const Time> runs;
+  std::span<const std::int64_t> leads;
+
+  /// [samples, rows] and [samples, columns]; for points, both [samples, points], and NaN for padding. On a flat
+  /// grid that has positions, both are [samples, columns]: each cell's latitude, and its longitude.
+  std::span<const double> y, x;
   /// Where the cells truly lie, once they are put back. Unless the split augments, these are `y` and `x`.
   std::span<const double> y_in_place, x_in_place;
 
@@ -56,14 +58,14 @@ struct GRIDSTREAM_API Tensor {
 /// Which samples a batch holds, as plain values: all that Dataset::invert and Writer need of it. It holds no slot, and
 /// means the same to every dataset of the same job.
 struct SampleSet {
+  std::string part;        ///< Of a mixture.
   std::int64_t split = 0;  ///< Among the job's splits.
+  bool augments = false;   ///< That split has `augment`.
+  std::int64_t rank = 0;   ///< Of the stream that gave them.
+  std::int64_t world = 1;
   std::vector<Sample> samples;
   /// For each field that takes points, [samples, points]: the cell in the patch, row by row, or -1 for padding.
   std::map<std::string, std::vector<std::int64_t>> point_cells;
-  std::int64_t rank = 0;  ///< Of the stream that gave them.
-  std::int64_t world = 1;
-  std::string part;       ///< Of a mixture.
-  bool augments = false;  ///< Their split has `augment`.
 };
 
 /// A lent slot of a stream's ring. Copies share it; it is reused only when the last copy is gone, and the work queued

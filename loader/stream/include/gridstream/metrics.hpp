@@ -14,8 +14,13 @@ GRIDSTREAM_API std::string_view name(Bottleneck bottleneck);
 
 /// What a stream has done since it opened. The workers' seconds are summed over threads.
 struct GRIDSTREAM_API Metrics {
-  std::int64_t batches = 0;  ///< Handed out.
-  double wait_seconds = 0;   ///< That the program waited for them, but not behind its own work on a GPU.
+  std::int64_t batches = 0;       ///< Handed out.
+  std::int64_t samples = 0;       ///< In those batches.
+  std::int64_t sample_bytes = 0;  ///< Of their tensors.
+  double seconds = 0;             ///< From the request for the first batch until the last was handed out.
+  double first_batch_seconds = 0;
+  double wait_seconds = 0;  ///< That the program waited for batches, but not behind its own work on a GPU.
+
   double read_seconds = 0;
   double decode_seconds = 0;
   double gather_seconds = 0;   ///< Cutting out patches, and on the CPU converting them.
@@ -37,11 +42,6 @@ struct GRIDSTREAM_API Metrics {
   // Over the network, by the whole process since the stream opened, retries included.
   std::int64_t requests = 0;
   std::int64_t downloaded_bytes = 0;
-
-  std::int64_t samples = 0;       ///< In the batches handed out.
-  std::int64_t sample_bytes = 0;  ///< Of those batches' tensors.
-  double seconds = 0;             ///< From the request for the first batch until the last was handed out.
-  double first_batch_seconds = 0;
 
   std::int64_t budget_bytes = 0;    ///< memory.host.
   std::int64_t peak_rss_bytes = 0;  ///< Of the whole process, so with a model and its framework.

@@ -33,14 +33,14 @@ struct ConvertOptions {
 
 struct ConvertReport {
   bool published = false;  ///< False while other parts are at work.
+  /// The parts that had not finished when this one did. Nothing is published until each has been run.
+  std::vector<std::int64_t> missing_parts;
   std::int64_t steps = 0;  ///< That the conversion adds, in the field that has most.
   // Of this part.
   std::int64_t shards_written = 0;
   std::int64_t shards_reused = 0;  ///< From an earlier run that was stopped.
   std::int64_t cell_bytes = 0;     ///< What was written, before and after compression.
   std::int64_t stored_bytes = 0;
-  /// The parts that had not finished when this one did. Nothing is published until each has been run.
-  std::vector<std::int64_t> missing_parts;
 };
 
 /// Writes the variables, levels, times and region that a job reads to a cache, within the job's memory budget. After
