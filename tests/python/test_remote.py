@@ -90,7 +90,7 @@ def test_the_jobs_in_the_docs_run_on_small_copies_of_their_stores(server):
             month / f"e5.oper.an.sfc.128_{code}.ll025sc.2020010100_2020013123.nc",
             encoding={name: {"zlib": True, "chunksizes": (5, 139, 277)}},
         )
-    arco, ncar = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/remote.md").read_text(), re.DOTALL)
+    arco, ncar = re.findall(r"```toml.*?\n(.*?)```", (ROOT / "docs/tasks/buckets.md").read_text(), re.DOTALL)
     for job, flags in ((arco, []), (ncar, ["--disk", "100MiB", "--disk-folder", "pool"])):
         Path("remote.toml").write_text(job)
         Path("local.toml").write_text(re.sub("(gs|s3)://", "", job))

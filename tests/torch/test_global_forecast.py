@@ -1,4 +1,4 @@
-"""The recipe that docs/guide.md goes through."""
+"""The recipe that docs/tasks/global-model.md goes through."""
 
 import importlib
 import re
@@ -42,6 +42,6 @@ def test_a_growing_rollout_learns_and_forecasts_past_the_data(tmp_path, monkeypa
     assert abs(temperatures[0] - truth).mean() < abs(persistence - truth).mean() / 2
 
 
-def test_the_guide_shows_the_recipes_job():
+def test_the_manual_shows_the_recipes_job():
     job = RECIPE.with_suffix(".toml").read_text().split("\n", 1)[1]
-    assert job in (ROOT / "docs/guide.md").read_text()
+    assert job in (ROOT / "docs/tasks/global-model.md").read_text()
