@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import Bench, Result, call_json, print_head, print_row
+from harness import Bench, call_json
+from tables import Result, Table
 
 DAYS = (2, 5, 10, 20, 40, 144, 1461)
 HOURS = (1, 6, 24)
@@ -58,11 +59,13 @@ def plan_of(bench: Bench, case: Case) -> Result:
 
 
 def cliffs(bench: Bench) -> None:
-    """With --rounds 1, only for maps within 256 MiB."""
+    """Each cell has the bytes decoded for each one used, and in brackets the spread.
+
+    With --rounds 1, only for maps within 256 MiB.
+    """
     is_quick = bench.rounds == 1
-    title = "Bytes decoded for each one used, and in brackets the spread, by the days in the series."
-    print_head(title, "Chunks", "Step, h", "MiB", *map(str, DAYS), "Worst against the longest")
+    table = Table("cliffs", ("Chunks", "Step, h", "MiB", *(f"{n} days" for n in DAYS), "Worst against the longest"))
     for row in itertools.product(["map"] if is_quick else CHUNKS, HOURS, [256] if is_quick else BUDGETS_MIB):
         plans = [plan_of(bench, Case(*row, days)) for days in DAYS]
         worst = max(plan["waste"] for plan in plans) / (plans[-1]["waste"] or math.nan)
-        print_row([*row, *(f"{plan['waste']:.1f} ({plan['spread']:.0f})" for plan in plans), f"{worst:.1f}"])
+        table.add(*row, *(f"{plan['waste']:.1f} ({plan['spread']:.0f})" for plan in plans), f"{worst:.1f}")

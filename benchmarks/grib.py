@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range
+from harness import Bench, call_json, timed
+from series import files_in, in_page_cache, source, written
+from tables import Result, ratio, with_range
 
 PARAMETERS = {"t2m": 167, "u10": 165, "v10": 166, "msl": 151}
 FILES, STEPS = 12, 24
@@ -46,32 +48,23 @@ def stamped(handle: Any, hours: int) -> bytes:
     return bytes(eccodes.codes_get_message(handle))
 
 
-def series(bench: Bench, edition: int, packing: str) -> Path:
+def write_series(bench: Bench, edition: int, packing: str, folder: Path) -> None:
     """72 days at 6 h of the synthetic 0.25 degree maps. Each file has the same 24 steps, under other dates."""
     import netCDF4
 
-    folder = bench.folder / f"grib{edition}-{packing}"
-    if not folder.exists():
-        with netCDF4.Dataset(min(bench.source("flat").glob("*.nc"))) as file:
-            handles = [
-                (step, encoded(np.asarray(file[name][step], "f8"), edition, packing, paramId=number))
-                for step in range(STEPS)
-                for name, number in PARAMETERS.items()
-            ]
-        unfinished = folder.with_name(f"unfinished-{folder.name}")
-        unfinished.mkdir(exist_ok=True)
-        places = {}
-        for number in range(FILES):
-            messages = [stamped(handle, 6 * (number * STEPS + step)) for step, handle in handles]
-            sizes = list(map(len, messages))
-            places[f"{number:02}.grib"] = [(sum(sizes[:i]), size) for i, size in enumerate(sizes)]
-            (unfinished / f"{number:02}.grib").write_bytes(b"".join(messages))
-        (unfinished / "places.json").write_text(json.dumps(places))
-        unfinished.rename(folder)
-    for path in folder.glob("*.grib"):  # Into the page cache.
-        path.read_bytes()
-    bench.ours(folder, "--batches", 1)  # The pass for statistics belongs in no measurement.
-    return folder
+    with netCDF4.Dataset(files_in(source(bench, "flat"))[0]) as file:
+        handles = [
+            (step, encoded(np.asarray(file[name][step], "f8"), edition, packing, paramId=number))
+            for step in range(STEPS)
+            for name, number in PARAMETERS.items()
+        ]
+    places = {}
+    for number in range(FILES):
+        messages = [stamped(handle, 6 * (number * STEPS + step)) for step, handle in handles]
+        sizes = list(map(len, messages))
+        places[f"{number:02}.grib"] = [(sum(sizes[:i]), size) for i, size in enumerate(sizes)]
+        (folder / f"{number:02}.grib").write_bytes(b"".join(messages))
+    (folder / "places.json").write_text(json.dumps(places))
 
 
 def many_messages(bench: Bench, edition: int) -> Path:
@@ -97,38 +90,37 @@ def open_with_cfgrib(path: Path) -> Result:
     return {"seconds": time.perf_counter() - began}
 
 
-def open_with_gridstream(path: Path, cache: Path, is_first: bool) -> Result:
+def open_with_gridstream(bench: Bench, path: Path, is_first: bool) -> Result:
     """The whole process."""
+    cache = bench.folder / "grib-index"
     if is_first:
         shutil.rmtree(cache, ignore_errors=True)
-    began = time.perf_counter()
-    call(BUILD / "gridstream", "inspect", path, GRIDSTREAM_CACHE=cache)
-    return {"seconds": time.perf_counter() - began}
+    return timed(bench.program, "inspect", path, GRIDSTREAM_CACHE=cache)
 
 
 def grib(bench: Bench) -> None:
-    columns = ("Packing", "Shuffle", "Spread", "gridstream", "MiB", "ecCodes", "Ratio")
-    print_head("GRIB, in samples/s. ecCodes shuffles fully.", *columns)
-    for edition, packing, shuffle in ((1, "grid_simple", "full"), (2, "grid_ccsds", "spread:16")):
-        source = series(bench, edition, packing)
-        ours = partial(bench.ours, source, "--shuffle", shuffle, "--seconds", 2 * bench.seconds)
-        we, they = bench.interleave({0: ours, 1: partial(bench.in_python, "ecCodes", source)}).values()
-        spread, memory = f"{we[0]['spread']:.0f}", f"{median(we, 'peak_rss_bytes') / 2**20:.0f}"
-        ratio = f"{median(we) / median(they):.1f}"
-        print_row([f"`{packing}`", f"`{shuffle}`", spread, with_range(we), memory, with_range(they, digits=1), ratio])
+    with bench.table("grib", "Packing", "Spread", "Samples/s", "ecCodes", "Ratio") as table:
+        for title, edition, packing, shuffle in (
+            ("Simple, edition 1", 1, "grid_simple", "full"),
+            ("CCSDS", 2, "grid_ccsds", "spread:16"),
+        ):
+            write = partial(write_series, bench, edition, packing)
+            folder = in_page_cache(written(bench.folder / f"grib{edition}-{packing}", write))
+            ours = bench.for_seconds(2).and_earlier(f"GRIB: {title}", Bench.ours, folder, "--shuffle", shuffle)
+            we, they = bench.interleave({0: ours, 1: partial(bench.in_python, "ecCodes", folder)}).values()
+            table.add(title, f"{we[0]['spread']:.0f}", with_range(we), with_range(they), ratio(we, they))
 
-    print_head("Opening 10,000 messages, in seconds.", "Edition", "First", "Again", "cfgrib, first", "Ratio")
-    for edition in (1, 2):
-        path = many_messages(bench, edition)
-        opening = partial(open_with_gridstream, path, bench.folder / "grib-index")
-        runs = {
-            0: partial(opening, True),
-            1: partial(opening, False),
-            2: partial(call_json, sys.executable, __file__, path),
-        }
-        first, again, theirs = bench.interleave(runs, min(bench.rounds, 2)).values()
-        ratio = f"{median(theirs, 'seconds') / median(first, 'seconds'):.0f}"
-        print_row([edition, *(with_range(results, "seconds", 2) for results in (first, again, theirs)), ratio])
+    with bench.table("grib_opening", "Edition", "First, s", "Again, s", "cfgrib, first, s", "Ratio") as table:
+        for edition in (1, 2):
+            path = many_messages(bench, edition)
+            runs = {
+                "first": partial(open_with_gridstream, bench, path, True),
+                "again": partial(open_with_gridstream, bench, path, False),
+                "cfgrib": partial(call_json, sys.executable, __file__, path),
+            }
+            first, again, theirs = bench.interleave(runs, once=["cfgrib"]).values()
+            seconds = (with_range(results, "seconds") for results in (first, again, theirs))
+            table.add(edition, *seconds, ratio(theirs, first, "seconds"))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,24 @@
-"""The benchmark's data, and interleaved runs."""
+"""Interleaved runs of gridstream and its peers, each in a process of its own."""
 
+import contextlib
 import json
 import os
-import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent / "build"
+from tables import ROOT, Result, Table
+
+HERE = ROOT / "benchmarks"
+BUILD = ROOT / "build"
 SLOW_READS = {"LD_PRELOAD": BUILD / "tests/libgridstream_faults.so", "FAULT_READ_US": 2000}
-Result = dict[str, Any]
+CORES = len(os.sched_getaffinity(0))
 Key = TypeVar("Key")
+Run = Callable[[], Result]
 
 
 def call(*words: object, **environment: object) -> str:
@@ -31,16 +35,10 @@ def call_json(*words: object, **environment: object) -> Result:
     return result
 
 
-def write_zarr(files: list[Path], store: Path, compress: bool) -> None:
-    """With xarray, in the tiles, shards and codec of our cache."""
-    import xarray
-    from zarr.codecs import BloscCodec
-
-    series = xarray.open_mfdataset(files).drop_encoding().chunk(time=12, latitude=-1, longitude=-1)
-    codec = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle") if compress else None
-    tiles = {"chunks": (1, 64, 64), "shards": (12, 768, 1472), "compressors": codec}
-    encoding = dict.fromkeys(map(str, series.data_vars), tiles)
-    series.to_zarr(store, mode="w", zarr_format=3, consolidated=False, encoding=encoding, safe_chunks=False)
+def timed(*words: object, **environment: object) -> Result:
+    began = time.perf_counter()
+    call(*words, **environment)
+    return {"seconds": time.perf_counter() - began}
 
 
 @dataclass
@@ -48,70 +46,95 @@ class Bench:
     folder: Path
     rounds: int
     seconds: float
+    writes_docs: bool = False
     program: Path = BUILD / "gridstream"
+    earlier_program: Path | None = None
+    # By the title of the work: the results of the earlier build, and those of this one.
+    beside_earlier: dict[str, tuple[list[Result], list[Result]]] = field(default_factory=dict)
 
-    def source(self, layout: str, files: int = 2) -> Path:
-        """Writes it on first need: 760 MiB of cells, or for `packed` twice the steps, in 2 files."""
-        is_store = layout.startswith(("zarr", "cache"))
-        path = self.folder / (f"{layout}.zarr" if is_store else layout + (f"-{files}" if files != 2 else ""))
-        if path.exists():
-            return path
-        print(f"writing {path}", file=sys.stderr)
-        unfinished = path.with_name(f"unfinished-{path.name}")
-        if layout.startswith("cache"):
-            codec, tile = layout.split("-")[1:] or ("lz4", "64")
-            flags: list[object] = ["--codec", codec, "--tile", tile, "--overwrite"]
-            call(BUILD / "gridstream", "convert", self.source("map"), "-o", unfinished, *flags)
-        elif is_store:
-            write_zarr(sorted(self.source("flat").glob("*.nc")), unfinished, layout == "zarr-lz4")
-        else:
-            flags = ["--layout", layout, "--files", files, "--steps", 48 if layout == "packed" else 24]
-            call(BUILD / "gridstream", "synth", unfinished, *flags, "--overwrite")
-        unfinished.rename(path)
-        os.sync()  # Neither the write-back nor the pass for statistics belongs in a measurement.
-        self.ours(path, "--batches", 1)
-        return path
+    def streamed(self, *words: object, **environment: object) -> Result:
+        """`gridstream bench`. A flag among the words overrides those that are given here."""
+        flags = ("--device", "cpu", "--seconds", self.seconds, "--json")
+        return call_json(self.program, "bench", *flags, *words, **environment)
 
     def ours(self, source: Path, *flags: object, **environment: object) -> Result:
-        work = ["--steps", 2, "--normalise", "--memory", "256MiB", "--device", "cpu", "--seconds", self.seconds]
-        return call_json(self.program, "bench", source, *work, *flags, "--json", **environment)
+        """The usual work: normalised samples of 2 steps, within 256 MiB."""
+        return self.streamed(source, "--steps", 2, "--normalise", "--memory", "256MiB", *flags, **environment)
+
+    def script(self, path: object, *words: object, python: object = sys.executable) -> Result:
+        """A Python script that gets the seconds last, and imports the module that lies beside the program."""
+        return call_json(python, path, *words, self.seconds, PYTHONPATH=self.program.parent / "python")
 
     def in_python(self, loader: str, source: Path) -> Result:
-        return call_json(sys.executable, HERE / "loaders.py", loader, source, self.seconds)
+        return self.script(HERE / "loaders.py", loader, source)
 
-    def interleave(
-        self, runs: Mapping[Key, Callable[[], Result]], rounds: int | None = None
-    ) -> dict[Key, list[Result]]:
+    def for_seconds(self, factor: float) -> "Bench":
+        return replace(self, seconds=factor * self.seconds)
+
+    def and_earlier(self, title: str, run: Callable[..., Result], *words: object, **settings: object) -> Run:
+        """Stands for `run(self, ...)`. Where there is an earlier build, each call runs that too, and keeps both."""
+
+        def run_both() -> Result:
+            if self.earlier_program is None:
+                return run(self, *words, **settings)
+            before, now = self.beside_earlier.setdefault(title, ([], []))
+            turns = [(replace(self, program=self.earlier_program), before), (self, now)]
+            for build, results in reversed(turns) if len(now) % 2 else turns:
+                results.append(run(build, *words, **settings))
+            return now[-1]
+
+        return run_both
+
+    def interleave(self, runs: Mapping[Key, Run], once: Container[Key] = ()) -> dict[Key, list[Result]]:
+        """Each round has all runs in turn, but those named in `once` are only in the first."""
         results: dict[Key, list[Result]] = {key: [] for key in runs}
-        for _ in range(self.rounds if rounds is None else rounds):
+        for _ in range(self.rounds):
             for key, run in runs.items():
-                results[key].append(run())
+                if key not in once or not results[key]:
+                    results[key].append(run())
         return results
 
-
-def median(results: list[Result], key: str = "samples_per_second") -> float:
-    return float(statistics.median(result[key] for result in results))
-
-
-def with_range(results: list[Result], key: str = "samples_per_second", digits: int = 0) -> str:
-    values = [result[key] for result in results]
-    extent = f"{min(values):,.{digits}f} to {max(values):,.{digits}f}" if len(values) > 1 else "one run"
-    return f"{median(results, key):,.{digits}f} ({extent})"
+    @contextlib.contextmanager
+    def table(self, name: str, *columns: str) -> Iterator[Table]:
+        """A table reaches the docs only if it is finished."""
+        table = Table(name, columns)
+        yield table
+        if self.writes_docs:
+            table.write_into_docs()
 
 
-def print_row(cells: Iterable[object]) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+@dataclass
+class Race:
+    """gridstream and one peer on the same job. The peer shuffles fully."""
+
+    job: str
+    peer: str
+    split: Result  # With our `spread`, and `spread_of_full`.
+    ours: list[Result]
+    theirs: list[Result]
 
 
-def print_head(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    print_row(columns)
-    print("|---" * len(columns) + "|")
+def in_workers(items: Callable[[int], Iterator[Any]], batch: int | None) -> Iterator[Any]:
+    """A DataLoader with a worker for each core, which calls `items` with its seed. None takes them as batches."""
+    import torch
+
+    class Shard(torch.utils.data.IterableDataset[Any]):
+        def __iter__(self) -> Iterator[Any]:
+            return items(torch.initial_seed())
+
+    torch.set_num_threads(1)
+    return iter(torch.utils.data.DataLoader(Shard(), batch, num_workers=CORES, multiprocessing_context="fork"))
 
 
-def print_beside_xarray(title: str, peer: str, split: Result, ours: list[Result], theirs: list[Result]) -> None:
-    """`split` is as `describe()` gives it. The peer shuffles fully."""
-    print_head(title, "Loader", "Spread", "Samples/s", "Ratio")
-    ratio = f"**{median(ours) / median(theirs):.1f}** x xarray"
-    print_row([f"**gridstream**, `{split['shuffle']}`", f"{split['spread']:.0f}", with_range(ours), ratio])
-    print_row([f"{peer} in a `DataLoader`", f"{split['spread_of_full']:.0f}", with_range(theirs), ""])
+def measure_rate(batch_sizes: Iterator[int], seconds: float, untimed_rounds: int = 1) -> Result:
+    """A round is a batch for each core, since a DataLoader's workers all deliver at about the same time."""
+
+    def take_round() -> int:
+        return sum(next(batch_sizes) for _ in range(CORES))
+
+    for _ in range(untimed_rounds):
+        take_round()
+    began, samples = time.perf_counter(), 0
+    while time.perf_counter() - began < seconds:
+        samples += take_round()
+    return {"samples_per_second": samples / (time.perf_counter() - began)}

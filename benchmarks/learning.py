@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness import Bench, print_head, print_row
+from harness import Bench
 
 ROWS, COLUMNS, STEPS_PER_YEAR = 32, 64, 1460
 PLANS = ("none", "block:16x32x64:1", "stagger:4x32x64:4", "stagger:2x32x64:12", "stagger:1x32x64:32", "full")
@@ -71,8 +71,7 @@ def learning(bench: Bench) -> None:
     source = bench.folder / "persistent.nc"
     write_weather(source)
     results = {plan: np.mean([train(source, plan, seed) for seed in range(SEEDS)], axis=0) for plan in PLANS}
-    title = f"Validation loss against a full shuffle, mean of {SEEDS} seeds."
-    print_head(title, "Order", "Spread", "Over the second half", "At the end")
-    for plan, (spread, *losses) in results.items():
-        changes = (f"{loss / full - 1:+.1%}" for loss, full in zip(losses, results["full"][1:], strict=True))
-        print_row([f"`{plan}`", f"{spread:.0f}", *changes])
+    with bench.table("learning", "Order", "Spread", "Over the epoch's second half", "At the end") as table:
+        for plan, (spread, *losses) in results.items():
+            changes = (f"{loss / full - 1:+.1%}" for loss, full in zip(losses, results["full"][1:], strict=True))
+            table.add(f"`{plan}`", f"{spread:.0f}", *changes)

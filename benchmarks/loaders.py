@@ -19,9 +19,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from harness import CORES, in_workers
+
 SCALES = {"t2m": (280.0, 20.0), "u10": (0.0, 6.0), "v10": (0.0, 6.0), "msl": (101e3, 1e3)}
 BATCH, SIDE = 16, 128
-CORES = len(os.sched_getaffinity(0))
 
 Floats = NDArray[np.float32]
 Arrays = list[Any]  # One for each variable, to be sliced as [time, y, x].
@@ -63,13 +64,11 @@ def paths_in(source: Path) -> list[Path]:
 def in_dataloader(source: Path, open_arrays: Callable[[Path], Arrays]) -> Iterator[Any]:
     import torch
 
-    class Shard(torch.utils.data.IterableDataset[torch.Tensor]):
-        def __iter__(self) -> Iterator[torch.Tensor]:
-            for batch in sliced([open_arrays(path) for path in paths_in(source)], torch.initial_seed()):
-                yield torch.from_numpy(batch).share_memory_()
+    def batches(seed: int) -> Iterator[torch.Tensor]:
+        for batch in sliced([open_arrays(path) for path in paths_in(source)], seed):
+            yield torch.from_numpy(batch).share_memory_()
 
-    torch.set_num_threads(1)
-    return iter(torch.utils.data.DataLoader(Shard(), None, num_workers=CORES, multiprocessing_context="fork"))
+    return in_workers(batches, None)
 
 
 def with_netcdf4(source: Path) -> Iterator[Any]:
@@ -191,15 +190,17 @@ LOADERS = {
 }
 
 
+def require_batch(loader: str, batch: Any) -> None:
+    cells = np.asarray(batch)
+    if cells.shape != new_batch().shape or not 0.1 < cells.std() < 5:
+        raise SystemExit(f"{loader} gave a wrong batch")
+
+
 def measure(name: str, source: Path, seconds: float) -> dict[str, float]:
     """A peer's clock starts once each worker has delivered. Ours starts at the first request, as in `bench`."""
     batches = LOADERS[name](source.absolute())
     began = time.perf_counter()
-    first = np.asarray(next(batches))
-    waited = time.perf_counter() - began
-    if first.shape != new_batch().shape or not 0.1 < first.std() < 5:
-        raise SystemExit(f"{name} gave a wrong batch")
-    del first
+    require_batch(name, next(batches))
     deque(itertools.islice(batches, CORES - 1), 0)
     began, rounds = (began, 1) if name == "gridstream" else (time.perf_counter(), 0)
     while time.perf_counter() - began < seconds:
@@ -208,7 +209,7 @@ def measure(name: str, source: Path, seconds: float) -> dict[str, float]:
     rate = rounds * CORES * BATCH / (time.perf_counter() - began)
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     memory = sum(process.memory_full_info().pss for process in family)
-    return {"samples_per_second": rate, "first_batch_seconds": waited, "peak_rss_bytes": memory}
+    return {"samples_per_second": rate, "peak_rss_bytes": memory}
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ given the statistics and a sparse matrix of the weights.
 
 import itertools
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -19,7 +18,8 @@ import numpy as np
 import xarray
 from numpy.typing import NDArray
 
-from harness import HERE, Bench, call_json, print_beside_xarray, print_head, print_row
+from harness import HERE, Bench, Race, in_workers, measure_rate
+from series import written
 
 sys.path.insert(0, str(HERE.parent / "examples/recipes"))
 
@@ -29,7 +29,6 @@ RADAR, SATELLITE, DAYS, STEPS = (900, 900), (452, 678), 24, 8
 SIDE, BATCH, SPREAD = 128, 16, 16
 CHANNELS = ["ir_108", "wv_062", "vis_006"]
 SCALES = {"radar": (1.0, 2.0), "satellite": (270.0, 20.0)}
-CORES = len(os.sched_getaffinity(0))
 JOB = f"""batch = {BATCH}
 patch = {SIDE}
 memory = "256MiB"
@@ -120,19 +119,15 @@ class XarraySamples:
 
 
 def with_xarray(folder: Path) -> Iterator[Any]:
-    import torch
-
     samples = XarraySamples(folder)
 
-    class Shard(torch.utils.data.IterableDataset[Arrays]):
-        def __iter__(self) -> Iterator[Arrays]:
-            random = np.random.default_rng(torch.initial_seed())
-            while True:
-                day, step, row, column = random.integers([DAYS, STEPS - 1, RADAR[0] - SIDE + 1, RADAR[1] - SIDE + 1])
-                yield samples[STEPS * day + step, row, column]
+    def draw(seed: int) -> Iterator[Arrays]:
+        random = np.random.default_rng(seed)
+        while True:
+            day, step, row, column = random.integers([DAYS, STEPS - 1, RADAR[0] - SIDE + 1, RADAR[1] - SIDE + 1])
+            yield samples[STEPS * day + step, row, column]
 
-    torch.set_num_threads(1)
-    return iter(torch.utils.data.DataLoader(Shard(), BATCH, num_workers=CORES, multiprocessing_context="fork"))
+    return in_workers(draw, BATCH)
 
 
 def with_gridstream(folder: Path) -> Iterator[Any]:
@@ -145,37 +140,21 @@ def with_gridstream(folder: Path) -> Iterator[Any]:
 def measure(way: str, folder: Path, seconds: float) -> dict[str, float]:
     """xarray's clock starts once its workers have their files open. Ours starts at the first request."""
     batches = {"xarray": with_xarray, "gridstream": with_gridstream}[way](folder)
-
-    def take_round() -> int:
-        return sum(len(next(batches)["radar"]) for _ in range(CORES))
-
-    for _ in range(4 if way == "xarray" else 0):
-        take_round()
-    began, samples = time.perf_counter(), 0
-    while time.perf_counter() - began < seconds:
-        samples += take_round()
-    return {"samples_per_second": samples / (time.perf_counter() - began)}
+    return measure_rate(map(lambda batch: len(batch["radar"]), batches), seconds, 4 if way == "xarray" else 0)
 
 
-def regridding(bench: Bench) -> None:
+def race_regridding(bench: Bench) -> Race:
     import gridstream
 
-    folder = (bench.folder / "regridding").absolute()
-    if not (folder / "job.toml").exists():
-        folder.mkdir(exist_ok=True)
-        write_files(folder)
+    folder = written(bench.folder / "regridding", write_files)
     data = gridstream.open(folder / "job.toml")
     key = (STEPS + 2, 700, 31)
     batch = data.batch([key])
     for name, expected in XarraySamples(folder)[key].items():
         np.testing.assert_allclose(batch[name].numpy()[0], expected, atol=1e-3, err_msg=name)
     split = data.describe()["splits"][0]
-    runs = {
-        way: partial(call_json, sys.executable, __file__, way, folder, bench.seconds)
-        for way in ("gridstream", "xarray")
-    }
-    ours, theirs = bench.interleave(runs).values()
-    print_beside_xarray("A geostationary field under patches of radar.", "xarray and SciPy", split, ours, theirs)
+    runs = {way: partial(bench.script, __file__, way, folder) for way in ("gridstream", "xarray")}
+    return Race("two grids", "xarray and SciPy", split, *bench.interleave(runs, once=["xarray"]).values())
 
 
 def write_large_grids(folder: Path) -> None:
@@ -201,26 +180,20 @@ def write_large_grids(folder: Path) -> None:
 
 
 def large_overlays(bench: Bench) -> None:
-    folder = (bench.folder / "large_overlays").absolute()
-    if not (folder / "mesh.nc").exists():
-        folder.mkdir(exist_ok=True)
-        write_large_grids(folder)
-    print_head("Large grids, with a budget of 1 GiB.", "The job's grid", "Beneath it", "First batch, s", "Peak MiB")
-    for upper, lower, method in [
-        ("disc", None, None),
-        ("radar", "disc", "bilinear"),
-        ("disc", "era5", "bilinear"),
-        ("mesh", None, None),
-        ("radar", "mesh", "nearest"),
-        ("era5", "mesh", "nearest"),
-        ("mesh", "era5", "bilinear"),
-    ]:
-        beneath = f"[field.b]\nfiles = '{lower}.nc'\ngrid = '{method}'\n" if lower else ""
-        (folder / "job.toml").write_text(f"batch = 1\n[field.a]\nfiles = '{upper}.nc'\n{beneath}")
-        began = time.perf_counter()
-        result = call_json(bench.program, "bench", folder / "job.toml", "--batches", 1, "--device", "cpu", "--json")
-        seconds = time.perf_counter() - began
-        print_row([upper, f"{lower}, `{method}`" if lower else "", f"{seconds:.1f}", result["peak_rss_bytes"] >> 20])
+    folder = written(bench.folder / "large_overlays", write_large_grids)
+    with bench.table("large_overlays", "The job's grid", "Beneath it", "First batch, s", "Peak MiB") as table:
+        for upper, lower, method in [
+            ("radar", "disc", "bilinear"),
+            ("disc", "era5", "bilinear"),
+            ("radar", "mesh", "nearest"),
+            ("mesh", "era5", "bilinear"),
+        ]:
+            beneath = f"[field.b]\nfiles = '{lower}.nc'\ngrid = '{method}'\n"
+            (folder / "job.toml").write_text(f"batch = 1\n[field.a]\nfiles = '{upper}.nc'\n{beneath}")
+            began = time.perf_counter()
+            result = bench.streamed(folder / "job.toml", "--batches", 1)
+            seconds = time.perf_counter() - began
+            table.add(upper, f"{lower}, `{method}`", f"{seconds:.1f}", result["peak_rss_bytes"] >> 20)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,6 @@ The peers shuffle fully, keep their sources open, and have as many requests in f
 """
 
 import json
-import os
-import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -18,37 +15,22 @@ from typing import Any
 
 import numpy as np
 
-from harness import BUILD, Bench, Result, call, call_json, median, print_head, print_row, with_range
-from mixing import long_source
+from harness import Bench, Run
+from series import converted, in_page_cache, levels_of_maps, repeated, write_linked_steps, written
+from server import DELAY_MS, serving
+from tables import Result, median, ratio, with_range
 
-DELAY_MS = 30
 IN_FLIGHT = 256
 SIDE = 128
 SURFACE = ["t2m", "u10", "v10", "msl"]
 LEVELS = [12, 21, 25, 30]
 ARCO_DAYS = 64
-FILES = 8  # 48 days, or 3.2 GB of cells.
 DEALT = "deal:1x360x1440:23"  # The plan that the note on requests names.
 
 
-def write_like_arco(bench: Bench) -> Path:
-    """One variable in Zarr 2 and blosc-lz4, with chunks of 1 x 37 x 721 x 1440. Each is a link to the first."""
-    import xarray
-
-    store = bench.folder / "arco.zarr"
-    if store.exists():
-        return store
-    unfinished = store.with_name("unfinished-arco.zarr")
-    shutil.rmtree(unfinished, ignore_errors=True)
-    maps = xarray.open_mfdataset(sorted(bench.source("flat").glob("*.nc"))).t2m[:37].drop_encoding()
-    step = maps.rename(time="level").assign_coords(level=np.arange(37)).chunk(-1)
-    series = step.expand_dims(time=xarray.date_range("2020", periods=ARCO_DAYS)).chunk(time=1).to_dataset(name="t")
-    series.to_zarr(unfinished, zarr_format=2, consolidated=True, compute=False)
-    first = series.isel(time=[0]).drop_vars(list(series.coords))
-    first.to_zarr(unfinished, region={"time": slice(0, 1)})
-    for day in range(1, ARCO_DAYS):
-        os.link(unfinished / "t/0.0.0.0", unfinished / f"t/{day}.0.0.0")
-    return unfinished.rename(store)
+def write_like_arco(bench: Bench, store: Path) -> None:
+    """One variable, in chunks of 1 x 37 x 721 x 1440."""
+    write_linked_steps(levels_of_maps(bench, 37).to_dataset(name="t"), store, ARCO_DAYS, "1D")
 
 
 def box_in(shape: tuple[int, ...], random: np.random.Generator) -> tuple[Any, ...]:
@@ -113,38 +95,35 @@ def run_peer(name: str, url: str, seconds: float) -> Result:
 
 
 def remote(bench: Bench) -> None:
-    store, files = write_like_arco(bench), long_source(bench, "map")
-    paths, cache = sorted(files.glob("*.nc"))[:FILES], bench.folder / "long-cache.zarr"
-    if not cache.exists():
-        call(BUILD / "gridstream", "convert", *paths, "-o", cache)
-    seconds = 2 * bench.seconds
-    command = [str(BUILD / "tests/gridstream_serve"), str(bench.folder)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdin
-        assert server.stdout
-        root = server.stdout.readline().strip()
-        print(DELAY_MS, 0, file=server.stdin, flush=True)
-        names = [path.name for path in paths]
-        select = ["--select", f"level={','.join(map(str, LEVELS))}"]
-        cases: dict[str, tuple[list[str], list[str], list[str]]] = {
-            "ARCO's layout": ([f"{root}/{store.name}"], select, ["TensorStore", "xarray"]),
-            "cache": ([f"{root}/{cache.name}"], [], ["TensorStore"]),
-            "cache, dealt": ([f"{root}/{cache.name}"], ["--shuffle", DEALT], ["TensorStore"]),
-            "NetCDF-4": ([f"{root}/{files.name}/{name}" for name in names], [], ["xarray"]),
-        }
-        print_head(f"Over HTTP, {DELAY_MS} ms a request.", "Source", "Loader", "Samples/s", "Ratio", "Spread")
-        for title, (urls, flags, peers) in cases.items():
-            work = [*urls, *flags, "--steps", 2, "--memory", "512MiB", "--device", "cpu", "--seconds", seconds]
-            runs: dict[str, Callable[[], Result]] = {
-                "gridstream": partial(call_json, BUILD / "gridstream", "bench", *work, "--json")
+    arco = in_page_cache(written(bench.folder / "arco.zarr", partial(write_like_arco, bench)))
+    files = repeated(bench, "short-map")
+    cache = converted(bench, "short-cache", files)
+    columns = ("Store", "Spread", "Samples/s", "Requests a sample", "Peer", "Its samples/s", "Ratio")
+    with serving(bench.folder) as server, bench.table("remote", *columns) as table:
+        server.set_delay(DELAY_MS)
+        levels = ["--select", f"level={','.join(map(str, LEVELS))}"]
+        # The sources, the peer, and our flags by the title of their row.
+        cases: list[tuple[list[str], str, dict[str, list[str]]]] = [
+            ([server.url_of(arco)], "TensorStore", {"like ARCO-ERA5": levels}),
+            ([server.url_of(cache)], "TensorStore", {"cache": [], f"cache, `{DEALT}`": ["--shuffle", DEALT]}),
+            (server.urls_in(files), "xarray", {"NetCDF-4": []}),
+        ]
+        for urls, peer, settings in cases:
+            work = [*urls, "--steps", 2, "--memory", "512MiB"]
+            runs: dict[str, Run] = {
+                # A named plan may be one that the earlier build lacks.
+                title: partial(bench.streamed, *work, *flags)
+                if DEALT in flags
+                else bench.and_earlier(f"{title}, over HTTP", Bench.streamed, *work, *flags)
+                for title, flags in settings.items()
             }
-            for peer in peers:
-                runs[peer] = partial(call_json, sys.executable, __file__, peer, ",".join(urls), seconds)
-            results = bench.interleave(runs)
-            best = max(median(results[peer]) for peer in peers)
-            for loader, measured in results.items():
-                spread = f"{median(measured, 'spread'):.0f}" if loader == "gridstream" else "full"
-                print_row([title, loader, with_range(measured, digits=1), f"{median(measured) / best:.1f}", spread])
+            runs[peer] = partial(bench.script, __file__, peer, ",".join(urls))
+            results = bench.interleave(runs, once=[] if "cache" in settings else [peer])
+            for title in settings:
+                ours, theirs = results[title], results[peer]
+                spread = f"{ours[0]['spread']:.0f}/{ours[0]['spread_of_full']:.0f}"
+                requests = f"{median(ours, 'requests') / median(ours, 'samples'):.1f}"
+                table.add(title, spread, with_range(ours), requests, peer, with_range(theirs), ratio(ours, theirs))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ Run as a script, it does the same work in xarray: scale.py FOLDER VARIABLE...
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import BUILD, Bench, print_head, print_row
+from harness import BUILD, HERE, Bench
+from series import written
+from tables import Table
 
 BATCH = 16
 PATCH = 32
@@ -69,17 +70,11 @@ def write_job(path: Path, source: Path, variables: list[str]) -> None:
 
 def source_of(bench: Bench, writer: str, size: int) -> Path:
     """Written by another process, since a child's peak memory starts at its parent's."""
-    path = bench.folder / "scale" / f"{writer}-{size}"
-    if not path.exists():
-        print(f"writing {path}", file=sys.stderr)
-        unfinished = path.with_name(f"unfinished-{path.name}")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(parents=True)
-        code = f"import archives, pathlib, sys; archives.{writer}(pathlib.Path(sys.argv[1]), {size})"
-        subprocess.run([sys.executable, "-c", code, unfinished.resolve()], cwd=Path(__file__).parent, check=True)
-        unfinished.rename(path)
-        os.sync()
-    return path.resolve()
+    code = f"import archives, pathlib, sys; archives.{writer}(pathlib.Path(sys.argv[1]), {size})"
+    return written(
+        bench.folder / "scale" / f"{writer}-{size}",
+        lambda folder: subprocess.run([sys.executable, "-c", code, folder], cwd=HERE, check=True),
+    )
 
 
 def our_cells(source: Path, variables: list[str], scratch: Path) -> list[str]:
@@ -100,16 +95,19 @@ def peer_cells(usage: Usage) -> list[str]:
 
 
 def scale(bench: Bench) -> None:
+    """In seconds from the start of the process, and in brackets CPU seconds."""
+    columns = ("Layout", "Size", "Open", "Open again", "First batch", "MiB", "xarray: open", "First batch", "MiB")
+    with bench.table("scale", *columns) as table:
+        add_archives(bench, table)
+
+
+def add_archives(bench: Bench, table: Table) -> None:
     layouts = [
         ("Climate Data Store", "write_cds", (4, 40), "years", ["t2m", "u10", "v10", "msl"]),
         ("NCAR", "write_ncar", (4, 40), "years", ["t2m", "msl", "t"]),
         ("ARCO", "write_arco", (4, 40), "years", ["t2m", "t"]),
         ("A map to a file", "write_small_files", (10_000, 100_000), "files", ["rain"]),
     ]
-    print_head(
-        "Seconds, and in brackets CPU seconds, from the start of the process.",
-        *("Layout", "Size", "Open", "Open again", "First batch", "MiB", "xarray: open", "First batch", "MiB"),
-    )
     for title, writer, sizes, unit, variables in layouts:
         peer_opens = True
         for size in sizes:
@@ -123,7 +121,7 @@ def scale(bench: Bench) -> None:
                     usage = measure(*command, cache=scratch, most_seconds=PEER_SECONDS)
                     theirs = peer_cells(usage)
                     peer_opens = bool(usage.output)
-            print_row([title, f"{size:,} {unit}", *ours, *theirs])
+            table.add(title, f"{size:,} {unit}", *ours, *theirs)
 
 
 def first_batch_in_xarray(source: Path, variables: list[str], report: Callable[[], None]) -> None:

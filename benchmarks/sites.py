@@ -4,16 +4,17 @@ As a program, `sites.py FOLDER SECONDS` runs that peer and prints a line of JSON
 """
 
 import json
-import os
 import sys
-import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness import Bench, Result, call_json, median, print_head, print_row, with_range
+from harness import Bench, Race, in_workers, measure_rate
+from series import written
+from tables import Result
 
 SITES, DAYS, MARGIN, BATCH = 1000, 90, 8, 64
 SPACING = 0.25
@@ -62,65 +63,37 @@ def write_files(folder: Path) -> None:
     xarray.Dataset(power, {"time": days, **places}, {"featureType": "timeSeries"}).to_netcdf(folder / "sites.nc")
 
 
-def prepared(bench: Bench) -> Path:
-    folder = bench.folder / "sites"
-    if not folder.exists():
-        unfinished = folder.with_name("unfinished-sites")
-        unfinished.mkdir(exist_ok=True)
-        write_files(unfinished)
-        unfinished.rename(folder)
-    (folder / "job.toml").write_text(JOB)
-    return folder
-
-
 def with_xarray(folder: Path, seconds: float) -> Result:
     """A worker on each core, which keeps its file open. The sites' own values are in memory."""
-    import torch
     import xarray
 
     table = xarray.load_dataset(folder / "sites.nc")
     reach = (MARGIN + 0.5) * SPACING
 
-    class Samples(torch.utils.data.Dataset[Any]):
-        weather: xarray.Dataset | None = None
-
-        def __len__(self) -> int:
-            return DAYS * SITES
-
-        def __getitem__(self, number: int) -> Any:
-            if self.weather is None:
-                self.weather = xarray.open_dataset(folder / "weather.nc")
-            site = table.isel(time=number // SITES, station=number % SITES)
+    def draw(seed: int) -> Iterator[Any]:
+        weather, random = xarray.open_dataset(folder / "weather.nc"), np.random.default_rng(seed)
+        while True:
+            site = table.isel(time=random.integers(DAYS), station=random.integers(SITES))
             lat, lon = float(site.lat), float(site.lon)
-            around = self.weather.sel(
+            around = weather.sel(
                 time=site.time, lat=slice(lat + reach, lat - reach), lon=slice(lon - reach, lon + reach)
             )
-            return np.stack([around.u100.values, around.v100.values]), site.power.values
+            yield np.stack([around.u100.values, around.v100.values]), site.power.values
 
     # Small batches, so that a run of a few seconds has many. Their size does not bear on its speed.
-    size, cores = 4, len(os.sched_getaffinity(0))
-    torch.set_num_threads(1)
-    loader = torch.utils.data.DataLoader(
-        Samples(), size, shuffle=True, num_workers=cores, multiprocessing_context="fork"
-    )
-    batches = iter(loader)
-    for _ in range(cores):
-        if next(batches)[0].shape != (size, 2, 2 * MARGIN + 1, 2 * MARGIN + 1):
-            raise SystemExit("xarray gave a wrong batch")
-    began, samples = time.perf_counter(), 0
-    while time.perf_counter() - began < seconds:
-        samples += sum(len(next(batches)[1]) for _ in range(cores))
-    return {"samples_per_second": samples / (time.perf_counter() - began)}
+    size = 4
+    batches = in_workers(draw, size)
+    if next(batches)[0].shape != (size, 2, 2 * MARGIN + 1, 2 * MARGIN + 1):
+        raise SystemExit("xarray gave a wrong batch")
+    return measure_rate((size for _ in batches), seconds)
 
 
-def sites(bench: Bench) -> None:
-    folder = prepared(bench)
-    ours = partial(call_json, bench.program, "bench", folder / "job.toml", "--seconds", bench.seconds, "--json")
-    theirs = partial(call_json, sys.executable, __file__, folder, bench.seconds)
-    we, they = bench.interleave({0: ours, 1: theirs}).values()
-    print_head(f"{SITES:,} sites, in samples/s.", "gridstream", "Shuffle", "Spread", "xarray's `sel`", "Ratio")
-    plan, spread = f"`{we[0]['shuffle']}`", f"{we[0]['spread']:.1f}"
-    print_row([with_range(we), plan, spread, with_range(they), f"{median(we) / median(they):.0f}"])
+def race_sites(bench: Bench) -> Race:
+    folder = written(bench.folder / "sites", write_files)
+    (folder / "job.toml").write_text(JOB)
+    runs = {0: partial(bench.streamed, folder / "job.toml"), 1: partial(bench.script, __file__, folder)}
+    ours, theirs = bench.interleave(runs, once=[1]).values()
+    return Race("sites", "xarray's `sel`", ours[0], ours, theirs)
 
 
 if __name__ == "__main__":

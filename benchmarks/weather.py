@@ -7,9 +7,7 @@ leads, and area weights. xarray has every core, opens its files without dask, an
 import contextlib
 import itertools
 import json
-import os
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -20,13 +18,12 @@ import tomllib
 from numpy.typing import NDArray
 
 import gridstream
-from harness import HERE, Bench, call_json, print_beside_xarray
+from harness import HERE, Bench, Race, in_workers, measure_rate
 
 sys.path.insert(0, str(HERE.parent / "examples/recipes"))
 
 GRID, DAYS, SPREAD = (121, 240), 80, 16
 STATE_HOURS, LEAD_HOURS, SUM_HOURS = [-6, 0], [6, 12, 18], 6
-CORES = len(os.sched_getaffinity(0))
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -89,19 +86,15 @@ def scales_of(data: gridstream.Dataset) -> Arrays:
 
 
 def with_xarray(folder: Path) -> Iterator[Any]:
-    import torch
-
     # Our dataset is gone again before the workers are forked.
     scales = scales_of(open_job(folder))
 
-    class Shard(torch.utils.data.IterableDataset[Arrays]):
-        def __iter__(self) -> Iterator[Arrays]:
-            samples, random = XarraySamples(folder, scales), np.random.default_rng(torch.initial_seed())
-            while True:
-                yield samples[random.choice(samples.anchors)]
+    def draw(seed: int) -> Iterator[Arrays]:
+        samples, random = XarraySamples(folder, scales), np.random.default_rng(seed)
+        while True:
+            yield samples[random.choice(samples.anchors)]
 
-    torch.set_num_threads(1)
-    return iter(torch.utils.data.DataLoader(Shard(), 4, num_workers=CORES, multiprocessing_context="fork"))
+    return in_workers(draw, 4)
 
 
 def with_gridstream(folder: Path) -> Iterator[Any]:
@@ -113,15 +106,7 @@ def with_gridstream(folder: Path) -> Iterator[Any]:
 def measure(way: str, folder: Path, seconds: float) -> dict[str, float]:
     """The clock starts once each of xarray's workers has delivered, and as many batches have come from us."""
     batches = {"xarray": with_xarray, "gridstream": with_gridstream}[way](folder)
-
-    def take_round() -> int:
-        return sum(len(next(batches)["state"]) for _ in range(CORES))
-
-    take_round()
-    began, samples = time.perf_counter(), 0
-    while time.perf_counter() - began < seconds:
-        samples += take_round()
-    return {"samples_per_second": samples / (time.perf_counter() - began)}
+    return measure_rate(map(lambda batch: len(batch["state"]), batches), seconds)
 
 
 def require_same_work(data: gridstream.Dataset, folder: Path) -> None:
@@ -130,21 +115,18 @@ def require_same_work(data: gridstream.Dataset, folder: Path) -> None:
         np.testing.assert_allclose(np.from_dlpack(batch[name])[0], theirs, atol=1e-3, err_msg=name)
 
 
-def weather(bench: Bench) -> None:
+def race_weather(bench: Bench) -> Race:
     import common
     import synthetic
 
-    folder = (bench.folder / "global_forecast").absolute()
+    folder = bench.folder / "global_forecast"
     common.prepare("global_forecast", folder, lambda files: synthetic.hourly_era5(files, GRID, DAYS))
     data = open_job(folder)
     require_same_work(data, folder)
     split = data.describe()["splits"][0]
-    runs = {
-        way: partial(call_json, sys.executable, __file__, way, folder, bench.seconds)
-        for way in ("gridstream", "xarray")
-    }
-    ours, theirs = bench.interleave(runs).values()
-    print_beside_xarray("The job of `global_forecast`.", "xarray", split, ours, theirs)
+    ours = bench.and_earlier("global forecast", Bench.script, __file__, "gridstream", folder)
+    results = bench.interleave({0: ours, 1: partial(bench.script, __file__, "xarray", folder)}, once=[1])
+    return Race("global forecast", "xarray", split, *results.values())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ The clock starts after the imports; the memory is the whole process's.
 """
 
 import json
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -13,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+from harness import BUILD, Bench, call, call_json
+
 sys.path.insert(0, str(BUILD.parent / "examples/recipes"))
 
-import common  # noqa: E402
+import common
 
 Opener = Callable[[str], Any]
 random = np.random.default_rng(0)
@@ -64,7 +66,6 @@ RECIPES |= {"julia_pinn": pinn, "long_run": long_run}
 def prepare(name: str, folder: Path) -> None:
     import long_run
     import synthetic
-    from harness import call
 
     writers: dict[str, Callable[[Path], object]] = {
         "aurora_finetune": synthetic.era5,
@@ -116,6 +117,23 @@ def deepsensor_step(way: str, folder: Path) -> dict[str, float]:
     before = common.peak_mib()
     recipe.learn(model, optimiser, task)
     return {"points": len(rows), "before": before, "mib": common.peak_mib()}
+
+
+def recipes(bench: Bench) -> None:
+    with bench.table("recipes", "Recipe", "gridstream", "Second run", "xarray, lazy", "xarray, loaded") as table:
+        for name in RECIPES:
+            folder = bench.folder / "recipes" / name
+            prepare(name, folder)
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+            results = [
+                call_json(sys.executable, __file__, name, way, folder, GRIDSTREAM_CACHE=folder / "cache")
+                for way in ("gridstream", "gridstream", "lazy", "loaded")
+            ]
+            table.add(f"`{name}`", *(f"{result['mib']:,} MiB, {result['seconds']:.1f} s" for result in results))
+    with bench.table("deepsensor_step", "Points, context and target", "Peak MiB", "Of which the step") as table:
+        for way in ("some", "all"):
+            result = call_json(sys.executable, __file__, "step", way, bench.folder / "recipes/deepsensor_lake")
+            table.add(f"{result['points']:,}", result["mib"], result["mib"] - result["before"])
 
 
 if __name__ == "__main__":
