@@ -3,17 +3,16 @@
 #include "core/fail.hpp"
 #include "loader/cache/revisions.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/describe.hpp"
 #include "loader/mixture/mixture.hpp"
 #include "loader/read/extent_sources.hpp"
+#include "loader/report/plan_report.hpp"
 #include "loader/sampling/order/schedule.hpp"
 #include "loader/stream/open_stream.hpp"
 
 namespace gridstream {
 
-Dataset::Impl::Impl(Job job, Hooks hooks)
-    : reporter_(std::move(hooks)),
-      opened_(std::move(job), reporter_),
+Dataset::Impl::Impl(std::unique_ptr<DatasetFiles> files)
+    : files_(std::move(files)),
       plan_(make_plan(opened_, reporter_)),
       engine_(plan_.memory, threads_for(opened_.job()), reporter_, disk_pool_for(opened_.job())),
       calibrator_(opened_, plan_, engine_),
@@ -23,12 +22,14 @@ Dataset::Impl::Impl(Job job, Hooks hooks)
 }
 
 SampleMaps Dataset::Impl::sample_maps(Index split, Index field) {
+  require_unforked();
   return {engine_.pool(), values_plan().splits[split], field, calibrator_.of_split(split).programs[field]};
 }
 
 Dataset::Dataset(Job job, Hooks hooks) {
   if (job.mix.empty()) {
-    impl_.opened = share_in_this_process(std::make_unique<Impl>(std::move(job), std::move(hooks)));
+    auto files = std::make_unique<DatasetFiles>(std::move(job), std::move(hooks));
+    impl_.opened = share_in_this_process(std::make_unique<Impl>(std::move(files)));
   } else {
     mixture_ = std::make_shared<const Mixture>(std::move(job), hooks);
   }
@@ -63,9 +64,7 @@ std::vector<ChannelStatistics> Dataset::statistics(std::string_view field) const
   return impl_->calibrator_.training_statistics(impl_->opened_.field_or_default(field));
 }
 
-std::string Dataset::describe() const { return describe(1); }
-
-std::string Dataset::describe(std::int64_t world) const {
+PlanReport Dataset::describe(std::int64_t world) const {
   if (world < 1 || world > kMostRanks)
     fail(ErrorCode::invalid_job, "there is no world of {} ranks; give at least 1", world);
   if (mixture_) return mixture_->describe(world);

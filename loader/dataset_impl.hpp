@@ -7,12 +7,24 @@
 
 namespace gridstream {
 
+/// The first stage of opening a dataset. A mixture takes each part this far before it divides its budget.
+struct DatasetFiles {
+  DatasetFiles(Job job, Hooks hooks) : reporter(std::move(hooks)), opened(std::move(job), reporter) {}
+
+  Reporter reporter;
+  OpenedJob opened;
+};
+
 /// A dataset's parts, each of which is built from those before it. Thread-safe.
 class Dataset::Impl {
  public:
-  Impl(Job job, Hooks hooks);
+  explicit Impl(std::unique_ptr<DatasetFiles> files);
 
   static Impl& of(const Dataset& dataset) { return *dataset.impl_; }
+  /// Of a mixture, the part that the samples are from.
+  static Impl& of(const Dataset& dataset, const SampleSet& samples) {
+    return dataset.mixture_ ? of(dataset.part(samples.part)) : of(dataset);
+  }
 
   [[nodiscard]] const OpenedJob& opened() const { return opened_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
@@ -33,8 +45,9 @@ class Dataset::Impl {
  private:
   friend class Dataset;
 
-  Reporter reporter_;
-  const OpenedJob opened_;
+  const std::unique_ptr<DatasetFiles> files_;
+  Reporter& reporter_ = files_->reporter;
+  const OpenedJob& opened_ = files_->opened;
   const Plan plan_;
   const std::optional<Plan> with_outputs_ = with_outputs(plan_);
   Engine engine_;

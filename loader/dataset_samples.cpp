@@ -65,6 +65,18 @@ std::optional<Reservation> reserve_for_keys(Engine& engine, Index keys) {
   return memory;
 }
 
+/// What it takes to work on a model's values for one field of some samples.
+struct FieldOfSamples {
+  FieldOfSamples(Dataset::Impl& dataset, const SampleSet& samples, std::string_view field)
+      : engine(dataset.engine()),
+        picked(dataset.plan(), samples),
+        maps(dataset.sample_maps(picked.split, find_field(dataset.opened().job(), field))) {}
+
+  Engine& engine;
+  PickedSamples picked;
+  SampleMaps maps;
+};
+
 /// What went wrong with one query, to follow the name of its row.
 std::string cause_in(const Error& error) {
   constexpr std::string_view kPlace = "key: ";
@@ -146,43 +158,28 @@ Batch Dataset::batch(std::span<const Key> keys, std::string_view split) const {
   return open_stream(impl_->stream_sources(impl_.shared(), plan), given.split, {}).next().value();
 }
 
-void Dataset::invert(const Batch& batch, std::string_view field, std::span<float> values) const {
-  if (mixture_) return part(batch.part()).invert(batch, field, values);
-  if (PickedSamples::dataset_of(batch) != impl_->opened_.id())
-    fail(ErrorCode::misuse, "invert: the batch is from another dataset; call invert on that one");
-  invert(batch.sample_set(), field, values);
-}
-
 void Dataset::invert(const SampleSet& samples, std::string_view field, std::span<float> values,
                      const ValueOptions& options) const {
-  if (mixture_) return part(samples.part).invert(samples, field, values, options);
-  require_unforked();
-  const PickedSamples picked{impl_->plan_, samples};
-  const SampleMaps maps = impl_->sample_maps(picked.split, find_field(impl_->opened_.job(), field));
-  FieldValues{maps, picked, options}.invert(impl_->engine_, values);
+  const FieldOfSamples given{Impl::of(*this, samples), samples, field};
+  FieldValues{given.maps, given.picked, options}.invert(given.engine, values);
 }
 
 void Dataset::transform(const SampleSet& samples, std::string_view field, std::span<float> values,
                         const ValueOptions& options) const {
-  if (mixture_) return part(samples.part).transform(samples, field, values, options);
-  require_unforked();
-  const PickedSamples picked{impl_->plan_, samples};
-  const SampleMaps maps = impl_->sample_maps(picked.split, find_field(impl_->opened_.job(), field));
-  FieldValues{maps, picked, options}.transform(impl_->engine_, values);
+  const FieldOfSamples given{Impl::of(*this, samples), samples, field};
+  FieldValues{given.maps, given.picked, options}.transform(given.engine, values);
 }
 
 void Dataset::put_back(const SampleSet& samples, std::string_view field, std::span<float> values,
                        const ValueOptions& options) const {
-  if (mixture_) return part(samples.part).put_back(samples, field, values, options);
-  require_unforked();
-  const PickedSamples picked{impl_->plan_, samples};
-  put_values_back(impl_->sample_maps(picked.split, find_field(impl_->opened_.job(), field)), picked, options, values);
+  const FieldOfSamples given{Impl::of(*this, samples), samples, field};
+  put_values_back(given.maps, given.picked, options, values);
 }
 
 std::vector<std::uint8_t> Dataset::core_mask(const SampleSet& samples, std::string_view field) const {
-  if (mixture_) return part(samples.part).core_mask(samples, field);
-  const PickedSamples picked{impl_->plan_, samples};
-  return core_mask_of(picked, impl_->values_plan().splits[picked.split], find_field(impl_->opened_.job(), field));
+  const Impl& own = Impl::of(*this, samples);
+  const PickedSamples picked{own.plan_, samples};
+  return core_mask_of(picked, own.values_plan().splits[picked.split], find_field(own.opened_.job(), field));
 }
 
 }  // namespace gridstream

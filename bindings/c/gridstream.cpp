@@ -93,7 +93,8 @@ void gridstream_close(gridstream_dataset* dataset) { delete dataset; }
 
 gridstream_status gridstream_describe(const gridstream_dataset* dataset, char* json, size_t capacity,
                                       size_t* size_bytes) {
-  return guarded({dataset, size_bytes}, [&] { give_text(dataset->value.describe(), json, capacity, size_bytes); });
+  return guarded({dataset, size_bytes},
+                 [&] { give_text(to_json(dataset->value.describe()), json, capacity, size_bytes); });
 }
 
 gridstream_status gridstream_stream_state(const gridstream_stream* stream, char* json, size_t capacity,

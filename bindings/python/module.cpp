@@ -28,7 +28,7 @@
 #include "core/threads/launch.hpp"
 #include "gridstream/gridstream.hpp"
 #include "loader/dataset_impl.hpp"
-#include "loader/stream/metrics_json.hpp"
+#include "loader/report/json.hpp"
 
 namespace gridstream::python {
 namespace {
@@ -278,7 +278,9 @@ void bind_dataset(nb::module_& module) {
             return dropped_without_gil(self.reader(field, split));
           },
           WithoutGil())
-      .def("describe", nb::overload_cast<std::int64_t>(&Dataset::describe, nb::const_), WithoutGil());
+      .def(
+          "describe", [](const Dataset& self, std::int64_t world) { return to_json(self.describe(world)); },
+          WithoutGil());
 }
 
 void bind_reader(nb::module_& module) {

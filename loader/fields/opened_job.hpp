@@ -10,7 +10,7 @@
 
 namespace gridstream {
 
-/// A valid job, with the files of each field joined into a series. Immutable.
+/// A valid job, with the files of each field joined into a series. Immutable once it is planned.
 class OpenedJob {
  public:
   /// Reads metadata only. `reporter` must outlive it.
@@ -22,6 +22,13 @@ class OpenedJob {
   [[nodiscard]] Index id() const { return id_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const std::vector<FieldData>& fields() const { return fields_; }
+
+  /// For a part of a mixture, whose share of the budgets is known only when all parts are open. It must come before the
+  /// job is planned.
+  void set_memory(const Memory& memory) {
+    job_.memory = memory;
+    grid_memory_->set_budget(memory.host_bytes);
+  }
 
   /// The place of a field among them. No name stands for the first, which in a reopened job is that of the training.
   [[nodiscard]] Index field_or_default(std::string_view name) const;

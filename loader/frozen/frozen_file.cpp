@@ -96,7 +96,7 @@ void FrozenFile::require_sound(const Reporter& reporter) const {
   std::vector<Range> climatologies;
   for (const FrozenRecord& record : records_) {
     for (const FrozenField& field : record.fields) {
-      const Range means = climatologies.emplace_back(field.climatology_bytes());
+      const Range means = climatologies.emplace_back(climatology_bytes(field));
       if (means.begin < 0 || means.end > bytes_->size_bytes())
         fail_damaged_record(path(), "a climatology lies outside it");
     }

@@ -188,11 +188,12 @@ const FrozenVariable* FrozenField::find(std::string_view variable) const {
   return found == variables.end() ? nullptr : &*found;
 }
 
-Range FrozenField::climatology_bytes() const {
-  if (!climatology) return {};
+Range climatology_bytes(const FrozenField& field) {
+  if (!field.climatology) return {};
+  const FrozenClimatology& means = *field.climatology;
   const Index size_bytes =
-      product({std::ssize(climatology->periods), climatology->channels, grid.rows, grid.columns, Index{sizeof(float)}});
-  return {climatology->offset, saturating_add(climatology->offset, size_bytes)};
+      product({std::ssize(means.periods), means.channels, field.grid.rows, field.grid.columns, Index{sizeof(float)}});
+  return {means.offset, saturating_add(means.offset, size_bytes)};
 }
 
 const FrozenField* FrozenRecord::find(std::string_view field) const {
@@ -202,6 +203,10 @@ const FrozenField* FrozenRecord::find(std::string_view field) const {
 
 std::string write_records(const std::vector<FrozenRecord>& records) {
   return to_text({{"jobs", list_of(records, write_record)}}, -1);
+}
+
+std::string to_json(const FrozenReport& report) {
+  return to_text({{"frozen_version", report.version}, {"jobs", list_of(report.jobs, write_record)}});
 }
 
 std::vector<FrozenRecord> read_records(std::string_view text) {

@@ -5,8 +5,10 @@
 #include "core/fail.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "loader/mixture/in_part.hpp"
 #include "loader/mixture/turns.hpp"
 #include "loader/read/workers.hpp"
+#include "loader/stream/saved_state.hpp"
 #include "loader/stream/stream_impl.hpp"
 
 namespace gridstream {
@@ -14,12 +16,6 @@ namespace {
 
 constexpr const char* kMixedStateFormat = "gridstream mixture state";
 constexpr int kMixedStateVersion = 1;
-
-Index saved_count(const Json& value) {
-  if (value.is_number_integer() && value >= 0 && value < kHuge) return value;
-  fail(ErrorCode::invalid_job, "the saved state is damaged: it holds the impossible number {}; use another checkpoint",
-       value.dump());
-}
 
 /// What both kinds of mixed stream share: their parts, and a state that holds the state of each part.
 class MixedStream : public Stream::Impl {
@@ -45,9 +41,7 @@ class MixedStream : public Stream::Impl {
       go_to(saved);
     } catch (const Json::exception& error) {
       go_to(before);
-      fail(ErrorCode::invalid_job,
-           "the saved state is damaged or not a stream state ({}); pass the whole text that state() returned",
-           error.what());
+      fail_for_unreadable_state(error);
     } catch (const Error&) {
       go_to(before);  // Some parts may have moved already.
       throw;
@@ -99,10 +93,7 @@ class MixedStream : public Stream::Impl {
       fail(ErrorCode::invalid_job,
            "the saved state is not that of a mixture; restore it on a stream of the job that it is from");
     }
-    if (const Index version = saved_count(saved.at("version")); version > kMixedStateVersion) {
-      fail(ErrorCode::unsupported, "the saved state has format version {}, from a newer gridstream; upgrade to read it",
-           version);
-    }
+    require_known_version(saved, kMixedStateVersion);
     if (const auto then = saved.at("mix").get<std::string>(); then != describe_parts()) {
       fail(ErrorCode::invalid_job,
            "the saved state is from another job: mix was [{}] and is [{}]; put that back, or start from a fresh epoch "
@@ -112,13 +103,8 @@ class MixedStream : public Stream::Impl {
   }
 
   void go_to(const Json& saved) {
-    for (Index i = 0; i < part_count(); ++i) {
-      try {
-        part(i).restore(to_text(saved.at("parts").at(parts_[i].name), -1));
-      } catch (const Error& error) {
-        fail(error.code(), "part '{}': {}", parts_[i].name, error.what());
-      }
-    }
+    for (Index i = 0; i < part_count(); ++i)
+      in_part(name_of(i), [&] { part(i).restore(to_text(saved.at("parts").at(name_of(i)), -1)); });
     read_position(saved);
   }
 
@@ -226,10 +212,10 @@ class PartsInTurn final : public MixedStream {
 
   void read_position(const Json& state) override {
     std::vector<Index> counts(part_count());
-    for (Index i = 0; i < part_count(); ++i) counts[i] = saved_count(state.at("turns").at(i));
+    for (Index i = 0; i < part_count(); ++i) counts[i] = saved_number(state.at("turns").at(i));
     turns_ = Turns{weights(), std::move(counts)};
-    epoch_ = saved_count(state.at("epoch"));
-    taken_ = saved_count(state.at("taken"));
+    epoch_ = saved_number(state.at("epoch"));
+    taken_ = saved_number(state.at("taken"));
     is_over_ = state.at("epoch_is_over").get<bool>() || has_taken_an_epoch();
   }
 

@@ -20,7 +20,7 @@ class Dataset::Mixture {
   /// Of the parts that have this split.
   [[nodiscard]] Stream stream(std::string_view split, const StreamOptions& options) const;
 
-  [[nodiscard]] std::string describe(Index world) const;
+  [[nodiscard]] PlanReport describe(Index world) const;
 
  private:
   const Job job_;

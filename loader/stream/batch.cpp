@@ -67,6 +67,12 @@ SampleSet Batch::sample_set() const {
   return set;
 }
 
+Batch::operator SampleSet() const {
+  SampleSet set = sample_set();
+  set.dataset_id = lease_->ring->dataset_id;
+  return set;
+}
+
 void Batch::use_on_any_stream() const {
   require_unforked();
   lease_->ring->device->lend_to_any_stream(lease_->index);

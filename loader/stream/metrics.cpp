@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/numbers.hpp"
-#include "loader/stream/metrics_json.hpp"
 
 namespace gridstream {
 namespace {
@@ -25,6 +24,18 @@ std::string_view name(Bottleneck bottleneck) {
   return kNames.at(static_cast<std::size_t>(bottleneck));
 }
 
+double Metrics::samples_per_second() const { return per_second(samples, seconds); }
+
+double Metrics::bytes_per_second() const { return per_second(sample_bytes, seconds); }
+
+double Metrics::read_amplification() const { return ratio(decoded_bytes, gathered_bytes); }
+
+std::optional<Metrics::GpuBatch> Metrics::gpu_batch() const {
+  if (timed_batches == 0) return std::nullopt;
+  const auto timed = static_cast<double>(timed_batches);
+  return GpuBatch{copy_seconds / timed, kernel_seconds / timed, copied_bytes / timed_batches};
+}
+
 double Metrics::stall_fraction() const {
   const double later_seconds = seconds - first_batch_seconds;
   return later_seconds > 0 ? std::clamp((wait_seconds - first_batch_seconds) / later_seconds, 0.0, 1.0) : 0;
@@ -42,39 +53,6 @@ Bottleneck Metrics::bottleneck() const {
   const Bottleneck stage = slowest_stage();
   const bool is_on_gpu = stage == Bottleneck::copy || stage == Bottleneck::kernel;  // Those do not make the host wait.
   return is_on_gpu || stall_fraction() >= kNegligibleStall ? stage : Bottleneck::step;
-}
-
-Json json_of(const Metrics& metrics) {
-  Json json{{"samples_per_second", per_second(metrics.samples, metrics.seconds)},
-            {"bytes_per_second", per_second(metrics.sample_bytes, metrics.seconds)},
-            {"batches", metrics.batches},
-            {"samples", metrics.samples},
-            {"seconds", metrics.seconds},
-            {"first_batch_seconds", metrics.first_batch_seconds},
-            {"wait_seconds", metrics.wait_seconds},
-            {"stall_fraction", metrics.stall_fraction()},
-            {"bottleneck", name(metrics.bottleneck())},
-            {"peak_rss_bytes", metrics.peak_rss_bytes},
-            {"budget_bytes", metrics.budget_bytes},
-            {"read_amplification", ratio(metrics.decoded_bytes, metrics.gathered_bytes)},
-            {"read_bytes", metrics.read_bytes},
-            {"disk_read_bytes", metrics.disk_read_bytes},
-            {"disk_written_bytes", metrics.disk_written_bytes},
-            {"requests", metrics.requests},
-            {"downloaded_bytes", metrics.downloaded_bytes},
-            {"worker_seconds",
-             {{"read", metrics.read_seconds},
-              {"decode", metrics.decode_seconds},
-              {"gather", metrics.gather_seconds},
-              {"stalled", metrics.stalled_seconds}}},
-            {"gpu", nullptr}};
-  if (metrics.timed_batches > 0) {
-    const auto timed = static_cast<double>(metrics.timed_batches);
-    json["gpu"] = {{"copy_seconds_per_batch", metrics.copy_seconds / timed},
-                   {"kernel_seconds_per_batch", metrics.kernel_seconds / timed},
-                   {"copied_bytes_per_batch", metrics.copied_bytes / metrics.timed_batches}};
-  }
-  return json;
 }
 
 }  // namespace gridstream

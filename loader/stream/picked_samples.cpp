@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "loader/sampling/keys.hpp"
 #include "loader/sampling/patches/augment.hpp"
-#include "loader/stream/ring.hpp"
 
 namespace gridstream {
 namespace {
@@ -33,9 +32,9 @@ std::vector<std::vector<Point>> points_in(const SampleSet& set, std::span<const 
 
 }  // namespace
 
-Index PickedSamples::dataset_of(const Batch& batch) { return batch.lease_->ring->dataset_id; }
-
 PickedSamples::PickedSamples(const Plan& plan, const SampleSet& set) : split(set.split) {
+  if (set.dataset_id && *set.dataset_id != plan.opened->id())
+    fail(ErrorCode::misuse, "the batch is from another dataset; use the one that it came from");
   if (!set.part.empty() && set.part != plan.opened->job().origin.part)
     fail(ErrorCode::misuse, "the samples are from another dataset, or another part of the mixture; use their own");
   if (split < 0 || split >= std::ssize(plan.splits))

@@ -10,9 +10,6 @@ namespace gridstream {
 
 /// Which samples a batch holds: all that undoing its transforms and stitching it need. It does not hold the slot.
 struct PickedSamples {
-  /// The OpenedJob::id of the dataset that made a batch.
-  static Index dataset_of(const Batch& batch);
-
   /// Throws unless they are samples of this job.
   PickedSamples(const Plan& plan, const SampleSet& set);
 

@@ -13,6 +13,7 @@
 #include "core/values/hash.hpp"
 #include "loader/fields/sites.hpp"
 #include "loader/sampling/weighting/area_weights.hpp"
+#include "loader/stream/saved_state.hpp"
 #include "readers/catalogue/time/periods.hpp"
 
 namespace gridstream {
@@ -221,14 +222,6 @@ void require_same(const Json& saved, const Identity& identity) {
        abridge(differences, 4));
 }
 
-Index whole_number(const Json& value, Index least, Index most) {
-  if (!value.is_number_integer() || value.get<Index>() < least || value.get<Index>() > most) {
-    fail(ErrorCode::invalid_job,
-         "the saved state is damaged: it holds the impossible number {}; use another checkpoint", value.dump());
-  }
-  return value;
-}
-
 /// A released state may name a file of statistics with its URL's query, as in "normalise(mean 0, std s.nc?sig=1)".
 Json parse_state(std::string_view text) {
   Json state = Json::parse(text);
@@ -246,19 +239,18 @@ Json parse_state(std::string_view text) {
 }
 
 Cursor read_cursor(const Json& saved, const Shuffle& wanted, Index world) {
-  Cursor cursor{.epoch = whole_number(saved.at("epoch"), 0, kHuge),
+  Cursor cursor{.epoch = saved_number(saved.at("epoch")),
                 .shuffle = parse_shuffle(saved.at("shuffle").get<std::string>())};
-  for (const Index size : cursor.shuffle.block) whole_number(size, 1, kHuge);
-  whole_number(cursor.shuffle.mix, 1, 1 << 14);
-  if (knows_ranks(cursor.shuffle.method)) cursor.shuffle_ranks = whole_number(saved.at("shuffle_ranks"), 1, kMostRanks);
+  for (const Index size : cursor.shuffle.block) saved_number(size, 1);
+  saved_number(cursor.shuffle.mix, 1, 1 << 14);
+  if (knows_ranks(cursor.shuffle.method)) cursor.shuffle_ranks = saved_number(saved.at("shuffle_ranks"), 1, kMostRanks);
   if (leaves_choice(cursor.shuffle) || (!leaves_choice(wanted) && wanted != cursor.shuffle)) {
     fail(ErrorCode::invalid_job,
          "the saved state is from another job: shuffle was [{}] and is [{}]; set it back, or to auto",
          format_shuffle(cursor.shuffle), format_shuffle(wanted));
   }
   for (const Json& segment : saved.at("taken"))
-    cursor.earlier.push_back(
-        {whole_number(segment.at("world"), 1, kMostRanks), whole_number(segment.at("batches"), 0, kHuge)});
+    cursor.earlier.push_back({saved_number(segment.at("world"), 1, kMostRanks), saved_number(segment.at("batches"))});
   std::erase_if(cursor.earlier, [](const WorldSegment& segment) { return segment.batches == 0; });
   if (!cursor.earlier.empty() && cursor.earlier.back().world == world) {
     cursor.batch = cursor.earlier.back().batches;
@@ -354,7 +346,7 @@ std::optional<EpochBoundary> boundary_of_other_times(std::string_view text, cons
         std::any_of(taken.begin(), taken.end(), [](const Json& part) { return part.at("batches") != 0; });
     if (has_begun && !is_end) return std::nullopt;
     require_same_numbers(saved, identity, Times::other);
-    return EpochBoundary{whole_number(saved.at("epoch"), 0, kHuge), is_end};
+    return EpochBoundary{saved_number(saved.at("epoch")), is_end};
   } catch (const Json::exception&) {
     return std::nullopt;  // read_state says what is wrong with it.
   }
@@ -365,10 +357,7 @@ Cursor read_state(std::string_view text, const StreamIdentity& identity, const S
     const Json saved = parse_state(text);
     if (saved.at("format") != kFormat)
       fail(ErrorCode::invalid_job, "this is not a stream state; pass the text that state() returned");
-    if (const Index version = whole_number(saved.at("version"), 1, kHuge); version > kVersion) {
-      fail(ErrorCode::unsupported, "the saved state has format version {}, from a newer gridstream; upgrade to read it",
-           version);
-    }
+    require_known_version(saved, kVersion);
     require_same(job_to_compare(saved, identity), identity.job);
     require_same_numbers(saved, identity, Times::same);
     Cursor cursor = read_cursor(saved, wanted, world);
@@ -377,9 +366,7 @@ Cursor read_state(std::string_view text, const StreamIdentity& identity, const S
         std::ranges::any_of(identity.job, is_of_areas) && !saved.at("job").contains(kTrueAreas);
     return cursor;
   } catch (const Json::exception& error) {
-    fail(ErrorCode::invalid_job,
-         "the saved state is damaged or not a stream state ({}); pass the whole text that state() returned",
-         error.what());
+    fail_for_unreadable_state(error);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "core/containers/strided_list.hpp"
 #include "core/values/packing.hpp"
 #include "gridstream/calendar.hpp"
+#include "gridstream/variables.hpp"
 #include "readers/formats/layout.hpp"
 #include "readers/formats/map_table.hpp"
 #include "readers/geometry/grid.hpp"
@@ -15,23 +16,6 @@
 // What one file holds, with the conventions applied. The index cache stores exactly this.
 
 namespace gridstream {
-
-/// A dimension whose positions become channels: levels, members, bands. Or a scalar coordinate, which has one value.
-struct ChannelAxis {
-  std::string name;
-  int axis = 0;                ///< -1 for a scalar coordinate.
-  std::vector<double> values;  ///< 0, 1, 2... where the file gives no numbers.
-  bool has_coordinates = false;
-  std::vector<std::string> labels;  ///< For positions that the file names by text. They all differ.
-  std::string coordinate;           ///< The array that the values or labels come from.
-  std::string units, standard_name;
-  bool is_vertical = false;
-  bool tells_time = false;  ///< The start of a run or a lead time, which may change from file to file.
-  /// Without coordinates: the numbers that an auxiliary coordinate gives the positions.
-  std::vector<double> auxiliary_values;
-
-  [[nodiscard]] Index size() const { return std::ssize(values); }
-};
 
 /// The span of time that each of some steps covers, as distances from the step's own time. Spans of one length are
 /// then one stretch, however many and wherever they are.

@@ -33,6 +33,9 @@ class GridMemory {
 
   explicit GridMemory(Index budget_bytes = kHuge) : budget_bytes_(budget_bytes) {}
 
+  /// Not while other threads use the object.
+  void set_budget(Index budget_bytes) { budget_bytes_ = budget_bytes; }
+
   /// Throws ErrorCode::memory if the budget has no room, as do the functions below.
   [[nodiscard]] Hold hold(Index size_bytes);
 
@@ -69,7 +72,7 @@ class GridMemory {
   [[noreturn]] void refuse();
 
  private:
-  const Index budget_bytes_;
+  Index budget_bytes_;
   const std::shared_ptr<std::atomic<Index>> held_bytes_ = std::make_shared<std::atomic<Index>>(0);
   std::atomic<Index> peak_bytes_ = 0;
   std::atomic<bool> is_short_ = false;

@@ -7,7 +7,6 @@
 
 #include <thread>
 
-#include "core/json.hpp"
 #include "gpu/cuda/context.hpp"
 #include "gpu/cuda/launch.hpp"
 #include "gpu/cuda/runtime.hpp"
@@ -164,7 +163,7 @@ TEST_F(BackEnd, OnlyPackedAndNeededCellsCrossTheBus) {
 
 TEST_F(BackEnd, TheDeviceBudgetSetsTheSlots) {
   Job job = small_gpu_job(8);
-  const Index all = Json::parse(Dataset{job}.describe())["memory"]["device_bytes"];
+  const Index all = Dataset{job}.describe().memory.device_bytes;
   job.memory.device_bytes = all - 1;
   const Dataset data{job};
   const Stream stream = data.stream();

@@ -4,7 +4,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/json.hpp"
 #include "loader/fields/channels/sun.hpp"
 #include "tests/support/loading.hpp"
 
@@ -120,7 +119,7 @@ TEST_F(Computed, NeedNoDataAtTheirTimesAndFollowAStaticMap) {
   EXPECT_EQ(data.computed(first, "forcings", later), (std::vector<float>{40, 4 * 364.75}));
   EXPECT_TRUE(refuses([&] { std::ignore = data.computed(first, "data", later); }, {"no computed channel"}));
   EXPECT_TRUE(refuses([&] { std::ignore = data.reader("forcings"); }, {"is computed"}));
-  EXPECT_EQ(Json::parse(data.describe())["splits"][0]["fields"][1]["channels"][0], "anemoi.julian_day");
+  EXPECT_EQ(data.describe().splits[0].fields[1].channels[0], "anemoi.julian_day");
 }
 
 TEST_F(Computed, OnDemandTheyEqualThoseOfABatchAtEverySubsampling) {

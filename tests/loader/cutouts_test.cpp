@@ -12,7 +12,7 @@ namespace {
 using Cutouts = Test;
 
 TEST_F(Cutouts, AndTheDiskPoolGiveTheBytesOfThePlainPool) {
-  std::map<std::string, Index> holdings;
+  std::map<HeldAs, Index> holdings;
   for_seeds(10, [&](Dice& dice) {
     const Storage storage = dice.pick<Storage>({{{1, 90, 120}, true, true}, {{7, 40, 70}, true}, {{3, 16, 16}}, {}});
     for (const double first : {0, 50}) {
@@ -34,13 +34,13 @@ TEST_F(Cutouts, AndTheDiskPoolGiveTheBytesOfThePlainPool) {
         dice.roll(2, 30));
     const auto bytes = [&](const std::string& settings) {
       const Dataset data = open(settings + "\n" + job);
-      ++holdings[plan_of(data)["held_as"]];
+      ++holdings[plan_of(data).shuffle.held_as];
       Stream stream = data.stream();
       return bytes_of(take(stream, 25));
     };
     const std::string expected = bytes("");
     // Just enough for a few cutouts, so that blocks are cut in parts too.
-    const Index least = Json::parse(open(job).describe())["memory"]["least_budget_bytes"];
+    const Index least = open(job).describe().memory.least_budget_bytes;
     EXPECT_TRUE(bytes(fmt::format("memory = {{ host = {}, slots = 2 }}", least + 1100 * kKiB)) == expected);
     EXPECT_TRUE(bytes("disk = '1GiB'") == expected) << "cold";
     EXPECT_TRUE(bytes("disk = '1GiB'") == expected) << "warm";
@@ -52,13 +52,13 @@ TEST_F(Cutouts, AndTheDiskPoolGiveTheBytesOfThePlainPool) {
     fetched.device = "cpu";
     fetched.threads = dice.pick({1, 2, 64});
     for (Field& field : fetched.fields) field.files = {WatchedStorage::url(field.files[0])};
-    const Index least_remote = Json::parse(Dataset{fetched, hooks()}.describe())["memory"]["least_budget_bytes"];
+    const Index least_remote = Dataset{fetched, hooks()}.describe().memory.least_budget_bytes;
     fetched.memory.host_bytes = least_remote + dice.pick<Index>({0, 1100 * kKiB, kGiB});
     Stream stream = Dataset{fetched, hooks()}.stream();
     EXPECT_TRUE(bytes_of(take(stream, 25)) == expected) << "remote";
   });
-  EXPECT_GE(holdings["cutouts"], 6);
-  EXPECT_EQ(holdings["disk"], 20);
+  EXPECT_GE(holdings[HeldAs::cutouts], 6);
+  EXPECT_EQ(holdings[HeldAs::disk], 20);
 }
 
 TEST_F(Cutouts, EachBlockDecodesItsChunksOnce) {

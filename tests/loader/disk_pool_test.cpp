@@ -36,12 +36,12 @@ class DiskPoolTest : public Test {
 };
 
 TEST_F(DiskPoolTest, WhereTheSplitFitsTheShuffleIsFullAndLaterRunsReadNoChunk) {
-  const Json plan = plan_of(open(job("12MiB")));
-  EXPECT_EQ(plan["shuffle"], "full");
+  const SplitReport plan = plan_of(open(job("12MiB")));
+  EXPECT_EQ(plan.shuffle.plan, "full");
   EXPECT_FALSE(fs::exists("scratch")) << "planning must not make the folder";
   const std::string expected = first_bytes(long_job("", "full"));
   EXPECT_TRUE(first_bytes(job("12MiB")) == expected);
-  EXPECT_NEAR(ratio(bytes_kept(), plan["bytes_on_disk"]), 1, 0.01);
+  EXPECT_NEAR(ratio(bytes_kept(), plan.bytes_on_disk), 1, 0.01);
 
   Stream warm = open(job("12MiB")).stream();
   EXPECT_TRUE(bytes_of(take(warm, 40)) == expected);
@@ -53,7 +53,7 @@ TEST_F(DiskPoolTest, ItKeepsToItsSize) {
   // Each of its files holds a source file, 0.9 MB, so the pool has room for 8 of the 12.
   const std::string shuffle = "stagger:20x90x120:3";
   const Dataset data = open(job("7MiB", shuffle));
-  ASSERT_EQ(plan_of(data)["held_as"], "disk");
+  ASSERT_EQ(plan_of(data).shuffle.held_as, HeldAs::disk);
   Stream stream = data.stream();
   Stream plain = open(long_job("", shuffle)).stream();
   for (int round = 0; round < 14; ++round) {
@@ -124,7 +124,7 @@ TEST_F(DiskPoolTest, RanksKeepTheirBlocksWhereEachNodeHoldsItsShare) {
                                          .format = 0});
   }
   const Dataset data = open(long_job("memory = '1MiB'\ndisk = { size = '9MiB', folder = 'scratch', nodes = 2 }"));
-  EXPECT_TRUE(mentions(plan_of(data, 2)["shuffle"], {"local:"}));
+  EXPECT_TRUE(mentions(plan_of(data, 2).shuffle.plan, {"local:"}));
   Stream stream = data.stream("train", {1, 2});
   skip(stream);
   const Index first_epoch = stream.metrics().read_bytes;

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "core/json.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
@@ -35,7 +34,7 @@ std::vector<Index> write_mesh(Dice& dice) {
 }
 
 TEST_F(FlatGrids, ASliceOfARunOfARegionHasItsCellsHoweverTheyAreHeld) {
-  std::map<std::string, Index> holdings;
+  std::map<HeldAs, Index> holdings;
   for_seeds(3, [&](Dice& dice) {
     const std::vector<Index> inside = write_mesh(dice);
     const Index number = dice.roll(0, 2);
@@ -43,11 +42,11 @@ TEST_F(FlatGrids, ASliceOfARunOfARegionHasItsCellsHoweverTheyAreHeld) {
         "batch = 2\npatch = [1, 100]\nslice = '{}/3'\n[field.a]\nfiles = 'mesh.nc'\n"
         "[split.train]\nregion = {{ lon = [30, 200] }}\nper_step = 8\nshuffle = 'stagger:1x1x{}:30'\n",
         number, kMeshCells);
-    const Index least = Json::parse(open(job).describe())["memory"]["least_budget_bytes"];
+    const Index least = open(job).describe().memory.least_budget_bytes;
     for (const std::string& settings :
          Words{"", fmt::format("memory = {}", least + 2000 * kKiB), "disk = '1GiB'", "disk = '1GiB'"}) {
       const Dataset data = open(fmt::format("{}\n{}", settings, job));
-      ++holdings[Json::parse(data.describe())["splits"][0]["held_as"]];
+      ++holdings[data.describe().splits[0].shuffle.held_as];
       Stream stream = data.stream();
       for (const Copy& batch : take(stream, 12)) {
         Numbers expected;
@@ -61,8 +60,8 @@ TEST_F(FlatGrids, ASliceOfARunOfARegionHasItsCellsHoweverTheyAreHeld) {
       }
     }
   });
-  EXPECT_EQ(holdings["cutouts"], 3);
-  EXPECT_EQ(holdings["disk"], 6);
+  EXPECT_EQ(holdings[HeldAs::cutouts], 3);
+  EXPECT_EQ(holdings[HeldAs::disk], 6);
 }
 
 TEST_F(FlatGrids, ACellWithoutAPositionHasNoAreaAndThoseThatCoincideShareOne) {

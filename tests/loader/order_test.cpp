@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "core/json.hpp"
 #include "loader/sampling/order/epoch_order.hpp"
 #include "tests/support/loading.hpp"
 
@@ -62,7 +61,7 @@ TEST_F(Order, AnEpochIsTheSameSetUnderEveryShuffleAndAnotherInTheNext) {
         random_job(dice, 1) + dice.pick({"", "weight = 'area'\n", "importance = 'data'\n", "per_step = 7\n"});
     const auto in_order = keys_of(epoch_of(open(with_shuffle(job, "none")), 3));
     // Importance moves the samples of one anchor to anchors nearby, but never past those of the next.
-    const Index per_step = Json::parse(open(job).describe())["splits"][0]["per_step"];
+    const Index per_step = open(job).describe().splits[0].per_step;
     const bool by_importance = job.find("importance") != std::string::npos;
     const auto earlier = [](Key a, Key b) { return a.step < b.step; };
     std::vector<Key> by_anchor = in_order;

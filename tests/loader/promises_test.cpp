@@ -5,7 +5,6 @@
 
 #include <thread>
 
-#include "core/json.hpp"
 #include "core/text.hpp"
 #include "tests/support/loading.hpp"
 
@@ -41,7 +40,7 @@ TEST_F(Promises, ThreadsChangeNoByte) {
 
 TEST_F(Promises, ATooSmallBudgetNamesTheLeastThatWorks) {
   write_series();
-  const Index least = Json::parse(open(job("")).describe())["memory"]["least_budget_bytes"];
+  const Index least = open(job("")).describe().memory.least_budget_bytes;
   EXPECT_TRUE(refuses([&] { open(job("memory = '1MiB'")); },
                       {"1.0 MiB is too small", "least that works is " + format_setting(least)}));
   EXPECT_TRUE(refuses([&] { open(job(fmt::format("memory = {}", least - 2))); }, {"too small"}));
@@ -148,7 +147,7 @@ TEST_F(Promises, ADroppedStreamLeavesTheRestOfItsWorkUndone) {
   Job endless = parse_job(
       "batch = 200000\npatch = 1\nthreads = 2\ndevice = 'cpu'\n[field.data]\nfiles = 'a.nc'\n[split.train]\nshuffle = "
       "'full'");
-  endless.memory.host_bytes = Json::parse(Dataset{endless}.describe())["memory"]["least_budget_bytes"];
+  endless.memory.host_bytes = Dataset{endless}.describe().memory.least_budget_bytes;
   std::optional<Stream> stream;
   Hooks impatient = hooks();
   impatient.interrupted = [&] { return stream && stream->metrics().decoded_bytes > 0; };

@@ -32,16 +32,16 @@ TEST_F(Spread, AutoReachesTheFloorAtTheCostThatItForecasts) {
   for (const Storage& storage : {Storage{{1, 90, 120}, true, true}, Storage{{6, 45, 60}, true}}) {
     write_long_series(storage);
     const Dataset data = open(long_job("memory = '2200KiB'\nthreads = 2"));
-    const Json plan = plan_of(data);
-    ASSERT_NE(plan["shuffle"], "full");
+    const SplitReport plan = plan_of(data);
+    ASSERT_NE(plan.shuffle.plan, "full");
     Stream stream = data.stream();
     const double spread = measured_spread(stream);
-    EXPECT_GE(spread, 16) << plan["shuffle"];
-    EXPECT_NEAR(plan["spread"], spread, 0.1 * spread) << plan["shuffle"];
-    EXPECT_GT(plan["spread_of_full"], 50);
-    const double decoded = ratio(stream.metrics().decoded_bytes, plan["samples_per_epoch"]);
-    EXPECT_NEAR(plan["decoded_bytes_per_sample"], decoded, 0.25 * decoded) << plan["shuffle"];
-    EXPECT_LT(decoded, 3 * plan["used_bytes_per_sample"].get<double>()) << plan["shuffle"];
+    EXPECT_GE(spread, 16) << plan.shuffle.plan;
+    EXPECT_NEAR(plan.shuffle.spread, spread, 0.1 * spread) << plan.shuffle.plan;
+    EXPECT_GT(plan.spread_of_full, 50);
+    const double decoded = ratio(stream.metrics().decoded_bytes, plan.samples_per_epoch);
+    EXPECT_NEAR(plan.shuffle.decoded_bytes_per_sample, decoded, 0.25 * decoded) << plan.shuffle.plan;
+    EXPECT_LT(decoded, 3 * plan.used_bytes_per_sample) << plan.shuffle.plan;
   }
 }
 
@@ -51,30 +51,30 @@ TEST_F(Spread, TwentyDaysMixInBlocksOfWholeMapsAsALongSeriesDoes) {
           {.times = ramp(20, first, 2), .lat = ramp(90, -45), .lon = ramp(120, 0, 3), .storage = {{1, 90, 120}, true}});
   }
   const Dataset data = open(long_job("memory = '2200KiB'\nthreads = 2"));
-  const Json plan = plan_of(data);
-  EXPECT_TRUE(mentions(plan["shuffle"], {"deal:1x90x120:"}));
+  const SplitReport plan = plan_of(data);
+  EXPECT_TRUE(mentions(plan.shuffle.plan, {"deal:1x90x120:"}));
   Stream stream = data.stream();
-  EXPECT_GE(measured_spread(stream, 12), 0.8 * plan["spread_of_full"].get<double>());
-  const std::string staggered = plan["shuffle"].get<std::string>().replace(0, 4, "stagger");
-  EXPECT_LT(plan_of(open(long_job("memory = '2200KiB'", staggered)))["spread"], plan["spread"].get<double>() - 2);
+  EXPECT_GE(measured_spread(stream, 12), 0.8 * plan.spread_of_full);
+  const std::string staggered = std::string{plan.shuffle.plan}.replace(0, 4, "stagger");
+  EXPECT_LT(plan_of(open(long_job("memory = '2200KiB'", staggered))).shuffle.spread, plan.shuffle.spread - 2);
 }
 
 TEST_F(Spread, TheForecastHoldsWhereBlocksAndChunksAreInStep) {
   write("a.nc", {.times = ramp(481, 0), .lat = ramp(60, -45), .lon = ramp(120, 0, 3), .storage = {{8, 60, 120}, true}});
-  const Json plan = plan_of(open(long_job("memory = '10MiB'", "deal:2x60x120:1")));
+  const SplitReport plan = plan_of(open(long_job("memory = '10MiB'", "deal:2x60x120:1")));
   // A block has 16 samples, and one block in four has its last step in the next chunk.
-  EXPECT_NEAR(plan["decoded_bytes_per_sample"], 1.25 * 8 * 60 * 120 * 4 / 16, 500);
+  EXPECT_NEAR(plan.shuffle.decoded_bytes_per_sample, 1.25 * 8 * 60 * 120 * 4 / 16, 500);
 }
 
 TEST_F(Spread, AHigherSpreadIsReachedAndCostsMore) {
   write_long_series();
   double cost_before = 0;
   for (const double wanted : {2, 20, 40}) {
-    const Json plan = plan_of(open(long_job("memory = '2200KiB'", fmt::format("spread:{}", wanted))));
-    EXPECT_GE(plan["spread"], wanted);
-    EXPECT_GT(plan["decoded_bytes_per_sample"], std::exchange(cost_before, plan["decoded_bytes_per_sample"]));
+    const SplitReport plan = plan_of(open(long_job("memory = '2200KiB'", fmt::format("spread:{}", wanted))));
+    EXPECT_GE(plan.shuffle.spread, wanted);
+    EXPECT_GT(plan.shuffle.decoded_bytes_per_sample, std::exchange(cost_before, plan.shuffle.decoded_bytes_per_sample));
   }
-  EXPECT_EQ(plan_of(open(long_job("memory = '2200KiB'", "spread:200")))["shuffle"], "full");
+  EXPECT_EQ(plan_of(open(long_job("memory = '2200KiB'", "spread:200"))).shuffle.plan, "full");
   EXPECT_TRUE(mentions(notes(), {"no order reaches a spread of 200"}));
   EXPECT_TRUE(refuses([&] { open(long_job("", "spread:300")); }, {"shuffle.spread", "1 to 256"}));
 }
@@ -83,13 +83,13 @@ TEST_F(Spread, ManyRanksDecodeLittleMoreThanOne) {
   write_long_series();
   const Dataset data = open(long_job("memory = '4MiB'"));
   constexpr Index kWorld = 10;
-  const Json plan = plan_of(data, kWorld);
-  EXPECT_GE(plan["spread"], 16);
+  const SplitReport plan = plan_of(data, kWorld);
+  EXPECT_GE(plan.shuffle.spread, 16);
   Stream stream = data.stream("train", {3, kWorld});
   skip(stream);
   // Its 24 anchors need 48 of the 240 maps, or as many again where it has read ahead into the next epoch.
-  EXPECT_LT(stream.metrics().decoded_bytes, 110 * 90 * 120 * 4) << plan["shuffle"];
-  EXPECT_EQ(plan["batches_per_epoch"], stream.batches_per_epoch());
+  EXPECT_LT(stream.metrics().decoded_bytes, 110 * 90 * 120 * 4) << plan.shuffle.plan;
+  EXPECT_EQ(plan.batches_per_epoch, stream.batches_per_epoch());
 }
 
 TEST_F(Spread, AStateKeepsItsPlanOnOtherRanksAndInAnotherBudget) {
@@ -130,13 +130,13 @@ TEST_F(Spread, TheOrdersThatStatesNameNeverChange) {
 
 TEST_F(Spread, ASlowPlanNamesWhatWouldCureItAndNeverCountsOnTheDataFitting) {
   write_long_series({{20, 90, 120}, true});
-  const Json plan = plan_of(open(long_job("memory = '2900KiB'")));
+  const SplitReport plan = plan_of(open(long_job("memory = '2900KiB'")));
   EXPECT_TRUE(mentions(notes(), {"bytes for each one that it uses", "--memory ", "--disk ", "gridstream convert"}));
-  ASSERT_EQ(plan["alternatives"].at(0)["change"], "memory");
-  const Json& cure = plan["alternatives"][0];
-  EXPECT_GT(cure["decoded_bytes_per_sample"], 0);
-  EXPECT_LT(cure["decoded_bytes_per_sample"], plan["decoded_bytes_per_sample"].get<double>() / 2);
-  EXPECT_GE(cure["spread"], 16);
+  ASSERT_EQ(plan.alternatives.at(0).change, AlternativeReport::Change::memory);
+  const AlternativeReport& cure = plan.alternatives[0];
+  EXPECT_GT(cure.shuffle.decoded_bytes_per_sample, 0);
+  EXPECT_LT(cure.shuffle.decoded_bytes_per_sample, plan.shuffle.decoded_bytes_per_sample / 2);
+  EXPECT_GE(cure.shuffle.spread, 16);
 }
 
 }  // namespace

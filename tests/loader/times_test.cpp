@@ -1,6 +1,5 @@
 // Which times a sample holds: offsets, strides, ranges, sums and differences, and what is said when anchors are lost.
 
-#include "core/json.hpp"
 #include "core/values/dates.hpp"
 #include "tests/support/loading.hpp"
 
@@ -56,7 +55,7 @@ TEST_F(Times, MonthsAreEvenStepsAndADurationThatMissesThemGetsANote) {
   EXPECT_EQ(notes(), "");
   EXPECT_EQ(samples("times = ['0d', '31d']").size(), 4U);
   EXPECT_TRUE(mentions(notes(), {"loses 3 of 8 anchors", "1 month apart", "in steps"}));
-  EXPECT_EQ(Json::parse(inspect(parse_job(job_of(""))))["fields"][0]["time"]["spacing"], "1 month");
+  EXPECT_EQ(inspect(parse_job(job_of(""))).fields[0].time.spacing, "1 month");
   EXPECT_TRUE(refuses([&] { samples("average = { v = '62d' }"); }, {"average.v", "1 month apart"}));
 }
 

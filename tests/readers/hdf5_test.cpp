@@ -27,9 +27,9 @@ Creation optional_filter(int id) {
 }
 
 std::string read_path_of(const std::string& file) {
-  const std::string report =
+  const FilesReport report =
       inspect(parse_job(fmt::format("[field.data]\nfiles = '{}'", file)), {.note = [](auto /*note*/) {}});
-  return split(report.substr(report.find("read_path")), "\": ")[1];
+  return report.fields[0].variables[0].storage[0].read_path;
 }
 
 TEST_F(Hdf5, EveryLayoutAndFilterGivesTheSameValues) {

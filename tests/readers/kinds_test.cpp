@@ -240,8 +240,8 @@ TEST_F(OneState, ASharedNameIsRefusedWithItsSpellingsAndShownByInspect) {
       refuses([&] { reader("*.nc", "vars = 'z'"); }, {"levels0.nc", "static.nc", "'z@pressure_level'", "'z@2d'"}));
   EXPECT_TRUE(refuses([&] { reader("*.nc", "vars = 'z@level'"); }, {"no variable 'z@level'"}));
   EXPECT_EQ(reader("levels*.nc", "vars = { z = 'z@pressure_level' }").shape()[1], 3);
-  EXPECT_TRUE(
-      mentions(inspect(parse_job("[field.data]\nfiles = '*.nc'"), hooks()), {"\"z@pressure_level\"", "\"z@2d\""}));
+  EXPECT_TRUE(mentions(to_json(inspect(parse_job("[field.data]\nfiles = '*.nc'"), hooks())),
+                       {"\"z@pressure_level\"", "\"z@2d\""}));
 }
 
 TEST_F(OneState, TheSameJobReadsItsCacheWhichCanGrow) {

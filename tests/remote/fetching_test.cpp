@@ -1,4 +1,3 @@
-#include "core/json.hpp"
 #include "tests/remote/served.hpp"
 
 namespace gridstream::test {
@@ -31,8 +30,8 @@ TEST_F(Fetching, KeepsMoreRequestsInFlightThanThreads) {
   write_data({.chunk = {1, 16, 16}});
   const std::string expected = first_batches(job_on("b/a.nc"), 8);
   const Dataset data = job_on("s3://b/a.nc");
-  const Json split = Json::parse(data.describe())["splits"][0];
-  ASSERT_EQ(split["held_as"], "cutouts");
+  const SplitReport split = data.describe().splits[0];
+  ASSERT_EQ(split.shuffle.held_as, HeldAs::cutouts);
   EXPECT_EQ(first_batches(data, 8), expected);
 
   twist_first(kHuge, {.delay = 20ms});
@@ -47,7 +46,7 @@ TEST_F(Fetching, ServesBlockPlansOfSmallChunksInTheOrderOfACopyOnDisk) {
   write_data({.chunk = {1, 16, 16}});
   const std::string plan = "block:4x256x256:2";
   const Dataset data = job_on("s3://b/a.nc", plan);
-  EXPECT_EQ(Json::parse(data.describe())["splits"][0]["held_as"], "cutouts");
+  EXPECT_EQ(data.describe().splits[0].shuffle.held_as, HeldAs::cutouts);
   EXPECT_EQ(first_batches(data, 20), first_batches(job_on("b/a.nc", plan), 20));
 }
 
@@ -58,7 +57,7 @@ TEST_F(Fetching, NamesAPlanThatMakesFarFewerRequests) {
         "batch = 4\npatch = 32\nmemory.host = '{}'\n[split.train]\nper_step = 256\nshuffle = '{}'\n"
         "[field.data]\nfiles = '{}'",
         memory, shuffle, files);
-    return Json::parse(open(job).describe())["warnings"].dump();
+    return join(open(job).describe().warnings, "\n");
   };
   EXPECT_EQ(notes_of("b/a.nc", "14MiB", "full").find("requests"), std::string::npos);
   const std::string notes = notes_of("s3://b/a.nc", "14MiB", "full");

@@ -65,8 +65,8 @@ TEST_P(Conformance, GivesItsValuesByNameAndByGlobAndAgainFromTheIndexCache) {
   for (const std::string& files : {location, location, location.substr(0, location.size() - 2) + ending}) {
     EXPECT_TRUE(close(values_of(reader(files)), stored_values())) << files;
   }
-  const std::string report = inspect(parse_job(fmt::format("[field.data]\nfiles = '{}'", location)), hooks());
-  EXPECT_TRUE(mentions(report, {fmt::format(R"("read_path": "{}")", form().read_path)}));
+  const FilesReport report = inspect(parse_job(fmt::format("[field.data]\nfiles = '{}'", location)), hooks());
+  EXPECT_EQ(report.fields[0].variables[0].storage[0].read_path, form().read_path);
 }
 
 TEST_P(Conformance, GivesEachPatchUnderAFullShuffle) {

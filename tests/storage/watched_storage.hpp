@@ -19,12 +19,14 @@ class WatchedStorage final : public gridstream::Storage {
   /// Called before each read, on any thread. It may throw.
   std::function<void(const Location& location, Range bytes)> before_read;
   bool counts_as_remote = false;
+  mutable std::atomic<Index> statuses = 0;
   mutable std::atomic<Index> reads = 0;
   mutable std::atomic<Index> read_bytes = 0;
 
   [[nodiscard]] bool is_remote() const override { return counts_as_remote; }
 
   [[nodiscard]] Status status(const Location& location) const override {
+    ++statuses;
     return local_storage().status(on_disk(location));
   }
   [[nodiscard]] std::vector<FolderEntry> list(const Location& folder) const override {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/json.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
@@ -23,7 +22,7 @@ inline std::string long_job(const std::string& settings, const std::string& shuf
       settings, shuffle);
 }
 
-inline Json plan_of(const Dataset& data, Index world = 1) { return Json::parse(data.describe(world))["splits"][0]; }
+inline SplitReport plan_of(const Dataset& data, Index world = 1) { return data.describe(world).splits[0]; }
 
 /// Takes batches without copying them.
 inline Index skip(Stream& stream, Index most = kHuge) {

@@ -1,13 +1,16 @@
+#include <algorithm>
+#include <cmath>
 #include <set>
 #include <thread>
 
 #include "config/spans.hpp"
 #include "core/threads/stopwatch.hpp"
-#include "loader/stream/metrics_json.hpp"
+#include "loader/report/json.hpp"
 #include "tools/flags/given_keys.hpp"
 #include "tools/flags/job_flags.hpp"
+#include "tools/outputs/print_json.hpp"
 #include "tools/words/advice.hpp"
-#include "tools/words/report.hpp"
+#include "tools/words/list_words.hpp"
 #include "tools/words/shuffle_words.hpp"
 
 namespace gridstream::cli {
@@ -20,6 +23,10 @@ struct Run {
   Metrics metrics;
   Bottleneck bottleneck = Bottleneck::step;
   Index distinct_anchors = 0;  ///< Summed over batches.
+  double open_seconds = 0;
+  double step_milliseconds = 0;
+
+  [[nodiscard]] double anchors_per_batch() const { return ratio(distinct_anchors, metrics.batches); }
 };
 
 /// Plays a training step, in naps short enough for Ctrl-C.
@@ -32,7 +39,7 @@ void play_step(double milliseconds) {
 }
 
 Run measure(Stream& stream, Index epoch, double seconds, Index batches, double step_milliseconds) {
-  Run run;
+  Run run{.step_milliseconds = step_milliseconds};
   const Stopwatch clock;
   stream.epoch(epoch);
   for (bool last = false; !last;) {
@@ -55,71 +62,79 @@ Run measure(Stream& stream, Index epoch, double seconds, Index batches, double s
   return run;
 }
 
-Json summarise(const Run& run, const Json& plan, double step_milliseconds) {
+/// The report of a split, or of a part.
+template <class Report>
+const Report& named(const std::vector<Report>& reports, const std::string& name) {
+  return *std::ranges::find(reports, name, &Report::name);
+}
+
+Json run_as_json(const Run& run, const PlanReport& plan, const SplitReport& split, const Advice& advice) {
   Json result = json_of(run.metrics);
   result["bottleneck"] = name(run.bottleneck);
-  for (const char* key : {"device", "threads"}) result[key] = plan[key];
-  result["anchors_per_batch"] = ratio(run.distinct_anchors, run.metrics.batches);
-  result["step_ms"] = step_milliseconds;
+  result["device"] = plan.device;
+  result["threads"] = plan.threads;
+  result["anchors_per_batch"] = run.anchors_per_batch();
+  result["step_ms"] = run.step_milliseconds;
+  if (plan.mix.empty()) {
+    result["batch"] = plan.batch;
+    result["shuffle"] = split.shuffle.plan;
+    result["spread"] = split.shuffle.spread;
+    result["spread_of_full"] = split.spread_of_full;
+  }
+  result["open_seconds"] = run.open_seconds;
+  result["change"] = advice.change;
+  result["advice"] = advice.text;
+  result["advice_flags"] = advice.flags;
   return result;
 }
 
-void add_shuffle(Json& result, const Json& plan, const Json& split) {
-  result["batch"] = plan["batch"];
-  for (const char* key : {"shuffle", "spread", "spread_of_full"}) result[key] = split[key];
+void print_samples(const SplitReport& split) {
+  for (const FieldReport& field : split.fields)
+    print_line("batch        {}: {} [{}]", field.name, name(field.dtype), sizes_in_words(field.shape, ", "));
+  print_line("shuffle      {}", shuffle_in_words(split));
+  if (split.order == Split::Order::random) print_line("spread       {}", spread_in_words(split));
 }
 
-/// In threads, not in shares: on slow storage, many more wait for reads than the job has.
-void print_work(const Json& stages, double seconds) {
-  const auto threads = [&](const char* stage) { return stages[stage].get<double>() / seconds; };
+void print_parts(const PlanReport& plan, const SplitReport& split) {
+  for (const PartBatches& share : split.batches_of_parts) {
+    print_line("part         {}, for {} of {} batches", share.part, share.batches, split.batches_per_epoch);
+    print_samples(named(named(plan.mix, share.part).plan.splits, split.name));
+  }
+}
+
+void print_work(const Metrics& metrics) {
+  // In threads, not in shares: on slow storage, many more wait for reads than the job has.
+  const auto threads = [&](double stage_seconds) { return stage_seconds / metrics.seconds; };
   print_line("work         {:.1f} threads read, {:.1f} decode, {:.1f} gather and {:.1f} are stalled, on average",
-             threads("read"), threads("decode"), threads("gather"), threads("stalled"));
-}
-
-void print_samples(const Json& split) {
-  for (const Json& field : split["fields"])
-    print_line("batch        {}: {} [{}]", plain(field["name"]), plain(field["dtype"]), plain(field["shape"], ", "));
-  print_line("shuffle      {}{}", plain(split["shuffle"]), holding_in_words(split));
-  if (split["order"] == "random") print_line("spread       {}", spread_in_words(split));
-}
-
-void print_parts(const Json& plan, const Json& split) {
-  for (const auto& part : split["batches_of_parts"].items()) {
-    print_line("part         {}, for {} of {} batches", part.key(), plain(part.value()),
-               plain(split["batches_per_epoch"]));
-    print_samples(named(plan["mix"][part.key()]["splits"], split["name"]));
+             threads(metrics.read_seconds), threads(metrics.decode_seconds), threads(metrics.gather_seconds),
+             threads(metrics.stalled_seconds));
+  print_line("waste        {:.2f} bytes decoded for each one used", metrics.read_amplification());
+  if (metrics.disk_read_bytes > 0 || metrics.disk_written_bytes > 0) {
+    print_line("disk pool    {} read, {} written; {} read from the sources", format_bytes(metrics.disk_read_bytes),
+               format_bytes(metrics.disk_written_bytes), format_bytes(metrics.read_bytes));
+  }
+  if (metrics.requests > 0)
+    print_line("download     {} in {}", format_bytes(metrics.downloaded_bytes), count_of(metrics.requests, "request"));
+  if (const std::optional<Metrics::GpuBatch> gpu = metrics.gpu_batch()) {
+    print_line("gpu          {:.3f} ms to copy {} and {:.3f} ms in kernels, for each batch", 1e3 * gpu->copy_seconds,
+               format_bytes(gpu->copied_bytes), 1e3 * gpu->kernel_seconds);
   }
 }
 
-void print_result(const Json& result, const Json& plan, const Json& split) {
-  const auto number = [&](const char* key) { return result[key].get<double>(); };
-  print_line("speed        {:.0f} samples/s, {}/s, on {} with {}", number("samples_per_second"),
-             format_bytes(std::llround(number("bytes_per_second"))), plain(result["device"]),
-             count_of(result["threads"], "thread"));
-  print_line("first batch  {:.3f} s, after {:.3f} s to open", number("first_batch_seconds"), number("open_seconds"));
-  print_line("memory       {} at its peak, for a budget of {} plus the program", format_bytes(result["peak_rss_bytes"]),
-             format_bytes(result["budget_bytes"]));
-  plan.contains("mix") ? print_parts(plan, split) : print_samples(split);
-  print_line("times        a batch spans {:.1f}, on average", number("anchors_per_batch"));
-  print_work(result["worker_seconds"], number("seconds"));
-  print_line("waste        {:.2f} bytes decoded for each one used", number("read_amplification"));
-  if (result["disk_read_bytes"] > 0 || result["disk_written_bytes"] > 0) {
-    print_line("disk pool    {} read, {} written; {} read from the sources", format_bytes(result["disk_read_bytes"]),
-               format_bytes(result["disk_written_bytes"]), format_bytes(result["read_bytes"]));
-  }
-  if (result["requests"] > 0) {
-    print_line("download     {} in {}", format_bytes(result["downloaded_bytes"]),
-               count_of(result["requests"], "request"));
-  }
-  if (const Json& gpu = result["gpu"]; !gpu.is_null()) {
-    print_line("gpu          {:.3f} ms to copy {} and {:.3f} ms in kernels, for each batch",
-               1e3 * gpu["copy_seconds_per_batch"].get<double>(), format_bytes(gpu["copied_bytes_per_batch"]),
-               1e3 * gpu["kernel_seconds_per_batch"].get<double>());
-  }
+void print_run(const Run& run, const PlanReport& plan, const SplitReport& split, const Advice& advice) {
+  const Metrics& metrics = run.metrics;
+  print_line("speed        {:.0f} samples/s, {}/s, on {} with {}", metrics.samples_per_second(),
+             format_bytes(std::llround(metrics.bytes_per_second())), plan.device, count_of(plan.threads, "thread"));
+  print_line("first batch  {:.3f} s, after {:.3f} s to open", metrics.first_batch_seconds, run.open_seconds);
+  print_line("memory       {} at its peak, for a budget of {} plus the program", format_bytes(metrics.peak_rss_bytes),
+             format_bytes(metrics.budget_bytes));
+  plan.mix.empty() ? print_samples(split) : print_parts(plan, split);
+  print_line("times        a batch spans {:.1f}, on average", run.anchors_per_batch());
+  print_work(metrics);
   print_line("waiting      {:.1f}% of the time after the first batch, with steps of {} ms",
-             100 * number("stall_fraction"), number("step_ms"));
-  print_line("limited by   {}", plain(result["bottleneck"]));
-  print_line("would help   {}", plain(result["advice"]));
+             100 * metrics.stall_fraction(), run.step_milliseconds);
+  print_line("limited by   {}", name(run.bottleneck));
+  print_line("would help   {}", advice.text);
 }
 
 void run_bench(const Arguments& arguments) {
@@ -139,18 +154,13 @@ void run_bench(const Arguments& arguments) {
   Stream stream = stream_from(arguments, job, data);
   const double open_seconds = opening.seconds();
 
-  const Run measured = measure(stream, epoch, seconds, batches, step_milliseconds);
-  const Json plan = Json::parse(data.describe(options.world));
-  const Json& own = named(plan["splits"], split);
-  Json result = summarise(measured, plan, step_milliseconds);
-  if (job.mix.empty()) add_shuffle(result, plan, own);
-  result["open_seconds"] = open_seconds;
-  const Advice advice = advise(plan, own, measured.metrics, measured.bottleneck);
-  result["change"] = advice.change;
-  result["advice"] = advice.text;
-  result["advice_flags"] = advice.flags;
-  if (arguments.has("json")) return print_json(result);
-  print_result(result, plan, own);
+  Run run = measure(stream, epoch, seconds, batches, step_milliseconds);
+  run.open_seconds = open_seconds;
+  const PlanReport plan = data.describe(options.world);
+  const SplitReport& own = named(plan.splits, split);
+  const Advice advice = advise(plan, own, run.metrics, run.bottleneck);
+  if (arguments.has("json")) return print_json(run_as_json(run, plan, own, advice));
+  print_run(run, plan, own, advice);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "gridstream/cache.hpp"
 #include "tools/command.hpp"
 #include "tools/flags/job_flags.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -81,18 +81,14 @@ void print_conversion(const std::string& cache, const ConvertOptions& options, c
   }
 }
 
-Json write_cache(const Arguments& arguments, const std::string& cache, const Job& job, const ConvertOptions& options) {
-  const Stopwatch clock;
-  const ConvertReport report = convert(job, cache, options, terminal_hooks());
-  if (!arguments.has("json")) print_conversion(cache, options, report, clock.seconds());
-  if (!report.missing_parts.empty()) note_missing_parts(cache, options, report);
+Json conversion_as_json(const ConvertReport& report, double seconds) {
   return {{"published", report.published},
           {"steps", report.steps},
           {"shards_written", report.shards_written},
           {"shards_reused", report.shards_reused},
           {"cell_bytes", report.cell_bytes},
           {"stored_bytes", report.stored_bytes},
-          {"seconds", clock.seconds()},
+          {"seconds", seconds},
           {"missing_parts", report.missing_parts}};
 }
 
@@ -106,8 +102,12 @@ Json convert_sources(const Arguments& arguments, const ConvertOptions& options) 
   if (arguments.has("verify") && options.mode == ConvertOptions::Mode::create &&
       std::filesystem::exists(cache, ignored))
     return verify(arguments, cache, job);
-  Json result = write_cache(arguments, cache, job, options);
-  if (arguments.has("verify") && result["published"].get<bool>()) result.update(verify(arguments, cache, job));
+  const Stopwatch clock;
+  const ConvertReport report = convert(job, cache, options, terminal_hooks());
+  if (!arguments.has("json")) print_conversion(cache, options, report, clock.seconds());
+  if (!report.missing_parts.empty()) note_missing_parts(cache, options, report);
+  Json result = conversion_as_json(report, clock.seconds());
+  if (arguments.has("verify") && report.published) result.update(verify(arguments, cache, job));
   return result;
 }
 

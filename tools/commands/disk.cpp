@@ -1,6 +1,6 @@
 #include "core/files/file.hpp"
 #include "gridstream/kept.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
 
 namespace gridstream::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "gridstream/frozen.hpp"
 #include "tools/command.hpp"
 #include "tools/flags/job_flags.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
 
 namespace gridstream::cli {
 namespace {

@@ -1,9 +1,11 @@
 #include <utility>
 
+#include "core/json.hpp"
 #include "core/threads/reporter.hpp"
+#include "tools/command.hpp"
 #include "tools/flags/job_flags.hpp"
 #include "tools/outputs/npy.hpp"
-#include "tools/words/report.hpp"
+#include "tools/words/list_words.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -59,7 +61,7 @@ void run_read(const Arguments& arguments) {
   });
   out.publish();
   if (arguments.has("json")) return print_report(reader);
-  print_line("{}: float32 [{}] (steps, channels, rows, columns) of {}", path, plain(shape, ", "),
+  print_line("{}: float32 [{}] (steps, channels, rows, columns) of {}", path, sizes_in_words(shape, ", "),
              abridge(reader.channels()));
 }
 

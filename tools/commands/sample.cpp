@@ -10,13 +10,19 @@
 #include "tools/flags/job_flags.hpp"
 #include "tools/outputs/contact_sheet.hpp"
 #include "tools/outputs/npy.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
+#include "tools/words/list_words.hpp"
 
 namespace gridstream::cli {
 namespace {
 
 /// Batches pass through a buffer of this many cells, however large they are.
 constexpr Index kCellsAtOnce = 256 * kKiB;
+
+struct WrittenArray {
+  std::string file;  ///< Its name in the folder.
+  std::vector<Index> shape;
+};
 
 /// The arrays that `sample` writes. Each has one entry for each sample.
 class Arrays {
@@ -57,8 +63,10 @@ class Arrays {
     }
   }
 
-  /// Returns each array's shape by its file's name.
-  Json publish() {
+  [[nodiscard]] Index samples() const { return samples_; }
+  [[nodiscard]] const std::vector<WrittenArray>& written() const { return written_; }
+
+  void publish() {
     for (auto& [name, file] : files_) file.publish();
     // Or an earlier run's mask, say, would pass for that of the new array.
     for (const auto& [name, file] : files_) {
@@ -68,7 +76,6 @@ class Arrays {
           remove(earlier);
       }
     }
-    return shapes_;
   }
 
  private:
@@ -76,7 +83,7 @@ class Arrays {
     if (const auto known = files_.find(name); known != files_.end()) return known->second;
     std::vector<Index> shape(batch_shape.begin(), batch_shape.end());
     shape[0] = samples_;
-    shapes_[name + ".npy"] = shape;
+    written_.push_back({name + ".npy", shape});
     return files_.try_emplace(name, folder_ / (name + ".npy"), dtype, shape, scratch_).first->second;
   }
 
@@ -116,7 +123,7 @@ class Arrays {
   Index samples_;
   const OutputScratch& scratch_;
   std::map<std::string, NpyFile> files_;
-  Json shapes_;
+  std::vector<WrittenArray> written_;
 };
 
 /// What goes into the folder: arrays of all batches, and a picture of the first.
@@ -136,12 +143,21 @@ class Output {
     arrays_->add(batch, done_++ * size);
   }
 
-  /// Returns what `--json` prints.
-  Json publish() {
-    const Json shapes = arrays_->publish();
+  void publish() {
+    arrays_->publish();
     sheet_->picture.save(picture_, *scratch_);
-    Json report{
-        {"batches", batches_}, {"samples", shapes["keys.npy"][0]}, {"arrays", shapes}, {"picture", picture_.string()}};
+  }
+
+  void print_files() const {
+    for (const WrittenArray& array : arrays_->written())
+      print_line("{} [{}]", (folder_ / array.file).string(), sizes_in_words(array.shape, ", "));
+    print_line("{}: a row for each sample; a column for each field, time and channel", picture_.string());
+  }
+
+  [[nodiscard]] Json as_json() const {
+    Json report{{"batches", batches_}, {"samples", arrays_->samples()}};
+    for (const WrittenArray& array : arrays_->written()) report["arrays"][array.file] = array.shape;
+    report["picture"] = picture_.string();
     for (const SheetColumn& column : sheet_->columns) {
       report["columns"].push_back({{"field", column.field},
                                    {"channel", column.channel},
@@ -164,14 +180,6 @@ class Output {
   std::optional<ContactSheet> sheet_;
 };
 
-void print_report(const Arguments& arguments, const Json& report) {
-  if (arguments.has("json")) return print_json(report);
-  const std::filesystem::path picture = plain(report["picture"]);
-  for (const auto& entry : report["arrays"].items())
-    print_line("{} [{}]", (picture.parent_path() / entry.key()).string(), plain(entry.value(), ", "));
-  print_line("{}: a row for each sample; a column for each field, time and channel", picture.string());
-}
-
 void sample_keys(const Arguments& arguments, const Job& job) {
   for (const char* flag : {"batches", "skip", "epoch", "rank", "world", "keys", "shuffle-keys"}) {
     if (arguments.has(flag))
@@ -189,7 +197,8 @@ void sample_keys(const Arguments& arguments, const Job& job) {
   keys.reserve(keys.size() + places.size());
   for (const KeyQuery& place : places) keys.push_back(data.key(place, split));
   output.add(data.batch(keys, split));
-  print_report(arguments, output.publish());
+  output.publish();
+  arguments.has("json") ? print_json(output.as_json()) : output.print_files();
 }
 
 void sample_epoch(const Arguments& arguments, const Job& job) {
@@ -218,11 +227,15 @@ void sample_epoch(const Arguments& arguments, const Job& job) {
     outputs.try_emplace(part, is_part ? folder / part : folder, job_of(is_part ? data.part(part) : data), count);
   }
   for (Index done = 0; done < batches; progress.update(++done)) outputs.at(parts[done]).add(stream.next().value());
-  Json reports;
-  for (auto& [part, output] : outputs) reports[part] = output.publish();
-  if (job.mix.empty()) return print_report(arguments, reports.front());
-  if (arguments.has("json")) return print_json({{"batches", batches}, {"order", parts}, {"mix", reports}});
-  for (const Json& report : reports) print_report(arguments, report);
+  for (auto& [part, output] : outputs) output.publish();
+  if (!arguments.has("json")) {
+    for (const auto& [part, output] : outputs) output.print_files();
+    return;
+  }
+  if (job.mix.empty()) return print_json(outputs.at("").as_json());
+  Json report{{"batches", batches}, {"order", parts}};
+  for (const auto& [part, output] : outputs) report["mix"][part] = output.as_json();
+  print_json(report);
 }
 
 void run_sample(const Arguments& arguments) {

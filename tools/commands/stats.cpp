@@ -1,41 +1,50 @@
 #include "config/transforms.hpp"
 #include "config/validate.hpp"
 #include "gridstream/frozen.hpp"
+#include "loader/statistics/statistics_json.hpp"
 #include "tools/flags/job_flags.hpp"
 #include "tools/outputs/climatology_file.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
+#include "tools/words/list_words.hpp"
 
 namespace gridstream::cli {
 namespace {
 
-Json describe_channel(const Field& field, const ChannelStatistics& channel) {
-  return {{"name", channel.name},
-          {"field", field.name},
-          {"count", channel.count},
-          {"mean", channel.mean},
-          {"std", channel.std},
-          {"min", channel.min},
-          {"max", channel.max},
-          {"mean_error", channel.mean_error},
-          {"std_error", channel.std_error}};
+struct FieldChannel {
+  std::string field;
+  ChannelStatistics numbers;
+};
+
+Json channels_as_json(const std::vector<FieldChannel>& channels) {
+  Json list = Json::array();
+  for (const FieldChannel& channel : channels) {
+    Json entry{{"name", channel.numbers.name}, {"field", channel.field}};
+    entry.update(json_of(channel.numbers));
+    list.push_back(std::move(entry));
+  }
+  return list;
 }
 
-void print_table(const Job& job, const Json& channels) {
-  std::vector<std::string> columns{"count", "mean", "std", "min", "max"};
-  if (job.statistics.steps) columns.insert(columns.end(), {"mean_error", "std_error"});
-  const auto label = [&](const Json& channel) {
-    return job.fields.size() > 1 ? plain(channel["field"]) + ": " + plain(channel["name"]) : plain(channel["name"]);
+void print_table(const Job& job, const std::vector<FieldChannel>& channels) {
+  const auto label = [&](const FieldChannel& channel) {
+    return job.fields.size() > 1 ? channel.field + ": " + channel.numbers.name : channel.numbers.name;
   };
   std::size_t width = std::string_view{"channel"}.size();
-  for (const Json& channel : channels) width = std::max(width, label(channel).size());
+  for (const FieldChannel& channel : channels) width = std::max(width, label(channel).size());
 
-  std::string heading;
-  for (const std::string& column : columns) heading += fmt::format(" {:>14}", column);
-  print_line("{:<{}}{}", "channel", width, heading);
-  for (const Json& channel : channels) {
-    std::string numbers;
-    for (const std::string& column : columns) numbers += fmt::format(" {:>14}", plain(channel[column]));
-    print_line("{:<{}}{}", label(channel), width, numbers);
+  const std::size_t columns = job.statistics.steps ? 7 : 5;  // Only a sample of the steps has errors.
+  const auto print_row = [&](const std::string& name, const std::vector<std::string>& cells) {
+    std::string row;
+    for (std::size_t i = 0; i < columns; ++i) row += fmt::format(" {:>14}", cells[i]);
+    print_line("{:<{}}{}", name, width, row);
+  };
+  print_row("channel", {"count", "mean", "std", "min", "max", "mean_error", "std_error"});
+  for (const FieldChannel& channel : channels) {
+    const ChannelStatistics& own = channel.numbers;
+    std::vector<std::string> cells{std::to_string(own.count)};
+    for (const double number : {own.mean, own.std, own.min, own.max, own.mean_error, own.std_error})
+      cells.push_back(number_in_words(number));
+    print_row(label(channel), cells);
   }
 }
 
@@ -63,15 +72,15 @@ void run_stats(const Arguments& arguments) {
   job = job_of(data);
   if (arguments.has("climatology")) return save_climatology(arguments, job, data);
   const Index only_field = arguments.has("field") ? find_field(job, arguments.required("field")) : -1;
-  Json channels = Json::array();
+  std::vector<FieldChannel> channels;
   for (const Field& field : job.fields) {
     if (only_field >= 0 && &field != &job.fields[only_field]) continue;
-    for (const ChannelStatistics& channel : data.statistics(field.name))
-      channels.push_back(describe_channel(field, channel));
+    for (const ChannelStatistics& channel : data.statistics(field.name)) channels.push_back({field.name, channel});
   }
   if (!arguments.has("json")) return print_table(job, channels);
   const bool are_frozen = !job.statistics.file.empty();
-  print_json({{"split", are_frozen ? Json() : Json(job.splits[training_split(job)].name)}, {"channels", channels}});
+  print_json({{"split", are_frozen ? Json() : Json(job.splits[training_split(job)].name)},
+              {"channels", channels_as_json(channels)}});
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "writers/synth/synth.hpp"
 
 #include "config/values.hpp"
-#include "tools/words/report.hpp"
+#include "tools/outputs/print_json.hpp"
 
 namespace gridstream::cli {
 namespace {

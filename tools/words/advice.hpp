@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/json.hpp"
 #include "gridstream/gridstream.hpp"
 
 namespace gridstream::cli {
@@ -13,6 +12,6 @@ struct Advice {
 };
 
 /// Takes the alternatives that the plan lists for the split, and scales the measured times by what each would decode.
-Advice advise(const Json& plan, const Json& split, const Metrics& metrics, Bottleneck bottleneck);
+Advice advise(const PlanReport& plan, const SplitReport& split, const Metrics& metrics, Bottleneck bottleneck);
 
 }  // namespace gridstream::cli

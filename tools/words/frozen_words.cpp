@@ -3,63 +3,53 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "loader/frozen/record.hpp"
 #include "tools/command.hpp"
-#include "tools/words/report.hpp"
+#include "tools/words/list_words.hpp"
 
 namespace gridstream::cli {
 namespace {
 
-void print_frozen_variable(const Json& variable) {
-  const std::string source = variable["source"];
-  const std::string units = variable["units"];
-  const std::string name = plain(variable["name"]) + (units.empty() ? "" : " [" + units + "]");
-  if (source == "computed") return print_line("computed  {}", name);
-  if (source == "derived") return print_line("derived   {} = {}", name, plain(variable["stored"]));
-  const std::string use = variable["in_batches"] ? "" : ", for expressions only";
-  if (source == "frozen_file") return print_line("holds     {}, static{}", name, use);
-  const Json& span = variable["span"];
-  print_line("expects   {}, stored as {}{}{}", name, plain(variable["stored"]),
-             span["kind"] == "untold" ? "" : ", " + plain(span["in_words"]), use);
-  for (const char* kind : {"axes", "scalars"}) {
-    for (const Json& axis : variable[kind]) {
-      if (std::string_view{kind} == "scalars" && !axis["vertical"]) continue;
-      const std::string axis_units = axis["units"];
-      print_line("            {}: {}{}", plain(axis["name"]),
-                 abridge(plain_items(axis[axis["labels"].empty() ? "values" : "labels"]), 40),
-                 axis_units.empty() ? "" : " [" + axis_units + "]");
-    }
+void print_frozen_variable(const FrozenVariable& variable) {
+  using Source = FrozenVariable::Source;
+  constexpr Index kPositionsShown = 40;
+  const std::string name = with_units(variable.name, variable.units);
+  if (variable.source == Source::computed) return print_line("computed  {}", name);
+  if (variable.source == Source::derived) return print_line("derived   {} = {}", name, variable.stored);
+  const std::string_view use = variable.is_given ? "" : ", for expressions only";
+  if (variable.source == Source::frozen_file) return print_line("holds     {}, static{}", name, use);
+  print_line("expects   {}, stored as {}{}{}", name, variable.stored,
+             variable.span.kind == FrozenSpan::Kind::untold ? "" : ", " + format_span(variable.span), use);
+  for (const ChannelAxis& axis : variable.axes) print_line("            {}", positions_in_words(axis, kPositionsShown));
+  for (const ChannelAxis& scalar : variable.scalars) {
+    if (scalar.is_vertical) print_line("            {}", positions_in_words(scalar, kPositionsShown));
   }
 }
 
-void print_frozen_field(const Json& field) {
+void print_frozen_field(const FrozenField& field) {
   print("\n");
-  print_line("field     {}", plain(field["name"]));
-  if (const Json& grid = field["grid"]; !plain(grid["extent"]).empty()) {
-    print_line("grid      {} x {}, {}: {}", plain(grid["rows"]), plain(grid["columns"]), plain(grid["kind"]),
-               plain(grid["extent"]));
-  }
-  if (const Json& step = field["step"]; step["microseconds"] > 0) {
-    print_line("step      {}",
-               step["months"] > 0 ? count_of(step["months"], "month") : format_duration(step["microseconds"]));
-  }
-  for (const Json& variable : field["variables"]) print_frozen_variable(variable);
-  if (field.contains("climatology"))
-    print_line("holds     a climatology of {}", count_of(std::ssize(field["climatology"]["periods"]), "period"));
+  print_line("field     {}", field.name);
+  if (const FrozenGrid& grid = field.grid; !grid.extent.empty())
+    print_line("grid      {} x {}, {}: {}", grid.rows, grid.columns, grid.kind, grid.extent);
+  if (const FrozenStep& step = field.step; step.length > 0)
+    print_line("step      {}", step.months > 0 ? count_of(step.months, "month") : format_duration(step.length));
+  for (const FrozenVariable& variable : field.variables) print_frozen_variable(variable);
+  if (field.climatology)
+    print_line("holds     a climatology of {}", count_of(std::ssize(field.climatology->periods), "period"));
 }
 
 }  // namespace
 
-void print_frozen(const Json& report) {
-  print_line("frozen    version {}", plain(report["frozen_version"]));
-  for (const Json& job : report["jobs"]) {
-    if (const std::string part = job["part"]; !part.empty()) {
+void print_frozen(const FrozenReport& report) {
+  print_line("frozen    version {}", report.version);
+  for (const FrozenRecord& record : report.jobs) {
+    if (!record.part.empty()) {
       print("\n");
-      print_line("part      {}", part);
+      print_line("part      {}", record.part);
     }
     const char* heading = "job";
-    for (const std::string& line : split(plain(job["job"]), "\n"))
-      print_line("{:<9} {}", std::exchange(heading, ""), line);
-    for (const Json& field : job["fields"]) print_frozen_field(field);
+    for (const std::string& line : split(record.job, "\n")) print_line("{:<9} {}", std::exchange(heading, ""), line);
+    for (const FrozenField& field : record.fields) print_frozen_field(field);
   }
 }
 

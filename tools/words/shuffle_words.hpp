@@ -2,18 +2,18 @@
 
 #include <string>
 
-#include "core/json.hpp"
+#include "gridstream/plan_report.hpp"
 
 namespace gridstream::cli {
 
 // What `check` and `bench` say about a split of Dataset::describe().
 
-/// Where its cells wait, to follow the plan's name; empty if there is nothing to say.
-std::string holding_in_words(const Json& split);
+/// Its shuffle plan, and where its cells wait.
+std::string shuffle_in_words(const SplitReport& split);
 
-std::string spread_in_words(const Json& split);
+std::string spread_in_words(const SplitReport& split);
 
-/// One of its "alternatives", with how much faster it is and what it does to the spread.
-std::string alternative_in_words(const Json& alternative, double gain, const Json& split);
+/// One of its alternatives, with how much faster it is and what it does to the spread.
+std::string alternative_in_words(const AlternativeReport& alternative, double gain, const SplitReport& split);
 
 }  // namespace gridstream::cli

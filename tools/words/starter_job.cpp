@@ -5,10 +5,11 @@
 #include "config/packing.hpp"
 #include "config/spans.hpp"
 #include "core/fail.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
 #include "gridstream/reader.hpp"
 #include "readers/catalogue/paths.hpp"
 #include "storage/storage.hpp"
-#include "tools/words/report.hpp"
 #include "tools/words/starter_budget.hpp"
 
 namespace gridstream::cli {
@@ -59,23 +60,22 @@ std::string files_value(std::vector<std::string> files) {
 }
 
 /// The field's own `spans`, and what the files leave open.
-std::string spans_lines(const Field& field, const Json& found) {
+std::string spans_lines(const Field& field, const FieldFilesReport& found) {
   std::vector<std::string> stated;
   std::vector<std::string> unknown;
   std::vector<std::string> lengths;  // Running totals are of no use to a model as they are.
   bool lengths_differ = false;
-  for (const Json& variable : found["variables"]) {
-    const std::string name = in_quotes(variable["stored_name"].get<std::string>());
-    const Json& spans = variable["spans"];
-    if (const StatedSpan* span = span_for(field, variable["name"])) {
+  for (const VariableReport& variable : found.variables) {
+    const std::string name = in_quotes(variable.stored_name);
+    const bool is_sum = variable.statistic == Statistic::sum;
+    if (const StatedSpan* span = span_for(field, variable.name)) {
       stated.push_back(fmt::format("{} = {}", name, span_in_toml(*span)));
-      if (span->kind == StatedSpan::Kind::since && variable["statistic"] == "sum" &&
-          !found["time"]["spacing"].is_null())
+      if (span->kind == StatedSpan::Kind::since && is_sum && !found.time.spacing.empty())
         lengths.push_back(name + " = 1");
-    } else if (!spans.is_null() && !spans["have_one_length"]) {
+    } else if (variable.spans && !variable.spans->have_one_length) {
       stated.push_back(name + " = \"as_stored\"");
       lengths_differ = true;
-    } else if (spans.is_null() && variable["statistic"] == "sum") {
+    } else if (!variable.spans && is_sum) {
       unknown.push_back(name + " = \"1h\"");
     }
   }
@@ -93,9 +93,10 @@ std::string spans_lines(const Field& field, const Json& found) {
              join(unknown, ", "));
 }
 
-std::string field_section(const Field& field, const Json& found) {
+std::string field_section(const Field& field, const FieldFilesReport& found) {
   std::vector<std::string> names;
-  for (const Json& variable : found["variables"]) names.push_back(variable["stored_name"]);
+  names.reserve(found.variables.size());
+  for (const VariableReport& variable : found.variables) names.push_back(variable.stored_name);
   std::string text = fmt::format("[field.data]\nfiles = {}\nvars = {}\n", files_value(field.files), list_of(names));
   std::vector<std::string> selections;
   for (const auto& [dimension, selected] : field.select) {
@@ -122,7 +123,7 @@ std::string field_section(const Field& field, const Json& found) {
   if (!field.static_vars.empty()) text += fmt::format("static = {}\n", list_of(field.static_vars));
   if (field.match) text += fmt::format("match = \"{}\"\n", format_match(*field.match));
   text += spans_lines(field, found);
-  if (!found["time"]["static"]) text += "times = [0]  # steps from the anchor, or durations: [\"-6h\", \"0h\"]\n";
+  if (!found.time.is_static) text += "times = [0]  # steps from the anchor, or durations: [\"-6h\", \"0h\"]\n";
   return text + "transform = [{ normalise = \"mean_std\" }, { fill = 0 }]\n";
 }
 
@@ -132,12 +133,12 @@ Index count_training_steps(Index steps) {
   return steps < kLeastSteps ? steps : steps - steps / 5;
 }
 
-std::string split_sections(const Reader& reader, const Json& found) {
+std::string split_sections(const Reader& reader, const FieldFilesReport& found) {
   // A reader has a time once for each member and each run.
   std::vector<Time> times = reader.times();
   std::sort(times.begin(), times.end());
   times.erase(std::unique(times.begin(), times.end()), times.end());
-  const Index members = std::max<Index>(std::ssize(found["members"]), 1);
+  const Index members = std::max<Index>(std::ssize(found.members.labels), 1);
   const Index steps = times.empty() ? reader.shape()[0] / members : std::ssize(times);
   const Index first_held_out = count_training_steps(steps);
   if (first_held_out == steps) return "[split.train]\n";
@@ -168,12 +169,12 @@ std::string statistics_section(const Reader& reader) {
                      sampled, steps);
 }
 
-std::string patch_section(const Reader& reader, const Json& found) {
+std::string patch_section(const Reader& reader, const FieldFilesReport& found) {
   constexpr Index kPatch = 128;
-  if (found["grid"]["kind"] == "flat") return "[patch]\nsize = \"full\"  # or [1, CELLS]\n";
+  if (found.grid.is_flat) return "[patch]\nsize = \"full\"  # or [1, CELLS]\n";
   std::string text = fmt::format("[patch]\nsize = [{}, {}]  # rows, columns; or \"full\"\n",
                                  std::min(kPatch, reader.shape()[2]), std::min(kPatch, reader.shape()[3]));
-  if (found["grid"]["global"]) text += "wrap = true  # patches may cross the seam\n";
+  if (found.grid.is_global) text += "wrap = true  # patches may cross the seam\n";
   return text;
 }
 
@@ -184,7 +185,7 @@ bool is_in_starter_job(std::string_view flag) {
                           "delay", "calendar", "static", "match", "spans"});
 }
 
-std::string starter_job(const Field& field, const Json& found) {
+std::string starter_job(const Field& field, const FieldFilesReport& found) {
   const Job just_the_field{.memory = {.host_bytes = kHuge / 2}, .fields = {field}};
   const Reader reader{just_the_field, {}, {}, {.note = [](std::string_view /*said already*/) {}}};
   const std::string settings = R"(# Paths are relative to this file. `gridstream check` shows what it loads.

@@ -1,4 +1,3 @@
-#include "core/json.hpp"
 #include "gridstream/frozen.hpp"
 #include "loader/dataset_impl.hpp"
 #include "loader/frozen/frozen_file.hpp"
@@ -17,11 +16,9 @@ bool is_frozen(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(expanded, ignored) && is_frozen_file(File{expanded});
 }
 
-std::string inspect_frozen(const std::filesystem::path& path, Hooks hooks) {
+FrozenReport inspect_frozen(const std::filesystem::path& path, Hooks hooks) {
   const FrozenFile file{path.string(), {}, Reporter{std::move(hooks)}};
-  Json report{{"frozen_version", kFrozenVersion}};
-  report.update(Json::parse(write_records(file.records())));
-  return to_text(report);
+  return {.version = kFrozenVersion, .jobs = file.records()};
 }
 
 }  // namespace gridstream

@@ -52,11 +52,6 @@ class Writer::Impl {
     check_writer(opened_, opened_.fields()[field_], path_, options_);
   }
 
-  void require_own(const Batch& batch) const {
-    if (PickedSamples::dataset_of(batch) != opened_.id())
-      fail(ErrorCode::misuse, "{}: the batch is from another dataset; make the writer from that one", path_.string());
-  }
-
   void write(const SampleSet& set, std::span<const float> values, const WriteOptions& part) {
     require_open();
     const PickedSamples samples{dataset_->values_plan(), set};
@@ -341,11 +336,6 @@ class Writer::Impl {
 
 Writer::Writer(const Dataset& data, const std::filesystem::path& path, const WriterOptions& options)
     : impl_(share_in_this_process(std::make_unique<Impl>(data.impl_.shared(), path, options))) {}
-
-void Writer::write(const Batch& batch, std::span<const float> values, const WriteOptions& options) {
-  impl_->require_own(batch);
-  write(batch.sample_set(), values, options);
-}
 
 void Writer::write(const SampleSet& samples, std::span<const float> values, const WriteOptions& options) {
   require_unforked();

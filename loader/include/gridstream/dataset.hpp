@@ -12,6 +12,7 @@
 #include "gridstream/export.hpp"
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
+#include "gridstream/plan_report.hpp"
 #include "gridstream/reader.hpp"
 #include "gridstream/statistics.hpp"
 #include "gridstream/stream.hpp"
@@ -83,9 +84,8 @@ class GRIDSTREAM_API Dataset {
   /// Computes or loads it. It has the variables that the anomaly is for. Default: the first field.
   [[nodiscard]] ClimatologyMaps climatology(std::string_view field = {}) const;
 
-  /// Turns host `values`, shaped like a field of `batch`, back into physical units. It undoes every transform
-  /// but clip and fill, which have no inverse.
-  void invert(const Batch& batch, std::string_view field, std::span<float> values) const;
+  /// Turns host `values`, shaped like a field of the samples' batch, back into physical units. It undoes every
+  /// transform but clip and fill, which have no inverse. Here and below, a Batch may stand for its samples.
   void invert(const SampleSet& samples, std::string_view field, std::span<float> values,
               const ValueOptions& options = {}) const;
 
@@ -108,10 +108,9 @@ class GRIDSTREAM_API Dataset {
   /// Windows of a field's physical values, within this dataset's budget. Defaults: the first field and split.
   [[nodiscard]] Reader reader(std::string_view field = {}, std::string_view split = {}) const;
 
-  /// Shapes, epochs, shuffle plans, the memory plan and the notes so far, as `gridstream check --json` prints them.
-  [[nodiscard]] std::string describe() const;
-  /// The same for `world` ranks, which have fewer batches each, and may have another shuffle plan.
-  [[nodiscard]] std::string describe(std::int64_t world) const;
+  /// Shapes, epochs, shuffle plans, the memory plan and the notes so far. With more ranks in `world`, each has fewer
+  /// batches, and they may have another shuffle plan.
+  [[nodiscard]] PlanReport describe(std::int64_t world = 1) const;
 
   /// The names of a mixture's parts. Empty for any other job.
   [[nodiscard]] std::vector<std::string> parts() const;
@@ -130,6 +129,8 @@ class GRIDSTREAM_API Dataset {
 
     std::shared_ptr<Impl> opened;
   };
+
+  explicit Dataset(std::shared_ptr<Impl> impl) : impl_{std::move(impl)} {}
 
   friend class Writer;
   OneJob impl_;

@@ -9,6 +9,7 @@
 
 #include "gridstream/calendar.hpp"
 #include "gridstream/export.hpp"
+#include "gridstream/files_report.hpp"
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
 #include "gridstream/sample.hpp"
@@ -54,8 +55,5 @@ class GRIDSTREAM_API Reader {
   explicit Reader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
   std::shared_ptr<Impl> impl_;
 };
-
-/// The variables, grids, times and storage of each field's files, as `gridstream inspect --json` prints them.
-[[nodiscard]] GRIDSTREAM_API std::string inspect(Job job, Hooks hooks = {});
 
 }  // namespace gridstream

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,6 +67,8 @@ struct SampleSet {
   std::vector<Sample> samples;
   /// For each field that takes points, [samples, points]: the cell in the patch, row by row, or -1 for padding.
   std::map<std::string, std::vector<std::int64_t>> point_cells;
+  /// Set where a Batch stands for its samples, so that only the dataset that made the batch takes them.
+  std::optional<std::int64_t> dataset_id;
 };
 
 /// A lent slot of a stream's ring. Copies share it; it is reused only when the last copy is gone, and the work queued
@@ -77,12 +80,14 @@ class GRIDSTREAM_API Batch {
   [[nodiscard]] std::span<const Tensor> fields() const;
   [[nodiscard]] std::span<const Sample> samples() const;
   [[nodiscard]] SampleSet sample_set() const;
+  /// A batch stands for its samples in the calls of its own dataset, and of that dataset's writers.
+  operator SampleSet() const;  // NOLINT(google-explicit-constructor)
   /// The part of a mixture that it comes from. Empty for any other job.
   [[nodiscard]] const std::string& part() const;
 
   /// For each name in the fields' `samples`, each sample's label: {"member": {"r2", "r1", "r2"}}.
   [[nodiscard]] std::map<std::string, std::vector<std::string>> labels() const;
-  /// The same as numbers: each sample's place among the "members" that Dataset::describe lists. Empty without
+  /// The same as numbers: each sample's place among the members that Dataset::describe lists. Empty without
   /// `samples`.
   [[nodiscard]] std::vector<std::int64_t> members() const;
 
@@ -102,7 +107,6 @@ class GRIDSTREAM_API Batch {
   explicit Batch(std::shared_ptr<const Lease> lease) : lease_(std::move(lease)) {}
 
  private:
-  friend struct PickedSamples;
   std::shared_ptr<const Lease> lease_;
 };
 

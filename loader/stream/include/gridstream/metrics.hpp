@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "gridstream/export.hpp"
@@ -45,6 +46,22 @@ struct GRIDSTREAM_API Metrics {
 
   std::int64_t budget_bytes = 0;    ///< memory.host.
   std::int64_t peak_rss_bytes = 0;  ///< Of the whole process, so with a model and its framework.
+
+  [[nodiscard]] double samples_per_second() const;
+  [[nodiscard]] double bytes_per_second() const;
+
+  /// Bytes decoded for each one that went into a batch.
+  [[nodiscard]] double read_amplification() const;
+
+  /// What one batch takes on the GPU, on average.
+  struct GpuBatch {
+    double copy_seconds = 0;
+    double kernel_seconds = 0;
+    std::int64_t copied_bytes = 0;
+  };
+
+  /// None until a batch has been timed there.
+  [[nodiscard]] std::optional<GpuBatch> gpu_batch() const;
 
   /// The share of the time after the first batch that the program spent waiting for data.
   [[nodiscard]] double stall_fraction() const;

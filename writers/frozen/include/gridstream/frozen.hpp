@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gridstream/dataset.hpp"
+#include "gridstream/frozen_record.hpp"
 
 namespace gridstream {
 
@@ -26,7 +27,7 @@ GRIDSTREAM_API void freeze(const Dataset& data, const std::filesystem::path& pat
 /// Whether freeze() wrote a file, which may have been damaged since.
 [[nodiscard]] GRIDSTREAM_API bool is_frozen(const std::filesystem::path& path);
 
-/// What a frozen job expects, as `gridstream inspect --json` prints it.
-[[nodiscard]] GRIDSTREAM_API std::string inspect_frozen(const std::filesystem::path& path, Hooks hooks = {});
+/// What a frozen job expects of new files, and the numbers that it has learnt.
+[[nodiscard]] GRIDSTREAM_API FrozenReport inspect_frozen(const std::filesystem::path& path, Hooks hooks = {});
 
 }  // namespace gridstream

@@ -50,8 +50,7 @@ class GRIDSTREAM_API Writer {
   Writer(const Dataset& data, const std::filesystem::path& path, const WriterOptions& options = {});
 
   /// `values` are in host memory: [samples, members if any, leads, channels, rows, columns]. Batches may come in any
-  /// order, from one split.
-  void write(const Batch& batch, std::span<const float> values, const WriteOptions& options = {});
+  /// order, from one split. A Batch may stand for its samples.
   void write(const SampleSet& samples, std::span<const float> values, const WriteOptions& options = {});
 
   /// Replaces an earlier output, and no other file. Throws ErrorCode::misuse if a tile is missing; a lone writer may be

@@ -3,6 +3,8 @@
 #include "core/json.hpp"
 #include "gridstream/metrics.hpp"
 
+// The reports become JSON in json.cpp. Their keys are public: add to them, but never rename or remove one.
+
 namespace gridstream {
 
 /// What `bench --json` and Python's Stream.metrics() both show.

@@ -1,4 +1,4 @@
-#include "loader/describe_downloads.hpp"
+#include "loader/report/downloads.hpp"
 
 #include <cmath>
 
@@ -39,16 +39,17 @@ double stored_share(const SplitPlan& split) {
 
 }  // namespace
 
-Json describe_downloads(const SplitPlan& split, const ShufflePlan& shuffle, const Reporter& reporter) {
-  if (shuffle.reading.requests == 0) return nullptr;
+std::optional<DownloadsReport> describe_downloads(const SplitPlan& split, const ShufflePlan& shuffle,
+                                                  const Reporter& reporter) {
+  if (shuffle.reading.requests == 0) return std::nullopt;
   const Interruptible by_user{[&] { reporter.poll(); }};
   const bool is_kept = shuffle.holding == Holding::disk ? shuffle.fits_on_disk : shuffle.all_fits;
   // Each rank has its own memory to fill.
   const Index copies = is_kept && shuffle.holding != Holding::disk ? shuffle.ranks.count : 1;
   const DecodeCost epoch = shuffle.reading * static_cast<double>(split.sampler.samples() * copies);
-  return {{"bytes", std::llround(epoch.remote_bytes * stored_share(split))},
-          {"requests", std::llround(epoch.requests)},
-          {"first_epoch_only", is_kept}};
+  return DownloadsReport{.size_bytes = std::llround(epoch.remote_bytes * stored_share(split)),
+                         .requests = std::llround(epoch.requests),
+                         .first_epoch_only = is_kept};
 }
 
 }  // namespace gridstream

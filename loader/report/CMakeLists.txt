@@ -1,0 +1,1 @@
+gridstream_component(COLD USES loader/stream LIBRARIES nlohmann_json::nlohmann_json)
