@@ -15,7 +15,7 @@ Calibrator::Calibrator(const OpenedJob& opened, const Plan& plan, Engine& engine
     : opened_(opened),
       plan_(plan),
       engine_(engine),
-      passes_(opened.job(), engine),
+      passes_(opened.job(), plan, engine),
       builder_(opened, plan, passes_, passes_.store(), engine.reporter()) {
   note_overlaps();
 }
@@ -117,7 +117,7 @@ const Calibration& Calibrator::of_split(Index split) {
 
 CalibrationForecast Calibrator::forecast() {
   const Lock lock{mutex_, engine_.reporter()};
-  PassForecaster passes{opened_.job(), passes_.store(), engine_.reporter()};
+  PassForecaster passes{opened_.job(), plan_, passes_.store(), engine_.reporter()};
   Reporter silent{{.note = [](std::string_view /*about numbers that may be stand-ins*/) {}}};
   ProgramBuilder builder{opened_, plan_, passes, passes_.store(), silent};
   CalibrationForecast forecast{.refusals = std::vector<std::optional<Error>>(plan_.splits.size())};

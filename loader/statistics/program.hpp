@@ -12,7 +12,6 @@ namespace gridstream {
 struct Program {
   std::vector<std::vector<Op>> ops;  ///< For each channel.
   std::shared_ptr<const Climatology> climatology;
-  std::string digest;  ///< Changes if any number does.
   /// For each channel of a field in float16: the pass before a stream cannot rule out a value that is too large. Empty
   /// for other fields.
   std::vector<bool> may_overflow;

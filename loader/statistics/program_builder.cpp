@@ -14,7 +14,6 @@
 #include "loader/statistics/frozen_numbers.hpp"
 #include "loader/statistics/given_numbers.hpp"
 #include "loader/statistics/passes/computed_pass.hpp"
-#include "loader/statistics/passes/pass_names.hpp"
 #include "loader/statistics/transform_ops.hpp"
 
 namespace gridstream {
@@ -244,23 +243,16 @@ std::shared_ptr<const CheckedArray> ProgramBuilder::scores(Index field, Index sp
   return passes_.statistics(input).array;
 }
 
-/// `digest` becomes that of format version 1, which the digests of later passes were made from.
-void ProgramBuilder::add_climatology(Program& longer, Index field, Index transforms, std::string& digest) {
+std::shared_ptr<const Climatology> ProgramBuilder::climatology_after(Index field, Index transforms) {
   const FieldData& data = opened_.fields()[field];
-  if (data.frozen) {
-    longer.climatology = frozen_climatology(data);
-    digest = longer.climatology->digest_of_means();
-    return;
-  }
+  if (data.frozen) return frozen_climatology(data);
   const std::vector<bool> channels = channels_for(data, data.spec->transform[transforms]);
   PassInput input = input_for({field, training_split(opened_.job()), transforms, channels}, "climatology");
   const Extent whole = Extent::whole(input.series());
   input.extent.cells = whole.cells;
   input.extent.rows = whole.rows;
   input.extent.columns = whole.columns;
-  const Anomaly::Period period = find_transform<Anomaly>(*input.field().spec)->period;
-  longer.climatology = passes_.climatology(input, period);
-  digest = version_1_climatology(input, opened_.job(), period).data_digest;
+  return passes_.climatology(input, find_transform<Anomaly>(*data.spec)->period);
 }
 
 std::shared_ptr<const Climatology> ProgramBuilder::climatology(Index field) {
@@ -282,10 +274,8 @@ const Program& ProgramBuilder::program(Index field, Index transforms) {
   Program longer = program(field, transforms - 1);
   const Transform& transform = data.spec->transform[transforms - 1];
   const std::vector<Op> ops = ops_for(field, transforms - 1);
-  std::string climatology_digest;
-  if (std::holds_alternative<Anomaly>(transform)) add_climatology(longer, field, transforms - 1, climatology_digest);
+  if (std::holds_alternative<Anomaly>(transform)) longer.climatology = climatology_after(field, transforms - 1);
   for (Index channel = 0; channel < data.channels(); ++channel) longer.ops[channel].push_back(ops[channel]);
-  longer.digest = Digest{}.add(longer.digest).add(std::as_bytes(std::span{ops})).add(climatology_digest).hex();
   return programs_[{field, transforms}] = std::move(longer);
 }
 

@@ -51,7 +51,7 @@ class ProgramBuilder {
   std::vector<ChannelStatistics> statistics(const Values& values, const std::vector<std::string>& over = {});
   std::vector<ChannelStatistics> statistics_reaching(Index field, Index transform);
   std::vector<Op> ops_for(Index field, Index transform);
-  void add_climatology(Program& longer, Index field, Index transforms, std::string& digest);
+  std::shared_ptr<const Climatology> climatology_after(Index field, Index transforms);
   void ask_for_scores(PassInput& input, Index field, Index split) const;
   [[nodiscard]] bool is_scored(Index field, Index split) const;
   [[nodiscard]] bool scores_need_climatology(Index field, Index split) const;

@@ -63,6 +63,13 @@ TEST_F(ReleasedFiles, SavedStatisticsAreUsedAsTheyAre) {
   EXPECT_EQ((Dataset{load_job("job.toml"), hooks()}.statistics("inputs")[0].count), 77);
 }
 
+TEST_F(ReleasedFiles, NoPassIsMadeAgain) {
+  const auto files = [] { return std::distance(std::filesystem::recursive_directory_iterator{"statistics"}, {}); };
+  const auto before = files();
+  EXPECT_TRUE(resumes_with_the_released_bytes(load_job("job.toml"), "state.json"));
+  EXPECT_EQ(files(), before);
+}
+
 TEST_F(ReleasedFiles, UnderAutoAStateKeepsItsPlanAndOrder) {
   Job job = load_job("job.toml");
   job.splits[0].shuffle = {};

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "config/transforms.hpp"
 #include "core/values/dates.hpp"
 #include "core/values/random.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
@@ -79,6 +80,19 @@ Index PassInput::channels_read() const {
   Index channels = 0;
   for (const Index variable : variables) channels += series().variables[variable].channels.size();
   return channels;
+}
+
+bool PassInput::files_means_earlier() const {
+  return series().timeline.filed_under(0) != 0 && find_transform<Anomaly>(*field().spec) != nullptr;
+}
+
+bool PassInput::is_plain() const {
+  if (scores_job_cells || reads_other_steps(*this, {0, field().stored_channels()}) || files_means_earlier())
+    return false;
+  const std::vector<Variable>& all = series().variables;
+  const auto is_as_stored = [](const Variable& one) { return one.packing_rules.empty() && !one.is_derived; };
+  return sample.empty() && over.empty() && variables.size() == all.size() &&
+         std::all_of(all.begin(), all.end(), is_as_stored);
 }
 
 std::vector<Range> PassInput::variables_by_array() const {

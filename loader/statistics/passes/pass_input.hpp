@@ -45,6 +45,13 @@ struct PassInput {
   [[nodiscard]] Index steps_read() const { return sample.empty() ? split_steps : std::ssize(sample); }
   [[nodiscard]] Index channels_read() const;
 
+  /// Whether a climatology has each month's mean at another place than its stamp would give it.
+  [[nodiscard]] bool files_means_earlier() const;
+
+  /// Whether it takes every variable at every step as the files give it: with no sum, difference, derivation, stated
+  /// packing or interpolation, and with statistics for each channel by itself.
+  [[nodiscard]] bool is_plain() const;
+
   /// Those that are read, each by itself, except for neighbours that are slices of one array and share its chunks.
   [[nodiscard]] std::vector<Range> variables_by_array() const;
 };

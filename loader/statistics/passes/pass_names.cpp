@@ -72,11 +72,6 @@ void add_sum(Digest& digest, const Variable& variable, const Sum& sum) {
   if (const std::string how = describe_use_of_spans(variable, sum); !how.empty()) digest.add(how);
 }
 
-/// Whether a climatology has each month's mean at another place than its stamp would give it.
-bool files_means_earlier(const PassInput& input) {
-  return input.series().timeline.filed_under(0) != 0 && find_transform<Anomaly>(*input.field().spec) != nullptr;
-}
-
 /// Which other steps the sums and differences of one step take in. It widens `reached` to hold them.
 void add_reach(Digest& digest, const PassInput& input, Index channel, std::span<const Index> frames, Range& reached) {
   for (const Index frame : frames) {
@@ -222,8 +217,7 @@ std::string describe_cells(const GridAxis& axis, const AxisMap& cells, Index cou
                      axis.values[cells(count - 1)], count);
 }
 
-/// What both format versions say of any pass.
-Describes describe_values(const PassInput& input, const std::string& file) {
+Describes describe_values(const PassInput& input) {
   const Extent& extent = input.extent;
   const Series& series = input.series();
   std::vector<std::string> channels;
@@ -234,7 +228,7 @@ Describes describe_values(const PassInput& input, const std::string& file) {
   std::vector<std::string> transforms;
   transforms.reserve(input.transforms);
   for (Index i = 0; i < input.transforms; ++i) transforms.push_back(format_transform(input.field().spec->transform[i]));
-  Describes describes{{"first_file", file},
+  Describes describes{{"first_file", saved_path(input, first_file(input, input.variables[0]))},
                       {"channels", join(channels, " ")},
                       {"time", fmt::format("{} to {}", describe_step(series.timeline, extent.steps.begin),
                                            describe_step(series.timeline, extent.steps.end - 1))},
@@ -245,7 +239,8 @@ Describes describe_values(const PassInput& input, const std::string& file) {
   return describes;
 }
 
-PassRequest version_2_request(const PassInput& input) {
+/// What the requests of all kinds share.
+PassRequest request_for(const PassInput& input, std::string kind) {
   Digest places;
   Digest data = input.extent.digest_of_times();
   // Sums and differences reach steps that a sample leaves out, and its errors depend on how many those are.
@@ -257,43 +252,8 @@ PassRequest version_2_request(const PassInput& input) {
       add_edition(data, at.segment->source);
     });
   }
-  PassRequest request{.describes = describe_values(input, saved_path(input, first_file(input, input.variables[0]))),
-                      .data_digest = data.hex()};
+  PassRequest request{.kind = std::move(kind), .describes = describe_values(input), .data_digest = data.hex()};
   request.describes.emplace_back("sources", places.hex());
-  return request;
-}
-
-PassRequest version_1_request(const PassInput& input, const Job& job) {
-  Digest data = input.extent.digest_of_times();
-  for (const Variable& variable : input.series().variables) {
-    for_each_run(variable, input.extent.steps, [&](const Variable::Location& at) {
-      const SourceFile& file = *at.segment->source.file;
-      data.add(file.fingerprint).add(file.edition()).add(at.index);
-    });
-  }
-  const std::filesystem::path first{first_file(input, 0).path};
-  return {.describes = describe_values(input, job.statistics.folder.empty() ? first : first.filename()),
-          .data_digest = data.add(input.program->digest).hex()};
-}
-
-PassRequest for_statistics(PassRequest request, const PassInput& input) {
-  request.kind = "statistics";
-  request.channels = input.field().stored_channels();
-  request.describes.emplace_back("weight", input.weights.empty() ? "uniform" : "area");
-  if (const auto& square = input.score_square) {
-    request.describes.emplace_back("score_square", fmt::format("{} x {}", (*square)[0], (*square)[1]));
-    request.array_bytes =
-        input.extent.steps.size() * product(squares_of(input.scored_extent(), *square)) * Index{sizeof(Score)};
-  }
-  if (!input.over.empty()) request.describes.emplace_back("over", join(input.over, " "));
-  return with_sources(std::move(request), input);
-}
-
-PassRequest for_climatology(PassRequest request, const PassInput& input, Anomaly::Period period) {
-  request.kind = "climatology";
-  request.describes.emplace_back("period", format_transform(Anomaly{period}));
-  request.array_bytes = product({Periods{input.extent, period}.count(), input.channels_read(), input.extent.rows,
-                                 input.extent.columns, Index{sizeof(float)}});
   return with_sources(std::move(request), input);
 }
 
@@ -311,7 +271,7 @@ std::string recipe_of(const PassInput& input, Range variables) {
     if (input.series().variables[variable].is_derived)
       add_derivation(digest, input, *input.field().derivations[variable]);
   }
-  if (files_means_earlier(input)) digest.add("months end at their stamps");
+  if (input.files_means_earlier()) digest.add("months end at their stamps");
   if (has_difference(input, channels)) {
     for (const TimeOffset& lag : difference_lags(input.field())) digest.add(format_time_offset(lag));
     digest.add(input.field().spec->tolerance.count());
@@ -356,28 +316,25 @@ void add_readers_of_part(const PassInput& input, Range variables, Range steps, A
     add_readers_of_steps(input, variable, steps_of_part(input, variable, steps), audience);
 }
 
-PassRequest statistics_request(const PassInput& input) { return for_statistics(version_2_request(input), input); }
+PassRequest statistics_request(const PassInput& input) {
+  PassRequest request = request_for(input, "statistics");
+  request.channels = input.field().stored_channels();
+  request.describes.emplace_back("weight", input.weights.empty() ? "uniform" : "area");
+  if (const auto& square = input.score_square) {
+    request.describes.emplace_back("score_square", fmt::format("{} x {}", (*square)[0], (*square)[1]));
+    request.array_bytes =
+        input.extent.steps.size() * product(squares_of(input.scored_extent(), *square)) * Index{sizeof(Score)};
+  }
+  if (!input.over.empty()) request.describes.emplace_back("over", join(input.over, " "));
+  return request;
+}
 
 PassRequest climatology_request(const PassInput& input, Anomaly::Period period) {
-  return for_climatology(version_2_request(input), input, period);
-}
-
-PassRequest version_1_statistics(const PassInput& input, const Job& job) {
-  return for_statistics(version_1_request(input, job), input);
-}
-
-PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomaly::Period period) {
-  return for_climatology(version_1_request(input, job), input, period);
-}
-
-bool version_1_could_serve(const PassInput& input) {
-  if (input.scores_job_cells) return false;
-  if (reads_other_steps(input, {0, input.field().stored_channels()}) || files_means_earlier(input)) return false;
-  const auto& variables = input.series().variables;
-  const bool read_as_then = std::all_of(variables.begin(), variables.end(), [](const Variable& variable) {
-    return variable.packing_rules.empty() && !variable.is_derived;
-  });
-  return read_as_then && input.sample.empty() && input.over.empty() && input.variables.size() == variables.size();
+  PassRequest request = request_for(input, "climatology");
+  request.describes.emplace_back("period", format_transform(Anomaly{period}));
+  request.array_bytes = product({Periods{input.extent, period}.count(), input.channels_read(), input.extent.rows,
+                                 input.extent.columns, Index{sizeof(float)}});
+  return request;
 }
 
 }  // namespace gridstream

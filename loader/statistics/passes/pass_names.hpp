@@ -23,11 +23,4 @@ void add_readers_of_part(const PassInput& input, Range variables, Range steps, A
 PassRequest statistics_request(const PassInput& input);
 PassRequest climatology_request(const PassInput& input, Anomaly::Period period);
 
-/// The request that format version 1 made for the whole field. These must never change.
-PassRequest version_1_statistics(const PassInput& input, const Job& job);
-PassRequest version_1_climatology(const PassInput& input, const Job& job, Anomaly::Period period);
-
-/// False if the pass does something that version 1 did not, or did otherwise.
-bool version_1_could_serve(const PassInput& input);
-
 }  // namespace gridstream

@@ -13,18 +13,17 @@
 namespace gridstream {
 namespace {
 
-using Lookup = FunctionRef<std::optional<PassResult>(const PassRequest&)>;
+using Lookup = Version1Results::Lookup;
 
-std::optional<PassResult> saved_statistics(const PassInput& input, const PassRequest& request, const Job& job,
-                                           Lookup look_up) {
+std::optional<PassResult> saved_statistics(const PassInput& input, const PassRequest& request,
+                                           const Version1Results& version_1, Lookup look_up) {
   if (auto saved = look_up(request)) return saved;
-  if (!version_1_could_serve(input)) return std::nullopt;
-  return look_up(version_1_statistics(input, job));
+  return version_1.statistics(input, look_up);
 }
 
 /// A cache's summaries are of all its plain values.
 bool summaries_could_serve(const PassInput& input) {
-  return input.transforms == 0 && input.weights.empty() && version_1_could_serve(input);
+  return input.transforms == 0 && input.weights.empty() && input.is_plain();
 }
 
 ChannelStatistics stand_in() { return {.count = 1, .std = 1, .max = 1}; }
@@ -34,14 +33,12 @@ PassInput one_variable_of(PassInput input, Index variable) {
   return input;
 }
 
-/// A piece for each variable, without an array where that is not saved. Version 1 has one piece for all.
-std::vector<Climatology::Piece> saved_pieces(const PassInput& input, Anomaly::Period period, const Job& job,
-                                             Lookup look_up) {
+/// A piece for each variable, without an array where that is not saved. One saved piece may hold all variables.
+std::vector<Climatology::Piece> saved_pieces(const PassInput& input, Anomaly::Period period,
+                                             const Version1Results& version_1, Lookup look_up) {
   const Series& series = input.series();
-  if (version_1_could_serve(input)) {
-    if (const auto saved = look_up(version_1_climatology(input, job, period)))
-      return {{{0, std::ssize(series.channels)}, saved->array}};
-  }
+  if (const auto saved = version_1.climatology(input, period, look_up))
+    return {{{0, std::ssize(series.channels)}, saved->array}};
   std::vector<Climatology::Piece> pieces;
   for (const Index variable : input.variables) {
     const auto saved = look_up(climatology_request(one_variable_of(input, variable), period));
@@ -93,7 +90,7 @@ PassResult PassRunner::statistics(const PassInput& input) {
   StatisticsStore& store = store_.of(input.series());
   const Interruptible by_user{[this] { engine_.reporter().poll(); }};
   const PassRequest request = statistics_request(input);
-  if (auto saved = saved_statistics(input, request, job_, [&](const PassRequest& r) { return store.find(r); }))
+  if (auto saved = saved_statistics(input, request, version_1_, [&](const PassRequest& r) { return store.find(r); }))
     return std::move(*saved);
   store.prepare(input.task, 2 * request.array_bytes);  // Scores lie in the parts, and in the whole.
   if (auto summarised = from_summaries(input, request)) return std::move(*summarised);
@@ -120,7 +117,8 @@ std::shared_ptr<const Climatology> PassRunner::climatology(const PassInput& inpu
 
 std::vector<Climatology::Piece> PassRunner::make_pieces(const PassInput& input, Anomaly::Period period) {
   StatisticsStore& store = store_.of(input.series());
-  auto pieces = saved_pieces(input, period, job_, [&](const PassRequest& request) { return store.find(request); });
+  auto pieces =
+      saved_pieces(input, period, version_1_, [&](const PassRequest& request) { return store.find(request); });
   const PassInput missing = still_to_average(input, pieces);
   if (missing.variables.empty()) return pieces;
 
@@ -156,7 +154,7 @@ PassResult PassForecaster::statistics(const PassInput& input) {
   const StatisticsStore& store = store_.of(input.series());
   const Interruptible by_user{[this] { reporter_.poll(); }};
   const PassRequest request = statistics_request(input);
-  if (auto saved = saved_statistics(input, request, job_, [&](const PassRequest& r) { return store.peek(r); }))
+  if (auto saved = saved_statistics(input, request, version_1_, [&](const PassRequest& r) { return store.peek(r); }))
     return std::move(*saved);
   const bool is_summarised = summaries_could_serve(input) && has_summaries(input.extent, input.score_square);
   if (!is_summarised && counted_.insert(request.stem()).second) {
@@ -171,7 +169,8 @@ ChannelStatistics PassForecaster::of_computed(const PassInput& /*input*/, Index 
 std::shared_ptr<const Climatology> PassForecaster::climatology(const PassInput& input, Anomaly::Period period) {
   const StatisticsStore& store = store_.of(input.series());
   const Interruptible by_user{[this] { reporter_.poll(); }};
-  auto pieces = saved_pieces(input, period, job_, [&](const PassRequest& request) { return store.peek(request); });
+  auto pieces =
+      saved_pieces(input, period, version_1_, [&](const PassRequest& request) { return store.peek(request); });
   const PassInput missing = still_to_average(input, pieces);
   if (missing.variables.empty()) return join_pieces(input, period, std::move(pieces));
   const PassRequest request = climatology_request(missing, period);

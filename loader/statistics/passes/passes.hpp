@@ -4,6 +4,7 @@
 
 #include "loader/hold/engine.hpp"
 #include "loader/statistics/passes/pass_cost.hpp"
+#include "loader/statistics/passes/version_1.hpp"
 #include "loader/statistics/saved/statistics_store.hpp"
 
 namespace gridstream {
@@ -25,7 +26,8 @@ class Passes {
 /// Loads results, and makes those that are not saved.
 class PassRunner final : public Passes {
  public:
-  PassRunner(const Job& job, Engine& engine) : job_(job), engine_(engine), store_(job, engine.reporter()) {}
+  PassRunner(const Job& job, const Plan& plan, Engine& engine)
+      : version_1_(job, plan), engine_(engine), store_(job, engine.reporter()) {}
 
   [[nodiscard]] const StatisticsStore& store() const { return store_; }
 
@@ -37,7 +39,7 @@ class PassRunner final : public Passes {
   std::optional<PassResult> from_summaries(const PassInput& input, const PassRequest& request);
   std::vector<Climatology::Piece> make_pieces(const PassInput& input, Anomaly::Period period);
 
-  const Job& job_;
+  Version1Results version_1_;
   Engine& engine_;
   StatisticsStore store_;
 };
@@ -46,8 +48,8 @@ class PassRunner final : public Passes {
 /// mean of 0 and a deviation of 1, and where a climatology is not, null.
 class PassForecaster final : public Passes {
  public:
-  PassForecaster(const Job& job, const StatisticsStore& store, const Reporter& reporter)
-      : job_(job), store_(store), reporter_(reporter) {}
+  PassForecaster(const Job& job, const Plan& plan, const StatisticsStore& store, const Reporter& reporter)
+      : version_1_(job, plan), store_(store), reporter_(reporter) {}
 
   /// Of the passes that have been asked for and are not saved, in that order.
   [[nodiscard]] const std::vector<PassCost>& costs() const { return costs_; }
@@ -57,7 +59,7 @@ class PassForecaster final : public Passes {
   std::shared_ptr<const Climatology> climatology(const PassInput& input, Anomaly::Period period) override;
 
  private:
-  const Job& job_;
+  Version1Results version_1_;
   const StatisticsStore& store_;
   const Reporter& reporter_;
   std::set<std::string> counted_;  ///< The stems of their requests.
