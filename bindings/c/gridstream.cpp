@@ -1,8 +1,10 @@
 #include "gridstream/gridstream.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
+#include "gridstream/frozen.hpp"
 #include "gridstream/gridstream.hpp"
 
 struct gridstream_dataset {
@@ -62,8 +64,11 @@ void give_text(const std::string& text, char* out, std::size_t capacity, std::si
   std::memcpy(out, text.c_str(), *size_bytes);
 }
 
-const gridstream::Tensor& field_of(const gridstream_batch* batch, const char* name) {
-  return name != nullptr ? batch->value[name] : batch->value.fields()[0];
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+/// It may name an output of a frozen job, which the batch lacks.
+std::string_view name_or_first(const gridstream_batch* batch, const char* field) {
+  return field != nullptr ? field : batch->value.fields()[0].name;
 }
 
 template <class Items>
@@ -89,6 +94,27 @@ gridstream_status gridstream_open_text(const char* toml, gridstream_dataset** da
                  [&] { *dataset = new gridstream_dataset{gridstream::Dataset{gridstream::parse_job(toml)}}; });
 }
 
+gridstream_status gridstream_freeze(const gridstream_dataset* dataset, const char* path) {
+  return guarded({dataset, path}, [&] { gridstream::freeze(dataset->value, path); });
+}
+
+gridstream_status gridstream_open_frozen(const char* path, const char* const* fields, const char* const* files,
+                                         size_t count, gridstream_dataset** dataset) {
+  return guarded({path, fields, files, dataset}, [&] {
+    std::vector<gridstream::Field> given;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (fields[i] == nullptr || files[i] == nullptr)
+        throw Error{ErrorCode::misuse,
+                    "entry " + std::to_string(i) + " of fields or files is null; name a field and its files"};
+      const auto is_it = [&](const gridstream::Field& field) { return field.name == fields[i]; };
+      auto field = std::find_if(given.begin(), given.end(), is_it);
+      if (field == given.end()) field = given.insert(field, {.name = fields[i]});
+      field->files.emplace_back(files[i]);
+    }
+    *dataset = new gridstream_dataset{gridstream::open_frozen(path, std::move(given))};
+  });
+}
+
 void gridstream_close(gridstream_dataset* dataset) { delete dataset; }
 
 gridstream_status gridstream_describe(const gridstream_dataset* dataset, char* json, size_t capacity,
@@ -105,7 +131,7 @@ gridstream_status gridstream_stream_state(const gridstream_stream* stream, char*
 gridstream_status gridstream_channel_statistics(const gridstream_dataset* dataset, const char* field, int64_t channel,
                                                 gridstream_statistics* statistics) {
   return guarded({dataset, statistics}, [&] {
-    const auto found = item_at(dataset->value.statistics(field != nullptr ? field : ""), channel, "channel");
+    const auto found = item_at(dataset->value.statistics(text_or_empty(field)), channel, "channel");
     *statistics = {found.count, found.mean, found.std, found.min, found.max};
   });
 }
@@ -113,14 +139,42 @@ gridstream_status gridstream_channel_statistics(const gridstream_dataset* datase
 gridstream_status gridstream_invert(const gridstream_dataset* dataset, const gridstream_batch* batch, const char* field,
                                     float* values, size_t count) {
   return guarded({dataset, batch, values}, [&] {
-    dataset->value.invert(batch->value, field_of(batch, field).name, {values, count});
+    dataset->value.invert(batch->value, name_or_first(batch, field), {values, count});
+  });
+}
+
+gridstream_status gridstream_put_back(const gridstream_dataset* dataset, const gridstream_batch* batch,
+                                      const char* field, float* values, size_t count) {
+  return guarded({dataset, batch, values}, [&] {
+    dataset->value.put_back(batch->value.sample_set(), name_or_first(batch, field), {values, count});
+  });
+}
+
+gridstream_status gridstream_find_key(const gridstream_dataset* dataset, const char* split, const char* time,
+                                      double lat, double lon, gridstream_key* key) {
+  return guarded({dataset, key}, [&] {
+    gridstream::KeyQuery query{.time = text_or_empty(time)};
+    if (!std::isnan(lat)) query.lat = lat;
+    if (!std::isnan(lon)) query.lon = lon;
+    const gridstream::Key found = dataset->value.key(query, text_or_empty(split));
+    *key = {found.step, found.row, found.column};
+  });
+}
+
+gridstream_status gridstream_batch_of_keys(const gridstream_dataset* dataset, const char* split,
+                                           const gridstream_key* keys, size_t count, gridstream_batch** batch) {
+  return guarded({dataset, keys, batch}, [&] {
+    std::vector<gridstream::Key> wanted;
+    wanted.reserve(count);
+    for (const gridstream_key& key : std::span{keys, count}) wanted.push_back({key.step, key.row, key.column});
+    *batch = new gridstream_batch{dataset->value.batch(wanted, text_or_empty(split))};
   });
 }
 
 gridstream_status gridstream_stream_open(const gridstream_dataset* dataset, const char* split, int64_t rank,
                                          int64_t world, void* cuda_stream, gridstream_stream** stream) {
   return guarded({dataset, stream}, [&] {
-    *stream = new gridstream_stream{dataset->value.stream(split != nullptr ? split : "", {rank, world, cuda_stream})};
+    *stream = new gridstream_stream{dataset->value.stream(text_or_empty(split), {rank, world, cuda_stream})};
   });
 }
 
@@ -156,7 +210,7 @@ void gridstream_batch_release(gridstream_batch* batch) { delete batch; }
 
 gridstream_status gridstream_batch_field(const gridstream_batch* batch, const char* field, gridstream_tensor* tensor) {
   return guarded({batch, tensor}, [&] {
-    const gridstream::Tensor& t = field_of(batch, field);
+    const gridstream::Tensor& t = batch->value[name_or_first(batch, field)];
     *tensor = {t.data,
                t.mask,
                {1, 1, 1, 1, 1},
@@ -177,6 +231,14 @@ gridstream_status gridstream_batch_sample(const gridstream_batch* batch, int64_t
     const gridstream::Sample own = item_at(batch->value.samples(), index, "sample");
     *sample = {own.key.step,  own.key.row,      own.key.column,  own.core.row,       own.core.column,
                own.core.rows, own.core.columns, own.probability, own.padding ? 1 : 0};
+  });
+}
+
+gridstream_status gridstream_batch_augmentation(const gridstream_batch* batch, int64_t index,
+                                                gridstream_augmentation* augmentation) {
+  return guarded({batch, augmentation}, [&] {
+    const gridstream::Augmentation drawn = item_at(batch->value.samples(), index, "sample").augmentation;
+    *augmentation = {drawn.flip ? 1 : 0, drawn.turns};
   });
 }
 

@@ -60,6 +60,18 @@ typedef struct gridstream_sample {
   int64_t padding; /* 1 for a repeat that only fills up a batch. */
 } gridstream_sample;
 
+/* What `augment` drew for a sample. First its columns were reversed, if `flip`. Then it was given `turns` quarter
+ * turns, as by numpy.rot90 on its rows and columns. */
+typedef struct gridstream_augmentation {
+  int32_t flip;  /* 0 or 1. */
+  int32_t turns; /* 0 to 3. */
+} gridstream_augmentation;
+
+/* The anchor's step, and the patch's first row and column in the whole grid. */
+typedef struct gridstream_key {
+  int64_t step, row, column;
+} gridstream_key;
+
 typedef struct gridstream_statistics {
   int64_t count;
   double mean, std, min, max;
@@ -73,6 +85,15 @@ const char* gridstream_last_error(void);
 gridstream_status gridstream_open(const char* job_file, gridstream_dataset** dataset);
 /* From the text of a job file. Its paths are relative to the current folder. */
 gridstream_status gridstream_open_text(const char* toml, gridstream_dataset** dataset);
+/* Writes one NetCDF file with all that a model needs of this job at inference. It replaces only a frozen job. */
+gridstream_status gridstream_freeze(const gridstream_dataset* dataset, const char* path);
+
+/* Opens such a file on new files. For i below `count`, files[i] is a file, folder or glob for the field fields[i]; a
+ * field may stand several times. Fields that need files and get none are outputs, which no batch holds. For any other
+ * key, such as `vars` or `device`, open a job that has `frozen = "trained.nc"`. */
+gridstream_status gridstream_open_frozen(const char* path, const char* const* fields, const char* const* files,
+                                         size_t count, gridstream_dataset** dataset);
+
 /* Like the other two functions that free a handle, it accepts null. */
 void gridstream_close(gridstream_dataset* dataset);
 
@@ -86,9 +107,25 @@ gridstream_status gridstream_stream_state(const gridstream_stream* stream, char*
 /* Wherever a field or a split is named, null means the first. */
 gridstream_status gridstream_channel_statistics(const gridstream_dataset* dataset, const char* field, int64_t channel,
                                                 gridstream_statistics* statistics);
-/* Turns `count` host values, shaped like a field of the batch, back into physical units. */
+/* Turns `count` host values, shaped like a field of the batch or an output of a frozen job, back into physical units.
+ */
 gridstream_status gridstream_invert(const gridstream_dataset* dataset, const gridstream_batch* batch, const char* field,
                                     float* values, size_t count);
+
+/* Undoes the flips and turns of `augment` in such physical values: cells go back in place, and so do the parts of
+ * vectors. */
+gridstream_status gridstream_put_back(const gridstream_dataset* dataset, const gridstream_batch* batch,
+                                      const char* field, float* values, size_t count);
+
+/* The key of the patch that is centred on a place, or as near as the region allows. `time` is the anchor: a date,
+ * "first" or "last". Where there is only one choice, `time` may be null, and `lat` and `lon` NaN. Here and in the next
+ * function, a null split means the first that has what is asked for. */
+gridstream_status gridstream_find_key(const gridstream_dataset* dataset, const char* split, const char* time,
+                                      double lat, double lon, gridstream_key* key);
+
+/* These samples, transformed, as one batch of their number. It needs no stream. Release it like any other. */
+gridstream_status gridstream_batch_of_keys(const gridstream_dataset* dataset, const char* split,
+                                           const gridstream_key* keys, size_t count, gridstream_batch** batch);
 
 /* `cuda_stream` is the cudaStream_t on which the program will use its batches, or null. */
 gridstream_status gridstream_stream_open(const gridstream_dataset* dataset, const char* split, int64_t rank,
@@ -107,6 +144,8 @@ void gridstream_batch_release(gridstream_batch* batch);
 
 gridstream_status gridstream_batch_field(const gridstream_batch* batch, const char* field, gridstream_tensor* tensor);
 gridstream_status gridstream_batch_sample(const gridstream_batch* batch, int64_t index, gridstream_sample* sample);
+gridstream_status gridstream_batch_augmentation(const gridstream_batch* batch, int64_t index,
+                                                gridstream_augmentation* augmentation);
 /* Copies a tensor's data or mask, on whichever device, to the caller's own host memory. */
 gridstream_status gridstream_batch_copy(const gridstream_batch* batch, const void* from, void* to, size_t size_bytes);
 
