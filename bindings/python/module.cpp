@@ -13,17 +13,19 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
+#include <cstddef>
 #include <cstring>
+#include <tuple>
 
 #include "bindings/python/common.hpp"
 #include "bindings/python/convert.hpp"
 #include "bindings/python/dlpack.hpp"
 #include "bindings/python/gil.hpp"
+#include "bindings/python/job.hpp"
 #include "bindings/python/kept.hpp"
 #include "bindings/python/sources.hpp"
 #include "bindings/python/values.hpp"
 #include "config/validate.hpp"
-#include "config/values.hpp"
 #include "core/text.hpp"
 #include "core/threads/launch.hpp"
 #include "gridstream/gridstream.hpp"
@@ -35,13 +37,30 @@ namespace {
 
 namespace nb = nanobind;
 
+nb::object exception_type(ErrorCode code) {
+  const auto named = [](const char* type) -> nb::object {
+    return nb::module_::import_("gridstream.errors").attr(type);
+  };
+  switch (code) {
+    case ErrorCode::invalid_job: return named("JobError");
+    case ErrorCode::not_found: return named("NotFoundError");
+    case ErrorCode::bad_data:
+    case ErrorCode::unsupported: return named("DataError");
+    case ErrorCode::io: return named("StorageError");
+    case ErrorCode::memory: return named("BudgetError");
+    case ErrorCode::device: return named("DeviceError");
+    case ErrorCode::misuse: return named("MisuseError");
+    case ErrorCode::interrupted: return nb::borrow(PyExc_KeyboardInterrupt);
+  }
+  return named("Error");
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     if (PyErr_Occurred() != nullptr) return;  // What a signal's handler raised.
-    const nb::object type =
-        nb::module_::import_("gridstream.errors").attr("_BY_CODE")[nb::int_(static_cast<int>(error.code()))];
+    const nb::object type = exception_type(error.code());
     const nb::object raised = type(error.what());
     if (const auto* lacking = dynamic_cast<const KeysNotFound*>(&error)) raised.attr("rows") = lacking->rows();
     set_cause(raised, error);
@@ -49,20 +68,13 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-/// The number of times, and the values. Each of `written` is an offset or a range of them.
-std::pair<Index, nb::bytearray> computed(const Dataset& data, const SampleSet& samples, const std::string& field,
-                                         const std::vector<std::string>& written) {
-  std::vector<TimeOffset> times;
-  for (const std::string& text : written) {
-    const auto more = parse_time_offsets(text);
-    times.insert(times.end(), more.begin(), more.end());
-  }
+nb::bytearray computed(const Dataset& data, const SampleSet& samples, const std::string& field, const Times& times) {
   std::vector<float> values;
   {
     const Unlocked unlocked;
-    values = data.computed(samples, field, times);
+    values = data.computed(samples, field, times.offsets);
   }
-  return {std::ssize(times), bytes_of<float>(values)};
+  return bytes_of<float>(values);
 }
 
 const Grid& grid_in_batches(const Dataset& data, const std::string& name) {
@@ -79,24 +91,35 @@ std::vector<Item> items_of(const nb::bytes& bytes) {
   return items;
 }
 
-void bind_job(nb::module_& module) {
-  nb::class_<Job>(module, "Job")
-      .def("__init__",
-           [](Job* self, const nb::bytes& text, const std::filesystem::path& file) {
-             new (self) Job{parse_job({text.c_str(), text.size()}, file)};
-           })
-      .def_rw("seed", &Job::seed)
-      .def_rw("batch", &Job::batch)
-      .def_rw("device", &Job::device)
-      .def_rw("threads", &Job::threads)
-      .def("set_patch", [](Job& self, std::string_view size) { self.patch.size = parse_patch_size(size); })
-      .def("set_slice", [](Job& self, std::string_view text) { self.slice = parse_slice(text); })
-      .def("set_disk", [](Job& self, std::string_view size) { self.disk.size_bytes = parse_size(size); })
-      .def("set_disk_folder", [](Job& self, const std::filesystem::path& folder) { self.disk.folder = folder; })
-      .def("set_memory", [](Job& self, std::string_view size) { self.memory.host_bytes = parse_size(size); });
+/// The members of Sample, as numpy.dtype takes them.
+nb::dict sample_layout() {
+  static_assert(sizeof(Key) == 3 * sizeof(std::int64_t) && sizeof(Window) == 4 * sizeof(std::int64_t));
+  constexpr std::size_t kDrawn = offsetof(Sample, augmentation);
+  const std::vector<std::tuple<std::string, std::string, std::size_t>> members{
+      {"key", "3i8", offsetof(Sample, key)},
+      {"core", "4i8", offsetof(Sample, core)},
+      {"probability", "f8", offsetof(Sample, probability)},
+      {"padding", "?", offsetof(Sample, padding)},
+      {"flip", "?", kDrawn + offsetof(Augmentation, flip)},
+      {"turns", "u1", kDrawn + offsetof(Augmentation, turns)}};
+  nb::list names;
+  nb::list formats;
+  nb::list offsets;
+  for (const auto& [member, format, offset] : members) {
+    names.append(member);
+    formats.append(format);
+    offsets.append(offset);
+  }
+  nb::dict layout;
+  layout["names"] = names;
+  layout["formats"] = formats;
+  layout["offsets"] = offsets;
+  layout["itemsize"] = sizeof(Sample);
+  return layout;
 }
 
 void bind_batch(nb::module_& module) {
+  module.attr("sample_layout") = sample_layout();
   nb::enum_<Part>(module, "Part").value("data", Part::data).value("mask", Part::mask);
 
   nb::class_<SampleSet>(module, "SampleSet")
@@ -169,8 +192,6 @@ void bind_batch(nb::module_& module) {
                               std::as_writable_bytes(std::span{out.data(), out.size()}));
           },
           WithoutGil());
-  static_assert(sizeof(Sample) == 72 && offsetof(Sample, padding) == 64 && offsetof(Sample, augmentation) == 65,
-                "_batch.py reads these bytes");
 }
 
 void bind_stream(nb::module_& module) {

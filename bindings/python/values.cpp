@@ -9,8 +9,8 @@
 
 #include "bindings/python/common.hpp"
 #include "bindings/python/gil.hpp"
+#include "bindings/python/job.hpp"
 #include "config/validate.hpp"
-#include "config/values.hpp"
 #include "gridstream/frozen.hpp"
 #include "gridstream/gridstream.hpp"
 #include "loader/dataset_impl.hpp"
@@ -21,16 +21,6 @@ namespace {
 
 namespace nb = nanobind;
 
-/// Each text is an offset or a range of them.
-std::vector<TimeOffset> parse_leads(const std::vector<std::string>& texts) {
-  std::vector<TimeOffset> leads;
-  for (const std::string& text : texts) {
-    const std::vector<TimeOffset> some = parse_time_offsets(text);
-    leads.insert(leads.end(), some.begin(), some.end());
-  }
-  return leads;
-}
-
 template <class Cell>
 std::vector<Index> shape_of(const HostArray<Cell>& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
@@ -40,11 +30,11 @@ std::vector<Index> shape_of(const HostArray<Cell>& array) {
 class Values {
  public:
   Values(Dataset dataset, const SampleSet& samples, const std::string& field, std::vector<Index> shape,
-         const std::vector<std::string>& leads)
+         const Times& leads)
       : dataset_(std::move(dataset)),
         samples_(parts().values_plan(), samples),
         maps_(parts().sample_maps(samples_.split, find_field(parts().opened().job(), field))),
-        options_{std::move(shape), parse_leads(leads)},
+        options_{std::move(shape), leads.offsets},
         values_(maps_, samples_, options_) {}
   Values(const Values&) = delete;
   Values& operator=(const Values&) = delete;
@@ -118,9 +108,7 @@ void bind_transforms(nb::module_& module) {
   nb::class_<Op>(module, "Op").def_ro("kind", &Op::kind).def_ro("a", &Op::a).def_ro("b", &Op::b);
 
   nb::class_<Values>(module, "Values")
-      .def(nb::init<Dataset, const SampleSet&, const std::string&, std::vector<Index>,
-                    const std::vector<std::string>&>(),
-           WithoutGil())
+      .def(nb::init<Dataset, const SampleSet&, const std::string&, std::vector<Index>, const Times&>(), WithoutGil())
       .def("full_shape",
            [](const Values& self) -> std::vector<Index> {
              const ValueLayout& layout = self.values().layout();
@@ -142,10 +130,10 @@ void bind_transforms(nb::module_& module) {
   using Direction = void (Dataset::*)(const SampleSet&, std::string_view, std::span<float>, const ValueOptions&) const;
   const auto on_host = [](Direction direction) {
     return [direction](const Dataset& data, const SampleSet& samples, const std::string& field,
-                       const HostArray<float>& values, const std::vector<std::string>& leads,
-                       const HostArray<const float>& previous, bool restore_missing) {
+                       const HostArray<float>& values, const Times& leads, const HostArray<const float>& previous,
+                       bool restore_missing) {
       (data.*direction)(samples, field, {values.data(), values.size()},
-                        {shape_of(values), parse_leads(leads), {previous.data(), previous.size()}, restore_missing});
+                        {shape_of(values), leads.offsets, {previous.data(), previous.size()}, restore_missing});
     };
   };
   module.def("invert", on_host(&Dataset::invert), WithoutGil());
@@ -163,8 +151,7 @@ void bind_writer(nb::module_& module) {
       .def_rw("physical", &WriterOptions::physical)
       .def_rw("attributes", &WriterOptions::attributes)
       .def_rw("run", &WriterOptions::run)
-      .def("set_leads",
-           [](WriterOptions& self, const std::vector<std::string>& leads) { self.leads = parse_leads(leads); });
+      .def("set_leads", [](WriterOptions& self, const Times& leads) { self.leads = leads.offsets; });
 
   module.def("freeze", &freeze, WithoutGil());
 
@@ -178,13 +165,13 @@ void bind_writer(nb::module_& module) {
           WithoutGil())
       .def(
           "write",
-          [](Bound& self, const SampleSet& samples, const HostArray<const float>& values,
-             const std::optional<std::string>& lead, std::optional<Index> member) {
+          [](Bound& self, const SampleSet& samples, const HostArray<const float>& values, const Times& lead,
+             std::optional<Index> member) {
             WriteOptions part{.shape = shape_of(values), .member = member};
-            if (lead) part.lead = parse_time_offset(*lead);
+            if (!lead.offsets.empty()) part.lead = lead.offsets[0];
             self.use([&](Writer& writer) { writer.write(samples, {values.data(), values.size()}, part); });
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), WithoutGil())
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
       .def(
           "publish", [](Bound& self) { return self.use([](Writer& writer) { return writer.publish(); }); },
           WithoutGil());

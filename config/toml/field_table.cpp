@@ -114,15 +114,6 @@ std::vector<TimeOffset> read_offset_range(Entry entry) {
   }
 }
 
-std::vector<TimeOffset> read_times(Entry entry) {
-  std::vector<TimeOffset> times;
-  for (Entry item : entry.some_items()) {
-    const auto more = item.is_table() ? read_offset_range(item) : item.parse(parse_time_offsets);
-    times.insert(times.end(), more.begin(), more.end());
-  }
-  return times;
-}
-
 std::map<std::string, TimeOffset> read_sum_lengths(Entry entry) {
   if (!entry.is_table()) entry.reject(R"(needs a length for each variable; write it like { tp = "6h" })");
   std::map<std::string, TimeOffset> lengths;
@@ -173,8 +164,8 @@ std::vector<Derived> read_derived(Entry entry) {
 }
 
 /// Each key replaces all that `field` had for it.
-void read_field_keys(Entry entry, Field& field) {
-  entry.read({
+TomlEntry::Readers field_readers(Field& field) {
+  return {
       {"like", [](Entry /*resolved already*/) {}},
       {"files", [&](Entry e) { field.files = e.texts(); }},
       {"vars", [&](Entry e) { field.vars = read_variables(e); }},
@@ -202,7 +193,7 @@ void read_field_keys(Entry entry, Field& field) {
       {"samples", [&](Entry e) { field.samples = e.texts(); }},
       {"runs", [&](Entry e) { field.runs = e.parse(parse_run_choice); }},
       {"delay", [&](Entry e) { field.delay = e.parse(parse_duration); }},
-  });
+  };
 }
 
 std::optional<TomlEntry> member_named(Entry table, std::string_view name) {
@@ -267,7 +258,7 @@ Field read_field(Entry entry, Entry all, Index followers) {
   }
   Field field = model;
   field.name = entry.name();
-  read_field_keys(entry, field);
+  entry.read(field_readers(field));
   if (!like) return field;
   drop_inherited_for_absent_variables(entry, model, field);
   if (field.grid != GridUse::own && !member_named(entry, "margin")) field.margin = 0;
@@ -277,6 +268,20 @@ Field read_field(Entry entry, Entry all, Index followers) {
 }
 
 }  // namespace
+
+std::vector<TimeOffset> read_times(Entry entry) {
+  std::vector<TimeOffset> times;
+  for (Entry item : entry.some_items()) {
+    const auto more = item.is_table() ? read_offset_range(item) : item.parse(parse_time_offsets);
+    times.insert(times.end(), more.begin(), more.end());
+  }
+  return times;
+}
+
+std::vector<std::string> field_keys() {
+  Field unused;
+  return keys_of_readers(field_readers(unused));
+}
 
 std::vector<Field> read_fields(Entry entry) {
   std::vector<Field> fields;

@@ -139,10 +139,8 @@ Augment read_augment(Entry entry) {
   return augment;
 }
 
-Split read_split(Entry entry) {
-  if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
-  Split split{.name = entry.name()};
-  entry.read({
+TomlEntry::Readers split_readers(Split& split) {
+  return {
       {"time", [&](Entry e) { split.time = read_time_ranges(e); }},
       {"every", [&](Entry e) { split.every = e.parse(parse_time_offset); }},
       {"only", [&](Entry e) { split.only = read_date_filter(e); }},
@@ -164,7 +162,13 @@ Split read_split(Entry entry) {
        [&](Entry e) {
          for (Entry member : e.members()) split.select[member.name()] = read_labels(member);
        }},
-  });
+  };
+}
+
+Split read_split(Entry entry) {
+  if (!entry.is_table()) entry.reject("a split needs a name; put its keys under a heading such as [split.train]");
+  Split split{.name = entry.name()};
+  entry.read(split_readers(split));
   return split;
 }
 
@@ -272,8 +276,8 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
 }
 
 /// `read_mix` is given the key `mix`.
-void read_job(Entry entry, Job& job, const TomlEntry::Reader& read_mix) {
-  entry.read({
+TomlEntry::Readers job_readers(Job& job, const TomlEntry::Reader& read_mix) {
+  return {
       {"seed", [&](Entry e) { job.seed = e.integer(); }},
       {"batch", [&](Entry e) { job.batch = e.integer(); }},
       {"device", [&](Entry e) { job.device = e.text(); }},
@@ -292,7 +296,7 @@ void read_job(Entry entry, Job& job, const TomlEntry::Reader& read_mix) {
       {"mix", read_mix},
       {"frozen", [&](Entry e) { job.frozen = e.text(); }},
       {"frozen_part", [&](Entry e) { job.frozen_part = e.text(); }},
-  });
+  };
 }
 
 void refuse_mix_in_part(Entry entry) {
@@ -303,14 +307,14 @@ void refuse_mix_in_part(Entry entry) {
 Job read_job_of_part(Entry entry, const JobOrigin& mixture) {
   if (entry.is_table()) {
     Job job{.origin = {.file = mixture.file}};
-    read_job(entry.as_root_of(job.origin), job, refuse_mix_in_part);
+    entry.as_root_of(job.origin).read(job_readers(job, refuse_mix_in_part));
     return job;
   }
   Job job{.origin = {.file = mixture.file.parent_path() / expand_home(entry.text())}};
   const std::string path = job.origin.file.string();
   const std::string text = entry.parse([&](std::string_view /*written*/) { return read_job_file(path); });
   const toml::table root = parse_toml(text, path);
-  read_job(TomlEntry{root, "", "", job.origin}, job, refuse_mix_in_part);
+  TomlEntry{root, "", "", job.origin}.read(job_readers(job, refuse_mix_in_part));
   return job;
 }
 
@@ -333,7 +337,8 @@ bool is_job_file(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
   const std::string head = File{path}.read_some(0, 16 * kKiB);
-  return head.find('\0') == std::string::npos && head.find("[field.") != std::string::npos;
+  const auto holds = [&](std::string_view text) { return head.find(text) != std::string::npos; };
+  return head.find('\0') == std::string::npos && (holds("[field.") || holds("[mix."));
 }
 
 std::string read_job_file(const std::string& path) {
@@ -343,12 +348,29 @@ std::string read_job_file(const std::string& path) {
   return File{path}.read_some(0, size);
 }
 
+std::vector<std::string> job_keys() {
+  Job unused;
+  return keys_of_readers(job_readers(unused, {}));
+}
+
+std::vector<std::string> split_keys() {
+  Split unused;
+  return keys_of_readers(split_readers(unused));
+}
+
+std::vector<TimeOffset> parse_times(const std::string& key, const std::string& value) {
+  const toml::table root = parse_toml("times = " + value, key);
+  JobOrigin nowhere;
+  return read_times(TomlEntry{*root.get("times"), key, key, nowhere});
+}
+
 Job parse_unchecked_job(std::string_view toml, const std::filesystem::path& file) {
   const toml::table root = parse_toml(toml, file.string());
   Job job{.origin = {.file = file}};
-  read_job(TomlEntry{root, "", "", job.origin}, job, [&](Entry parts) {
+  const auto read_mix = [&](Entry parts) {
     for (Entry part : parts.members()) job.mix.push_back(read_part(part, job.origin));
-  });
+  };
+  TomlEntry{root, "", "", job.origin}.read(job_readers(job, read_mix));
   return job;
 }
 

@@ -6,6 +6,7 @@
 
 #include "config/packing.hpp"
 #include "config/spans.hpp"
+#include "config/toml/value_text.hpp"
 #include "config/transforms.hpp"
 #include "config/values.hpp"
 #include "core/text.hpp"
@@ -24,16 +25,7 @@ std::string to_toml(const Spelled& value) { return value.text; }
 std::string to_toml(bool value) { return value ? "true" : "false"; }
 std::string to_toml(Index value) { return std::to_string(value); }
 std::string to_toml(double value) { return fmt::format("{}", value); }
-
-std::string to_toml(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    const bool needs_escape = code < 0x20 || code == 0x7f || letter == '"' || letter == '\\';
-    quoted += needs_escape ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
-  }
-  return quoted + '"';
-}
+std::string to_toml(const std::string& text) { return toml_string(text); }
 
 std::string to_toml(std::chrono::microseconds length) { return to_toml(format_duration(length.count())); }
 std::string to_toml(const TimeOffset& offset) {

@@ -108,10 +108,15 @@ std::vector<TomlEntry> TomlEntry::members() const {
   return entries;
 }
 
-void TomlEntry::read(const std::vector<std::pair<std::string, Reader>>& readers) const {
-  std::vector<std::string> known;
-  known.reserve(readers.size());
-  for (const auto& reader : readers) known.push_back(reader.first);
+std::vector<std::string> keys_of_readers(const TomlEntry::Readers& readers) {
+  std::vector<std::string> keys;
+  keys.reserve(readers.size());
+  for (const auto& reader : readers) keys.push_back(reader.first);
+  return keys;
+}
+
+void TomlEntry::read(const Readers& readers) const {
+  const std::vector<std::string> known = keys_of_readers(readers);
   for (const TomlEntry& member : members()) {
     const auto found = std::find(known.begin(), known.end(), member.name_ == "normalize" ? "normalise" : member.name_);
     if (found == known.end()) member.reject("unknown key; " + suggest(member.name_, known));

@@ -18,6 +18,8 @@ namespace gridstream {
 class TomlEntry {
  public:
   using Reader = std::function<void(const TomlEntry&)>;
+  /// The keys of one kind of table, each with its reader.
+  using Readers = std::vector<std::pair<std::string, Reader>>;
 
   TomlEntry(const toml::node& node, std::string name, std::string key, JobOrigin& origin);
 
@@ -53,7 +55,7 @@ class TomlEntry {
   [[nodiscard]] std::vector<TomlEntry> members() const;
 
   /// Gives each member to the reader of its name. A member without one is an error.
-  void read(const std::vector<std::pair<std::string, Reader>>& readers) const;
+  void read(const Readers& readers) const;
 
   /// Applies one of the parsers of values.hpp to text().
   template <class Parser>
@@ -80,5 +82,7 @@ class TomlEntry {
 };
 
 using Entry = const TomlEntry&;
+
+std::vector<std::string> keys_of_readers(const TomlEntry::Readers& readers);
 
 }  // namespace gridstream

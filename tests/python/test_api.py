@@ -69,6 +69,33 @@ def test_a_file_a_dict_and_keywords_are_the_same_job_and_it_pickles(source, monk
     assert "field data: float16[2, 2, 2, 4, 6] of 'air[level=500]'" in repr(datasets[2])
 
 
+@pytest.mark.parametrize("name", ["job.TOML", "job.txt", "job"])
+def test_a_job_file_is_known_as_on_the_command_line(source, name):
+    Path(name).write_text("[field.air]\nfiles = 'a.nc'")
+    assert list(next(iter(gridstream.open(name, batch=2).stream()))) == ["air"]
+    assert "air" in cli("check", name).stdout
+
+
+def test_beside_files_any_key_of_a_field_or_a_split_is_an_option(source):
+    data = gridstream.open("a.nc", vars="sst", transform="sqrt", normalise="min_max", may_overlap=True, margin=0)
+    assert data.statistics()[0].max == pytest.approx(np.sqrt(float(source.sst.max())))
+    for options in ({"steps": 0}, {"steps": 2, "times": [0]}, {"steps": 1.5}):
+        with pytest.raises(gridstream.JobError, match=r"^steps: is a count"):
+            gridstream.open("a.nc", **options)
+
+
+def test_text_and_numbers_reach_the_job_as_they_are(source):
+    name = 'a "b"\\ \t\n\x7f \u00e9 = \U0001f327.nc'
+    os.rename("a.nc", name)
+    transform = [{"clip": [-np.inf, 1e30]}, {"scale": 2.0**64}]
+    data = gridstream.open(
+        {"field": {"z": {"files": name, "vars": "sst", "transform": transform}, "a": {"files": name}}}, patch="full"
+    )
+    batch = data.batch([(0, 0, 0)])
+    assert list(batch) == ["z", "a"]
+    np.testing.assert_array_equal(batch["z"].numpy()[0, 0, 0], source.sst[0].astype("f4") * np.float32(2.0**64))
+
+
 def test_an_array_is_shared_not_copied_and_outlives_its_dataset(source):
     data = gridstream.open("a.nc", patch=8, batch=2)
     stream = data.stream()

@@ -225,7 +225,7 @@ def test_a_source_that_hangs_stops_neither_ctrl_c_nor_a_drop_nor_a_fork_nor_the_
         from helpers import weather
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start with it ignored.
         hanging = threading.Event()
-        gridstream._serving._SECONDS_TO_WAIT_AT_EXIT = 0.01
+        gridstream._sources.serving._SECONDS_TO_WAIT_AT_EXIT = 0.01
     """
     done = run(sys.executable, "-c", "".join(map(textwrap.dedent, (start, source, ENDINGS))), timeout=120)
     assert done.stdout.split("\n") == [*["interrupted"] * 3, "dropped", "child 7", ""]

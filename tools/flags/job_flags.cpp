@@ -10,6 +10,7 @@
 #include "config/packing.hpp"
 #include "config/spans.hpp"
 #include "config/toml/job_file.hpp"
+#include "config/toml/short_job.hpp"
 #include "config/validate.hpp"
 #include "config/values.hpp"
 #include "core/text.hpp"
@@ -48,8 +49,7 @@ std::vector<TimeOffset> parse_list_of_times(std::string_view text) {
 /// The flags that say what a sample holds of the variables.
 void shape_samples(const Arguments& arguments, Field& field) {
   if (arguments.has("steps") && arguments.has("times")) throw UsageError{"give --steps or --times, not both"};
-  for (Index step = 0; step < arguments.integer("steps", 1, 1 << 20).value_or(0); ++step)
-    field.times.emplace_back(step);
+  if (const auto steps = arguments.integer("steps", 1, 1 << 20)) field.times = consecutive_steps(*steps);
   arguments.parse_into(field.times, "times", parse_list_of_times);
   if (arguments.has("times") && field.times.empty()) throw UsageError{"--times: names no time"};
   for (auto& lengths : parse_each(arguments, "accumulate", parse_sum_lengths)) field.accumulate.merge(lengths);

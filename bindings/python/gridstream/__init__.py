@@ -6,7 +6,8 @@ Start with `open`. For PyTorch, see `gridstream.torch` and `gridstream.lightning
 # The interpreter's own OpenSSL must load first. HDF5 and curl may bring the system's, which is too old for conda's.
 import hashlib  # noqa: F401
 
-from ._batch import Array, Batch, Field
+from ._arrays import Array
+from ._batches.batch import Batch, Field
 from ._convert import Conversion, convert
 from ._core import version as __version__
 from ._dataset import Dataset, open, open_frozen

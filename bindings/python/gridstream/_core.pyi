@@ -2,15 +2,31 @@ import enum
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 version: str
+sample_layout: Any
 
 def format_time(time: int, calendar: str, /) -> str: ...
 def cores_among(local_world: int, /) -> int: ...
+def is_job_file(path: str, /) -> bool: ...
+def read_job_file(path: str, /) -> bytes: ...
+def setting_keys() -> list[str]: ...
+
+# These take what `plain` gives.
+def toml_value(value: object, /) -> bytes: ...
+def job_text(job: dict[str, object], /) -> bytes: ...
+def job_text_of_files(files: list[object], options: dict[str, object], /) -> bytes: ...
+
+class Times:
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(self, key: str, value: object, /) -> None: ...
+    def __len__(self) -> int: ...
 
 class Job:
     seed: int
@@ -119,7 +135,7 @@ class Dataset:
     def core_mask(self, samples: SampleSet, field: str, /) -> bytearray: ...
     def is_geographic(self, field: str, /) -> bool: ...
     def has_positions(self, field: str, /) -> bool: ...
-    def computed(self, samples: SampleSet, field: str, times: list[str], /) -> tuple[int, bytearray]: ...
+    def computed(self, samples: SampleSet, field: str, times: Times, /) -> bytearray: ...
     def reader(self, field: str, split: str, /) -> Reader: ...
     def describe(self, world: int, /) -> str: ...
 
@@ -142,7 +158,7 @@ class Op:
 
 class Values:
     def __init__(
-        self, data: Dataset, samples: SampleSet, field: str, shape: list[int], leads: list[str], /
+        self, data: Dataset, samples: SampleSet, field: str, shape: list[int], leads: Times, /
     ) -> None: ...
     def full_shape(self) -> list[int]: ...
     def ops(self, channel: int, /) -> list[Op]: ...
@@ -156,36 +172,21 @@ class Values:
     def fill_reference_baseline(self, out: NDArray[np.float32], /) -> None: ...
     def fill_reference(self, out: NDArray[np.float32], /) -> None: ...
 
-def invert(
+class _InPlace(Protocol):
+  def __call__(self,
     data: Dataset,
     samples: SampleSet,
     field: str,
     values: NDArray[np.float32],
-    leads: list[str],
+    leads: Times,
     previous: NDArray[np.float32],
     restore_missing: bool,
     /,
 ) -> None: ...
-def put_back(
-    data: Dataset,
-    samples: SampleSet,
-    field: str,
-    values: NDArray[np.float32],
-    leads: list[str],
-    previous: NDArray[np.float32],
-    restore_missing: bool,
-    /,
-) -> None: ...
-def transform(
-    data: Dataset,
-    samples: SampleSet,
-    field: str,
-    values: NDArray[np.float32],
-    leads: list[str],
-    previous: NDArray[np.float32],
-    restore_missing: bool,
-    /,
-) -> None: ...
+
+invert: _InPlace
+transform: _InPlace
+put_back: _InPlace
 
 class WriterOptions:
     like: str
@@ -195,12 +196,12 @@ class WriterOptions:
     physical: bool
     attributes: dict[str, str | list[float]]
     run: str
-    def set_leads(self, leads: list[str], /) -> None: ...
+    def set_leads(self, leads: Times, /) -> None: ...
 
 class Writer:
     def __init__(self, data: Dataset, path: str | os.PathLike[str], options: WriterOptions, /) -> None: ...
     def write(
-        self, samples: SampleSet, values: NDArray[np.float32], lead: str | None, member: int | None, /
+        self, samples: SampleSet, values: NDArray[np.float32], lead: Times, member: int | None, /
     ) -> None: ...
     def publish(self) -> bool: ...
 

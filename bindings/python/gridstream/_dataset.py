@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._batch import Batch, stream_handle, to_host_floats
-from ._core import SampleSet
-from ._events import count_rows, queries_of
+from ._arrays import stream_handle
+from ._batches.batch import Batch
+from ._batches.origin import Origin
+from ._batches.samples import part_number, sample_set
 from ._job import PathLike, Recipe, Source, recipe_of
-from ._offsets import written_offsets
+from ._keys import count_rows, key_array, queries_of
+from ._plain import times_of
 from ._ranks import group_of_slice, name_of_run, ranks_spawned_here
 from ._reader import Reader
-from ._samples import key_array, part_number, sample_set
-from ._sources import is_own_source
+from ._sources.placeholders import is_own_source
 from ._statistics import ChannelStatistics, Climatology, channel_statistics
 from ._stream import Stream
-from ._values import Converter
 from ._writer import Writer, attribute_value
 from .errors import JobError
 
@@ -38,23 +38,23 @@ class Dataset:
     def __init__(self, recipe: Recipe, part_number: int | None = None) -> None:
         self._recipe = recipe
         self._part_number = part_number  # It is that part of the recipe's mixture.
-        self._digest = recipe.digest if part_number is None else recipe.digest ^ (part_number + 1)
 
     @cached_property
-    def _core(self) -> _core.Dataset:
+    def _origin(self) -> Origin:
         # Not in __init__: a spawned process unpickles its arguments before it can choose its GPU and join the others.
         with self._recipe.with_sources() as recipe:
             job = recipe.parse()
             if job.threads is None and (ranks := ranks_spawned_here()) > 1:
                 job.threads = _core.cores_among(ranks)
-            core = _core.Dataset(job)
-        return core if self._part_number is None else core.part(core.parts()[self._part_number])
+            whole = Origin(_core.Dataset(job), self._recipe.digest)
+        return whole if self._part_number is None else list(whole.parts.values())[self._part_number]
 
     @cached_property
     def _parts(self) -> dict[str, "Dataset"]:
-        parts = {name: Dataset(self._recipe, number) for number, name in enumerate(self._core.parts())}
-        for name, part in parts.items():
-            part._core = self._core.part(name)
+        parts = {}
+        for name, origin in self._origin.parts.items():
+            parts[name] = Dataset(self._recipe, origin.part_number)
+            parts[name]._origin = origin
         return parts
 
     @property
@@ -65,18 +65,14 @@ class Dataset:
     def part(self, name: str) -> "Dataset":
         """One part of a mixture, with its share of the budget."""
         if name not in self._parts:
-            self._core.part(name)  # It raises the error that lists the parts.
+            self._origin.core.part(name)  # It raises the error that lists the parts.
         return self._parts[name]
 
-    def _samples_of(self, batch: Any) -> tuple["Dataset", SampleSet]:
+    def _samples_of(self, batch: Any) -> tuple[Origin, _core.SampleSet]:
         """The dataset that a batch is from, which is this or one of its parts, and the batch's samples."""
-        parts = list(self._parts.values())
-        source = parts[min(part_number(batch), len(parts) - 1)] if parts else self
-        return source, sample_set(batch, source._digest)
-
-    @cached_property
-    def _converter(self) -> Converter:
-        return Converter(self._core)
+        parts = list(self._origin.parts.values())
+        origin = parts[min(part_number(batch), len(parts) - 1)] if parts else self._origin
+        return origin, sample_set(batch, origin.digest)
 
     def stream(
         self,
@@ -103,17 +99,17 @@ class Dataset:
         consumer names to DLPack, and on those given to `Batch.use_on`. That does not hold for JAX.
         """
         if world is None and rank is None:
-            rank, world = group_of_slice(*self._core.slice())
+            rank, world = group_of_slice(*self._origin.core.slice())
         elif world is None or (rank is None and world != 1):
             raise JobError("stream: give both rank and world, or neither")
         handle = 0 if cuda_stream is None else stream_handle(cuda_stream)
         if keys is None and shuffle:
             raise JobError("stream: shuffle=True is for given keys; a split's order is set by its `shuffle` in the job")
         if keys is None:
-            core = self._core.stream(split or "", rank or 0, world, handle)
+            core = self._origin.core.stream(split or "", rank or 0, world, handle)
         else:
-            core = self._core.stream_of(key_array(keys), split or "", rank or 0, world, handle, shuffle)
-        return Stream(core, self, streams_declared=cuda_stream is not None)
+            core = self._origin.core.stream_of(key_array(keys), split or "", rank or 0, world, handle, shuffle)
+        return Stream(core, self._origin, streams_declared=cuda_stream is not None)
 
     def key(
         self,
@@ -138,8 +134,8 @@ class Dataset:
         places, labels = {"time": time, "step": step, "lat": lat, "lon": lon, "y": y, "x": x}, labels or {}
         rows = count_rows({**places, **{f"labels[{name!r}]": label for name, label in labels.items()}})
         if rows is None:
-            return tuple(self._core.key(queries_of(places, labels, 1)[0], split or ""))
-        keys = self._core.keys(queries_of(places, labels, rows), split or "")
+            return tuple(self._origin.core.key(queries_of(places, labels, 1)[0], split or ""))
+        keys = self._origin.core.keys(queries_of(places, labels, rows), split or "")
         return np.frombuffer(keys, np.int64).reshape(rows, 3)
 
     def batch(self, keys: Any, split: str | None = None) -> Batch:
@@ -147,15 +143,15 @@ class Dataset:
 
         Any patch at an anchor of the split may be asked for. Default: the first split that has them all.
         """
-        return Batch(self._core.batch(key_array(keys), split or ""), self)
+        return Batch(self._origin.core.batch(key_array(keys), split or ""), self._origin)
 
     def statistics(self, field: str | None = None) -> list[ChannelStatistics]:
         """Over the training split, after the transforms that precede `normalise`. Default: the first field."""
-        return [channel_statistics(channel) for channel in self._core.statistics(field or "")]
+        return [channel_statistics(channel) for channel in self._origin.core.statistics(field or "")]
 
     def climatology(self, field: str | None = None) -> Climatology:
         """What the field's `anomaly` subtracts, computed or loaded. Default: the first field."""
-        maps = self._core.climatology(field or "")
+        maps = self._origin.core.climatology(field or "")
         return Climatology(maps.periods, Reader(maps.means))
 
     def invert(
@@ -170,8 +166,8 @@ class Dataset:
 
         With `as_numpy=False`, a tensor of PyTorch or JAX stays one, on its device, and gradients pass through.
         """
-        source, samples = self._samples_of(batch)
-        return source._converter.convert(
+        origin, samples = self._samples_of(batch)
+        return origin.converter.convert(
             "invert", samples, field, values, leads=leads, previous=previous, as_numpy=as_numpy
         )
 
@@ -191,8 +187,8 @@ class Dataset:
         In channels that have a `fill` or a `mask`, cells where the batch's field is missing become missing, and so get
         their fill, unless `restore_missing` is false. A time that the field lacks goes by its last one.
         """
-        source, samples = self._samples_of(batch)
-        return source._converter.convert(
+        origin, samples = self._samples_of(batch)
+        return origin.converter.convert(
             "transform",
             samples,
             field,
@@ -205,30 +201,20 @@ class Dataset:
 
     def put_back(self, batch: Any, field: str, values: Any) -> NDArray[np.float32]:
         """Physical values of a field, such as those of `invert`, with the flips and turns of `augment` undone."""
-        in_place = to_host_floats(values).copy()
-        source, samples = self._samples_of(batch)
-        _core.put_back(source._core, samples, field, in_place, [], to_host_floats([]), False)
-        return in_place
-
-    def _unknown_cells(self, batch: Batch, field: str) -> NDArray[np.bool_]:
-        source, samples = self._samples_of(batch)
-        return source._converter.unknown_cells(samples, field, batch[field].shape)
+        origin, samples = self._samples_of(batch)
+        return origin.put_back(samples, field, values)
 
     def _shape(self, batch: Any, field: str) -> tuple[int, ...]:
         """That of a field of the batch, or of an output."""
         if field in batch:
             return tuple(batch[field].shape)
-        source, samples = self._samples_of(batch)
-        size, _, *rest = _core.Values(source._core, samples, field, [], []).full_shape()
-        return (size, *rest)
+        origin, samples = self._samples_of(batch)
+        return origin.shape(samples, field)
 
     def core_mask(self, batch: Any, field: str) -> NDArray[np.bool_]:
         """True for the cells that count: over an epoch of tiles, each once. It broadcasts against the field."""
-        source, samples = self._samples_of(batch)
-        mask = np.frombuffer(source._core.core_mask(samples, field), np.bool_)
-        size, _, *frame = self._shape(batch, field)
-        has_points = len(frame) == 2
-        return mask.reshape((size, 1, -1, 1) if has_points else (size, 1, 1, *frame[1:]))
+        origin, samples = self._samples_of(batch)
+        return origin.core_mask(samples, field, self._shape(batch, field))
 
     def computed(self, batch: Any, field: str, times: Any) -> NDArray[np.float32]:
         """A field's computed channels for the batch's samples, subsampled and transformed, at any `times`.
@@ -236,8 +222,9 @@ class Dataset:
         Those are written as in a job, and may lie past the data. The result has them and the computed channels in
         place of the field's own.
         """
-        source, samples = self._samples_of(batch)
-        count, cells = source._core.computed(samples, field, written_offsets(times))
+        origin, samples = self._samples_of(batch)
+        offsets = times_of("times", [] if times is None else times)
+        count, cells = len(offsets), origin.core.computed(samples, field, offsets)
         size, _, *rest = self._shape(batch, field)
         is_points = len(rest) == 2
         shape = (size, count, rest[0], -1) if is_points else (size, count, -1, *rest[1:])
@@ -245,7 +232,7 @@ class Dataset:
 
     def reader(self, field: str | None = None, split: str | None = None) -> Reader:
         """For windows of physical values: `data.reader()[0, :, 100:200, 300:400]`."""
-        return Reader(self._core.reader(field or "", split or ""))
+        return Reader(self._origin.core.reader(field or "", split or ""))
 
     def writer(
         self,
@@ -277,8 +264,8 @@ class Dataset:
         options.like, options.blend, options.restore_missing = like or "", blend, restore_missing
         options.members, options.physical, options.run = members, physical, run or name_of_run()
         options.attributes = {name: attribute_value(value) for name, value in (attributes or {}).items()}
-        options.set_leads([] if leads is None else written_offsets(leads))
-        return Writer(_core.Writer(self._core, path, options), self._digest)
+        options.set_leads(times_of("leads", leads))
+        return Writer(_core.Writer(self._origin.core, path, options), self._origin.digest)
 
     def freeze(self, path: PathLike) -> None:
         """Writes one NetCDF file with all that a model needs of this job at inference. `open_frozen` opens it.
@@ -286,11 +273,11 @@ class Dataset:
         It holds the job, each field's channels, units and grid, the numbers of the transforms, and the static channels.
         It appears whole or not at all, and replaces only a frozen job. Of several ranks, let one call it.
         """
-        _core.freeze(self._core, path)
+        _core.freeze(self._origin.core, path)
 
     def describe(self, world: int = 1) -> dict[str, Any]:
         """Shapes, epochs, shuffle plans and the memory plan, for `world` ranks, as `check --json` prints them."""
-        plan: dict[str, Any] = json.loads(self._core.describe(world))
+        plan: dict[str, Any] = json.loads(self._origin.core.describe(world))
         return plan
 
     def __reduce__(self) -> tuple[type["Dataset"], tuple[Recipe, int | None]]:
@@ -323,7 +310,7 @@ def open(source: Source, **options: Any) -> Dataset:
     `slice=(1, 4)` or `slice=(1, (2, 2))` takes the second of four windows of each patch.
     """
     data = Dataset(recipe_of(source, options))
-    _ = data._core  # What is wrong with the job is said here.
+    _ = data._origin  # What is wrong with the job is said here.
     return data
 
 

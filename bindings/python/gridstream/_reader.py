@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._batch import to_dates
+from ._arrays import to_dates
 
 Part = SupportsIndex | slice
 

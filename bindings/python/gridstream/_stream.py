@@ -4,23 +4,21 @@ import contextlib
 import gc
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _core
-from ._batch import Batch
+from ._batches.batch import Batch
+from ._batches.origin import Origin
 from ._jax import while_jax_works
 from .errors import MisuseError
-
-if TYPE_CHECKING:
-    from ._dataset import Dataset
 
 
 class Stream:
     """One rank's batches of one split, prepared ahead in the background. `Dataset.stream` makes one."""
 
-    def __init__(self, core: _core.Stream, dataset: "Dataset", *, streams_declared: bool = False) -> None:
+    def __init__(self, core: _core.Stream, origin: Origin, *, streams_declared: bool = False) -> None:
         self._core = core
-        self._dataset = dataset
+        self._origin = origin
         self._streams_declared = streams_declared
         self._epoch_begun: int | None = None  # Once a pass has taken a batch.
 
@@ -80,8 +78,8 @@ class Stream:
         self._epoch_begun = epoch
         if core is None:
             return None
-        dataset = self._dataset.part(core.part()) if self._dataset.parts else self._dataset
-        return Batch(core, dataset, streams_declared=self._streams_declared)
+        origin = self._origin.parts[core.part()] if self._origin.parts else self._origin
+        return Batch(core, origin, streams_declared=self._streams_declared)
 
     def __repr__(self) -> str:
         return f"<gridstream.Stream: {len(self)} batches an epoch>"

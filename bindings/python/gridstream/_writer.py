@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._batch import to_host_floats
-from ._offsets import written_offsets
-from ._samples import sample_set
-from .errors import MisuseError, ValuesError
+from ._arrays import to_host_floats
+from ._batches.samples import sample_set
+from ._plain import times_of
+from .errors import JobError, MisuseError, ValuesError
 
 
 def attribute_value(value: Any) -> str | list[float]:
@@ -40,10 +40,11 @@ class Writer:
         tiles' halo may be left out.
         """
         core, samples = self._open(), sample_set(batch, self._job_digest)
+        times = times_of("lead", lead)
+        if len(times) > 1:
+            raise JobError(f"lead: names {len(times)} times; give one, or leave it out to write all of the writer's")
         try:
-            core.write(
-                samples, to_host_floats(values), None if lead is None else ",".join(written_offsets(lead)), member
-            )
+            core.write(samples, to_host_floats(values), times, member)
         except MisuseError as error:
             raise ValuesError(str(error)) from None
 

@@ -40,16 +40,3 @@ class MisuseError(Error, RuntimeError):
 
 class ValuesError(MisuseError, ValueError):
     """A model's values do not fit their batch, field or writer."""
-
-
-_BY_CODE: dict[int, type[BaseException]] = {
-    1: JobError,
-    2: NotFoundError,
-    3: DataError,
-    4: DataError,
-    5: StorageError,
-    6: BudgetError,
-    7: DeviceError,
-    8: MisuseError,
-    9: KeyboardInterrupt,
-}

@@ -7,10 +7,11 @@ from weakref import WeakValueDictionary
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from ._batch import Batch, stream_handle
+from ._arrays import stream_handle
+from ._batches.batch import Batch
+from ._batches.samples import to_arrays
 from ._dataset import Dataset, open
 from ._job import Source
-from ._samples import to_arrays
 from ._stream import Stream
 from .errors import MisuseError
 

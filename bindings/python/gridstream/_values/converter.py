@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._batch import Array, to_host_floats
-from ._offsets import written_offsets
-from ._on_device import TIME_AXIS, Kind, Library, Step, Transforms, channel_axis, missing_cells, steps_of
-from .errors import MisuseError, ValuesError
+from .. import _core
+from .._arrays import Array, to_host_floats
+from .._plain import times_of
+from ..errors import MisuseError, ValuesError
+from .on_device import TIME_AXIS, Kind, Library, Step, Transforms, channel_axis, missing_cells, steps_of
 
 Direction = Literal["invert", "transform"]
 
@@ -44,22 +44,22 @@ class Converter:
         field: str,
         values: Any,
         *,
-        leads: Any,
-        previous: Any,
-        as_numpy: bool,
+        leads: Any = None,
+        previous: Any = None,
+        as_numpy: bool = True,
         restore_missing: bool = False,
     ) -> Any:
-        texts = [] if leads is None else written_offsets(leads)
+        times = times_of("leads", leads)
         on_host = as_numpy or isinstance(values, np.ndarray | Array)
         if on_host:
             values = to_host_floats(values).copy()
-        layout = self._layout(samples, field, values.shape, texts)
+        layout = self._layout(samples, field, values.shape, times)
         if previous is not None and not layout.has_difference():
             raise MisuseError(f"field '{field}' has no difference, so previous would change nothing; leave it out")
         if on_host:
             state = [] if previous is None else _last_state(to_host_floats(previous), layout.full_shape())
             run = _core.invert if direction == "invert" else _core.transform
-            run(self._core, samples, field, values, texts, to_host_floats(state), restore_missing)
+            run(self._core, samples, field, values, times, to_host_floats(state), restore_missing)
             return values
 
         library, shape = Library.of(values), layout.full_shape()
@@ -78,7 +78,7 @@ class Converter:
 
     def unknown_cells(self, samples: _core.SampleSet, field: str, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         """The cells of a batch's field whose physical values cannot be told, since a `fill` stands in for them."""
-        layout = self._layout(samples, field, shape, [])
+        layout = self._layout(samples, field, shape, _core.Times())
         missing = np.broadcast_to(missing_cells(layout), layout.full_shape())
         if layout.chains():  # Each difference from the previous time is added to all that follow.
             channels = range(missing.shape[channel_axis(missing.shape)])
@@ -87,7 +87,7 @@ class Converter:
             missing = np.where(is_added, np.logical_or.accumulate(missing, axis=TIME_AXIS), missing)
         return missing.reshape(shape)
 
-    def _layout(self, samples: _core.SampleSet, field: str, shape: Iterable[int], leads: list[str]) -> _core.Values:
+    def _layout(self, samples: _core.SampleSet, field: str, shape: Iterable[int], leads: _core.Times) -> _core.Values:
         try:
             return _core.Values(self._core, samples, field, list(shape) or [0], leads)
         except MisuseError as error:

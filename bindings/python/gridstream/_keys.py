@@ -1,4 +1,4 @@
-"""Times and places, single or as the columns of a table, as the queries that find their keys."""
+"""Keys, and the queries that find them: times and places, single or as the columns of a table."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._samples import to_host
+from ._arrays import to_host
 from .errors import MisuseError
+
+
+def key_array(keys: Any) -> bytes:
+    """Of a list, an array or a tensor of (step, row, column), as C++ has them."""
+    array = to_host(keys) if hasattr(keys, "shape") else np.array([to_host(key) for key in keys])
+    if array.size > 0 and (array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu"):
+        raise MisuseError("keys: give a list of whole numbers (step, row, column), such as [(200, 1, 4)]")
+    return array.astype(np.int64).tobytes()
 
 
 def count_rows(columns: Mapping[str, Any]) -> int | None:

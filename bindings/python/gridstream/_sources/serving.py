@@ -5,7 +5,7 @@ import os
 import threading
 from typing import Protocol
 
-from . import _core
+from .. import _core
 
 _SECONDS_TO_WAIT_AT_EXIT = 2
 

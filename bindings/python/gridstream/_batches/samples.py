@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._batch import SAMPLE, Batch
-from .errors import MisuseError
+from .. import _core
+from .._arrays import SAMPLE, to_host
+from ..errors import MisuseError
+from .batch import Batch
 
 _NEEDED = ("keys", "keys.core", "keys.padding", "keys.split", "keys.job")
 
@@ -22,10 +23,10 @@ def to_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     if own.augments:
         arrays |= {f"keys.{part}": np.array(samples[part]) for part in ("flip", "turns")}
     arrays["keys.split"] = np.full(len(samples), own.split, np.int64)
-    arrays["keys.job"] = np.full(len(samples), batch._dataset._digest, np.int64)
+    arrays["keys.job"] = np.full(len(samples), batch._origin.digest, np.int64)
     arrays["keys.rank"] = np.full((len(samples), 2), (own.rank, own.world), np.int64)
-    if batch._dataset._part_number is not None:
-        arrays["keys.part"] = np.full(len(samples), batch._dataset._part_number, np.int64)
+    if batch._origin.part_number is not None:
+        arrays["keys.part"] = np.full(len(samples), batch._origin.part_number, np.int64)
     if members := batch._core.members():
         arrays["keys.member"] = np.array(members, np.int64)
     for field, cells in own.point_cells().items():
@@ -33,22 +34,10 @@ def to_arrays(batch: Batch) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def key_array(keys: Any) -> bytes:
-    """Of a list, an array or a tensor of (step, row, column), as C++ has them."""
-    array = to_host(keys) if hasattr(keys, "shape") else np.array([to_host(key) for key in keys])
-    if array.size > 0 and (array.ndim != 2 or array.shape[1] != 3 or array.dtype.kind not in "iu"):
-        raise MisuseError("keys: give a list of whole numbers (step, row, column), such as [(200, 1, 4)]")
-    return array.astype(np.int64).tobytes()
-
-
-def to_host(values: Any) -> NDArray[Any]:
-    return np.asarray(values.cpu() if hasattr(values, "cpu") else values)
-
-
 def part_number(batch: Any) -> int:
     """Among the parts of the mixture that a batch, or a copy of one, is from."""
     if isinstance(batch, Batch):
-        number = batch._dataset._part_number
+        number = batch._origin.part_number
     else:
         number = int(to_host(batch["keys.part"])[0]) if isinstance(batch, Mapping) and "keys.part" in batch else None
     if number is None:
@@ -64,7 +53,7 @@ def _require_job(digests: Any, job_digest: int) -> None:
 def sample_set(batch: Any, job_digest: int) -> _core.SampleSet:
     """From a batch, or from what `gridstream.torch.Loader` yields, or any copy of that."""
     if isinstance(batch, Batch):
-        _require_job(batch._dataset._digest, job_digest)
+        _require_job(batch._origin.digest, job_digest)
         return batch._core.sample_set()
     if not isinstance(batch, Mapping) or any(name not in batch for name in _NEEDED):
         raise MisuseError(f"this is not a batch; pass one, or a copy that keeps {', '.join(_NEEDED)}")

@@ -10,9 +10,9 @@ import numpy as np
 import xarray
 from numpy.typing import NDArray
 
-from . import _core
-from ._serving import finish
-from ._xarray_meaning import as_in_file, plain_attributes, plain_text
+from .. import _core
+from .serving import finish
+from .xarray_meaning import as_in_file, plain_attributes, plain_text
 
 WindowReader = Callable[[tuple[slice, ...]], NDArray[Any]]
 
@@ -107,7 +107,7 @@ def _joined(chunk: list[int], shape: Sequence[int], cell_bytes: int) -> list[int
 def _window_reader(variable: xarray.Variable) -> WindowReader:
     if variable.chunks is None or not type(variable.data).__module__.startswith("dask."):
         return lambda window: variable[window].to_numpy()
-    from ._dask_windows import DaskWindows
+    from .dask_windows import DaskWindows
 
     windows = DaskWindows(variable.data)
     return lambda window: xarray.Variable(variable.dims, windows.compute(window)).to_numpy()

@@ -1,14 +1,16 @@
 """Batches as xarray datasets."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import SAMPLE
+from .labelled import LabelledArray
+
 if TYPE_CHECKING:
     import xarray
-
-    from ._batch import Batch
 
 
 def _unwrapped(longitudes: NDArray[np.float64], *, in_order: bool) -> NDArray[np.float64]:
@@ -34,44 +36,45 @@ def _in_place(maps: NDArray[Any], samples: NDArray[np.void]) -> NDArray[Any]:
     return np.stack([own[..., ::-1] if flip else own for own, flip in zip(back, samples["flip"], strict=True)])
 
 
-def field_to_xarray(batch: "Batch", name: str, *, physical: bool) -> "xarray.Dataset":
+def field_to_xarray(field: LabelledArray, *, physical: bool) -> "xarray.Dataset":
     import xarray
 
-    field, data = batch[name], batch._dataset
-    values = data.invert(batch, name, field) if physical else field.numpy()
+    name, origin, sample_set = field._tensor.name, field._origin, field._batch.sample_set()
+    samples = np.frombuffer(sample_set.samples(), SAMPLE)
+    values = origin.converter.convert("invert", sample_set, name, field) if physical else field.numpy()
     if physical and field.mask is not None:
         values[~field.mask.numpy()] = np.nan
     if physical:
-        values[data._unknown_cells(batch, name)] = np.nan
+        values[origin.converter.unknown_cells(sample_set, name, field.shape)] = np.nan
     has_points = len(field.shape) == 4
     core = field.core[:, 0, :, 0] if has_points else field.core[:, 0, 0]
     y, x = field.y, field.x
-    if batch._core.sample_set().augments:
-        with_vectors = data.put_back(batch, name, values)  # It refuses what has no place.
+    if sample_set.augments:
+        with_vectors = origin.put_back(sample_set, name, values)  # It refuses what has no place.
         if physical:
             values = with_vectors
         elif not has_points:
-            values = _in_place(values, batch.samples)
-        core = core if has_points else _in_place(core, batch.samples)
+            values = _in_place(values, samples)
+        core = core if has_points else _in_place(core, samples)
         y = np.frombuffer(field._tensor.y_in_place, np.float64).reshape(y.shape)
         x = np.frombuffer(field._tensor.x_in_place, np.float64).reshape(x.shape)
     cell_axes = ("point",) if has_points else ("row", "column")
-    if data._core.has_positions(name) and not has_points:
+    if origin.core.has_positions(name) and not has_points:
         values, core, cell_axes = values[..., 0, :], core[:, 0], ("cell",)
     y_axis, x_axis = cell_axes[0], cell_axes[-1]
 
     coordinates: dict[str, Any] = {"valid_time": (("sample", "time"), field.dates)}
-    if data._core.is_geographic(name) or data._core.has_positions(name):
+    if origin.core.is_geographic(name) or origin.core.has_positions(name):
         coordinates["lat"] = (("sample", y_axis), y, {"units": "degrees_north"})
-        longitudes = x if data._core.has_positions(name) else _unwrapped(x, in_order=not has_points)
+        longitudes = x if origin.core.has_positions(name) else _unwrapped(x, in_order=not has_points)
         coordinates["lon"] = (("sample", x_axis), longitudes, {"units": "degrees_east"})
     else:
         coordinates["y"], coordinates["x"] = (("sample", y_axis), y), (("sample", x_axis), x)
     coordinates["core"] = (("sample", *cell_axes), core)
     for axis, part in enumerate(("step", "row", "column")):
-        coordinates[f"key_{part}"] = ("sample", batch.samples["key"][:, axis])
+        coordinates[f"key_{part}"] = ("sample", samples["key"][:, axis])
 
-    coordinates |= {label: ("sample", texts) for label, texts in batch.labels.items()}
+    coordinates |= {label: ("sample", texts) for label, texts in field._batch.labels().items()}
     if field.runs is not None:
         coordinates["run"], coordinates["lead"] = (("sample", "time"), field.runs), (("sample", "time"), field.leads)
 
@@ -83,10 +86,10 @@ def field_to_xarray(batch: "Batch", name: str, *, physical: bool) -> "xarray.Dat
     return xarray.Dataset(variables, coordinates)
 
 
-def batch_to_xarray(batch: "Batch", *, physical: bool) -> "xarray.Dataset":
+def fields_to_xarray(fields: Mapping[str, LabelledArray], *, physical: bool) -> "xarray.Dataset":
     import xarray
 
-    parts = {name: field_to_xarray(batch, name, physical=physical) for name in batch}
+    parts = {name: field_to_xarray(field, physical=physical) for name, field in fields.items()}
     first = next(iter(parts.values()))
     if len(parts) == 1:
         return first

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from .. import _core
 
 Kind = _core.OpKind
 TIME_AXIS = 2  # Of [samples, members, times, ...].

@@ -12,9 +12,9 @@ from zarr.core.buffer import cpu
 from zarr.core.sync import sync
 from zarr.storage import LocalStore, StorePath, ZipStore
 
-from . import _core
-from ._serving import fail, finish
-from .errors import JobError
+from .. import _core
+from ..errors import JobError
+from .serving import fail, finish
 
 _DOCUMENTS = ("zarr.json", ".zarray", ".zattrs", ".zgroup", ".zmetadata")
 

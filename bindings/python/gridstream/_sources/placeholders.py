@@ -1,14 +1,11 @@
-"""Sources that the program brings in place of files: xarray objects, and stores of zarr-python.
-
-A job's text has a placeholder for each. While the job is being opened, their URLs stand there.
-"""
+"""A job's text has a placeholder for each source. While the job is being opened, their URLs stand there."""
 
 import sys
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from . import _core
-from ._serving import start_serving
+from .. import _core
+from .serving import start_serving
 
 # By module. A module that has not been imported has made no objects, so none is imported here.
 _XARRAY_TYPES = {"xarray": ("Dataset", "DataArray")}
@@ -38,10 +35,10 @@ def placeholder(number: int) -> str:
 
 def _adapt(given: Any) -> OwnSource:
     if _is_among(given, _XARRAY_TYPES):
-        from ._xarray_source import XarraySource
+        from .xarray_source import XarraySource
 
         return XarraySource(given)
-    from ._zarr_source import ZarrSource
+    from .zarr_source import ZarrSource
 
     return ZarrSource(given)
 
