@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import xarray
 import zarr
-from manual import blocks_of
 
 import synthetic
 import synthetic_climate
 import synthetic_regional
 import synthetic_remote_sensing
 from helpers import ROOT, cli, weather
+from manual import blocks_of
 
 FIRST_PAGE = "docs/start/first-model.md"
 

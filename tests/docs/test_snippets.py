@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pytest
 import xarray
+
+from helpers import BUILD, ROOT, run
 from manual import PAGES, blocks_of
 from readers_own import FIRST_PAGE, PREPARATIONS
 from snippets import Session
-
-from helpers import BUILD, ROOT, run
 
 
 @pytest.fixture(scope="session")
