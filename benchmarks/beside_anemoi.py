@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 import gridstream
-from harness import HERE, Bench, Race, call, in_workers, measure_rate
-from series import in_page_cache, written
+from harness import HERE, Bench, Race, call, in_page_cache, in_workers, measure_rate
+from series import written
 from tables import Result
 
 sys.path.insert(0, str(HERE.parent / "tests/support"))

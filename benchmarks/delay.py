@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import Bench, call, call_json, timed
+from harness import Bench, call, call_json, in_page_cache, timed
 from series import repeat_files, source, written
 from server import DELAY_MS, serving
 from tables import Result, median, with_range
@@ -58,7 +58,7 @@ def remote_opening(bench: Bench) -> None:
 
 def delay(bench: Bench) -> None:
     """The files have been opened before, so that opening does not count."""
-    maps, out, program = source(bench, "map"), bench.folder / "delay", bench.program
+    maps, out, program = in_page_cache(source(bench, "map")), bench.folder / "delay", bench.program
     with serving(maps) as server, bench.table("delay", "Task", *TIMES, "Speed kept") as table:
         urls = server.urls_in(maps)
 

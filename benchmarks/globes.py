@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from harness import CORES, Bench, Run
-from series import in_page_cache, levels_of_maps, write_linked_steps, written
+from harness import CORES, Bench, Run, in_page_cache
+from series import levels_of_maps, write_linked_steps, written
 from tables import Result, median, ratio, with_range
 
 STEPS, LEVELS, UPPER, SURFACE = 64, 13, ("t", "u", "v", "q", "z"), ("t2m", "u10", "v10", "msl")

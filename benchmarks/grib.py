@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from harness import Bench, call_json, timed
-from series import files_in, in_page_cache, source, written
+from series import files_in, source, written
 from tables import Result, ratio, with_range
 
 PARAMETERS = {"t2m": 167, "u10": 165, "v10": 166, "msl": 151}
@@ -105,7 +105,7 @@ def grib(bench: Bench) -> None:
             ("CCSDS", 2, "grid_ccsds", "spread:16"),
         ):
             write = partial(write_series, bench, edition, packing)
-            folder = in_page_cache(written(bench.folder / f"grib{edition}-{packing}", write))
+            folder = written(bench.folder / f"grib{edition}-{packing}", write)
             ours = bench.for_seconds(2).and_earlier(f"GRIB: {title}", Bench.ours, folder, "--shuffle", shuffle)
             we, they = bench.interleave({0: ours, 1: partial(bench.in_python, "ecCodes", folder)}).values()
             table.add(title, f"{we[0]['spread']:.0f}", with_range(we), with_range(they), ratio(we, they))

@@ -16,6 +16,7 @@ from tables import ROOT, Result, Table
 HERE = ROOT / "benchmarks"
 BUILD = ROOT / "build"
 SLOW_READS = {"LD_PRELOAD": BUILD / "tests/libgridstream_faults.so", "FAULT_READ_US": 2000}
+USUAL_WORK = ("--steps", 2, "--normalise", "--memory", "256MiB")
 CORES = len(os.sched_getaffinity(0))
 Key = TypeVar("Key")
 Run = Callable[[], Result]
@@ -41,6 +42,16 @@ def timed(*words: object, **environment: object) -> Result:
     return {"seconds": time.perf_counter() - began}
 
 
+def in_page_cache(folder: Path) -> Path:
+    """It is called before each run, since the kernel may drop files that have been idle meanwhile."""
+    with open(os.devnull, "wb") as nowhere:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file:
+                while os.sendfile(nowhere.fileno(), file.fileno(), None, 1 << 30) > 0:
+                    pass
+    return folder
+
+
 @dataclass
 class Bench:
     folder: Path
@@ -58,15 +69,14 @@ class Bench:
         return call_json(self.program, "bench", *flags, *words, **environment)
 
     def ours(self, source: Path, *flags: object, **environment: object) -> Result:
-        """The usual work: normalised samples of 2 steps, within 256 MiB."""
-        return self.streamed(source, "--steps", 2, "--normalise", "--memory", "256MiB", *flags, **environment)
+        return self.streamed(in_page_cache(source), *USUAL_WORK, *flags, **environment)
 
     def script(self, path: object, *words: object, python: object = sys.executable) -> Result:
         """A Python script that gets the seconds last, and imports the module that lies beside the program."""
         return call_json(python, path, *words, self.seconds, PYTHONPATH=self.program.parent / "python")
 
     def in_python(self, loader: str, source: Path) -> Result:
-        return self.script(HERE / "loaders.py", loader, source)
+        return self.script(HERE / "loaders.py", loader, in_page_cache(source))
 
     def for_seconds(self, factor: float) -> "Bench":
         return replace(self, seconds=factor * self.seconds)

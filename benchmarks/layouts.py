@@ -6,8 +6,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from harness import BUILD, SLOW_READS, Bench, Run, call_json, timed
-from series import converted, in_page_cache, source, write_zarr
+from harness import BUILD, SLOW_READS, USUAL_WORK, Bench, Run, call_json, in_page_cache, timed
+from series import converted, source, write_zarr
 from tables import Result, figure, median, peak_mib, ratio, with_range
 
 # The quickest peer, and a slower one that many use.
@@ -42,11 +42,7 @@ def from_cold_cache(bench: Bench, folder: Path) -> Result:
         with path.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    return bench.ours(folder)
-
-
-def from_warm_cache(bench: Bench, folder: Path) -> Result:
-    return bench.ours(in_page_cache(folder))
+    return bench.streamed(folder, *USUAL_WORK)
 
 
 def storage(bench: Bench) -> None:
@@ -54,7 +50,7 @@ def storage(bench: Bench) -> None:
         for layout in ("map", "flat", "cache"):
             path = source(bench, layout)
             runs: dict[str, Run] = {
-                "warm": partial(from_warm_cache, bench, path),
+                "warm": partial(bench.ours, path),
                 "slow": bench.and_earlier(f"{layout}, slow reads", Bench.ours, path, **SLOW_READS),
                 "cold": partial(from_cold_cache, bench, path),
             }
@@ -84,7 +80,7 @@ def caches(bench: Bench) -> None:
 
     def with_gridstream(build: Bench) -> Result:
         shutil.rmtree(out, ignore_errors=True)
-        return timed(build.program, "convert", maps, "-o", out, "--memory", "256MiB")
+        return timed(build.program, "convert", in_page_cache(maps), "-o", out, "--memory", "256MiB")
 
     def with_xarray() -> Result:
         began = time.perf_counter()

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from harness import Bench, Run
-from series import converted, in_page_cache, levels_of_maps, repeated, write_linked_steps, written
+from harness import Bench, Run, in_page_cache
+from series import converted, levels_of_maps, repeated, write_linked_steps, written
 from server import DELAY_MS, serving
 from tables import Result, median, ratio, with_range
 
@@ -95,20 +95,22 @@ def run_peer(name: str, url: str, seconds: float) -> Result:
 
 
 def remote(bench: Bench) -> None:
-    arco = in_page_cache(written(bench.folder / "arco.zarr", partial(write_like_arco, bench)))
+    arco = written(bench.folder / "arco.zarr", partial(write_like_arco, bench))
     files = repeated(bench, "short-map")
     cache = converted(bench, "short-cache", files)
     columns = ("Store", "Spread", "Samples/s", "Requests a sample", "Peer", "Its samples/s", "Ratio")
     with serving(bench.folder) as server, bench.table("remote", *columns) as table:
         server.set_delay(DELAY_MS)
         levels = ["--select", f"level={','.join(map(str, LEVELS))}"]
-        # The sources, the peer, and our flags by the title of their row.
-        cases: list[tuple[list[str], str, dict[str, list[str]]]] = [
-            ([server.url_of(arco)], "TensorStore", {"like ARCO-ERA5": levels}),
-            ([server.url_of(cache)], "TensorStore", {"cache": [], f"cache, `{DEALT}`": ["--shuffle", DEALT]}),
-            (server.urls_in(files), "xarray", {"NetCDF-4": []}),
+        # The source, the peer, and our flags by the title of their row.
+        cases: list[tuple[Path, str, dict[str, list[str]]]] = [
+            (arco, "TensorStore", {"like ARCO-ERA5": levels}),
+            (cache, "TensorStore", {"cache": [], f"cache, `{DEALT}`": ["--shuffle", DEALT]}),
+            (files, "xarray", {"NetCDF-4": []}),
         ]
-        for urls, peer, settings in cases:
+        for path, peer, settings in cases:
+            in_page_cache(path)
+            urls = [server.url_of(path)] if path.suffix == ".zarr" else server.urls_in(path)
             work = [*urls, "--steps", 2, "--memory", "512MiB"]
             runs: dict[str, Run] = {
                 # A named plan may be one that the earlier build lacks.

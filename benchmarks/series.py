@@ -29,21 +29,12 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.nc"))
 
 
-def in_page_cache(folder: Path) -> Path:
-    with open(os.devnull, "wb") as nowhere:
-        for path in filter(Path.is_file, folder.rglob("*")):
-            with path.open("rb") as file:
-                while os.sendfile(nowhere.fileno(), file.fileno(), None, 1 << 30) > 0:
-                    pass
-    return folder
-
-
 def converted(bench: Bench, name: str, source: Path, *flags: object) -> Path:
     path = bench.folder / f"{name}.zarr"
     if not path.exists():
         call(bench.program, "convert", source, "-o", path, *flags)
         os.sync()
-    return in_page_cache(path)
+    return path
 
 
 def write_zarr(source: Path, store: Path) -> None:
@@ -67,7 +58,7 @@ def source(bench: Bench, layout: str) -> Path:
     else:
         flags = ("--layout", layout, "--steps", 48 if layout == "packed" else 24)
         path = written(bench.folder / layout, lambda folder: call(bench.program, "synth", folder, *flags))
-    return in_page_cache(path)
+    return path
 
 
 def repeat_files(originals: list[Path], folder: Path, count: int, hours: int) -> None:
@@ -94,7 +85,7 @@ REPEATED = {
 def repeated(bench: Bench, name: str) -> Path:
     layout, count, hours = REPEATED[name]
     path = written(bench.folder / name, lambda out: repeat_files(files_in(source(bench, layout)), out, count, hours))
-    return in_page_cache(path)
+    return path
 
 
 def levels_of_maps(bench: Bench, levels: int) -> Any:
