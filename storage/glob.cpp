@@ -128,6 +128,8 @@ std::vector<FoundEntry> all_under(const Location& folder, IsUnit is_unit) {
   std::erase_if(entries, is_hidden);
   std::vector<std::vector<FoundEntry>> parts(entries.size());
   side_by_side(std::ssize(entries), kRemoteLanes, [&](Index i) {
+    // A bucket answers this with the folder's first entries, which spares `is_unit` a request for each name it tries.
+    if (entries[i].is_folder) (void)folder.child(entries[i].name + "/").is_folder();
     FoundEntry found = found_in(folder, entries[i], is_unit);
     if (is_entered(entries[i], found)) parts[i] = all_under(found.location, is_unit);
     parts[i].insert(parts[i].begin(), std::move(found));

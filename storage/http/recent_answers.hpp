@@ -3,7 +3,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "storage/http/listing.hpp"
 #include "storage/http/request.hpp"
 
 namespace gridstream::http {
@@ -23,6 +25,10 @@ class RecentAnswers {
   /// The answer that opened an object, or null.
   static std::shared_ptr<const Response> opening_of(const std::string& url);
   static void keep_opening(const std::string& url, const std::shared_ptr<const Response>& response);
+
+  /// All that a folder holds, if that came on one page; else null.
+  static std::shared_ptr<const ListingPage> listing_of(std::string_view folder_url);
+  static void keep_listing(std::string_view folder_url, const std::shared_ptr<const ListingPage>& page);
 };
 
 }  // namespace gridstream::http

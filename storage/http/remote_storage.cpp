@@ -141,13 +141,13 @@ class RemoteStorage final : public Storage {
     std::vector<FolderEntry> entries;
     ListingQuery query{.prefix = std::string{prefix}};
     do {
-      ListingPage page = list_page(service_, folder, query);
-      if (page.is_refused) fail_with_answer(service_, folder, page.refusal);
-      for (ListedEntry& entry : page.entries) {
+      const auto page = page_of(folder, query);
+      if (page->is_refused) fail_with_answer(service_, folder, page->refusal);
+      for (const ListedEntry& entry : page->entries) {
         RecentAnswers::keep_status(join_path(folder.path, entry.name), entry.status);
-        entries.push_back({std::move(entry.name), entry.status.kind == Status::Kind::folder});
+        entries.push_back({entry.name, entry.status.kind == Status::Kind::folder});
       }
-      query.token = std::move(page.next);
+      query.token = page->next;
     } while (!query.token.empty());
     return entries;
   }
@@ -171,6 +171,24 @@ class RemoteStorage final : public Storage {
   }
 
  private:
+  /// A page that holds all of a folder's entries is remembered. It then answers for any prefix too.
+  [[nodiscard]] std::shared_ptr<const ListingPage> page_of(const Location& folder, const ListingQuery& query) const {
+    const bool is_first = query.token.empty();
+    if (auto known = RecentAnswers::listing_of(folder.path); known && is_first) return known;
+    auto page = std::make_shared<const ListingPage>(list_page(service_, folder, query));
+    const bool is_whole = is_first && query.prefix.empty() && !page->is_refused && page->next.empty();
+    if (is_whole) RecentAnswers::keep_listing(folder.path, page);
+    return page;
+  }
+
+  /// Whether the remembered listing of its folder shows that nothing is there.
+  [[nodiscard]] static bool is_missing_from_listing(std::string_view path) {
+    const std::size_t name_begin = path.rfind('/') + 1;
+    const auto listing = RecentAnswers::listing_of(path.substr(0, name_begin));
+    const auto is_it = [&](const ListedEntry& entry) { return entry.name == path.substr(name_begin); };
+    return listing && std::none_of(listing->entries.begin(), listing->entries.end(), is_it);
+  }
+
   /// A GET, since presigned URLs refuse HEAD.
   [[nodiscard]] std::shared_ptr<const Response> opening_of(const Location& location, const FirstRead& first) const {
     std::string key = location.path;
@@ -195,6 +213,7 @@ class RemoteStorage final : public Storage {
     if (is_bucket || location.path.ends_with('/')) {
       return {service_.has_buckets() ? kind_by_listing(location) : Status::Kind::folder};
     }
+    if (is_missing_from_listing(location.path)) return {Status::Kind::absent};
     const std::shared_ptr<const Response> opening = opening_of(location, {});
     if (is_present(*opening)) return {Status::Kind::object, opening->stamp};
     if (!opening->redirect.empty()) return {Status::Kind::folder};
@@ -204,13 +223,14 @@ class RemoteStorage final : public Storage {
     return {is_refused ? Status::Kind::refused : Status::Kind::absent};
   }
 
+  /// It asks for a whole page, since the next question is mostly what the folder holds.
   [[nodiscard]] Status::Kind kind_by_listing(const Location& folder) const {
-    ListingQuery query{.most_keys = 1};
+    ListingQuery query;
     do {  // A page may be empty, and yet not the last.
-      ListingPage page = list_page(service_, folder, query);
-      if (page.is_refused) return Status::Kind::refused;
-      if (page.has_keys) return Status::Kind::folder;
-      query = {.token = std::move(page.next)};
+      const auto page = page_of(folder, query);
+      if (page->is_refused) return Status::Kind::refused;
+      if (page->has_keys) return Status::Kind::folder;
+      query.token = page->next;
     } while (!query.token.empty());
     return Status::Kind::absent;
   }

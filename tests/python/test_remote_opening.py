@@ -105,11 +105,12 @@ def test_100_files_on_a_web_server(monkeypatch, braces):
     assert again <= 10
 
 
-def test_100_folders_of_a_bucket(monkeypatch):
+@pytest.mark.parametrize("source", ["s3://b/x/*/*.nc", "s3://b/x/*/a.nc", "s3://b/x/**/*.nc", "s3://b/x"])
+def test_100_folders_of_a_bucket(monkeypatch, source):
     write_days(lambda day: f"b/x/{day:02}/a.nc")
-    first, again = count_round_trips(monkeypatch, ["s3://b/x/*/*.nc"])
+    first, again = count_round_trips(monkeypatch, [source])
     assert first <= 50
-    assert again <= 20
+    assert again <= 10
 
 
 def test_the_documents_of_a_store_without_consolidated_metadata(monkeypatch):
