@@ -22,7 +22,6 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 using Moment = std::chrono::time_point<Clock, Seconds>;
 
-constexpr long kMostInFlight = 256;
 constexpr Seconds kFirstPause{0.02};
 constexpr Seconds kLongestPause{4};
 constexpr Seconds kUsualPatience{90};
@@ -78,7 +77,7 @@ class Client {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi{curl_multi_init(), curl_multi_cleanup};
     if (!multi) throw std::bad_alloc{};
-    curl_multi_setopt(multi.get(), CURLMOPT_MAXCONNECTS, kMostInFlight);
+    curl_multi_setopt(multi.get(), CURLMOPT_MAXCONNECTS, long{kMostInFlight});
     if (cookies_ == nullptr) cookies_ = curl_share_init();
     if (cookies_ == nullptr) throw std::bad_alloc{};
     curl_share_setopt(cookies_, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);

@@ -6,6 +6,11 @@
 
 namespace gridstream::http {
 
+/// The requests that a process has under way at once. Further ones wait for their turn.
+inline constexpr Index kMostInFlight = 256;
+/// More room than this for stored bytes that are on their way gains nothing: it serves 10 Gbit/s at a delay of 200 ms.
+inline constexpr Index kMostBytesInFlight = 256 * kMiB;
+
 /// As WhenDone. Any status counts as an answer, except those that are retried.
 using WhenAnswered = std::function<void(Response, std::exception_ptr)>;
 

@@ -4,6 +4,7 @@
 
 #include "loader/hold/disk/pool_file.hpp"
 #include "loader/sampling/planner/cost_model.hpp"
+#include "storage/http/client.hpp"
 
 namespace gridstream {
 namespace {
@@ -24,9 +25,10 @@ Index to_bytes(double bytes) { return static_cast<Index>(std::min(bytes, static_
 /// The share of reads that find nothing, where `in_use` bytes are drawn from at random and `room` are held.
 double miss_rate(double in_use, double room) { return in_use > room ? 1 - room / in_use : 0; }
 
-/// For each sample: requests for cutouts go 128 at a time, and those for pieces about 16.
+/// For each sample.
 double seconds_with_requests(const ShufflePlan& plan) {
-  return plan.seconds + plan.reading.requests * cost::kRequest / (plan.holding == Holding::cutouts ? 128 : 16);
+  const double at_once = plan.holding == Holding::cutouts ? cost::kCutoutRequestsAtOnce : cost::kPieceRequestsAtOnce;
+  return plan.seconds + plan.reading.requests * cost::kRequest / at_once;
 }
 
 /// Staggered blocks are half used up on average. One more is on its way in, and a batch on its way out.
@@ -124,16 +126,11 @@ ShufflePlan PlanCosts::plan_full() const {
 }
 
 ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
-  // Enough for 10 Gbit/s at a delay of 200 ms.
-  constexpr Index kMostFetchBytes = 256 * kMiB;
-  // A quarter of these are fetched ahead, and are wasted if the program stops.
+  // Those of them that are fetched ahead are wasted if the program stops.
   constexpr Index kMostLoneCutouts = kKiB;
-  // Of the room, as divisors.
-  constexpr Index kLeastFetchShare = 16;
-  constexpr Index kMostFetchShare = 4;
   if (everything_.each_sample.requests == 0 || most_cutouts_ == 0) return chosen;
   const bool is_full = chosen.shuffle.method == Method::full;
-  // Pieces come one to a request, each with a thread that waits, so they pay only if the pool has most of them.
+  // Few requests for pieces overlap, so pieces pay only if the pool has most of them.
   constexpr double kTolerableMisses = 0.25;
   const bool misses_often = chosen.decoded_bytes > kTolerableMisses * lone_sample_[0].bytes;
   if (is_full && chosen.holding == Holding::pieces && misses_often) {
@@ -149,8 +146,9 @@ ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
   }
   if (chosen.holding != Holding::cutouts) return chosen;
   const Index room = chosen.room_bytes;
-  chosen.fetch_bytes = std::min(
-      std::clamp(room - chosen.working_bytes, room / kLeastFetchShare, room / kMostFetchShare), kMostFetchBytes);
+  chosen.fetch_bytes =
+      std::min(std::clamp(room - chosen.working_bytes, room / kLeastFetchShare, room / kMostFetchShare),
+               http::kMostBytesInFlight);
   chosen.most_cutouts = std::clamp<Index>((room - chosen.fetch_bytes) / cutout_bytes_, 1, chosen.most_cutouts);
   if (is_full) chosen.most_cutouts = std::min(chosen.most_cutouts, std::max(kMostLoneCutouts, 8 * room_.ranks.batch));
   return chosen;

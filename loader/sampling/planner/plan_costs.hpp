@@ -5,6 +5,12 @@
 
 namespace gridstream {
 
+/// Of the room for cutouts, as divisors. Stored bytes on their way from remote sources take a 16th to a quarter of it.
+/// Of the cutouts that the rest holds, a quarter are for samples that are cut before their batches are asked for.
+inline constexpr Index kLeastFetchShare = 16;
+inline constexpr Index kMostFetchShare = 4;
+inline constexpr Index kLeadShare = 4;
+
 /// What one rank has for a split's shuffle.
 struct ShuffleRoom {
   Index pool_bytes = 0;

@@ -13,8 +13,6 @@
 namespace gridstream {
 namespace {
 
-/// Smaller gains drown in the noise of a measurement.
-constexpr double kGainWorthListing = 1.25;
 /// A plan that decodes more than this for each byte used is slow enough for a note, if something gains as much.
 constexpr double kWasteWorthNoting = 3;
 constexpr Index kLargestAdvisedBudget = 1024 * kGiB;
@@ -68,7 +66,7 @@ class AlternativeFinder {
  private:
   void add(Alternative::Change change, Index size_bytes, const ShufflePlan& plan, std::string flags) {
     const double gain = present_.seconds / plan.seconds;
-    if (gain < kGainWorthListing) return;
+    if (gain < cost::kGainWorthAdvising) return;
     const double spread = spread_of(plan.shuffle, samples_, plan.ranks, kManyRuns);
     found_.push_back({change, size_bytes, plan, spread, gain, std::move(flags)});
   }
@@ -84,7 +82,7 @@ class AlternativeFinder {
       ShuffleRoom room = room_;
       room.pool_bytes = plan_memory(needs).pool_bytes;
       const ShufflePlan plan = plan_shuffle(split_.spec->shuffle, {samples_, room});
-      if (plan.seconds * kGainWorthListing > best.seconds) {
+      if (plan.seconds * cost::kGainWorthAdvising > best.seconds) {
         ++idle;
         continue;
       }
@@ -153,10 +151,11 @@ void note_requests(const Plan& plan, const SplitPlan& split, const ShufflePlan& 
   const bool is_kept = present.all_fits || present.holding == Holding::disk;
   if (is_kept || split.sampler.is_tiled() || present.reading.requests < kManyRequests) return;
   const SplitSamples samples = samples_of(split);
-  // Fetching ahead needs a quarter of the pool for stored bytes, and a quarter of the rest for the samples that it cuts
-  // early. A plan that filled the pool would make fewer requests still, but one after another.
+  // Fetching ahead needs room for stored bytes, and for the samples that it cuts early. A plan that filled the pool
+  // would make fewer requests still, but one after another.
   ShuffleRoom room = room_for(plan, split, present.ranks.count);
-  room.pool_bytes = std::max(room.pool_bytes / 16 * 9, room.least_pool_bytes);
+  room.pool_bytes -= room.pool_bytes / kMostFetchShare;
+  room.pool_bytes = std::max(room.pool_bytes - room.pool_bytes / kLeadShare, room.least_pool_bytes);
   const auto frugal = plan_with_fewest_requests({samples, room});
   if (!frugal || frugal->reading.requests * kSavingWorthNoting > present.reading.requests) return;
   reporter.note(
