@@ -160,10 +160,11 @@ TEST_F(Http, ListingsArePagedAndServeGlobs) {
   sorted_matches("s3://b/x/*.nc");
   twist_first(0, {});
   EXPECT_EQ(Location::of("s3://b/x/2.nc").object_stamp(), stamp);
+  EXPECT_FALSE(Location::of("s3://b/x/zarr.json").exists());
   EXPECT_EQ(server_.counts().requests, 0) << "the listing has told";
 
   twist_first(kHuge, {.status = 200, .body = "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"});
-  EXPECT_TRUE(refuses([&] { (void)Location::of("s3://b/x").list(); }, {"not a whole listing"}));
+  EXPECT_TRUE(refuses([&] { (void)Location::of("s3://b/y").list(); }, {"not a whole listing"}));
 }
 
 }  // namespace

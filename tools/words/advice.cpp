@@ -5,17 +5,12 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "loader/hold/disk/pool_file.hpp"
+#include "loader/sampling/planner/cost_model.hpp"
 #include "tools/words/shuffle_words.hpp"
 
 namespace gridstream::cli {
 namespace {
-
-/// Smaller gains drown in the noise of a measurement.
-constexpr double kWorthSaying = 1.25;
-// Roughly what one core does.
-constexpr double kCacheBytesPerSecond = 1.5e9;
-constexpr double kPoolReadBytesPerSecond = 2e9;  ///< Of the cells that are used.
-constexpr double kPoolWriteBytesPerSecond = 1.4e9;
 
 /// On slow storage many threads wait side by side, and their times add up to far more than the run lost.
 double seconds_lost_waiting(const Metrics& metrics, double thread_seconds) {
@@ -35,10 +30,12 @@ double gain_of(const AlternativeReport& alternative, const PlanReport& plan, con
   double new_fetching = share * fetching;
   // A cache's tiles come from the same storage, and no faster.
   if (alternative.change == AlternativeReport::Change::convert)
-    new_fetching = std::max(decoded_bytes / kCacheBytesPerSecond, share * waiting);
+    new_fetching = std::max(cost::kQuickCodec * decoded_bytes, share * waiting);
   if (alternative.shuffle.held_as == HeldAs::disk) {
-    new_fetching += decoded_bytes / kPoolWriteBytesPerSecond;
-    new_fetching += static_cast<double>(metrics.gathered_bytes) / kPoolReadBytesPerSecond;
+    new_fetching += cost::kWritingTiles * decoded_bytes;
+    const auto [rows, columns] = split.patch;
+    const double waste = rows == 1 ? row_tile_waste(columns) : tile_waste(rows, columns);
+    new_fetching += cost::kReadingTiles * waste * static_cast<double>(metrics.gathered_bytes);
   }
   return (fetching + metrics.gather_seconds) / (new_fetching + metrics.gather_seconds);
 }
@@ -61,7 +58,7 @@ Advice advise(const PlanReport& plan, const SplitReport& split, const Metrics& m
   double best_gain = 1;
   for (const AlternativeReport& alternative : split.alternatives) {
     const double gain = gain_of(alternative, plan, split, metrics);
-    if (gain <= best_gain * kWorthSaying || !fits_this_machine(alternative)) continue;
+    if (gain <= best_gain * cost::kGainWorthAdvising || !fits_this_machine(alternative)) continue;
     best = {std::string{name(alternative.change)}, alternative_in_words(alternative, gain, split), alternative.flags};
     best_gain = gain;
     if (best.change == "shuffle") break;  // It costs neither memory nor disk.
