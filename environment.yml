@@ -37,6 +37,7 @@ dependencies:
   - pugixml
   - tbb-devel>=2021.5
   - tomlplusplus>=3
+  - utfcpp
   - xxhash
   - zlib
   - zstd

@@ -6,13 +6,14 @@
 #include "core/fail.hpp"
 #include "core/files/file.hpp"
 #include "core/text.hpp"
+#include "core/values/url_parts.hpp"
 
 namespace gridstream {
 namespace {
 
 /// A path of the mixture, so that it means the same in a part, whose file may lie elsewhere.
 std::string from_any_folder(const std::string& path, const JobOrigin& origin) {
-  if (path.empty() || path.find("://") != std::string::npos) return path;
+  if (path.empty() || is_url(path)) return path;
   return absolute(origin.file.parent_path() / expand_home(path)).string();
 }
 

@@ -113,6 +113,17 @@ const StatedSpan* span_for(const Field& field, const std::string& variable) {
   return found != field.spans.end() ? &found->second : nullptr;
 }
 
+const TimeOffset* sum_length_for(const Field& field, const std::string& variable) {
+  const auto& lengths = field.accumulate.contains(variable) ? field.accumulate : field.average;
+  const auto length = lengths.find(variable);
+  return length != lengths.end() ? &length->second : nullptr;
+}
+
+bool is_summed_over_steps(const Field& field, const std::string& variable) {
+  const TimeOffset* length = sum_length_for(field, variable);
+  return length != nullptr && is_in_steps(*length);
+}
+
 Match parse_match(std::string_view text) { return parse_choice<Match>(text, match_names()); }
 
 std::string format_match(Match match) { return match_names()[static_cast<int>(match)]; }

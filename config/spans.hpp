@@ -39,6 +39,12 @@ std::string fault_in(const std::string& variable, const StatedSpan& span);
 /// The field's entry for a variable, or null.
 const StatedSpan* span_for(const Field& field, const std::string& variable);
 
+/// The length that the field's `accumulate` or `average` gives a variable, or null.
+const TimeOffset* sum_length_for(const Field& field, const std::string& variable);
+
+/// Whether that length is a number of steps. False if there is none.
+bool is_summed_over_steps(const Field& field, const std::string& variable);
+
 Match parse_match(std::string_view text);
 std::string format_match(Match match);
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "config/values.hpp"
+#include "core/values/url_parts.hpp"
 
 namespace gridstream {
 namespace {
@@ -72,7 +73,7 @@ std::string_view fault_of(const Difference& difference) {
 /// secret.
 std::string spelling(const StatisticsFiles& files) {
   const auto name = [](const std::string& path) {
-    const std::size_t end = path.find("://") == std::string::npos ? path.size() : path.find('?');
+    const std::size_t end = is_url(path) ? path.find('?') : path.size();
     return std::filesystem::path{path.substr(0, end)}.filename().string();
   };
   if (!files.min.empty()) return fmt::format("normalise(min {}, max {})", name(files.min), name(files.max));

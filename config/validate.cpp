@@ -107,8 +107,7 @@ class Validator {
     std::set<std::string> seen;
     for (const std::string& name : names) {
       const std::string key = fmt::format("{}.{}", kind, name);
-      const bool plain = lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
-      require(plain && !name.empty() && name.size() <= 64, key, "name it with up to 64 letters, digits, '_' and '-'");
+      require(is_plain_name(name) && name.size() <= 64, key, "name it with up to 64 letters, digits, '_' and '-'");
       require(kind != "field" || name != "keys", key, "'keys' is kept for the samples' keys; choose another name");
       require(seen.insert(name).second, key, "is defined twice; give each its own name");
     }

@@ -1,10 +1,13 @@
 #include "core/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <iterator>
 #include <numeric>
 
 #include "core/values/dates.hpp"
@@ -68,12 +71,7 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  std::string result;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
-  }
-  return result;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
@@ -83,18 +81,40 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
 std::optional<double> parse_number(std::string_view text) { return parse_whole<double>(text); }
 std::optional<Index> parse_integer(std::string_view text) { return parse_whole<Index>(text); }
 
-int utf8_length(std::string_view text) {
-  const auto byte = [&](int i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return 1;
-  const int length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4 || std::ssize(text) < length) return 0;
-  int code = byte(0) & (0x7f >> length);
-  for (int i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3f);
+Index parse_hex(std::string_view digits) {
+  std::uint64_t bits = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), bits, 16);
+  return static_cast<Index>(bits);
+}
+
+bool is_plain_name(std::string_view text) {
+  return !text.empty() && lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+}
+
+std::string decode_text(std::string_view bytes) {
+  std::string text;
+  utf8::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(text));
+  return text;
+}
+
+std::optional<std::string> from_utf32(std::u32string_view code_points) {
+  std::string text;
+  try {
+    utf8::utf32to8(code_points.begin(), code_points.end(), std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    return std::nullopt;
   }
-  constexpr std::array kLeast{0, 0, 0x80, 0x800, 0x10000};
-  return code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+  return text;
+}
+
+int utf8_length(std::string_view text) {
+  const char* end = text.data();
+  try {
+    utf8::next(end, text.data() + text.size());
+  } catch (const utf8::exception&) {
+    return 0;
+  }
+  return static_cast<int>(end - text.data());
 }
 
 std::string printable(std::string_view text) {

@@ -24,6 +24,18 @@ constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 std::optional<double> parse_number(std::string_view text);
 std::optional<Index> parse_integer(std::string_view text);
 
+/// Hexadecimal digits as 64 bits. 0 if there are none.
+Index parse_hex(std::string_view digits);
+
+/// Whether it is made of ASCII letters, digits, "_" and "-", and so needs no quotes as a key of TOML.
+bool is_plain_name(std::string_view text);
+
+/// `bytes` as UTF-8, with U+FFFD for whatever is not. All text from a file passes through here where it enters.
+std::string decode_text(std::string_view bytes);
+
+/// In UTF-8. Empty if one of the code points is no character.
+std::optional<std::string> from_utf32(std::u32string_view code_points);
+
 /// The length of the well-formed UTF-8 character at the start of `text`, or 0.
 int utf8_length(std::string_view text);
 

@@ -1,6 +1,7 @@
 if(GRIDSTREAM_HAS_CUDA)
   gridstream_component(
-    SOURCES cpu/convert.cpp cpu/cpu_device.cpp cuda/cuda_device.cpp cuda/runtime.cpp cuda/trace.cpp format.cpp
+    SOURCES cpu/convert.cpp cpu/cpu_device.cpp cpu/summary.cpp cuda/cuda_device.cpp cuda/runtime.cpp cuda/trace.cpp
+            format.cpp
     USES core
     LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
   target_include_directories(gridstream_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -43,12 +44,12 @@ if(GRIDSTREAM_HAS_CUDA)
   set(GRIDSTREAM_DEVICE_RUNTIME gridstream_kernel PARENT_SCOPE)
 else()
   gridstream_component(
-    SOURCES cpu/convert.cpp cpu/cpu_device.cpp format.cpp no_cuda.cpp
+    SOURCES cpu/convert.cpp cpu/cpu_device.cpp cpu/summary.cpp format.cpp no_cuda.cpp
     USES core
     LIBRARIES hwy::hwy)
 endif()
 
 # Lets the compiler turn a choice between two values into a vector select, and vectorise square roots. It
 # changes no result.
-set_property(SOURCE cpu/convert.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math -fno-math-errno)
-gridstream_hot_sources(cpu/convert.cpp)
+set_property(SOURCE cpu/convert.cpp cpu/summary.cpp PROPERTY COMPILE_OPTIONS -fno-trapping-math -fno-math-errno)
+gridstream_hot_sources(cpu/convert.cpp cpu/summary.cpp)

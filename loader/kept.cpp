@@ -24,8 +24,8 @@ std::vector<std::string> names_made(std::string_view kind) {
   if (kind == "index") return {"#.v1"};
   if (kind == "addresses") return {"[0-9a-f][0-9a-f]/#.v1"};
   const std::string result = "@(statistics|climatology)-#";
-  return {result + ".@(json|lock)", result + ".#.f32?(.%.partial)", "." + result + ".json.*partial",
-          "scratch.%.partial", "parts/#/?(-)+([0-9])?(.stamped).log"};
+  return {result + ".@(json|lock)",        result + ".#.f32",   "?(.)" + result + ".#.f32.%.partial",
+          "." + result + ".json.*partial", "scratch.%.partial", "parts/#/?(-)+([0-9])?(.stamped).log"};
 }
 
 std::string spell_out(std::string_view pattern) {

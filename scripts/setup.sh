@@ -7,7 +7,8 @@
 DEBIAN_TOOLS=(g++ ccache cmake ninja-build pkg-config python3-dev python3-venv)
 DEBIAN_LIBRARIES=(libnetcdf-dev libhdf5-dev libtbb-dev libcxxopts-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev
   libcereal-dev libhwy-dev libdeflate-dev libzstd-dev libblosc-dev liblz4-dev libisal-dev libxxhash-dev libpng-dev
-  libcurl4-openssl-dev libssl-dev libpugixml-dev libgtest-dev libeccodes-dev libaec-dev libproj-dev libnanoflann-dev)
+  libcurl4-openssl-dev libssl-dev libpugixml-dev libgtest-dev libeccodes-dev libaec-dev libproj-dev libnanoflann-dev
+  libutfcpp-dev)
 mapfile -t CONDA_COMPILERS < <(sed -nE 's/^  - (g(cc|xx)=)/\1/p' environment.yml)
 mapfile -t CONDA_PACKAGES < <(sed -nE '/^  - g(cc|xx)=/d; /^dependencies:/,$s/^  - //p' environment.yml)
 

@@ -42,17 +42,15 @@ ExtraKinds& extra_kinds() {
 }  // namespace
 
 const Storage& storage_for(const Location& location) {
-  const std::string_view path = location.path;
-  const std::string_view scheme = is_url(path) ? path.substr(0, path.find(':')) : "";
+  const std::string_view scheme = split_url(location.path).scheme;
   for (const StorageKind& kind : kStorageKinds) {
     if (kind.scheme == scheme) return kind.storage();
   }
   ExtraKinds& extra = extra_kinds();
   const MutexLock lock{extra.mutex};
   if (const auto found = extra.by_scheme.find(scheme); found != extra.by_scheme.end()) return *found->second;
-  fail(ErrorCode::unsupported,
-       "{}: is not a URL that gridstream reads; use s3://, gs://, https:// or http://, or download it first",
-       location.shown);
+  fail(ErrorCode::unsupported, "{}: is not a URL that gridstream reads; {}", location.shown,
+       scheme == "file" ? "write it as a plain path" : "use s3://, gs://, https:// or http://, or copy it to a disk");
 }
 
 ExtraStorage::ExtraStorage(std::string scheme, const Storage& storage) : scheme_(std::move(scheme)) {

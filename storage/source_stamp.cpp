@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <ctime>
 #include <thread>
@@ -29,12 +28,7 @@ std::string SourceStamp::text() const {
 SourceStamp SourceStamp::parse(std::string_view text) {
   const auto words = split(text, "-");
   if (words.size() != 4) return {};
-  const auto number = [&](std::size_t i) {
-    std::uint64_t bits = 0;
-    std::from_chars(words[i].data(), words[i].data() + words[i].size(), bits, 16);
-    return static_cast<Index>(bits);
-  };
-  return {number(0), number(1), number(2), number(3)};
+  return {parse_hex(words[0]), parse_hex(words[1]), parse_hex(words[2]), parse_hex(words[3])};
 }
 
 void StampTaker::add(const FileStamp& file) {

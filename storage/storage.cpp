@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "storage/background.hpp"
 #include "storage/http/secrets.hpp"
@@ -24,9 +25,10 @@ std::string parent_of(const std::string& path) {
 
 }  // namespace
 
-bool is_url(std::string_view written) {
-  const std::size_t mark = written.find("://");
-  return mark != std::string_view::npos && mark > 0 && written.find('/') > mark;
+void require_within_object(const Location& location, const FileStamp& stamp, Index offset, Index size_bytes) {
+  if (offset >= 0 && size_bytes <= stamp.size_bytes - offset) return;
+  fail_as_damaged(location.shown, fmt::format("is truncated: it has {} bytes, and byte {} is needed", stamp.size_bytes,
+                                              offset + size_bytes));
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {
@@ -76,7 +78,7 @@ Location Location::of(const std::string& written) {
 
 Location Location::child(std::string_view key) const {
   // A web server's paths are percent-encoded, while those of buckets and disks are plain.
-  const bool is_on_web = path.starts_with("http://") || path.starts_with("https://");
+  const bool is_on_web = http::is_web_scheme(split_url(path).scheme);
   const std::string name = is_on_web ? http::encode_key(key) : std::string{key};
   return {join_path(path, name), join_path(shown, name)};
 }
@@ -116,7 +118,7 @@ FileStamp Location::object_stamp() const {
 
 std::unique_ptr<Object> Location::reopen(const FileStamp& stamp) const {
   auto object = storage_for(*this).reopen(*this, stamp);
-  if (!object) fail_as_absent(*this);
+  if (!object) fail_as_changed(shown, Change::deleted, ErrorCode::not_found);
   return object;
 }
 

@@ -11,6 +11,7 @@
 
 #include "core/files/file.hpp"
 #include "core/function_ref.hpp"
+#include "core/values/url_parts.hpp"
 
 namespace gridstream {
 
@@ -154,8 +155,8 @@ class Storage {
   }
 };
 
-/// Whether `written` begins with a scheme, such as "s3://".
-bool is_url(std::string_view written);
+/// Throws that an object is truncated, unless it has these bytes.
+void require_within_object(const Location& location, const FileStamp& stamp, Index offset, Index size_bytes);
 
 /// `name` in `folder`, with one slash between them. Either may be empty.
 std::string join_path(std::string_view folder, std::string_view name);

@@ -61,10 +61,7 @@ std::string to_toml(const Selected& selected) {
 
 std::string to_toml(const TimeRange& range) { return to_toml(std::array{range.begin, range.end}); }
 
-std::string key_in_toml(const std::string& key) {
-  const bool is_bare = lower(key).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
-  return is_bare && !key.empty() ? key : to_toml(key);
-}
+std::string key_in_toml(const std::string& key) { return is_plain_name(key) ? key : to_toml(key); }
 
 /// The keys of one table. It leaves out those that are empty, or have their default.
 class TableText {

@@ -72,7 +72,9 @@ void CheckedArray::require(Range bytes) const {
   for (Index block = bytes.begin / kBlockBytes; block < ceil_div(bytes.end, kBlockBytes); ++block) {
     if (is_sound(block)) continue;
     if (kind_ == Kind::kept) {
-      fail(ErrorCode::bad_data, "{}: is damaged near byte {}, or was replaced while it was open; copy or open it again",
+      fail(ErrorCode::bad_data,
+           "{}: is damaged near byte {}, or was replaced while it was open; open it again, and if that fails, copy it "
+           "again or freeze the job again",
            path_, block * kBlockBytes);
     }
     std::error_code error;

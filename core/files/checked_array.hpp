@@ -22,7 +22,7 @@ class CheckedArray {
 
   enum class Kind {
     remade,  ///< The next run computes it again, so a damaged one is removed.
-    kept,    ///< It is the user's.
+    kept,    ///< It is the user's frozen job.
   };
 
   /// Of a file that has just been written.

@@ -10,6 +10,7 @@
 #include <random>
 #include <system_error>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/threads/launch.hpp"
 
@@ -19,7 +20,8 @@ namespace {
 [[noreturn]] void fail_with_errno(const std::string& path, std::string_view action) {
   const int number = errno;
   std::string_view way_out = "check the disk or the mount, and try again";
-  if (number == ENOENT || number == ENOTDIR) way_out = "check the path";
+  if (number == ENOENT || number == ENOTDIR || number == EISDIR || number == ENAMETOOLONG || number == ELOOP)
+    way_out = "check the path";
   if (number == EACCES || number == EROFS || number == EPERM) way_out = "check its permissions and its folder's";
   if (number == ENOSPC || number == EDQUOT || number == EFBIG) way_out = "free some space, or write elsewhere";
   if (number == EMFILE) way_out = "raise the limit with ulimit -n";
@@ -45,7 +47,13 @@ int open_flags(File::Mode mode) {
   }
 }
 
-std::string pending_path(const std::filesystem::path& target) {
+constexpr std::string_view kPartialEnding = ".partial";
+
+std::string partial_name(const std::filesystem::path& stem) {
+  return fmt::format("{}.{:08x}{}", stem.string(), std::random_device{}(), kPartialEnding);
+}
+
+std::filesystem::path hidden_path_for(const std::filesystem::path& target) {
   std::error_code ignored;
   const std::filesystem::path folder = target.has_parent_path() ? target.parent_path() : ".";
   if (!is_directory(folder, ignored)) {
@@ -54,7 +62,17 @@ std::string pending_path(const std::filesystem::path& target) {
   if (exists(target, ignored) && !is_regular_file(target, ignored)) {
     fail(ErrorCode::io, "{}: exists and is not a plain file; name another output", target.string());
   }
-  return folder / fmt::format(".{}.{:08x}.partial", target.filename().string(), std::random_device{}());
+  return partial_name(folder / ("." + target.filename().string()));
+}
+
+/// Those files for the same target whose writers no longer hold their locks.
+void remove_leftovers_beside(const std::filesystem::path& hidden) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator{hidden.parent_path(), ignored}) {
+    const std::filesystem::path& path = entry.path();
+    if (path.extension() != kPartialEnding || path.stem().stem() != hidden.stem().stem()) continue;
+    if (File{path.string(), File::Mode::append}.try_lock()) std::filesystem::remove(path, ignored);
+  }
 }
 
 }  // namespace
@@ -100,8 +118,7 @@ Index File::read_up_to(Index offset, std::span<std::byte> out) const {
 
 void File::read(Index offset, std::span<std::byte> out) const {
   if (read_up_to(offset, out) < std::ssize(out)) {
-    fail(ErrorCode::bad_data, "{}: is truncated: it ends before byte {}; download or copy it again", shown_,
-         offset + std::ssize(out));
+    fail_as_damaged(shown_, fmt::format("is truncated: it ends before byte {}", offset + std::ssize(out)));
   }
 }
 
@@ -138,18 +155,42 @@ bool File::try_lock(Hold hold) const {
   return ::flock(descriptor_, (hold == Hold::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
-PendingFile::PendingFile(std::filesystem::path target, const std::filesystem::path& folder, Permissions most)
-    : target_(std::move(target)),
-      file_(pending_path(folder.empty() ? target_ : folder / target_.filename()), File::Mode::create, target_, most) {}
+PendingFile::PendingFile(std::filesystem::path target, PendingOptions options)
+    : target_(std::move(target)), options_(std::move(options)), name_(options_.draft) {
+  if (name_.empty()) name_ = hidden_path_for(options_.folder.empty() ? target_ : options_.folder / target_.filename());
+  if (options_.is_unnamed) {
+    try {
+      file_.emplace(name_.parent_path(), File::Mode::unnamed, target_, options_.most);
+      name_.clear();
+      return;
+    } catch (const Error&) {
+      remove_leftovers_beside(name_);
+    }
+  }
+  file_.emplace(name_, File::Mode::create, target_, options_.most);
+  // The lock tells others that it is no leftover. Other files stay free, since HDF5 takes that lock to write one.
+  if (options_.is_unnamed || !options_.draft.empty()) static_cast<void>(file_->try_lock());
+}
 
 PendingFile::~PendingFile() {
-  if (!published_) ::unlink(file_.path().c_str());
+  if (!name_.empty() && !has_lost_draft()) ::unlink(name_.c_str());
 }
 
 void PendingFile::publish() {
-  file_.sync();
-  if (::rename(file_.path().c_str(), target_.c_str()) != 0) fail_with_errno(target_, "write");
-  published_ = true;
+  if (has_lost_draft()) return;
+  if (options_.is_synced) file_->sync();
+  if (name_.empty()) {
+    name_ = hidden_path_for(target_);  // Only a rename replaces an earlier file in one step.
+    file_->link(name_);
+  }
+  if (::rename(name_.c_str(), target_.c_str()) != 0) fail_with_errno(target_, "write");
+  name_.clear();
+}
+
+ScratchFile::ScratchFile(const std::filesystem::path& folder, Index size_bytes)
+    : file_(partial_name(folder / "scratch"), File::Mode::create, folder, kForOwner) {
+  ::unlink(file_.path().c_str());
+  file_.resize(size_bytes);
 }
 
 void make_folder(const std::filesystem::path& folder) {

@@ -88,23 +88,48 @@ class File {
   int descriptor_;
 };
 
-/// An output that appears whole or not at all: written beside its target, and removed unless it is published.
+/// How a PendingFile lies until it is published. That is always on its target's file system.
+struct PendingOptions {
+  std::filesystem::path folder;  ///< For its hidden name, ".TARGET.RANDOM.partial". If empty, its target's.
+  std::filesystem::path draft;   ///< In place of that, a path by which other processes look for it.
+  Permissions most = kForAnyone;
+  /// It has no name at all, so that a kill leaves nothing behind. NFS and Lustre have no unnamed files. There it has
+  /// the hidden name, and whoever makes the same target next removes what a kill has left.
+  bool is_unnamed = false;
+  bool is_synced = true;  ///< If not, a power cut may leave it torn, so its readers must check what they read.
+};
+
+/// An output that appears whole or not at all. It is removed unless it is published.
 class PendingFile {
  public:
-  /// Until then it lies in `folder`, if one is given, which is on the same file system.
-  explicit PendingFile(std::filesystem::path target, const std::filesystem::path& folder = {},
-                       Permissions most = kForAnyone);
+  explicit PendingFile(std::filesystem::path target, PendingOptions options = {});
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
-  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] const File& file() const { return *file_; }
+
+  /// Does nothing if somebody has removed its `draft`, since that path may be another's by now.
   void publish();
 
  private:
+  [[nodiscard]] bool has_lost_draft() const { return !options_.draft.empty() && !file_->stamp(); }
+
   std::filesystem::path target_;
+  PendingOptions options_;
+  std::filesystem::path name_;  ///< To be renamed or removed. Empty while it has none, and once it is published.
+  std::optional<File> file_;
+};
+
+/// Zeros to work in, on the disk of `folder`. Not even a kill leaves them behind.
+class ScratchFile {
+ public:
+  ScratchFile(const std::filesystem::path& folder, Index size_bytes);
+
+  [[nodiscard]] const File& file() const { return file_; }
+
+ private:
   File file_;
-  bool published_ = false;
 };
 
 /// Creates `folder` and its parents, or throws.

@@ -28,15 +28,6 @@ struct Target {
   bool* overflows_float16 = nullptr;  ///< If given, it is set where a finite value is too large for float16.
 };
 
-/// The count, sum, sum of squared deviations and range of the finite values among some cells.
-struct Summary {
-  Index count = 0;
-  double sum = 0;
-  double squares = 0;
-  float min = 0;
-  float max = 0;
-};
-
 /// Copies stored values as they are, into a plane that is `columns` wide.
 void copy_rect(const Rect& rect, std::byte* plane, Index columns);
 
@@ -60,7 +51,5 @@ void apply_ops(std::span<const Op> ops, std::span<float> cells, const float* bas
 inline bool has_op(std::span<const Op> ops, Op::Kind kind) {
   return std::any_of(ops.begin(), ops.end(), [&](const Op& op) { return op.kind == kind; });
 }
-
-Summary summarise(std::span<const float> cells);
 
 }  // namespace gridstream

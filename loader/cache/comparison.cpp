@@ -6,6 +6,7 @@
 #include "core/values/dates.hpp"
 #include "loader/read/map_window.hpp"
 #include "readers/formats/chunk_scheme.hpp"
+#include "readers/formats/source_stamps.hpp"
 
 namespace gridstream::cache {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 /// A strip of the cache, to compare with the sources'.
 constexpr Index kComparingBytes = 256 * kKiB;
 
-/// Whether a store lacks the object that would hold a chunk.
+/// Whether a store lacks the object that would hold a chunk. False for cells that lie in no such object.
 bool lacks_chunk(const Source& source, const Position& chunk) {
   const Layout& layout = *source.layout;
   ArrayCells cells;
@@ -21,13 +22,13 @@ bool lacks_chunk(const Source& source, const Position& chunk) {
     const Index first = chunk[axis] * layout.chunk[axis];
     cells.ranges.push_back({{first, first + 1}});
   }
-  return !source.file->store->first_object(layout, cells).exists();
+  const std::optional<Location> object = first_object_of(source, cells);
+  return object && !object->exists();
 }
 
 /// Gives a strip of the sources the cache's cells wherever its store lacks a chunk.
 void cover_absent_chunks(const Sweep::Strip& strip, std::span<const float> cached) {
   const StoredWindow window = stored_window(strip.window);
-  if (!window.source->file->store) return;
   for_each_chunk_part(window, [&](const ChunkPart& part) {
     if (!lacks_chunk(*window.source, part.chunk)) return true;
     for (Index row = part.rect.rows.begin; row < part.rect.rows.end; ++row) {
@@ -86,8 +87,7 @@ Comparison::Comparison(const Series& cached, const Series& sources)
   shared_.keep(std::move(is_shared));
 
   for (const Variable& source : sources.variables) {
-    const auto own = std::find_if(cached.variables.begin(), cached.variables.end(),
-                                  [&](const Variable& other) { return other.name == source.name; });
+    const Variable* own = cached.variable_named(source.name);
     if (const std::string difference = difference_in_spans(*own, source, *this); !difference.empty()) {
       fail(ErrorCode::bad_data, "{}: does not fit the cache {}: '{}' has {}; convert again with --overwrite",
            source.segments[0].source.file->shown, cached.files[0]->shown, source.name, difference);
@@ -105,8 +105,7 @@ void Comparison::require_same_values(Engine& engine, const Extent& part, Absent 
 
 void Comparison::compare(ChunkPool& pool, const Sweep::Strip& strip, Absent absent) const {
   const Variable& variable = sources_.variables[sources_.channels[strip.channel].variable];
-  const auto own = std::find_if(cached_.variables.begin(), cached_.variables.end(),
-                                [&](const Variable& other) { return other.name == variable.name; });
+  const Variable* own = cached_.variable_named(variable.name);
   const Index channel = own->channels.begin + strip.channel - variable.channels.begin;
   const Index step = step_in_cache(strip.step);
   const Extent all = Extent::whole(cached_);
@@ -116,7 +115,7 @@ void Comparison::compare(ChunkPool& pool, const Sweep::Strip& strip, Absent abse
               cells.data());
   const auto same = [](float a, float b) { return same_bits<std::uint32_t>(a) == same_bits<std::uint32_t>(b); };
   if (std::equal(cells.begin(), cells.end(), strip.cells.begin(), same)) return;
-  if (absent == Absent::is_skipped && !variable.description->is_gridless()) cover_absent_chunks(strip, cells);
+  if (absent == Absent::is_skipped) cover_absent_chunks(strip, cells);
   const Index i = std::mismatch(cells.begin(), cells.end(), strip.cells.begin(), same).first - cells.begin();
   if (i == std::ssize(cells)) return;
   const Timeline& timeline = cached_.timeline;

@@ -109,8 +109,7 @@ GridMap match_sources(const Series& cached, const Series& sources) {
       (!sources.timeline.has_dates() || !same_timeline(cached.timeline.calendar, sources.timeline.calendar)))
     refuse(fmt::format("it has no dates of the {} calendar", name(cached.timeline.calendar)));
   for (const Variable& source : sources.variables) {
-    const auto own = std::find_if(cached.variables.begin(), cached.variables.end(),
-                                  [&](const Variable& v) { return v.name == source.name; });
+    const Variable* own = cached.variable_named(source.name);
     const std::string& units = own->description->units;
     if (!units.empty() && !same_units(units, source.description->units))
       refuse(fmt::format("'{}' is in '{}', not '{}'", source.name, source.description->units, units));

@@ -24,12 +24,9 @@ constexpr Index kMostChannelsListed = 40;
 FrozenSpan final_span(const Field& field, const Series& series, const Variable& variable, Index step_length,
                       FunctionRef<bool(Index step)> is_used) {
   if (!variable.has_own_steps() || variable.holds_at_all_times || !variable.own->has_dates()) return {};
-  for (const auto& [lengths, statistic] :
-       {std::pair{&field.accumulate, Statistic::sum}, std::pair{&field.average, Statistic::mean}}) {
-    const auto sum = lengths->find(variable.name);
-    if (sum == lengths->end()) continue;
-    const Index length = saturating_mul(amount_of(sum->second), is_in_steps(sum->second) ? step_length : 1);
-    return {SpanKind::one_length, length, statistic};
+  if (const TimeOffset* sum = sum_length_for(field, variable.name)) {
+    const Index length = saturating_mul(amount_of(*sum), is_in_steps(*sum) ? step_length : 1);
+    return {SpanKind::one_length, length, field.accumulate.contains(variable.name) ? Statistic::sum : Statistic::mean};
   }
   FrozenSpan span{.statistic = variable.statistic};
   const Spans* spans = variable.spans.get();

@@ -38,8 +38,9 @@ std::string read_sealed_lines(const File& file) {
   const std::vector<std::string> words = split(last.substr(kFrozenMark.size()), " ");
   const auto number = [&](std::size_t word) { return word < words.size() ? parse_integer(words[word]) : std::nullopt; };
   if (number(0) > kFrozenVersion) {
-    fail(ErrorCode::unsupported, "{}: is a frozen job of version {}, and this gridstream reads up to {}; upgrade it",
-         file.path(), *number(0), kFrozenVersion);
+    fail(ErrorCode::unsupported,
+         "{}: is a frozen job of version {}, and this gridstream reads up to {}; upgrade gridstream", file.path(),
+         *number(0), kFrozenVersion);
   }
   const Index end = file.size_bytes() - kLastLineBytes;
   const Index size_bytes = std::clamp<Index>(number(1).value_or(0), 0, std::clamp<Index>(end, 0, kMostRecordBytes));

@@ -19,12 +19,6 @@ std::vector<Index> all_channels_of(const FrozenVariable& variable) {
   return channels;
 }
 
-const Variable* variable_named(const Series& series, const std::string& name) {
-  const auto found = std::find_if(series.variables.begin(), series.variables.end(),
-                                  [&](const Variable& one) { return one.name == name; });
-  return found == series.variables.end() ? nullptr : &*found;
-}
-
 /// The field with just these variables, and no key about another.
 Field with_only(Field field, std::vector<VariableName> vars) {
   const auto is_absent = [&](const std::string& name) {
@@ -52,7 +46,7 @@ class NewSeriesOpener {
     }
     std::vector<std::pair<FrozenVariable, std::vector<Index>>> ingredients;
     for (const auto& [name, product] : request_.use.ingredients) {
-      const Variable* own = variable_named(*opened, name);
+      const Variable* own = opened->variable_named(name);
       if (own == nullptr) continue;
       const FrozenVariable wanted = as_ingredient(*opened, *own, *frozen_.find(product));
       ingredients.emplace_back(wanted, compare(*opened, *own, wanted));
@@ -75,7 +69,7 @@ class NewSeriesOpener {
       }
     }
     for (const auto& [wanted, found] : ingredients)
-      add_as_frozen(series, *variable_named(*opened, wanted.name), wanted, found);
+      add_as_frozen(series, *opened->variable_named(wanted.name), wanted, found);
     return series;
   }
 
@@ -83,7 +77,7 @@ class NewSeriesOpener {
   /// Null if the new files do not give it as it is. What is derived may have the name of a stored variable.
   [[nodiscard]] const Variable* read_as_frozen(const Series& opened, const FrozenVariable& variable) const {
     if (variable.source >= Origin::derived || request_.use.remade.contains(variable.name)) return nullptr;
-    return variable_named(opened, variable.name);
+    return opened.variable_named(variable.name);
   }
 
   void add(const std::string& cause) {
@@ -184,7 +178,7 @@ class NewSeriesOpener {
     if (auto grid = grid_in_common(request_.arrays.grid, *opened.grid, difference)) return grid;
     const bool has_frozen_maps =
         frozen_.climatology || std::any_of(frozen_.variables.begin(), frozen_.variables.end(), [&](const auto& one) {
-          return one.source == Origin::frozen_file && variable_named(opened, one.name) == nullptr;
+          return one.source == Origin::frozen_file && opened.variable_named(one.name) == nullptr;
         });
     const GridUse use = request_.field.grid;
     if (!has_frozen_maps && (use == GridUse::nearest || use == GridUse::bilinear)) return opened.grid;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/derived.hpp"
+#include "config/spans.hpp"
 #include "config/validate.hpp"
 #include "core/text.hpp"
 #include "readers/catalogue/variables/slices.hpp"
@@ -234,9 +235,7 @@ class Thawer {
       field.match = trained.match;
       field.tolerance = trained.tolerance;
     }
-    const auto is_summed = [&](const std::string& name) {
-      return field.accumulate.contains(name) || field.average.contains(name);
-    };
+    const auto is_summed = [&](const std::string& name) { return sum_length_for(field, name) != nullptr; };
     for (const auto& sum : trained.accumulate) {
       if (!is_summed(sum.first)) field.accumulate.insert(sum);
     }

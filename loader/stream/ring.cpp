@@ -30,6 +30,19 @@ SlotField make_field(const FieldLayout& layout, const Footprint& footprint, Inde
   return field;
 }
 
+[[noreturn]] void fail_for_room(const Plan& plan, const SplitPlan& split, std::string_view budget, std::string_view key,
+                                Index size_bytes) {
+  if (plan.slots == 1 && !split.given.empty()) {  // Dataset::batch(). A stream has at least two slots.
+    fail(ErrorCode::memory,
+         "the {} has no room for a batch of {}, which takes {}; ask for fewer at once, stream those keys, drop "
+         "earlier batches, or raise {}",
+         budget, count_of(plan.batch, "key"), format_setting(size_bytes), key);
+  }
+  fail(ErrorCode::memory,
+       "the {} has no room for another stream, which takes {}; drop a stream and its batches, or raise {}", budget,
+       format_setting(size_bytes), key);
+}
+
 }  // namespace
 
 Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index split_number, const Budget& device_budget)
@@ -42,10 +55,7 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
   const SplitPlan& own = plan.splits[split];
   augments = own.spec->augment.has_value();
   if (!host_memory) {
-    fail(ErrorCode::memory,
-         "the memory budget has no room for another stream, which takes {}; drop a stream and its batches, or raise "
-         "memory.host",
-         format_setting(plan.slots * own.slot_bytes));
+    fail_for_room(plan, own, "memory budget", "memory.host", plan.slots * own.slot_bytes);
   }
   const auto formats = own.formats();
   if (plan.device == kCpu) {
@@ -53,10 +63,7 @@ Ring::Ring(const OpenedJob& opened, Engine& engine, const Plan& plan, Index spli
   } else {
     device_memory.emplace(device_budget, plan.slots * cuda_device_slot_bytes(formats));
     if (device_budget->free_bytes < 0) {
-      fail(ErrorCode::memory,
-           "the GPU memory budget has no room for another stream, which takes {}; drop a stream and its batches, or "
-           "raise memory.device",
-           format_setting(plan.slots * cuda_device_slot_bytes(formats)));
+      fail_for_room(plan, own, "GPU memory budget", "memory.device", plan.slots * cuda_device_slot_bytes(formats));
     }
     device = make_cuda_device(plan.device, formats, plan.slots);
   }

@@ -9,6 +9,7 @@
 #include "readers/catalogue/path_labels.hpp"
 #include "readers/formats/format.hpp"
 #include "readers/formats/grib/format.hpp"
+#include "readers/formats/other_files.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "readers/formats/zarr/store.hpp"
 #include "storage/glob.hpp"
@@ -109,8 +110,15 @@ void add_files(const Location& location, std::vector<std::string>& files) {
   }
 }
 
+/// In Parquet they are a folder, whose ".zmetadata" says how many references each of its files holds.
+bool holds_references(const Location& folder) {
+  const auto metadata = folder.child(".zmetadata").open_if_present();
+  return metadata && metadata->read_some(0, 16 * kMiB).find(R"("record_size")") != std::string::npos;
+}
+
 [[noreturn]] void fail_to_find(const Location& location, const std::string& written) {
   if (!location.shown.empty() && location.is_folder()) {
+    if (holds_references(location)) fail(ErrorCode::unsupported, "{}: {}", location.shown, kKerchunkVerdict);
     fail(ErrorCode::not_found,
          "{}: is not a Zarr store, and holds no .nc, .h5 or GRIB files; name the files with a glob such as '{}'",
          location.shown, join_path(location.shown, "*"));

@@ -247,6 +247,13 @@ struct Series {
   /// Each variable is matched by itself, under the field's `match`. Its steps are then the times that samples ask for.
   bool is_matched = false;
   std::shared_ptr<const Series> grid_giver;  ///< Whose files hold the coordinates of its grid, if its own do not.
+
+  /// Null if there is none.
+  [[nodiscard]] const Variable* variable_named(std::string_view name) const {
+    const auto is_it = [&](const Variable& variable) { return variable.name == name; };
+    const auto found = std::find_if(variables.begin(), variables.end(), is_it);
+    return found != variables.end() ? &*found : nullptr;
+  }
 };
 
 }  // namespace gridstream

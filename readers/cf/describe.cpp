@@ -114,7 +114,9 @@ class Describer {
     const Roles roles = find_roles(index_, array, known.value_or(field_.dims));
     for (int axis = 0; axis < array.rank(); ++axis) {
       if (array.layout.shape[axis] == 0 && axis != roles.time)
-        fail(ErrorCode::unsupported, "its dimension '{}' is empty; download the file again", roles.names[axis]);
+        fail(ErrorCode::unsupported,
+             "its dimension '{}' is empty, as after a selection that matched nothing; make the file with one that does",
+             roles.names[axis]);
     }
     const ProducerMeaning meaning = meaning_of(array);
     const std::optional<RadarImage>& radar = meaning.radar;

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-set(libraries HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::isal)
+set(libraries HDF5::HDF5 nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::isal)
 if(GRIDSTREAM_HAS_GRIB)
   list(REMOVE_ITEM sources grib/without_eccodes.cpp)
   list(APPEND libraries ecCodes::ecCodes PNG::PNG ${CMAKE_DL_LIBS})

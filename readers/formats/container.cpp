@@ -6,7 +6,6 @@
 #include <limits>
 #include <set>
 
-#include "core/json.hpp"
 #include "core/text.hpp"
 #include "core/values/hash.hpp"
 #include "readers/formats/chunks/chunk_reader.hpp"
@@ -36,8 +35,6 @@ void decode_names(std::vector<Array>& arrays) {
 }
 
 }  // namespace
-
-std::string decode_text(std::string_view bytes) { return Json::parse(to_text(Json(bytes), -1)).get<std::string>(); }
 
 void Attributes::set(const std::string& stored_name, Attribute value) {
   const std::string name = decode_text(stored_name);

@@ -164,9 +164,6 @@ std::vector<Number> read_numbers_from_chunks(const SourceFile& file, const Array
 /// Container::read_text() likewise, for rows of characters.
 std::vector<std::string> read_rows_from_chunks(const SourceFile& file, const Array& array);
 
-/// `bytes` as UTF-8, with U+FFFD for whatever is not. All text from a file passes through here where it enters.
-std::string decode_text(std::string_view bytes);
-
 /// Cuts a block of fixed-width text into trimmed strings, each ending at its first NUL.
 std::vector<std::string> text_rows(std::string_view block, Index width);
 

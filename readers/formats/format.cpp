@@ -41,7 +41,7 @@ const Format& format_of(const SourceFile& source, const Object& file) {
   for (const auto format : kFormats) {
     if (format().recognises_file(file, head)) return format();
   }
-  fail(ErrorCode::bad_data, "{}: {}", source.shown, describe_other_file(head));
+  fail(ErrorCode::bad_data, "{}: {}", source.shown, describe_other_file(head, source.shown));
 }
 
 }  // namespace

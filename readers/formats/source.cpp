@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 
 namespace gridstream {
@@ -24,11 +25,9 @@ std::string subject_of(const Source& source) {
 
 void require_same_stamp(const Location& file, const FileStamp& before, const std::optional<FileStamp>& now) {
   if (now == before) return;
-  const char* what = "changed";
-  if (!now) what = "deleted or replaced";
-  if (now && now->size_bytes < before.size_bytes) what = "truncated";
-  fail(ErrorCode::bad_data, "{}: was {} while it was being read; put it back, then open the dataset again", file.shown,
-       what);
+  if (!now) fail_as_changed(file.shown, file.exists() ? Change::replaced : Change::deleted);
+  if (now->size_bytes == before.size_bytes) fail_as_changed(file.shown, Change::rewritten);
+  fail_as_changed(file.shown, now->size_bytes > before.size_bytes ? Change::grown : Change::truncated);
 }
 
 std::optional<Word> missing_word(const Packing& packing) {

@@ -24,11 +24,14 @@ Index sample_contents(const Source& source, const ArrayCells& cells) {
   return digest.value();
 }
 
+std::optional<Location> first_object_of(const Source& source, const ArrayCells& cells) {
+  if (!source.file->store || source.layout->scheme->digest_of_held(cells)) return std::nullopt;
+  return source.file->store->first_object(*source.layout, cells);
+}
+
 void add_readers(const Source& source, const ArrayCells& cells, Audience& audience) {
-  const SourceFile& file = *source.file;
-  if (file.store && !source.layout->scheme->digest_of_held(cells))
-    return audience.add(file.store->first_object(*source.layout, cells));
-  audience.add(file);
+  if (const auto object = first_object_of(source, cells)) return audience.add(*object);
+  audience.add(*source.file);
   source.layout->scheme->visit_other_files(
       cells, [&](const Location& other, const FileStamp& /*stamp*/) { audience.add(other); });
 }

@@ -16,4 +16,8 @@ Index sample_contents(const Source& source, const ArrayCells& cells);
 
 void add_readers(const Source& source, const ArrayCells& cells, Audience& audience);
 
+/// The object of a store in which these cells begin. Empty for a single file, and for cells that were read at opening,
+/// such as a series with no grid.
+std::optional<Location> first_object_of(const Source& source, const ArrayCells& cells);
+
 }  // namespace gridstream

@@ -17,6 +17,22 @@ AxisSpacing::AxisSpacing(std::span<const double> centres, bool is_longitude)
     rises += (is_longitude ? longitude_difference(0, step) : step) < 0 ? -1 : 1;
   }
   sign_ = rises < 0 ? -1 : 1;
+  may_have_holes_ = !is_uneven_throughout();
+}
+
+/// Whether most distances differ from the next by over a quarter, not counting the wide ones.
+bool AxisSpacing::is_uneven_throughout() const {
+  constexpr double kMostChange = 0.25;
+  Index lead_of_uneven = 0;
+  for (Index cell = 0; cell + 1 < gaps(); ++cell) {
+    const auto [less, more] = std::minmax({std::abs(after(cell)), std::abs(after(cell + 1))});
+    if (more - less <= kMostChange * less) {
+      --lead_of_uneven;
+    } else if (!is_wide_after(cell) && !is_wide_after(cell + 1)) {
+      ++lead_of_uneven;
+    }
+  }
+  return lead_of_uneven > 0;
 }
 
 double AxisSpacing::after(Index cell) const {
@@ -24,7 +40,9 @@ double AxisSpacing::after(Index cell) const {
   return is_longitude_ ? wrap_longitude(step, 0) : step;
 }
 
-bool AxisSpacing::has_hole_after(Index cell) const {
+bool AxisSpacing::has_hole_after(Index cell) const { return may_have_holes_ && is_wide_after(cell); }
+
+bool AxisSpacing::is_wide_after(Index cell) const {
   if (cell < 1 || cell + 1 >= gaps()) return false;
   for (Index other = std::max<Index>(cell - 2, 0); other < std::min(cell + 3, gaps()); ++other) {
     if (other != cell && !(after(cell) > kSpacingsInHole * std::abs(after(other)))) return false;

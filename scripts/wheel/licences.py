@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 # Headers and static libraries, which leave no shared library to tell that they were used.
-COMPILED_IN = {"cereal", "cxxopts", "nanoflann", "nlohmann_json", "tomlplusplus", "cuda-cudart-static", "cuda-nvtx-dev"}
-PUBLIC_DOMAIN = "blessing"  # SPDX's name for SQLite's dedication. Its package has no text to carry.
+COMPILED_IN = {"cereal", "cxxopts", "nanoflann", "nlohmann_json", "tomlplusplus", "utfcpp"}
+COMPILED_IN |= {"cuda-cudart-static", "cuda-nvtx-dev"}
+# By SPDX's names: SQLite's dedication, and Boost's licence, which exempts compiled code. Their packages carry no text.
+NEED_NO_TEXT = {"blessing", "BSL-1.0"}
 INTRODUCTION = """\
 This wheel holds code of the packages below. The licences of each are in the folder that has its name.
 The shared libraries are conda-forge's builds, with their files and symbols renamed by gridstream's scripts/wheel/.
@@ -44,7 +46,7 @@ def write_licences(folder: Path, libraries: list[Path], environment: Path) -> No
         entries.append((package["name"], package["version"], package["license"], _licence_files(package, environment)))
 
     for name, _, licence, files in entries:
-        if not files and licence == PUBLIC_DOMAIN:
+        if not files and licence in NEED_NO_TEXT:
             continue
         if not files:
             raise SystemExit(f"{name}: its licence is not in conda's cache; remove {environment} and try again")

@@ -82,7 +82,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void find_home() {
     // A listing is asked of the bucket.
     const std::string& path = location_.path;
-    const std::string asked = query_.empty() ? path : path.substr(0, path.find('/', path.find("://") + 3));
+    const std::string asked = query_.empty() ? path : std::string{split_url(path).root};
     home_ = service_.address_of({asked, location_.shown});
     home_.url += query_;
     home_origin_ = origin_of(home_.url);

@@ -21,10 +21,15 @@ Index upload_ns(std::string_view text) {
 ListingPage list_page(const Service& service, const Location& folder, const ListingQuery& query) {
   std::string inside = BucketKey{folder}.key;
   if (!inside.empty() && !inside.ends_with('/')) inside += '/';
-  const std::string token = query.token.empty() ? "" : "continuation-token=" + encode_value(query.token) + "&";
-  const std::string text =
-      fmt::format("?{}{}list-type=2&max-keys={}&prefix={}", token, query.is_deep ? "" : "delimiter=%2F&",
-                  query.most_keys, encode_value(inside + query.prefix));
+  std::string text;
+  const auto ask_for = [&](std::string_view name, std::string_view value) {
+    text += fmt::format("{}{}={}", text.empty() ? '?' : '&', name, encode_value(value));
+  };
+  if (!query.token.empty()) ask_for("continuation-token", query.token);
+  if (!query.is_deep) ask_for("delimiter", "/");
+  ask_for("list-type", "2");
+  ask_for("max-keys", std::to_string(query.most_keys));
+  ask_for("prefix", inside + query.prefix);
   Response response = ask_and_wait(service, folder, text, {});
   if (response.status == kUnauthorized || response.status == kForbidden) {
     return {.is_refused = true, .refusal = std::move(response)};

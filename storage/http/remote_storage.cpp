@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "storage/background.hpp"
 #include "storage/http/exchange.hpp"
@@ -48,10 +49,7 @@ class RemoteObject final : public Object {
   }
 
   void start_read(Index offset, std::span<std::byte> out, const std::stop_token& stop, WhenDone done) const override {
-    if (offset < 0 || std::ssize(out) > stamp_.size_bytes - offset) {
-      fail(ErrorCode::bad_data, "{}: is truncated: it has {} bytes, and byte {} is needed; upload it again",
-           location_.shown, stamp_.size_bytes, offset + std::ssize(out));
-    }
+    require_within_object(location_, stamp_, offset, std::ssize(out));
     const Index held = copy_held(offset, out);
     const Index requests = ceil_div(std::ssize(out) - held, kLongestRequestBytes);
     const auto start_request = [&](Index number, const WhenDone& answered) {
@@ -77,7 +75,8 @@ class RemoteObject final : public Object {
   [[nodiscard]] std::exception_ptr error_in(const Response& response) const {
     if (response.is_success()) return nullptr;
     try {
-      if (response.status == kNotFound || response.status == kRangeNotSatisfiable) fail_as_changed(location_.shown);
+      if (response.status == kNotFound || response.status == kRangeNotSatisfiable)
+        fail_as_changed(location_.shown, Change::unknown);
       fail_with_answer(service_, location_, response);
     } catch (...) {
       return std::current_exception();

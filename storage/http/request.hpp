@@ -79,7 +79,4 @@ constexpr Index ns_since_1970(Index seconds) {
   return seconds > 0 && seconds < kLatestSeconds ? seconds * 1'000'000'000 : 0;
 }
 
-/// The error for an object that is not the one that was opened.
-[[noreturn]] void fail_as_changed(const std::string& shown);
-
 }  // namespace gridstream::http

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "core/threads/mutex.hpp"
 #include "core/values/hash.hpp"
+#include "core/values/url_parts.hpp"
 
 namespace gridstream::http {
 namespace {
@@ -68,7 +69,7 @@ std::string tag_of(const Url& url) {
 
 /// A "#" in a path that someone has typed is part of a name.
 Url parse_typed(std::string url) {
-  for (std::size_t at = url.find('#'); at < url.find('?'); at = url.find('#')) url.replace(at, 1, "%23");
+  for (std::size_t at = url.find('#'); at < url.find('?'); at = url.find('#')) url.replace(at, 1, encode_value("#"));
   std::optional<Url> parts = Url::parse(url);
   // It is not shown, since nothing tells where its secrets are.
   if (!parts)
@@ -91,8 +92,9 @@ std::string encode_typed_path(std::string_view path) {
 /// People paste a password as it is, and AWS's secret keys often hold a slash. That would end the host too early, and
 /// the rest would be shown. Such text is no URL yet, and is known by a port that is no number.
 std::string with_password_encoded(const std::string& url) {
-  const std::size_t host = url.find("://") + 3;
-  const std::string_view authority = std::string_view{url}.substr(host, url.find_first_of("/?#", host) - host);
+  const UrlParts outline = split_url(url);
+  const std::size_t host = outline.root.size() - outline.host.size();
+  const std::string_view authority = outline.host.substr(0, outline.host.find_first_of("?#"));
   const std::size_t colon = authority.find(':');
   const std::size_t user_end = url.find('@', host);
   if (colon == kNone || user_end == kNone || authority.find_first_of("@[") != kNone) return url;
@@ -127,12 +129,11 @@ bool has_secrets(const Url& url) {
 
 std::string without_secrets(const std::string& written) {
   const std::string url = with_password_encoded(written);
-  const std::size_t host = url.find("://") + 3;
+  const UrlParts outline = split_url(url);
+  const std::size_t host = outline.root.size() - outline.host.size();
   const std::string scheme = lower(url.substr(0, host));
-  if (scheme != "http://" && scheme != "https://") {  // A bucket's keys may hold "?", and so may globs.
-    const std::size_t user_end = url.rfind('@', url.find('/', host));
-    return scheme + url.substr(user_end == kNone ? host : user_end + 1);
-  }
+  // A bucket's keys may hold "?", and so may globs.
+  if (!is_web_scheme(lower(outline.scheme))) return scheme + url.substr(host + (outline.host.rfind('@') + 1));
   // A glob need not be a well-formed URL.
   if (url.find_first_of("?@") == kNone) return scheme + url.substr(host);
   const Url parts = parse_typed(url);

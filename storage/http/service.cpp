@@ -136,14 +136,12 @@ class S3Service final : public Service {
 }  // namespace
 
 BucketKey::BucketKey(const Location& location) {
-  const std::string& path = location.path;
-  const std::size_t begin = path.find("://") + 3;
-  const std::size_t end = std::min(path.find('/', begin), path.size());
-  bucket = path.substr(begin, end - begin);
-  key = path.substr(std::min(end + 1, path.size()));
+  const UrlParts url = split_url(location.path);
+  bucket = url.host;
+  key = url.key;
   if (!is_plain_word(bucket)) {
-    fail(ErrorCode::invalid_job, "{}: does not name one bucket; write it as {}BUCKET/KEY", location.shown,
-         path.substr(0, begin));
+    fail(ErrorCode::invalid_job, "{}: does not name one bucket; write it as {}://BUCKET/KEY", location.shown,
+         url.scheme);
   }
 }
 

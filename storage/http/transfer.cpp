@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads/launch.hpp"
@@ -206,7 +207,7 @@ bool Transfer::place_body() {
          request_.shown);
   }
   response_.stamp = stamp_for(*size);
-  if (request_.stamp && response_.stamp != *request_.stamp) fail_as_changed(request_.shown);
+  if (request_.stamp && response_.stamp != *request_.stamp) fail_as_changed(request_.shown, Change::unknown);
 
   // The end of an object of unknown size takes a second request.
   const Range wanted = counts_size_ ? Range{0, request_.first->size_bytes} : wanted_of(*size);

@@ -29,7 +29,7 @@ std::optional<Url> Url::parse(const std::string& text) {
           .path = part(CURLUPART_PATH),
           .query = part(CURLUPART_QUERY)};
   if (const std::string password = part(CURLUPART_PASSWORD); !password.empty()) url.login += ":" + password;
-  return is_one_of(url.scheme, {"http", "https"}) ? std::optional{std::move(url)} : std::nullopt;
+  return is_web_scheme(url.scheme) ? std::optional{std::move(url)} : std::nullopt;
 }
 
 std::string Url::authority() const {
@@ -40,6 +40,8 @@ std::string Url::authority() const {
 std::string Url::origin() const { return fmt::format("{}://{}", scheme, lower(authority())); }
 
 std::vector<std::string> Url::parameters() const { return split(query, "?&"); }
+
+bool is_web_scheme(std::string_view scheme) { return is_one_of(scheme, {"http", "https"}); }
 
 std::string origin_of(const std::string& url) {
   const std::optional<Url> parts = Url::parse(url);

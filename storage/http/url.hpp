@@ -19,6 +19,8 @@ struct Url {
   /// Empty if it is malformed, or has another scheme. "." and ".." in the path are resolved, as they are in a request.
   static std::optional<Url> parse(const std::string& text);
 
+  // The parts are joined again without libcurl, whose setters may respell their escapes, and so break a signature.
+
   /// As a request names it: "host", or "host:8080".
   [[nodiscard]] std::string authority() const;
   /// "https://host", the same for each spelling.
@@ -26,6 +28,9 @@ struct Url {
   /// Those of the query, such as "id=7".
   [[nodiscard]] std::vector<std::string> parameters() const;
 };
+
+/// Whether it is "http" or "https".
+bool is_web_scheme(std::string_view scheme);
 
 /// Url::origin(). Empty unless it is a well-formed http:// or https:// URL.
 std::string origin_of(const std::string& url);

@@ -11,6 +11,7 @@
 #include "core/fail.hpp"
 #include "core/threads/mutex.hpp"
 #include "core/values/hash.hpp"
+#include "core/values/url_parts.hpp"
 
 namespace gridstream {
 namespace {
@@ -95,12 +96,11 @@ Mount::Mount(std::shared_ptr<const ArraySource> source, std::string_view name, s
 const std::string& Mount::url() const { return mounted_->url; }
 
 std::shared_ptr<const MountedSource> find_mount(std::string_view path) {
-  const std::size_t mark = path.find("://");
-  const std::string_view scheme = path.substr(0, mark);
-  if (mark == std::string_view::npos || (scheme != kBytesScheme && scheme != kArraysScheme)) return nullptr;
+  const UrlParts url = split_url(path);
+  if (url.scheme != kBytesScheme && url.scheme != kArraysScheme) return nullptr;
   MountTable& table = mount_table();
   const MutexLock lock{table.mutex};
-  for (auto [entry, end] = table.by_url.equal_range(path.substr(0, path.find('/', mark + 3))); entry != end; ++entry) {
+  for (auto [entry, end] = table.by_url.equal_range(url.root); entry != end; ++entry) {
     if (auto mounted = entry->second.lock()) return mounted;
   }
   return nullptr;

@@ -26,10 +26,7 @@ std::shared_ptr<const MountedSource> mount_of(const Location& location) {
 }
 
 /// "store://name/a/b" -> "a/b".
-std::string key_in_mount(const Location& location) {
-  const std::size_t slash = location.path.find('/', location.path.find("://") + 3);
-  return slash == std::string::npos ? "" : location.path.substr(slash + 1);
-}
+std::string key_in_mount(const Location& location) { return std::string{split_url(location.path).key}; }
 
 /// Has `start` ask the source for something about a location. A reply holds no source alive, or the source could end on
 /// one of its own threads.
@@ -91,10 +88,7 @@ class SourceObject final : public Object {
   }
 
   void start_read(Index offset, std::span<std::byte> out, const std::stop_token& stop, WhenDone done) const override {
-    if (offset < 0 || std::ssize(out) > stamp_.size_bytes - offset) {
-      fail(ErrorCode::bad_data, "{}: is truncated: it has {} bytes, and byte {} is needed; write it again",
-           location_.shown, stamp_.size_bytes, offset + std::ssize(out));
-    }
+    require_within_object(location_, stamp_, offset, std::ssize(out));
     if (copy_if_held(offset, out)) return done(nullptr);
     ask_for_bytes(location_, Range{offset, offset + std::ssize(out)}, stop,
                   [out, done = std::move(done)](const std::optional<SharedBytes>& got, std::exception_ptr error) {

@@ -1,8 +1,10 @@
 #include <set>
 
 #include "core/files/file.hpp"
+#include "core/files/record_log.hpp"
 #include "core/text.hpp"
 #include "core/values/dates.hpp"
+#include "core/values/url_parts.hpp"
 #include "tests/support/loading.hpp"
 
 namespace gridstream::test {
@@ -82,6 +84,60 @@ TEST_F(Core, AnOutputAppearsWholeOrNotAtAll) {
   out.file().write(0, "new");
   out.publish();
   EXPECT_EQ(read_text("out"), "new");
+}
+
+TEST_F(Core, AnUnnamedOutputReplacesItsTargetAndLeavesNothingElse) {
+  write_text("out", "old");
+  PendingFile out{"out", {.is_unnamed = true}};
+  out.file().write(0, "new");
+  EXPECT_EQ(read_text("out"), "old");
+  out.publish();
+  EXPECT_EQ(read_text("out"), "new");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator{"."}, {}), 1);
+}
+
+TEST_F(Core, ADraftThatWasRemovedLeavesItsSuccessorAlone) {
+  {
+    PendingFile first{"out", {.draft = "draft"}};
+    EXPECT_FALSE(File{"draft"}.try_lock());
+    std::filesystem::remove("draft");
+    write_text("draft", "another's");
+    first.publish();
+  }
+  EXPECT_EQ(read_text("draft"), "another's");
+  EXPECT_FALSE(std::filesystem::exists("out"));
+}
+
+TEST_F(Core, ALogKeepsTheRecordsBeforeATornOne) {
+  struct Head {
+    char digit;
+    [[nodiscard]] Index record_bytes() const { return is_digit(digit) ? digit - '0' : 0; }
+  };
+  write_text("log", "3ab2c5de");
+  const RecordLog<Head> log{"log", File::Mode::append};
+  std::vector<Index> ends;
+  const auto note_end = [&](const RecordLog<Head>::Record& record) { ends.push_back(record.bytes.end); };
+  EXPECT_FALSE(log.scan(note_end));
+  log.cut_at(ends.back());
+  log.append(std::as_bytes(std::span{std::string_view{"2f"}}));
+  EXPECT_TRUE(log.scan(note_end));
+  EXPECT_EQ(ends, (std::vector<Index>{3, 5, 3, 5, 7}));
+}
+
+TEST_F(Core, TextBecomesUtf8) {
+  EXPECT_EQ(decode_text("°C, m\xb2, caf\xe9 noir, \xe2\x82"), "°C, m\uFFFD, caf\uFFFD noir, \uFFFD");
+  EXPECT_EQ(from_utf32(U"Zürich \U0001F327"), "Zürich \U0001F327");
+  EXPECT_EQ(from_utf32(std::u32string(1, char32_t{0xd800})), std::nullopt);
+}
+
+TEST_F(Core, TheKeyOfAUrlIsPlainText) {
+  const UrlParts url = split_url("s3://my_bucket/a?b/{c,d}#%e");
+  EXPECT_EQ(url.scheme, "s3");
+  EXPECT_EQ(url.host, "my_bucket");
+  EXPECT_EQ(url.root, "s3://my_bucket");
+  EXPECT_EQ(url.key, "a?b/{c,d}#%e");
+  EXPECT_EQ(split_url("gs://b").key, "");
+  for (const char* path : {"a.nc", "://a", "in/s3://a", "s3:/a"}) EXPECT_FALSE(is_url(path)) << path;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Each cell's position and area, whatever tells them. All files are synthetic."""
 
 import json
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -338,6 +339,24 @@ def test_no_patch_or_area_spans_any_other_hole():
     with pytest.raises(gridstream.Error, match="no cells between 8 and 100"):
         opened(patch=2)
     np.testing.assert_allclose(whole(opened(computed=["area_weight"], split={"region": {"lon": [0, 9]}})), 1, atol=1e-3)
+
+
+def test_patches_and_interpolation_know_the_same_holes():
+    def interpolated():
+        fields = {"main": {"files": "main.nc"}, "a": {"files": "a.nc", "grid": "bilinear"}}
+        return gridstream.open({"field": fields})
+
+    write_longitudes(np.r_[2:5.0])
+    Path("a.nc").rename("main.nc")
+    for lon in (np.r_[0, 6, 100, 106], np.r_[np.cumsum(1.1 ** np.arange(6)), 100:110]):
+        write_longitudes(lon.astype("f4"))
+        with pytest.raises(gridstream.Error, match="no cells between"):
+            opened(patch=2)
+        with pytest.raises(gridstream.Error, match="has a hole"):
+            interpolated()
+    write_longitudes(np.cumsum([0, 1, 3, 1, 2, 9, 3, 1, 2, 1], dtype="f4"))  # Uneven throughout.
+    assert whole(opened(), "a").shape[-1] == 10
+    assert next(iter(interpolated().stream()))["a"].shape[-1] == 3
 
 
 def write_mesh(lat, lon, **others):

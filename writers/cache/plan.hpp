@@ -2,25 +2,11 @@
 
 #include "gridstream/cache.hpp"
 #include "loader/cache/portions.hpp"
+#include "writers/cache/array_plan.hpp"
 #include "writers/cache/field_groups.hpp"
 #include "writers/output/zarr_output.hpp"
 
 namespace gridstream::cache {
-
-/// One array of maps, and its shards.
-struct ArrayPlan {
-  OutMaps maps;
-  Layout layout;  ///< As a reader will find it.
-  ChunkEncoder encoder;
-  Index kept_steps = 0;       ///< That the cache has already.
-  std::vector<Index> shards;  ///< To be written, along each axis.
-
-  [[nodiscard]] Index shard_count() const { return product(shards); }
-  [[nodiscard]] Position shard_at(Index number) const;
-  /// The cells of a shard that are to be written, along each axis.
-  [[nodiscard]] std::vector<Range> cells_of(const Position& shard) const;
-  [[nodiscard]] Index cell_bytes_of(const Position& shard) const;
-};
 
 /// All that a conversion writes for one group. It follows from the job and the files' metadata, never from the
 /// budget or the threads, so that every part and every rerun comes to the same.

@@ -57,7 +57,7 @@ OutputScratch::OutputScratch(const std::filesystem::path& output)
 }
 
 OutputFile::OutputFile(const std::filesystem::path& path, IsOwnFile is_own, const OutputScratch& scratch)
-    : path_(replaceable(path, is_own)), is_own_(is_own), pending_(path, scratch.folder()) {}
+    : path_(replaceable(path, is_own)), is_own_(is_own), pending_(path, {.folder = scratch.folder()}) {}
 
 void OutputFile::publish() {
   require_replaceable(path_, is_own_);  // Something may have been put there meanwhile.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/values/dates.hpp"
@@ -108,8 +109,7 @@ class SchemaBuilder {
     const Container& file = *container_;
     array_ = file.find(variable.description->slice_at ? without_qualifiers(variable.description->name)
                                                       : source.layout->array);
-    if (array_ == nullptr)
-      fail(ErrorCode::bad_data, "{}: was changed while it was being read; try again", source.file->shown);
+    if (array_ == nullptr) fail_as_changed(source.file->shown, Change::rewritten);
     roles_ = find_roles(*index_, *array_, file.known_dimensions(*array_).value_or(field.spec->dims));
   }
 

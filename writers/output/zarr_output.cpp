@@ -137,7 +137,7 @@ Json group_document(const Attributes& attributes, const Json& arrays) {
 
 std::unique_ptr<PendingFile> StoreWriter::start(const std::string& key) const {
   make_folder((root_ / key).parent_path());
-  return std::make_unique<PendingFile>(root_ / key, scratch_);
+  return std::make_unique<PendingFile>(root_ / key, PendingOptions{.folder = scratch_});
 }
 
 void StoreWriter::put(const std::string& key, std::span<const std::byte> bytes) const {

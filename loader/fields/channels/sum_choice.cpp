@@ -21,9 +21,7 @@ const std::string& first_file_of(const Variable& variable) { return variable.seg
 
 /// `spans = { tp = "1h" }`.
 std::string spans_line(const Variable& variable, std::string_view span) {
-  const bool is_bare =
-      lower(variable.name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
-  return fmt::format("spans = {{ {0}{1}{0} = {2} }}", is_bare ? "" : "\"", variable.name,
+  return fmt::format("spans = {{ {0}{1}{0} = {2} }}", is_plain_name(variable.name) ? "" : "\"", variable.name,
                      span_in_toml(parse_span(span)));
 }
 
@@ -168,7 +166,7 @@ class SumChooser {
     const std::string spacing = own().cadence > 0 ? fmt::format(", {} apart,", format_spacing(own())) : "";
     refuse(
         fmt::format("the values of '{}' in {}{} cover spans of {}, and at no step of the field do they make {}; ask "
-                    "for a length that they make, or download the steps between",
+                    "for a length that they make, or add the steps between",
                     variable_.name, first_file_of(variable_), spacing, list_lengths(spans),
                     is_in_steps(length_) ? count_of(amount_of(length_), "step") : format_time_offset(length_)));
   }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <span>
 
 #include "core/fail.hpp"
+#include "readers/geometry/axis_cells.hpp"
 
 namespace gridstream {
 namespace {
@@ -18,19 +18,6 @@ constexpr double kMostRoundingCells = 0.01;
 
 double distance_along(double from, double to, bool is_longitude) {
   return is_longitude ? longitude_difference(from, to) : to - from;
-}
-
-/// A hole is a wide gap between two stretches of evenly spaced cells. An axis that is uneven throughout has none.
-std::optional<Index> cell_before_hole(std::span<const double> centres) {
-  constexpr double kWide = 2.5;
-  constexpr double kEven = 0.05;
-  const auto step = [&](Index cell) { return centres[cell + 1] - centres[cell]; };
-  const auto is_even = [&](Index cell) { return std::abs(step(cell + 1) - step(cell)) <= kEven * step(cell); };
-  for (Index cell = 2; cell + 3 < std::ssize(centres); ++cell) {
-    if (is_even(cell - 2) && is_even(cell + 1) && step(cell) > kWide * std::max(step(cell - 1), step(cell + 1)))
-      return cell;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -64,7 +51,7 @@ AxisLocator::AxisLocator(const GridAxis& axis, Kind kind, bool upwards, bool is_
     centres_.push_back(centres_.back() + spacing);
     least_spacing = std::min(least_spacing, spacing);
   }
-  if (const auto cell = cell_before_hole(centres_)) {
+  if (const auto cell = AxisSpacing{values, is_longitude}.first_hole()) {
     fail(ErrorCode::invalid_job, "has a hole along '{}', between {:.7g} and {:.7g}; cut it to one side", axis.name,
          values[*cell], values[*cell + 1]);
   }

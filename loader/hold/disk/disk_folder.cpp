@@ -104,23 +104,6 @@ fs::path disk_pool_folder(const Job& job) {
   return cache.empty() ? cache : absolute(cache / kName);
 }
 
-DiskFolder::Draft::Draft(const fs::path& path, Index size_bytes) : file_(path, File::Mode::create, "", kForOwner) {
-  std::ignore = file_.try_lock();  // Nobody else has seen it yet.
-  file_.resize(size_bytes);
-}
-
-DiskFolder::Draft::~Draft() {
-  std::error_code ignored;
-  if (!published_ && file_.stamp()) fs::remove(file_.path(), ignored);
-}
-
-void DiskFolder::Draft::publish() {
-  if (!file_.stamp()) return;  // The folder was cleared, and the name may be another's by now.
-  std::error_code error;
-  fs::rename(file_.path(), fs::path{file_.path()}.replace_extension(kWhole), error);
-  published_ = !error;
-}
-
 Index DiskFolder::disk_bytes(Index size_bytes) { return round_up(size_bytes, kDiskBlockBytes) + kNameBytes; }
 
 fs::path DiskFolder::path_of(Index key, std::string_view ending) const {
@@ -196,7 +179,7 @@ Index DiskFolder::make_room(Index used_bytes, Index wanted_bytes, std::vector<st
   return used_bytes;
 }
 
-std::unique_ptr<DiskFolder::Draft> DiskFolder::admit(Index key, Index size_bytes) {
+std::unique_ptr<PendingFile> DiskFolder::admit(Index key, Index size_bytes) {
   const Index wanted_bytes = disk_bytes(size_bytes);
   if (kEmptyFolderBytes + wanted_bytes > size_bytes_) return nullptr;
   std::vector<std::unique_ptr<File>> removed;  // Closed last, outside the locks.
@@ -219,7 +202,11 @@ std::unique_ptr<DiskFolder::Draft> DiskFolder::admit(Index key, Index size_bytes
   const Index used_bytes = make_room(recorded ? *recorded : list(), wanted_bytes, removed);
   const bool has_room = used_bytes + wanted_bytes <= size_bytes_;
   ledger.write(used_bytes + (has_room ? wanted_bytes : 0));
-  return has_room ? std::make_unique<Draft>(partial, size_bytes) : nullptr;
+  if (!has_room) return nullptr;
+  auto draft = std::make_unique<PendingFile>(path_of(key, kWhole),
+                                             PendingOptions{.draft = partial, .most = kForOwner, .is_synced = false});
+  draft->file().resize(size_bytes);
+  return draft;
 }
 
 }  // namespace gridstream

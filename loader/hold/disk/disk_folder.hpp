@@ -30,22 +30,6 @@ bool has_own_ledger(const std::filesystem::path& folder);
 /// readers must check what they read.
 class DiskFolder {
  public:
-  /// A file being written. Dropped unpublished, it leaves nothing.
-  class Draft {
-   public:
-    Draft(const std::filesystem::path& path, Index size_bytes);
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
-    ~Draft();
-
-    [[nodiscard]] const File& file() const { return file_; }
-    void publish();
-
-   private:
-    File file_;
-    bool published_ = false;
-  };
-
   /// It touches nothing until it is used.
   DiskFolder(std::filesystem::path folder, Index size_bytes) : folder_(std::move(folder)), size_bytes_(size_bytes) {}
 
@@ -57,7 +41,7 @@ class DiskFolder {
   void discard(Index key) const;
 
   /// Null if the file exists, somebody is writing it, or no room can be made. Throws if the folder cannot be written.
-  std::unique_ptr<Draft> admit(Index key, Index size_bytes);
+  std::unique_ptr<PendingFile> admit(Index key, Index size_bytes);
 
  private:
   struct Listed {

@@ -223,7 +223,7 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
     }
   }
   flush();
-  draft->publish();
+  writing([&] { draft->publish(); });
 }
 
 void DiskPool::note_failure(const Error& error) {

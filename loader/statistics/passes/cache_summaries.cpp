@@ -1,5 +1,6 @@
 #include "loader/statistics/passes/cache_summaries.hpp"
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "readers/formats/zarr/chunks/shard.hpp"
 
@@ -132,9 +133,7 @@ std::optional<std::vector<ChannelStatistics>> statistics_from_summaries(const Re
     }
     scores->file.write(offset, bytes);
   });
-  if (!whole)
-    fail(ErrorCode::bad_data, "{}: was changed while it was being read; open the dataset again",
-         series.files[0]->shown);
+  if (!whole) fail_as_changed(series.files[0]->shown, Change::rewritten);
   return to_statistics(series, totals);
 }
 

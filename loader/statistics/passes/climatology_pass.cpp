@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "core/files/file.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
-#include "loader/statistics/saved/unnamed_file.hpp"
 
 namespace gridstream {
 namespace {

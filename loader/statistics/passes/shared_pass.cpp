@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/files/file.hpp"
 #include "loader/hold/sweep.hpp"
 #include "loader/statistics/passes/tally.hpp"
-#include "loader/statistics/saved/unnamed_file.hpp"
 
 namespace gridstream {
 namespace {

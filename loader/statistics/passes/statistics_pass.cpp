@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 
+#include "gpu/cpu/summary.hpp"
 #include "loader/statistics/passes/interpolated_scores.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
 #include "loader/statistics/passes/tally.hpp"

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/files/checked_array.hpp"
 
@@ -14,34 +13,31 @@ namespace {
 constexpr std::int64_t kUnstampedMark = 0x3230747261707367;
 constexpr std::int64_t kStampedMark = 0x3330747261707367;
 
-/// A record is this, then Moments, then Scores, then a checksum of the three.
-struct RecordHead {
-  std::int64_t mark = 0;
-  PartKey key;
-  std::int64_t size_bytes = 0;  ///< Of the whole record.
-  SourceStamp stamp;            ///< Only under kStampedMark.
-
-  [[nodiscard]] std::span<const std::byte> bytes() const {
-    return std::as_bytes(std::span{this, 1}).first(sizeof *this - (mark == kStampedMark ? 0 : sizeof stamp));
-  }
-};
-
 constexpr Index kChecksumBytes = sizeof(std::int64_t);
 
-RecordHead head_for(const PartKey& key, const std::optional<SourceStamp>& stamp, std::span<const Moments> moments,
-                    const ScoreBytes& scores) {
-  RecordHead head{.mark = stamp ? kStampedMark : kUnstampedMark, .key = key, .stamp = stamp.value_or(SourceStamp{})};
+}  // namespace
+
+std::span<const std::byte> PartLog::Head::bytes() const {
+  return std::as_bytes(std::span{this, 1}).first(sizeof *this - (mark == kStampedMark ? 0 : sizeof stamp));
+}
+
+Index PartLog::Head::record_bytes() const {
+  const bool is_marked = mark == kStampedMark || mark == kUnstampedMark;
+  return is_marked && size_bytes >= std::ssize(bytes()) + kChecksumBytes ? size_bytes : 0;
+}
+
+PartLog::Head PartLog::head_for(const PartKey& key, const std::optional<SourceStamp>& stamp,
+                                std::span<const Moments> moments, const ScoreBytes& scores) {
+  Head head{.mark = stamp ? kStampedMark : kUnstampedMark, .key = key, .stamp = stamp.value_or(SourceStamp{})};
   head.size_bytes = std::ssize(head.bytes()) + std::ssize(as_bytes(moments)) + scores.bytes.size() + kChecksumBytes;
   return head;
 }
-
-}  // namespace
 
 std::unique_ptr<PartLog> PartLog::open(const std::filesystem::path& path) {
   auto log = std::make_unique<PartLog>();
   std::error_code ignored;
   if (!is_regular_file(path, ignored) || ::access(path.c_str(), R_OK) != 0) return log;
-  log->file_.emplace(path.string());
+  log->log_.emplace(path, File::Mode::read);
   log->list_records();
   return log;
 }
@@ -49,25 +45,17 @@ std::unique_ptr<PartLog> PartLog::open(const std::filesystem::path& path) {
 std::unique_ptr<PartLog> PartLog::claim(const std::filesystem::path& path, Permissions most) {
   make_folder(path.parent_path());
   auto log = std::make_unique<PartLog>();
-  if (!log->file_.emplace(path.string(), File::Mode::append, "", most).try_lock()) return nullptr;
+  if (!log->log_.emplace(path, File::Mode::append, most).file().try_lock()) return nullptr;
   restrict_permissions(path, most);  // It may have begun with the parts of other sources.
   log->list_records();
   return log;
 }
 
 void PartLog::list_records() {
-  const Index size_bytes = file_->size_bytes();
-  for (Index offset = 0;;) {
-    const std::string bytes = file_->read_some(offset, sizeof(RecordHead));
-    RecordHead head;
-    std::memcpy(static_cast<void*>(&head), bytes.data(), bytes.size());
-    const bool fits =
-        head.size_bytes >= std::ssize(head.bytes()) + kChecksumBytes && head.size_bytes <= size_bytes - offset;
-    if ((head.mark != kStampedMark && head.mark != kUnstampedMark) || !fits) return;
-    records_.push_back({.key = head.key, .bytes = {offset, offset + head.size_bytes}});
-    if (head.mark == kStampedMark) records_.back().stamp = head.stamp;
-    offset += head.size_bytes;
-  }
+  log_->scan([&](const RecordLog<Head>::Record& found) {
+    const Head& head = found.head;
+    records_.push_back({head.key, head.mark == kStampedMark ? std::optional{head.stamp} : std::nullopt, found.bytes});
+  });
 }
 
 std::optional<PartLog::Record> PartLog::find(Test is_wanted) const {
@@ -76,18 +64,19 @@ std::optional<PartLog::Record> PartLog::find(Test is_wanted) const {
 }
 
 bool PartLog::read(const Record& record, std::span<Moments> moments, const ScoreBytes& scores) const {
+  const File& file = log_->file();
   const Range bytes = record.bytes;
-  const RecordHead head = head_for(record.key, record.stamp, moments, scores);
-  if (bytes.size() != head.size_bytes || bytes.end > file_->stamp_when_opened().size_bytes) return false;
+  const Head head = head_for(record.key, record.stamp, moments, scores);
+  if (bytes.size() != head.size_bytes || bytes.end > file.stamp_when_opened().size_bytes) return false;
   const Range saved_scores{bytes.end - kChecksumBytes - scores.bytes.size(), bytes.end - kChecksumBytes};
-  file_->read(bytes.begin + std::ssize(head.bytes()), as_writable_bytes(moments));
+  file.read(bytes.begin + std::ssize(head.bytes()), as_writable_bytes(moments));
   std::int64_t checksum = 0;
-  file_->read(saved_scores.end, std::as_writable_bytes(std::span{&checksum, 1}));
+  file.read(saved_scores.end, std::as_writable_bytes(std::span{&checksum, 1}));
 
   Digest digest = Digest{}.add(head.bytes()).add(as_bytes(moments));
-  read_in_pieces(*file_, saved_scores, [&](Index /*offset*/, std::span<const std::byte> piece) { digest.add(piece); });
+  read_in_pieces(file, saved_scores, [&](Index /*offset*/, std::span<const std::byte> piece) { digest.add(piece); });
   if (digest.value() != checksum) return false;
-  read_in_pieces(*file_, saved_scores, [&](Index offset, std::span<const std::byte> piece) {
+  read_in_pieces(file, saved_scores, [&](Index offset, std::span<const std::byte> piece) {
     scores.file->write(scores.bytes.begin + offset - saved_scores.begin, piece);
   });
   return true;
@@ -95,23 +84,22 @@ bool PartLog::read(const Record& record, std::span<Moments> moments, const Score
 
 void PartLog::trim(Test is_superseded) {
   while (!records_.empty() && is_superseded(records_.back())) records_.pop_back();
-  const Index end = records_.empty() ? 0 : records_.back().bytes.end;
-  if (end < file_->size_bytes()) file_->resize(end);
+  log_->cut_at(records_.empty() ? 0 : records_.back().bytes.end);
 }
 
 void PartLog::add(const PartKey& key, const SourceStamp& stamp, std::span<const Moments> moments,
                   const ScoreBytes& scores) {
-  const RecordHead head = head_for(key, stamp, moments, scores);
+  const Head head = head_for(key, stamp, moments, scores);
   Digest digest;
   const auto append = [&](Index /*offset*/, std::span<const std::byte> bytes) {
     digest.add(bytes);
-    file_->write(0, bytes);
+    log_->append(bytes);
   };
   append(0, head.bytes());
   append(0, as_bytes(moments));
   if (scores.file != nullptr) read_in_pieces(*scores.file, scores.bytes, append);
   const std::int64_t checksum = digest.value();
-  file_->write(0, std::as_bytes(std::span{&checksum, 1}));
+  log_->append(std::as_bytes(std::span{&checksum, 1}));
 }
 
 }  // namespace gridstream

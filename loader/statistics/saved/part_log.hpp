@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/files/file.hpp"
+#include "core/files/record_log.hpp"
 #include "core/function_ref.hpp"
 #include "core/values/moments.hpp"
 #include "storage/source_stamp.hpp"
@@ -45,8 +45,8 @@ class PartLog {
   static std::unique_ptr<PartLog> claim(const std::filesystem::path& path, Permissions most);
 
   // For a log that has records.
-  [[nodiscard]] const std::string& path() const { return file_->path(); }
-  [[nodiscard]] Index written_ns() const { return file_->stamp_when_opened().modified_ns; }
+  [[nodiscard]] const std::string& path() const { return log_->file().path(); }
+  [[nodiscard]] Index written_ns() const { return log_->file().stamp_when_opened().modified_ns; }
 
   /// The last record that passes.
   [[nodiscard]] std::optional<Record> find(Test is_wanted) const;
@@ -60,9 +60,22 @@ class PartLog {
   void add(const PartKey& key, const SourceStamp& stamp, std::span<const Moments> moments, const ScoreBytes& scores);
 
  private:
+  /// A record is this, then Moments, then Scores, then a checksum of the three.
+  struct Head {
+    std::int64_t mark = 0;
+    PartKey key;
+    std::int64_t size_bytes = 0;  ///< Of the whole record.
+    SourceStamp stamp;            ///< Stored only under the mark that says so.
+
+    [[nodiscard]] std::span<const std::byte> bytes() const;
+    [[nodiscard]] Index record_bytes() const;
+  };
+
+  static Head head_for(const PartKey& key, const std::optional<SourceStamp>& stamp, std::span<const Moments> moments,
+                       const ScoreBytes& scores);
   void list_records();
 
-  std::optional<File> file_;
+  std::optional<RecordLog<Head>> log_;
   std::vector<Record> records_;  ///< In the file's order.
 };
 

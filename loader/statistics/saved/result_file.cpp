@@ -124,7 +124,7 @@ void save_result(const std::filesystem::path& folder, const PassRequest& request
                                  {"std_error", channel.std_error}});
   }
   saved["checksum"] = checksum_of(saved);
-  PendingFile out{folder / (request.stem() + ".json"), {}, most};
+  PendingFile out{folder / (request.stem() + ".json"), {.most = most}};
   out.file().write(0, to_text(saved) + "\n");
   out.publish();
 }

@@ -8,7 +8,6 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "loader/statistics/saved/unnamed_file.hpp"
 #include "storage/program/mounts.hpp"
 
 namespace gridstream {
@@ -170,8 +169,11 @@ PassResult StatisticsStore::run(const PassRequest& request, Pass pass) {
   const std::string array_path = folder_ / fmt::format("{}.{}.f32", request.stem(), request.data_digest);
   Audience audience{folder_};
   if (request.add_readers) request.add_readers(audience);
-  std::optional<UnnamedOutput> array;
-  if (request.array_bytes > 0) array.emplace(array_path, request.array_bytes, audience.permissions());
+  std::optional<PendingFile> array;
+  if (request.array_bytes > 0) {
+    array.emplace(array_path, PendingOptions{.most = audience.permissions(), .is_unnamed = true});
+    array->file().resize(request.array_bytes);
+  }
   PassResult result;
   if (request.add_stamps) result.stamp = take_stamp(request.add_stamps);
   result.channels = pass(array ? &array->file() : nullptr);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "core/values/hash.hpp"
 #include "gridstream/error.hpp"
 
@@ -24,43 +26,34 @@ RecordPack::RecordPack(const std::filesystem::path& path) {
   create_directories(path.parent_path(), ignored);
   for (const File::Mode mode : {File::Mode::append, File::Mode::read}) {
     try {
-      file_.emplace(path, mode, "", kForOwner);
+      log_.emplace(path, mode, kForOwner);
       if (scan() || mode == File::Mode::read) return;
-      places_.clear();
+      records_.clear();
       remove(path, ignored);
-      file_.emplace(path, mode, "", kForOwner);
+      log_.emplace(path, mode, kForOwner);
       return;
     } catch (const Error&) {
-      file_.reset();
-      places_.clear();
+      log_.reset();
+      records_.clear();
     }
   }
 }
 
 bool RecordPack::scan() {
-  constexpr auto kHeaderBytes = static_cast<Index>(sizeof(Header));
-  const Index size = file_->size_bytes();
-  Index outdated = 0;
-  for (Index offset = 0; offset < size;) {
-    Header header{};
-    if (size - offset < kHeaderBytes) return false;
-    file_->read(offset, std::as_writable_bytes(std::span{&header, 1}));
-    offset += kHeaderBytes;
-    if (header.size_bytes <= 0 || header.size_bytes > size - offset) return false;
-    Place& place = places_[header.key];
-    outdated += place.header.size_bytes;
-    place = {offset, header};
-    offset += header.size_bytes;
-  }
-  return outdated < std::max(size / 4 * 3, 4 * kMiB);
+  Index outdated_bytes = 0;
+  const bool is_whole = log_->scan([&](const Log::Record& record) {
+    outdated_bytes += std::exchange(records_[record.head.key], record).bytes.size();
+  });
+  return is_whole && outdated_bytes < std::max(log_->file().size_bytes() / 4 * 3, 4 * kMiB);
 }
 
 std::optional<std::string> RecordPack::get(Index key) const {
-  const auto found = places_.find(key);
-  if (found == places_.end()) return std::nullopt;
+  const auto found = records_.find(key);
+  if (found == records_.end()) return std::nullopt;
+  const auto& [head, bytes] = found->second;
   try {
-    std::string payload = file_->read_some(found->second.offset, found->second.header.size_bytes);
-    if (checksum_of(key, payload) == found->second.header.checksum) return payload;
+    std::string payload = log_->file().read_some(bytes.end - head.size_bytes, head.size_bytes);
+    if (checksum_of(key, payload) == head.checksum) return payload;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -68,11 +61,11 @@ std::optional<std::string> RecordPack::get(Index key) const {
 }
 
 void RecordPack::put(Index key, std::string_view payload) {
-  if (!file_) return;
+  if (!log_) return;
   const Header header{key, std::ssize(payload), checksum_of(key, payload)};
+  const std::string record = std::string{reinterpret_cast<const char*>(&header), sizeof header}.append(payload);
   try {
-    // One write, so that the records of several processes do not interleave.
-    file_->write(0, std::string{reinterpret_cast<const char*>(&header), sizeof header}.append(payload));
+    log_->append(std::as_bytes(std::span{record}));
   } catch (const Error&) {
     return;
   }

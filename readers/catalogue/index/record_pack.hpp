@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/files/file.hpp"
+#include "core/files/record_log.hpp"
 
 namespace gridstream {
 
@@ -27,18 +27,19 @@ class RecordPack {
 
  private:
   struct Header {
-    Index key, size_bytes, checksum;
+    Index key, size_bytes, checksum;  ///< The last two are of the payload that follows.
+
+    [[nodiscard]] Index record_bytes() const {
+      return size_bytes > 0 && size_bytes < kHuge ? size_bytes + static_cast<Index>(sizeof *this) : 0;
+    }
   };
-  struct Place {
-    Index offset;
-    Header header;
-  };
+  using Log = RecordLog<Header>;
 
   /// False if the file is damaged, or mostly outdated.
   bool scan();
 
-  std::optional<File> file_;
-  std::unordered_map<Index, Place> places_;
+  std::optional<Log> log_;
+  std::unordered_map<Index, Log::Record> records_;
   std::unordered_set<Index> ensured_;
 };
 

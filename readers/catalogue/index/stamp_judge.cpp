@@ -1,7 +1,6 @@
 #include "readers/catalogue/index/stamp_judge.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "core/files/file.hpp"
@@ -72,9 +71,7 @@ bool StampJudge::adopt(Index made, const StampTaker& copy) {
 std::vector<Index> StampJudge::adoption_times() {
   std::vector<Index> times;
   for (const std::string& word : split(notes().get(kAdoptionTimesKey).value_or(""), " ")) {
-    Index time = 0;
-    std::from_chars(word.data(), word.data() + word.size(), time);
-    times.push_back(time);
+    times.push_back(parse_integer(word).value_or(0));
   }
   return times;
 }

@@ -137,9 +137,8 @@ class TimeSetter {
 
   /// A sum over a length of time ends at its sample's time, so it can be had at the ends of the spans.
   [[nodiscard]] bool is_stamped_at_ends(const Variable& variable, const Spans& spans) const {
-    const auto& lengths = field_.accumulate.contains(variable.name) ? field_.accumulate : field_.average;
-    const auto length = lengths.find(variable.name);
-    return length != lengths.end() && !is_in_steps(length->second) && is_over_a_span(variable.statistic) &&
+    const TimeOffset* length = sum_length_for(field_, variable.name);
+    return length != nullptr && !is_in_steps(*length) && is_over_a_span(variable.statistic) &&
            (spans.after.stretches().size() > 1 || spans.after.front() != 0 || spans.after.back() != 0);
   }
 
@@ -241,11 +240,6 @@ class TimeSetter {
     return *variables_[stored != timed.end() && variables_[*stored].own->covers_period ? *stored : timed[0]].own;
   }
 
-  [[nodiscard]] bool is_summed_over_steps(const Variable& variable) const {
-    const auto& lengths = field_.accumulate.contains(variable.name) ? field_.accumulate : field_.average;
-    return lengths.contains(variable.name) && is_in_steps(lengths.at(variable.name));
-  }
-
   void set_timeline() {
     std::vector<std::size_t> timed;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
@@ -279,7 +273,8 @@ class TimeSetter {
     const auto covers_alike = [&](std::size_t i) {
       const Timeline& own = *variables_[i].own;
       return pair_by_period(own, series_.timeline) ||
-             (!series_.is_matched && is_summed_over_steps(variables_[i]) && own.period < series_.timeline.period);
+             (!series_.is_matched && is_summed_over_steps(field_, variables_[i].name) &&
+              own.period < series_.timeline.period);
     };
     if (!std::all_of(timed.begin(), timed.end(), covers_alike))
       series_.timeline.covers_period = series_.timeline.is_stamped_at_end = false;

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "config/spans.hpp"
 #include "config/values.hpp"
 #include "core/values/dates.hpp"
 #include "readers/catalogue/time/periods.hpp"
@@ -16,9 +17,7 @@ class StepFinder {
  public:
   StepFinder(const Variable& variable, const Field& field, Match match)
       : variable_(&variable), own_(variable.own.get()), match_(match), tolerance_(field.tolerance.count()) {
-    const auto& lengths = field.accumulate.contains(variable.name) ? field.accumulate : field.average;
-    const auto length = lengths.find(variable.name);
-    sums_whole_steps_ = match == Match::exact && length != lengths.end() && is_in_steps(length->second);
+    sums_whole_steps_ = match == Match::exact && is_summed_over_steps(field, variable.name);
     // A sum ends at the very time that it is asked for.
     if (is_summed(field, variable) && (match == Match::linear || match == Match::span)) match_ = Match::exact;
     if (match_ == Match::nearest) tolerance_ = nearest_within(field, *own_);
@@ -184,9 +183,7 @@ std::optional<Index> match_variables(Series& series, Timeline wanted, const Fiel
   return std::nullopt;
 }
 
-bool is_summed(const Field& field, const Variable& variable) {
-  return field.accumulate.contains(variable.name) || field.average.contains(variable.name);
-}
+bool is_summed(const Field& field, const Variable& variable) { return sum_length_for(field, variable.name) != nullptr; }
 
 Time centre_of(const Variable& variable, Index own_step) {
   const bool has_stated_length = variable.spans && variable.spans->rule && variable.statistic == Statistic::unknown &&

@@ -271,8 +271,9 @@ void note_unwritten_steps(const Occurrence& occurrence, Reporter& reporter) {
 
 void require_steps(const Steps& steps, const Occurrence& first) {
   if (steps.kind == Kind::none || !steps.times.empty()) return;
-  fail(ErrorCode::bad_data, "{}: variable '{}' has no time steps; download the file again", first.file->shown,
-       name_of(first));
+  fail(ErrorCode::bad_data,
+       "{}: variable '{}' has no time steps; add files that have some, or wait until its writer has added one",
+       first.file->shown, name_of(first));
 }
 
 void merge_stretches(std::span<const StepStretch> stretches, const std::vector<Occurrence>& occurrences,

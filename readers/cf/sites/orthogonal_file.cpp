@@ -119,7 +119,9 @@ class ObservationScan {
     constexpr Index kObservationsInRead = 16 * ObservationTable::kStretchObservations;
     for (Index first = 0; first < time_.cells(); first += kObservationsInRead)
       scan({first, std::min(first + kObservationsInRead, time_.cells())});
-    if (times_.empty()) fail(ErrorCode::unsupported, "its '{}' holds no time; write the file again", time_.name());
+    if (times_.empty())
+      fail(ErrorCode::unsupported, "its '{}' holds no time; give its reports their times, or leave the file out",
+           time_.name());
     for (const auto& entry : times_) table_.time_keys.push_back(entry.first);
     for (ObservationTable::Stretch& stretch : table_.stretches)
       stretch.steps = {table_.time_keys.count_below(stretch.steps.begin),

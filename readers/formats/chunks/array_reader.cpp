@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/values/hash.hpp"
 #include "readers/codecs/blosc_blocks.hpp"
@@ -126,7 +127,7 @@ void FileArrayReader::vouch_for_reads() const {
 }
 
 std::string FileArrayReader::explain(const Position& /*chunk*/, std::string_view fault) const {
-  return fmt::format("{}: {}; download the file again", subject_of(source()), fault);
+  return fmt::format("{}: {}; {}", subject_of(source()), fault, advice_on_damage(source().file->shown));
 }
 
 }  // namespace gridstream

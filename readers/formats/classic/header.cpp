@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/values/types.hpp"
@@ -44,13 +45,13 @@ class HeaderParser {
 
  private:
   [[noreturn]] void damaged(std::string_view cause) const {
-    fail(ErrorCode::bad_data, "{}: has a damaged NetCDF header: {}; download it again", path_, cause);
+    fail_as_damaged(path_, fmt::format("has a damaged NetCDF header: {}", cause));
   }
 
   /// Valid until the next call.
   std::string_view bytes(Index size) {
     if (size > file_bytes_ - position_) {
-      fail(ErrorCode::bad_data, "{}: is truncated or damaged: its header runs past its end; download it again", path_);
+      fail_as_damaged(path_, "is truncated or damaged: its header runs past its end");
     }
     if (position_ + size > kMaxHeaderBytes) {
       fail(ErrorCode::unsupported,
@@ -176,9 +177,8 @@ class HeaderParser {
       end = array.offset + saturating_mul(layout.shape[0] - 1, record_bytes) + cells_bytes(layout, 1);
     }
     if (end > file_bytes_) {
-      fail(ErrorCode::bad_data,
-           "{}: is truncated: it has {} bytes, but variable '{}' ends at byte {}; download it again", path_,
-           file_bytes_, array.name(), end);
+      fail_as_damaged(path_, fmt::format("is truncated: it has {} bytes, but variable '{}' ends at byte {}",
+                                         file_bytes_, array.name(), end));
     }
   }
 

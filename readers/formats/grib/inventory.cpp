@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/advice.hpp"
 #include "core/containers/lru.hpp"
 #include "core/fail.hpp"
 #include "core/threads/mutex.hpp"
@@ -116,8 +117,8 @@ Inventory walk_through(const SourceFile& source, const Object& file, const Openi
           fmt::format("a map may be lost, since the file's bytes from {} on are no whole message", start.begin);
     }
   } catch (const DamagedBytes& damage) {
-    fail(ErrorCode::bad_data, "{}: GRIB message {}, at byte {}, is damaged: {}; download the file again", source.shown,
-         start.number, start.begin, damage.what());
+    fail_as_damaged(source.shown, fmt::format("GRIB message {}, at byte {}, is damaged: {}", start.number, start.begin,
+                                              damage.what()));
   }
   if (progress) progress->update(total);
   return std::move(clerk.inventory);

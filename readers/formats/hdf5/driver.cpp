@@ -27,7 +27,7 @@ struct DriverState {
 };
 
 /// Such as "s3://bucket".
-std::string host_of(const std::string& url) { return url.substr(0, url.find('/', url.find("://") + 3)); }
+std::string host_of(const std::string& url) { return std::string{split_url(url).root}; }
 
 DriverState& driver_state() {
   static auto* const state = new DriverState;  // Never destroyed: the library shuts down after our statics.

@@ -1,5 +1,6 @@
 #include "readers/formats/hdf5/library.hpp"
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "readers/formats/hdf5/attempts.hpp"
 #include "readers/formats/hdf5/driver.hpp"
@@ -98,8 +99,8 @@ void Checker::fail_with(const Failure& failure) const {
   const bool is_in_message = failure.area == H5E_OHDR || failure.area == H5E_DATATYPE || failure.area == H5E_PLINE;
   if (is_in_message && failure.has(H5E_CANTDECODE) && file_ && has_checksummed_headers(*file_))
     fail_as_newer(subject_, failure.reason);
-  fail(ErrorCode::bad_data, "{}: is {} (HDF5 says: {}); download it again", subject_,
-       failure.has(H5E_TRUNCATED) ? "truncated" : "damaged or truncated", failure.reason);
+  const char* fault = failure.has(H5E_TRUNCATED) ? "truncated" : "damaged or truncated";
+  fail_as_damaged(subject_, fmt::format("is {} (HDF5 says: {})", fault, failure.reason));
 }
 
 std::optional<Index> find_superblock(const Object& file) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads/launch.hpp"
@@ -312,7 +313,8 @@ OtherSources find_external_storage(hid_t dataset, hid_t creation, const Checker&
       fail(ErrorCode::unsupported, "keeps its values in '{}', which is missing; put that file beside this one", name);
     const Index size = std::min(left_bytes, to_index(room));
     if (file->stamp.size_bytes - size < offset) {
-      fail(ErrorCode::unsupported, "keeps its values in '{}', which is truncated; download or copy that again", name);
+      fail(ErrorCode::unsupported, "keeps its values in '{}', which is truncated; {}", name,
+           advice_on_damage(file->location.shown));
     }
     left_bytes -= size;
     found.files.push_back(*file);

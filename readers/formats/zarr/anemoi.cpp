@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/values/dates.hpp"
@@ -99,7 +100,7 @@ class AnemoiDataset {
 
  private:
   [[noreturn]] void fail_damaged(std::string_view cause) const {
-    fail(ErrorCode::bad_data, "{}: is a damaged anemoi dataset: {}; copy or create it again", store_.shown, cause);
+    fail_as_damaged(store_.shown, fmt::format("is a damaged anemoi dataset: {}", cause));
   }
 
   void require_length(const Array& array, DataAxis axis) const {
@@ -221,7 +222,7 @@ std::optional<std::vector<Number>> read_anemoi_statistic(const SourceFile& store
   try {
     array = is_version_3 ? array_from_v3(name + "/", *document) : array_from_v2(name + "/", *document, Json::object());
   } catch (const std::exception& error) {
-    fail(ErrorCode::bad_data, "{}: is damaged: {}; copy or create the dataset again", place.shown, error.what());
+    fail_as_damaged(place.shown, fmt::format("is damaged: {}", error.what()));
   }
   const bool is_short_list =
       array.rank() == 1 && array.cells() <= kMaxChannels && array.layout.chunk_bytes() <= kMaxHeaderBytes;

@@ -1,6 +1,5 @@
 #include "readers/formats/zarr/cache_marks.hpp"
 
-#include <charconv>
 #include <set>
 
 #include "config/packing.hpp"
@@ -32,12 +31,6 @@ std::string seal_of(const Json& root) {
 }
 
 std::string to_hex(Index digest) { return fmt::format("{:016x}", static_cast<std::uint64_t>(digest)); }
-
-Index from_hex(const std::string& text) {
-  std::uint64_t bits = 0;
-  std::from_chars(text.data(), text.data() + text.size(), bits, 16);
-  return static_cast<Index>(bits);
-}
 
 void read_times_and_parts(const Json& saved, CacheMarks& marks) {
   const Json& reading = saved.at("reading");
@@ -82,8 +75,8 @@ void write_times_and_parts(const CacheMarks& marks, Json& saved) {
 CacheMarks to_marks(const Json& saved) {
   CacheMarks marks{
       .time_dimension = saved.at("time_dimension"), .variables = saved.at("variables"), .folders = saved.at("folders")};
-  marks.id = from_hex(saved.at("id"));
-  marks.edition = from_hex(saved.value("edition", saved.at("id")));
+  marks.id = parse_hex(saved.at("id").get<std::string>());
+  marks.edition = parse_hex(saved.value("edition", saved.at("id")).get<std::string>());
   for (const Json& source : saved.at("sources")) {
     marks.sources.push_back({source.at(0), {source.at(1), source.at(2)}});
     if (source.size() < 4) continue;

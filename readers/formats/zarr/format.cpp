@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/values/hash.hpp"
 #include "readers/formats/zarr/anemoi.hpp"
@@ -118,7 +119,7 @@ class ZarrContainer final : public Container {
   template <class Action>
   void naming_faults(const std::string& key, Action action) const {
     const auto blame = [&](const char* cause) {
-      fail(ErrorCode::bad_data, "{}: is damaged: {}; copy or write the store again", file_.child(key).shown, cause);
+      fail_as_damaged(file_.child(key).shown, fmt::format("is damaged: {}", cause));
     };
     try {
       action();

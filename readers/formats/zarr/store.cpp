@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "readers/formats/zarr/cache_marks.hpp"
 #include "readers/formats/zarr/chunks/shard.hpp"
@@ -112,8 +113,7 @@ void OpenStore::require_same_root() const {
       return;
     }
   }
-  fail(ErrorCode::bad_data, "{}: was {} while it was being read; open the dataset again", folder_.shown,
-       present ? "changed or replaced" : "deleted");
+  fail_as_changed(folder_.shown, present ? Change::rewritten : Change::deleted);
 }
 
 }  // namespace gridstream::zarr

@@ -23,6 +23,7 @@
 #include "core/threads/mutex.hpp"
 #include "core/threads/reporter.hpp"
 #include "core/values/dates.hpp"
+#include "core/values/url_parts.hpp"
 #include "storage/background.hpp"
 #include "storage/http/aws/aws_files.hpp"
 #include "storage/http/url.hpp"
@@ -225,7 +226,7 @@ AwsSettings aws_settings() {
 bool is_host_of_http_token(const std::string& url) {
   const std::string host{trim(environment("GRIDSTREAM_HTTP_TOKEN_HOST"))};
   if (host.empty()) return false;
-  const std::string origin = origin_of(is_url(host) ? host : url.substr(0, url.find("://") + 3) + host);
+  const std::string origin = origin_of(is_url(host) ? host : fmt::format("{}://{}", split_url(url).scheme, host));
   if (origin.empty() || host.find_first_of(",*") != std::string::npos)
     fail(ErrorCode::invalid_job, "GRIDSTREAM_HTTP_TOKEN_HOST: does not name one host; write it like data.example.org");
   return origin == origin_of(url);
@@ -255,9 +256,8 @@ bool pays_for(const std::string& bucket) {
   bool is_listed = false;
   for (std::string& listed : split(environment("GRIDSTREAM_PAY_FOR"), ", ")) {
     if (listed.ends_with('/')) listed.pop_back();
-    const bool is_bucket =
-        (listed.starts_with("s3://") || listed.starts_with("gs://")) && listed.rfind('/') == listed.find('/') + 1;
-    if (!is_bucket)
+    const UrlParts url = split_url(listed);
+    if (!is_one_of(url.scheme, {"s3", "gs"}) || url.root != listed)
       fail(ErrorCode::invalid_job, "GRIDSTREAM_PAY_FOR: '{}' is not a bucket; list them as s3://A,gs://B", listed);
     is_listed = is_listed || listed == bucket;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/advice.hpp"
 #include "readers/formats/grib/eccodes.hpp"
 #include "readers/formats/grib/framing/gzip.hpp"
 #include "readers/formats/grib/framing/octets.hpp"
@@ -89,8 +90,9 @@ class MapReader final : public FileArrayReader {
 
   [[nodiscard]] std::string explain(const Position& chunk, std::string_view fault) const override {
     const std::string_view array = layout().array;
-    return fmt::format("{}: variable '{}': GRIB message {} is damaged: {}; download the file again",
-                       source().file->shown, array.substr(array.rfind('/') + 1), map_of(chunk).message, fault);
+    return fmt::format("{}: variable '{}': GRIB message {} is damaged: {}; {}", source().file->shown,
+                       array.substr(array.rfind('/') + 1), map_of(chunk).message, fault,
+                       advice_on_damage(source().file->shown));
   }
 
   template <class Cell>

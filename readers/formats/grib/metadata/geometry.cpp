@@ -292,7 +292,7 @@ Geometry read_geometry(int edition, std::string_view section) {
   const bool is_spectral = edition == 1 ? number >= 50 && number <= 80 && number % 10 == 0
                                         : (number >= 50 && number <= 53) || (number >= 61 && number <= 63);
   if (is_spectral) {
-    grid.problem = "holds spherical harmonics or other waves, and no grid; download it on a grid, or use cdo sp2gp";
+    grid.problem = "holds spherical harmonics or other waves, and no grid; put it on a grid, as with cdo sp2gp";
     return grid;
   }
   const std::string excerpt = grid_excerpt(edition, section);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/advice.hpp"
 #include "core/containers/lru.hpp"
 #include "core/fail.hpp"
 #include "core/threads/mutex.hpp"
@@ -157,9 +158,9 @@ class ZarrReader final : public ArrayReader {
 
   [[nodiscard]] std::string explain(const Position& chunk, std::string_view fault) const override {
     store_.require_unchanged();
-    return fmt::format(
-        "{}: variable '{}': {}; {}", location_of(chunk).shown, layout().array, fault,
-        store_.is_cache() ? "copy the cache again, or convert with --overwrite" : "copy or write the store again");
+    return fmt::format("{}: variable '{}': {}; {}", location_of(chunk).shown, layout().array, fault,
+                       store_.is_cache() ? "copy the cache again, or convert with --overwrite"
+                                         : advice_on_damage(source().file->shown));
   }
 
   [[nodiscard]] ShardCache::Key key_of_shard(const Position& chunk) const {
@@ -233,10 +234,7 @@ class ZarrReader final : public ArrayReader {
     if (store_.is_cache()) throw Error{ErrorCode::bad_data, explain(chunk, "this shard of the cache is missing")};
     const Location document = source().file->child(scheme_.folder + (store_.is_version_3() ? "zarr.json" : ".zarray"));
     if (!store_.watch().may_have_vanished(layout(), shard_position(chunk), document)) return;
-    if (!document.exists()) {
-      fail(ErrorCode::bad_data, "{}: was deleted while it was being read; put it back, then open the dataset again",
-           subject_of(source()));
-    }
+    if (!document.exists()) fail_as_changed(subject_of(source()), Change::deleted);
     fail(ErrorCode::bad_data,
          "{}: is absent, and chunks of '{}' have come or gone since the store was opened; put back any that were "
          "deleted, then open the dataset again",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/advice.hpp"
 #include "readers/formats/zarr/chunks/chunks.hpp"
 #include "storage/source_stamp.hpp"
 
@@ -43,7 +44,7 @@ class ListAsMapReader final : public ArrayReader {
 
  private:
   [[nodiscard]] std::string explain(const Position& /*chunk*/, std::string_view fault) const override {
-    return fmt::format("{}: {}; copy or write the store again", subject_of(source()), fault);
+    return fmt::format("{}: {}; {}", subject_of(source()), fault, advice_on_damage(source().file->shown));
   }
 
   Array list_;

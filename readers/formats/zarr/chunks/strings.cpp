@@ -1,7 +1,6 @@
 #include "readers/formats/zarr/chunks/strings.hpp"
 
 #include <cstring>
-#include <filesystem>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -25,15 +24,13 @@ std::uint32_t take_count(std::string_view& bytes) {
   return count;
 }
 
-std::string from_utf32(std::string_view bytes, const Layout& layout) {
+std::string utf32_cell(std::string_view bytes, const Layout& layout) {
   std::u32string letters(bytes.size() / sizeof(char32_t), U'\0');
   std::memcpy(letters.data(), bytes.data(), letters.size() * sizeof(char32_t));
   if (layout.swapped) swap_byte_order(std::as_writable_bytes(std::span{letters}), sizeof(char32_t));
-  try {
-    return std::filesystem::path{letters}.string();  // The standard library's one conversion that needs no locale.
-  } catch (const std::filesystem::filesystem_error&) {
-    throw DamagedBytes{"its text is not Unicode"};
-  }
+  std::optional<std::string> text = from_utf32(letters);
+  if (!text) throw DamagedBytes{"its text is not Unicode"};
+  return std::move(*text);
 }
 
 /// Adds the first `count` strings of a decoded chunk.
@@ -43,7 +40,7 @@ void add_strings(const Layout& layout, std::string_view bytes, Index count, std:
   if (counted && take_count(bytes) != product(layout.chunk)) throw DamagedBytes{"it has the wrong number of strings"};
   for (Index i = 0; i < count; ++i) {
     const std::string_view cell = take_bytes(bytes, counted ? take_count(bytes) : text.cell_bytes);
-    const std::string letters = text.form == TextCoding::Form::utf32 ? from_utf32(cell, layout) : std::string{cell};
+    const std::string letters = text.form == TextCoding::Form::utf32 ? utf32_cell(cell, layout) : std::string{cell};
     strings.push_back(decode_text(trim(std::string_view{letters}.substr(0, letters.find('\0')))));
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/advice.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -85,9 +86,7 @@ std::string to_strict_json(std::string_view text, const std::string& shown) {
 
 Json parse_document(std::string_view text, const std::string& shown) {
   Json document = Json::parse(to_strict_json(text, shown), nullptr, false);
-  if (!document.is_object()) {
-    fail(ErrorCode::bad_data, "{}: is damaged: it is not a JSON object in UTF-8; copy or write the store again", shown);
-  }
+  if (!document.is_object()) fail_as_damaged(shown, "is damaged: it is not a JSON object in UTF-8");
   return document;
 }
 

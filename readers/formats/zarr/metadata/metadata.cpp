@@ -1,7 +1,9 @@
 #include "readers/formats/zarr/metadata/metadata.hpp"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
-#include <charconv>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -16,11 +18,14 @@ namespace {
 
 /// xarray's spelling of a floating-point _FillValue in version 3: base64 of a little-endian double.
 std::optional<double> from_base64(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (text.size() != 12 || text.find_first_not_of(kDigits) != 11 || text[11] != '=') return std::nullopt;
-  __uint128_t bits = 0;
-  for (const char digit : text.substr(0, 11)) bits = bits << 6 | kDigits.find(digit);
-  return same_bits<double>(__builtin_bswap64(static_cast<std::uint64_t>(bits >> 2)));
+  constexpr int kDigits = 12;
+  std::array<unsigned char, sizeof(double) + 1> bytes{};  // The padding decodes to one more.
+  if (text.size() != kDigits || text.find('=') != kDigits - 1) return std::nullopt;
+  if (EVP_DecodeBlock(bytes.data(), reinterpret_cast<const unsigned char*>(text.data()), kDigits) != std::ssize(bytes))
+    return std::nullopt;
+  double value = 0;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
 }
 
 bool is_float16(const Layout& layout) {
@@ -47,7 +52,7 @@ Word fill_bits(const Json& value, const Layout& layout) {
   if (value == true) return 1;
   Word bits = 0;
   if (const std::string text = value.is_string() ? value.get<std::string>() : ""; text.starts_with("0x")) {
-    std::from_chars(text.data() + 2, text.data() + text.size(), bits, 16);
+    bits = static_cast<Word>(parse_hex(text.substr(2)));
     return is_float16(layout) ? same_bits<std::uint32_t>(float16_value(static_cast<std::uint16_t>(bits))) : bits;
   }
   std::optional<Number> number = value == "NaT" ? std::numeric_limits<Index>::min() : to_number(value);
