@@ -18,7 +18,7 @@ import numpy as np
 from harness import Bench, Run, in_page_cache
 from series import converted, levels_of_maps, repeated, write_linked_steps, written
 from server import DELAY_MS, serving
-from tables import Result, median, ratio, with_range
+from tables import Result, ratio, with_range
 
 IN_FLIGHT = 256
 SIDE = 128
@@ -98,7 +98,7 @@ def remote(bench: Bench) -> None:
     arco = written(bench.folder / "arco.zarr", partial(write_like_arco, bench))
     files = repeated(bench, "short-map")
     cache = converted(bench, "short-cache", files)
-    columns = ("Store", "Spread", "Samples/s", "Requests a sample", "Peer", "Its samples/s", "Ratio")
+    columns = ("Store", "Spread", "Samples/s", "Peer", "Its samples/s", "Ratio")
     with serving(bench.folder) as server, bench.table("remote", *columns) as table:
         server.set_delay(DELAY_MS)
         levels = ["--select", f"level={','.join(map(str, LEVELS))}"]
@@ -124,8 +124,7 @@ def remote(bench: Bench) -> None:
             for title in settings:
                 ours, theirs = results[title], results[peer]
                 spread = f"{ours[0]['spread']:.0f}/{ours[0]['spread_of_full']:.0f}"
-                requests = f"{median(ours, 'requests') / median(ours, 'samples'):.1f}"
-                table.add(title, spread, with_range(ours), requests, peer, with_range(theirs), ratio(ours, theirs))
+                table.add(title, spread, with_range(ours), peer, with_range(theirs), ratio(ours, theirs))
 
 
 if __name__ == "__main__":

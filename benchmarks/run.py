@@ -37,7 +37,7 @@ class Measurement(NamedTuple):
 USUAL = [
     Measurement(mixing, 2.5),
     Measurement(globes, 2.5),
-    Measurement(remote, 4),
+    Measurement(remote, 5),
     Measurement(delay),
     Measurement(remote_opening),
     Measurement(in_turn),

@@ -24,6 +24,7 @@ sys.path.insert(0, str(HERE.parent / "examples/recipes"))
 
 GRID, DAYS, SPREAD = (121, 240), 80, 16
 STATE_HOURS, LEAD_HOURS, SUM_HOURS = [-6, 0], [6, 12, 18], 6
+STEP_HOURS = 6  # Of the levels, and so of the job. The surface is hourly.
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -51,7 +52,7 @@ class XarraySamples:
         edges = np.clip([self.latitudes - half_row, self.latitudes + half_row], -np.pi / 2, np.pi / 2)
         areas = np.sin(edges[1]) - np.sin(edges[0])
         self.weights = np.broadcast_to(areas / areas.mean(), (1, 1, *GRID)).astype("f4")
-        self.anchors = range(2 * SUM_HOURS, surface.sizes["valid_time"] - LEAD_HOURS[-1], 6)
+        self.anchors = range(2 * SUM_HOURS, surface.sizes["valid_time"] - LEAD_HOURS[-1], STEP_HOURS)
 
     def forcings(self, step: int) -> NDArray[Any]:
         from earthkit.meteo.solar import array as solar
@@ -66,7 +67,8 @@ class XarraySamples:
         rain = self.surface.tp.isel(valid_time=slice(steps[0] + 1 - SUM_HOURS, steps[-1] + 1)).values
         maps = [self.surface[name].isel(valid_time=steps).values[:, None] for name in ("t2m", "msl")]
         maps.append(np.log(rain.reshape(len(steps), 1, SUM_HOURS, *GRID).sum(axis=2) + np.float32(1e-5)))
-        maps += [self.levels[name].isel(valid_time=steps).values for name in ("t", "u", "q")]
+        level_steps = [hour // STEP_HOURS for hour in steps]
+        maps += [self.levels[name].isel(valid_time=level_steps).values for name in ("t", "u", "q")]
         states = np.concatenate([*maps, np.broadcast_to(self.land, maps[0].shape)], axis=1)
         return {
             "state": (states[:2] - self.scales["mean"]) / self.scales["std"],
@@ -111,7 +113,8 @@ def measure(way: str, folder: Path, seconds: float) -> dict[str, float]:
 
 def require_same_work(data: gridstream.Dataset, folder: Path) -> None:
     batch = next(iter(data.stream()))
-    for name, theirs in XarraySamples(folder, scales_of(data))[int(batch.samples["key"][0][0])].items():
+    anchor_hour = STEP_HOURS * int(batch.samples["key"][0][0])
+    for name, theirs in XarraySamples(folder, scales_of(data))[anchor_hour].items():
         np.testing.assert_allclose(np.from_dlpack(batch[name])[0], theirs, atol=1e-3, err_msg=name)
 
 
@@ -124,9 +127,8 @@ def race_weather(bench: Bench) -> Race:
     data = open_job(folder)
     require_same_work(data, folder)
     split = data.describe()["splits"][0]
-    ours = bench.and_earlier("global forecast", Bench.script, __file__, "gridstream", folder)
-    results = bench.interleave({0: ours, 1: partial(bench.script, __file__, "xarray", folder)}, once=[1])
-    return Race("global forecast", "xarray", split, *results.values())
+    runs = {way: partial(bench.script, __file__, way, folder) for way in ("gridstream", "xarray")}
+    return Race("global forecast", "xarray", split, *bench.interleave(runs, once=["xarray"]).values())
 
 
 if __name__ == "__main__":
