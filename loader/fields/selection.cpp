@@ -221,10 +221,8 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
 void note_empty_ranges(const OpenedJob& opened, const Split& split, Reporter& reporter) {
   const Timeline& timeline = opened.anchor_axis().timeline;
   const auto ranges = step_ranges(opened, split, timeline);
-  const Index tracks = timeline.track_count();
-  for (Index i = 0; i < std::ssize(split.time); ++i) {
-    const auto of_its_tracks = std::span{ranges}.subspan(i * tracks, tracks);
-    if (std::any_of(of_its_tracks.begin(), of_its_tracks.end(), [](Range range) { return range.size() > 0; })) continue;
+  for (std::size_t i = 0; i < split.time.size(); ++i) {
+    if (ranges[i].size() > 0) continue;
     reporter.note(fmt::format("split '{}' has no step from '{}' to '{}'; the data runs {}", split.name,
                               split.time[i].begin, split.time[i].end, describe_span(timeline)));
   }
