@@ -24,7 +24,7 @@ constexpr Index kHugePage = 2 * kMiB;
 constexpr Index kTrimAfter = 16 * kMiB;
 
 [[noreturn]] void fail_to_allocate(Index size_bytes) {
-  fail(ErrorCode::memory, "the system refused {} of memory; lower memory.host (--memory)", format_bytes(size_bytes));
+  fail(ErrorCode::memory, "the system refused {} of memory; lower memory.host", format_bytes(size_bytes));
 }
 
 /// From the edge of a huge page, if they fill one. Any run of the pages can be unmapped by itself.

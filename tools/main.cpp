@@ -4,6 +4,8 @@
 #include <cstdio>
 
 #include "tools/command.hpp"
+#include "tools/flags/flag_hints.hpp"
+#include "tools/flags/job_flags.hpp"
 
 namespace gridstream::cli {
 namespace {
@@ -11,6 +13,11 @@ namespace {
 enum ExitStatus : int { kSuccess = 0, kFailure = 1, kWrongUsage = 2, kSignalBase = 128 };
 
 std::atomic<int> caught_signal = 0;
+
+/// Those that messages may point to. They are set once, before the command runs.
+Flags flags_of_command;
+
+void print_message(std::string_view message) { std::fputs(fmt::format("gridstream: {}\n", message).c_str(), stderr); }
 
 /// The first signal lets the command clean up; a second one ends the process at once.
 void catch_signals() {
@@ -67,19 +74,21 @@ void run(std::vector<std::string> words, std::string& help_hint) {
   command->flags.push_back({"help", "", "show this", "h"});
   const Arguments arguments{command->flags, {words.begin() + 1, words.end()}};
   if (arguments.has("help")) return print_help(*command);
+  flags_of_command = usable_flags(command->flags, arguments);
   command->run(arguments);
 }
 
 int report(std::string_view message, int status) {
   const Error shown{ErrorCode::misuse, message};  // It escapes the text, and leaves out the secrets of URLs.
-  std::fputs(fmt::format("gridstream: {}\n", shown.what()).c_str(), stderr);
+  print_message(shown.what());
   return status;
 }
 
 }  // namespace
 
 Hooks terminal_hooks() {
-  return {.interrupted = [] { return caught_signal != 0; }};
+  return {.note = [](std::string_view message) { print_message(with_flag_hints(message, flags_of_command)); },
+          .interrupted = [] { return caught_signal != 0; }};
 }
 
 void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
@@ -101,6 +110,6 @@ int main(int argc, char** argv) {
     return report("error: the system is out of memory; lower --memory", kFailure);
   } catch (const std::exception& error) {
     return caught_signal != 0 ? report("interrupted", kSignalBase + caught_signal)
-                              : report(fmt::format("error: {}", error.what()), kFailure);
+                              : report("error: " + with_flag_hints(error.what(), flags_of_command), kFailure);
   }
 }

@@ -89,7 +89,7 @@ Comparison::Comparison(const Series& cached, const Series& sources)
   for (const Variable& source : sources.variables) {
     const Variable* own = cached.variable_named(source.name);
     if (const std::string difference = difference_in_spans(*own, source, *this); !difference.empty()) {
-      fail(ErrorCode::bad_data, "{}: does not fit the cache {}: '{}' has {}; convert again with --overwrite",
+      fail(ErrorCode::bad_data, "{}: does not fit the cache {}: '{}' has {}; convert again with mode = \"overwrite\"",
            source.segments[0].source.file->shown, cached.files[0]->shown, source.name, difference);
     }
   }
@@ -123,7 +123,7 @@ void Comparison::compare(ChunkPool& pool, const Sweep::Strip& strip, Absent abse
        cached_.files[0]->shown, variable.locate(strip.step).segment->source.file->shown, cached_.channels[channel].name,
        timeline.has_dates() ? format_time(timeline.times[step], timeline.calendar) : fmt::format("step {}", step),
        strip.rows.begin + i / strip.columns.size(), strip.columns.begin + i % strip.columns.size(), cells[i],
-       strip.cells[i], absent == Absent::is_skipped ? kWaysOutOfRevision : "convert again with --overwrite");
+       strip.cells[i], absent == Absent::is_skipped ? kWaysOutOfRevision : "convert again with mode = \"overwrite\"");
 }
 
 }  // namespace gridstream::cache

@@ -9,7 +9,7 @@ namespace gridstream::cache {
 
 /// For a cache whose sources have changed. It may be the only good copy, so the message names both.
 inline constexpr std::string_view kWaysOutOfRevision =
-    "convert again with --overwrite, or move that source away to keep the cache as it is";
+    "convert again with mode = \"overwrite\", or move that source away to keep the cache as it is";
 
 /// A cache beside files of its kind.
 class Comparison {

@@ -79,8 +79,9 @@ Field ExistingCache::source_field(Field files, bool with_static) const {
     const std::string_view name = without_qualifiers(variable.name);
     const std::string now = format_packing(packing_for(files.packing, name));
     if (!now.empty() && now != format_packing(packing_for(marks.reading.packing, name))) {
-      fail(ErrorCode::invalid_job, "{}: holds '{}' with another packing than {}; leave that out, or use --overwrite",
-           folder, variable.name, now);
+      fail(ErrorCode::invalid_job,
+           "{}: holds '{}' with another packing than {}; leave that out, or use mode = \"overwrite\"", folder,
+           variable.name, now);
     }
     for (const ChannelAxis& axis : variable.description->channel_axes) {
       if (!axis.labels.empty()) {

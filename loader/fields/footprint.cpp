@@ -28,7 +28,7 @@ void check_clock(const OpenedJob& opened, const FieldData& field) {
   for (const TimeOffset& offset : field.offsets) {
     const bool moves = amount_of(offset) != 0;
     if (moves && field.is_static)
-      fail_at(origin, key_of(*field.spec, "times"), fmt::format("{} has no time axis; remove times (--steps)", file));
+      fail_at(origin, key_of(*field.spec, "times"), fmt::format("{} has no time axis; remove `times`", file));
     if (moves && !own.has_dates() && !is_in_steps(offset)) {
       fail_at(origin, key_of(*field.spec, "times"),
               fmt::format("{} has no dates; give whole steps, like [-1, 0]", file));

@@ -54,8 +54,7 @@ void Engine::run(Index count, Index width, Work work, ReadWork::Announce announc
 DiskPool::Settings disk_pool_for(const Job& job) {
   if (job.disk.size_bytes == 0) return {};
   const std::filesystem::path folder = disk_pool_folder(job);
-  if (folder.empty())
-    fail_at(job.origin, "disk", "has no folder, since HOME is not set; give disk.folder (--disk-folder)");
+  if (folder.empty()) fail_at(job.origin, "disk", "has no folder, since HOME is not set; give disk.folder");
   return {folder, job.disk.size_bytes};
 }
 

@@ -144,7 +144,7 @@ ThreadLease Sweep::lease_threads(Engine& engine, Index extra_bytes) const {
     if (auto memory = engine.pool().reserve(needed_bytes)) return {threads, std::move(memory)};
   }
   fail(ErrorCode::memory,
-       "a pass over the data needs {} more than the memory budget has left; raise --memory (memory.host) by that much, "
+       "a pass over the data needs {} more than the memory budget has left; raise memory.host by that much, "
        "or close a stream",
        format_setting(std::max(reserved_bytes(1, extra_bytes) - engine.pool().spare_bytes(), kMiB)));
 }

@@ -104,7 +104,7 @@ MemoryPlan plan_memory(const MemoryNeeds& needs) {
     const std::string ring = least_ring == 0 ? "" : fmt::format("{} for batches in flight, ", format_bytes(least_ring));
     fail(ErrorCode::memory,
          "a memory budget of {} is too small; the least that works is {} ({}{} for chunks, {} for the index); raise "
-         "--memory (memory.host){}",
+         "memory.host{}",
          format_bytes(needs.budget_bytes), format_setting(plan.least_budget_bytes), ring, format_bytes(chunk_bytes),
          format_bytes(plan.index_bytes), least_ring > least / 2 ? ", or lower the batch or the patch" : "");
   }

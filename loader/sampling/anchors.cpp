@@ -93,7 +93,7 @@ std::string filter_name(const Split& split) {
   }
   fail_at(origin, key_of(*field.spec, "times"),
           fmt::format("split '{}' has no time at which every field has all of its times; {}; ask for fewer or nearer "
-                      "times (--steps, --times), widen the split, or set a tolerance or a match",
+                      "`times`, widen the split, or set a tolerance or a match",
                       split.name, describe_steps(field)));
 }
 

@@ -68,7 +68,7 @@ int choose_device(const Job& job, Reporter& reporter) {
   const int number = job.device.find(':') == std::string::npos ? default_gpu() : *wanted;
   const std::string obstacle = cuda_obstacle(number);
   if (obstacle.empty()) return number;
-  if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use --device cpu", job.device, obstacle);
+  if (wanted) fail(ErrorCode::device, "cannot use {}: {}, or use device = \"cpu\"", job.device, obstacle);
   reporter.note("using the CPU, because " + obstacle.substr(0, obstacle.find(';')));
   return kCpu;
 }

@@ -206,7 +206,7 @@ void Catalogue::require_room(const Field& field, const Collector& collector, Ind
   if (earlier + collector.size_bytes <= options_.budget_bytes + kOpeningSlackBytes) return;
   const Index needed = earlier + mul_add_div(collector.size_bytes, files, 0, std::ssize(collector.files));
   fail(ErrorCode::memory,
-       "field '{}': with its {}, the index needs about {}, and the budget is {}; raise memory.host (--memory) past "
+       "field '{}': with its {}, the index needs about {}, and the budget is {}; raise memory.host past "
        "that, or name fewer files or variables",
        field.name, count_of(files, "file"), format_setting(needed), format_bytes(options_.budget_bytes));
 }

@@ -126,8 +126,8 @@ bool holds_references(const Location& folder) {
   if (!is_glob(written) && location.is_remote()) (void)location.open();  // It says whether access was refused.
   if (std::smatch label; std::regex_search(written, label, std::regex{R"(\{(\w+)\})"})) {
     fail(ErrorCode::not_found,
-         "{}: no files match this pattern; check it and its folder, and that `samples` (--samples) lists '{}'",
-         location.shown, label[1].str());
+         "{}: no files match this pattern; check it and its folder, and that `samples` lists '{}'", location.shown,
+         label[1].str());
   }
   if (is_glob(written)) {
     fail(ErrorCode::not_found, "{}: no files match this pattern; check it and the folder, which is {}", location.shown,

@@ -50,8 +50,9 @@ std::vector<ChannelAxis> ChannelAxes::dimensions_of(const Array& variable, const
     if (axis == roles.time || axis == roles.y || axis == roles.x || axis == roles.merge) continue;
     if (variable.slice && axis == variable.slice->axis) continue;
     if (variable.layout.shape[axis] > kMaxChannels) {
-      fail(ErrorCode::unsupported, "it has more than {} channels; if '{}' is time, say so with --dims time={}",
-           kMaxChannels, roles.names[axis], roles.names[axis]);
+      fail(ErrorCode::unsupported,
+           "it has more than {} channels; if '{}' is time, say so with dims = {{ time = \"{}\" }}", kMaxChannels,
+           roles.names[axis], roles.names[axis]);
     }
     ChannelAxis& added = axes.emplace_back(dimension(variable, roles, axis));
     added.name = roles.names[axis];

@@ -199,7 +199,7 @@ class Describer {
         same_timeline(*field_.calendar, axis.calendar))
       return;
     fail(ErrorCode::unsupported,
-         "it was cached in the {} calendar, and not the {}; convert the files again with --overwrite",
+         "it was cached in the {} calendar, and not the {}; convert the files again with mode = \"overwrite\"",
          name(axis.calendar), name(*field_.calendar));
   }
 
@@ -244,7 +244,8 @@ class Describer {
     const std::string now = format_packing(stated);
     const std::string then = format_packing(packing_for(marks_->reading.packing, name));
     if (!now.empty() && now != then) {
-      fail(ErrorCode::unsupported, "it was cached {}, and not with {}; convert the files again with --overwrite",
+      fail(ErrorCode::unsupported,
+           "it was cached {}, and not with {}; convert the files again with mode = \"overwrite\"",
            then.empty() ? "without a packing" : "with the packing " + then, now);
     }
     return read_encoding(array, {.cf_only = true}, {});

@@ -66,9 +66,8 @@ class RoleFinder {
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const {
-    fail(ErrorCode::unsupported,
-         "{} (its dimensions are {}); name them with --dims y=NAME,x=NAME, or dims in the job file", cause,
-         join(roles_.names, ", "));
+    fail(ErrorCode::unsupported, "{} (its dimensions are {}); name them with dims = {{ y = \"NAME\", x = \"NAME\" }}",
+         cause, join(roles_.names, ", "));
   }
 
   [[nodiscard]] bool is_free(int axis) const { return axis != roles_.time && axis != roles_.y && axis != roles_.x; }
@@ -119,8 +118,8 @@ class RoleFinder {
       roles_.is_flat = true;
     } else if (rank_ < 2) {
       fail(ErrorCode::unsupported,
-           "it has {}, and a grid needs two, or a list of cells; choose another variable, or name the list with --dims "
-           "y=none,x=NAME",
+           "it has {}, and a grid needs two, or a list of cells; choose another variable, or name the list with "
+           "dims = {{ y = \"none\", x = \"NAME\" }}",
            count_of(rank_, "dimension"));
     } else {
       go_by_position();

@@ -116,7 +116,7 @@ SharedList<Value> GridMemory::pick(const SharedList<Value>& values, const AxisMa
 void GridMemory::refuse() {
   is_short_ = true;
   fail(ErrorCode::memory,
-       "a memory budget of {} is too small for the positions of the grid's cells{}; raise --memory (memory.host)",
+       "a memory budget of {} is too small for the positions of the grid's cells{}; raise memory.host",
        format_bytes(budget_bytes_),
        advice_ ? fmt::format("; the least that works is {} or less", format_setting(advice_())) : "");
 }

@@ -213,7 +213,7 @@ TEST_F(BackEnd, EachFaultHasItsOwnMessage) {
   Job job = small_gpu_job(2);
   job.device = "cuda:1";
   const std::vector<std::pair<stand_in::Settings, Words>> cases{
-      {{.driver_version = 0}, {"no NVIDIA driver", "--device cpu"}},
+      {{.driver_version = 0}, {"no NVIDIA driver", "device = \"cpu\""}},
       {{.driver_version = 11040}, {"too old", "CUDA 11.4"}},
       {{.devices = 0}, {"no GPU is visible"}},
       {{.devices = 1}, {"no GPU 1", "sees 1 GPU"}},

@@ -131,7 +131,8 @@ TEST_F(Spread, TheOrdersThatStatesNameNeverChange) {
 TEST_F(Spread, ASlowPlanNamesWhatWouldCureItAndNeverCountsOnTheDataFitting) {
   write_long_series({{20, 90, 120}, true});
   const SplitReport plan = plan_of(open(long_job("memory = '2900KiB'")));
-  EXPECT_TRUE(mentions(notes(), {"bytes for each one that it uses", "--memory ", "--disk ", "gridstream convert"}));
+  EXPECT_TRUE(
+      mentions(notes(), {"bytes for each one that it uses", "memory.host = ", "disk.size = ", "gridstream convert"}));
   ASSERT_EQ(plan.alternatives.at(0).change, AlternativeReport::Change::memory);
   const AlternativeReport& cure = plan.alternatives[0];
   EXPECT_GT(cure.shuffle.decoded_bytes_per_sample, 0);

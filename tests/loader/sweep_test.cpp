@@ -20,7 +20,7 @@ TEST_F(Sweeps, ThreadsAreLeasedOnlyWithTheirMemory) {
   const ThreadLease lease = sweep.lease_threads(engine, 20 * kMiB);
   EXPECT_EQ(lease.threads, 2);
   EXPECT_GE(spare_bytes - engine.pool().spare_bytes(), 39 * kMiB);
-  EXPECT_TRUE(refuses([&] { std::ignore = sweep.lease_threads(engine, 30 * kMiB); }, {"MiB more", "--memory"}));
+  EXPECT_TRUE(refuses([&] { std::ignore = sweep.lease_threads(engine, 30 * kMiB); }, {"MiB more", "memory.host"}));
 }
 
 }  // namespace

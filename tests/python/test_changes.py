@@ -404,7 +404,7 @@ def test_a_cache_opens_while_its_sources_hold_the_same_values(source):
     np.testing.assert_array_equal(delivered(job("c.zarr", [])), noise())
     with dates_put_back("data"):
         source.edit(5, 50)
-    with pytest.raises(gridstream.Error, match=f"differs from .*{source.name}.*--overwrite"):
+    with pytest.raises(gridstream.Error, match=f"differs from .*{source.name}.*mode = .overwrite"):
         gridstream.open(job("c.zarr"))
     cli("convert", source.path, "-o", "c.zarr", "--overwrite")
     assert mean_of("c.zarr") == pytest.approx(edited().mean(dtype="f8"))
@@ -418,7 +418,7 @@ def test_a_cache_is_refused_if_its_source_has_other_units_or_cells_now(units, sh
     cli("convert", "a.nc", "-o", "c.zarr")
     data.v.attrs["units"] = units
     data.assign_coords(lat=data.lat.copy(data=data.lat.values + shift)).to_netcdf("a.nc")
-    with pytest.raises(gridstream.Error, match=r"a\.nc: does not fit.*--overwrite, or move"):
+    with pytest.raises(gridstream.Error, match=r"a\.nc: does not fit.*mode = .overwrite., or move"):
         gridstream.open(job("c.zarr"))
     os.rename("a.nc", "b.nc")
     np.testing.assert_array_equal(delivered(job("c.zarr", [])), noise())

@@ -136,7 +136,7 @@ def test_faults_in_a_store_are_named_and_never_read_as_fill():
     weather().to_zarr("s.zarr", encoding={"sst": {"chunks": (1, 19, 36)}})
     weather().to_zarr("odd.zarr", zarr_format=2, encoding={"sst": {"compressors": numcodecs.LZMA()}})
     assert "codec 'lzma'" in cli("inspect", "odd.zarr", "--vars", "sst", status=1).stderr
-    assert "choose with --vars" in cli("inspect", "s.zarr/sst", status=1).stderr
+    assert "choose with `vars` (on the command line: --vars A,B)" in cli("inspect", "s.zarr/sst", status=1).stderr
 
     Path("s.zarr/sst/c/2/0/0").write_bytes(b"cut")
     reader = read("s.zarr", vars="sst")

@@ -202,7 +202,7 @@ TEST_F(Conventions, DimensionsAreFoundByAxisStandardNameUnitsOrName) {
 
 TEST_F(Conventions, TheUserNamesDimensionsThatNothingMarks) {
   NcFile{"a.nc"}.dim("a", 2).dim("b", 3).dim("level", 4).var("v", NC_FLOAT, {"a", "b", "level"}).put(ramp(24));
-  EXPECT_TRUE(refuses([&] { reader("a.nc"); }, {"a.nc", "a, b, level", "--dims"}));
+  EXPECT_TRUE(refuses([&] { reader("a.nc"); }, {"a.nc", "a, b, level", "dims = {"}));
   EXPECT_EQ(reader("a.nc", "dims = { y = 'a', x = 'b' }").shape(), (Reader::Shape{1, 4, 2, 3}));
   EXPECT_TRUE(refuses([&] { reader("a.nc", "dims = { y = 'a', x = 'levle' }"); }, {"did you mean 'level'"}));
 }

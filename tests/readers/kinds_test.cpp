@@ -140,7 +140,7 @@ TEST_F(SameThing, MembersAreToldApartAndNeverCalledDuplicatesToDrop) {
     FAIL();
   } catch (const Error& error) {
     EXPECT_TRUE(mentions(error.what(), {"a.nc", "b.nc", "members", "field of its own"}));
-    EXPECT_FALSE(mentions(error.what(), {"--duplicates"}));
+    EXPECT_FALSE(mentions(error.what(), {"duplicates = "}));
   }
 }
 

@@ -30,7 +30,7 @@ TEST_F(OtherPacking, CommonSpellingsApplyWithANote) {
   for (const auto& [attributes, expected] : cases) {
     write_counts(attributes);
     EXPECT_TRUE(close(values_of(reader("a.nc", "vars = 'v'")), expected));
-    for (const auto& entry : attributes) EXPECT_TRUE(mentions(notes(), {entry.first, "'v'", "--packing"}));
+    for (const auto& entry : attributes) EXPECT_TRUE(mentions(notes(), {entry.first, "'v'", "`packing`"}));
   }
 }
 
@@ -63,7 +63,7 @@ TEST_F(OtherPacking, RulesThatDisagreeAreRefusedUntilTheJobDecides) {
                                             {{"SCALING_FACTOR", 100}}};
   for (const NumberAttributes& attributes : cases) {
     write_counts(attributes);
-    EXPECT_TRUE(refuses([&] { reader("a.nc", "vars = 'v'"); }, {"a.nc", "'v'", "--packing"}));
+    EXPECT_TRUE(refuses([&] { reader("a.nc", "vars = 'v'"); }, {"a.nc", "'v'", "packing = "}));
     EXPECT_TRUE(close(values_of(reader("a.nc", "vars = 'v'\npacking = { scale = 10, offset = 0 }")), {-90, 0, 40}));
   }
 }
@@ -98,7 +98,8 @@ TEST_F(OtherPacking, ACacheAppliesItOnceAndAppendsWithIt) {
     const Numbers expected{-18, kNaN, 8, -8, 1, 5, -18, kNaN, 8, -8, 1, 5};
     EXPECT_TRUE(close(values_of(reader("c.zarr")), expected));
     EXPECT_TRUE(close(values_of(reader("c.zarr", keys)), expected));
-    EXPECT_TRUE(refuses([&] { reader("c.zarr", "packing = { offset = 2 }"); }, {"c.zarr", "offset=2", "--overwrite"}));
+    EXPECT_TRUE(
+        refuses([&] { reader("c.zarr", "packing = { offset = 2 }"); }, {"c.zarr", "offset=2", "mode = \"overwrite\""}));
   }
 }
 

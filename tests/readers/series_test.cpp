@@ -154,7 +154,7 @@ TEST_F(ManyFiles, GapsAreReportedAndNoSampleSpansOne) {
 TEST_F(ManyFiles, FilesWithoutATimeTakeItFromTheirNames) {
   for (const auto& [name, value] : {std::pair{"run9_20200102_06.nc", 1.0}, {"run10_20200101_18.nc", 2.0}})
     NcFile{name}.dim("y", 1).dim("x", 1).var("v", NC_FLOAT, {"y", "x"}).put({value});
-  EXPECT_TRUE(refuses([&] { reader("*.nc"); }, {"run9", "run10", "--time-from-name"}));
+  EXPECT_TRUE(refuses([&] { reader("*.nc"); }, {"run9", "run10", "time_from_name = "}));
   const Reader dated = reader("*.nc", "time_from_name = '%Y%m%d_%H'");
   EXPECT_EQ(times_of(dated), (Words{"2020-01-01T18:00:00", "2020-01-02T06:00:00"}));
   EXPECT_TRUE(close(values_of(dated), {2, 1}));

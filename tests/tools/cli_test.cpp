@@ -56,6 +56,19 @@ TEST_F(Cli, EveryCommandHasHelpWithExamplesAndWrongUsageIsStatus2) {
   }
 }
 
+TEST_F(Cli, AMessageIsFollowedByTheFlagsOfItsKeysThatTheCommandWouldTake) {
+  for (const char* file : {"memory.host `vars`.nc", "b.nc"})
+    write(file, {.times = {0, 1}, .lat = ramp(4), .lon = ramp(8)});
+  EXPECT_TRUE(mentions(gridstream("check b.nc --memory 1KiB").errors,
+                       {"raise memory.host", " (on the command line: --memory SIZE)\n"}));
+  EXPECT_TRUE(mentions(gridstream("check *.nc").errors,
+                       {"memory.host `vars`.nc", "duplicates = \"first\"", "--duplicates first|last"}));
+  write_text("job.toml", "[field.data]\nfiles = '*.nc'");
+  const std::string of_job_file = gridstream("check job.toml").errors;
+  EXPECT_TRUE(mentions(of_job_file, {"duplicates = \"first\""}));
+  EXPECT_FALSE(mentions(of_job_file, {"--duplicates"}));
+}
+
 TEST_F(Cli, SynthWritesTheSameValuesInEveryLayoutAndBenchNeedsNoFlags) {
   for (const std::string layout : {"map", "cds", "packed", "flat"}) {
     ASSERT_EQ(gridstream(fmt::format("synth {0} --layout {0} --grid 19x36 --steps 9", layout)).status, 0);

@@ -85,7 +85,7 @@ TEST_F(Cache, IntegersStayOnlyWhereAllFilesPackAlike) {
   EXPECT_TRUE(close(values_of(reader("c.zarr")), values_of(reader("*.nc"))));
 
   write("d.nc", packed(4, 0.3));
-  EXPECT_TRUE(refuses([&] { convert_files("*.nc", {.mode = Mode::append}); }, {"c.zarr", "'v'", "--unpack"}));
+  EXPECT_TRUE(refuses([&] { convert_files("*.nc", {.mode = Mode::append}); }, {"c.zarr", "'v'", "`unpack`"}));
   convert_files("*.nc", {.mode = Mode::overwrite});
   EXPECT_EQ(stored_array("v")["data_type"], "float32");
   EXPECT_TRUE(close(values_of(reader("c.zarr")), values_of(reader("*.nc"))));
@@ -232,7 +232,7 @@ TEST_F(Cache, NothingIsReplacedButACacheAndOnlyWhenAsked) {
     EXPECT_TRUE(refuses([&] { convert_files("a.nc", {.mode = mode}); }, {"not a gridstream cache"}));
   EXPECT_TRUE(fs::remove("c.zarr/thesis.tex"));
   convert_files("a.nc");
-  EXPECT_TRUE(refuses([&] { convert_files("a.nc"); }, {"--overwrite"}));
+  EXPECT_TRUE(refuses([&] { convert_files("a.nc"); }, {"mode = \"overwrite\""}));
   EXPECT_TRUE(refuses([&] { convert_files("c.zarr", {.mode = Mode::overwrite}); }, {"its own source"}));
   EXPECT_FALSE(fs::exists(".c.zarr.partial"));
 }

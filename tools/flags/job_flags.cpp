@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config/augment.hpp"
 #include "config/derived.hpp"
@@ -19,6 +20,12 @@
 
 namespace gridstream::cli {
 namespace {
+
+/// The flags that shape the one field of plain data files.
+constexpr std::array kFieldFlags{"vars",      "select",    "packing",    "dims",    "duplicates", "time-from-name",
+                                 "steps",     "times",     "accumulate", "average", "computed",   "derived",
+                                 "transform", "normalise", "subsample",  "dtype",   "samples",    "runs",
+                                 "delay",     "spans",     "static",     "match",   "calendar"};
 
 Flags joined(Flags first, const Flags& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -109,23 +116,29 @@ Job reopened_job(const Arguments& arguments) {
   return job;
 }
 
+enum class SourceKind { data_files, job_file, frozen_job };
+
+SourceKind kind_of_source(const Arguments& arguments) {
+  const auto& sources = arguments.positional();
+  if (sources.size() != 1) return SourceKind::data_files;
+  if (arguments.has("files") || is_frozen(sources[0])) return SourceKind::frozen_job;
+  return is_job_file(sources[0]) ? SourceKind::job_file : SourceKind::data_files;
+}
+
 Job source_from(const Arguments& arguments) {
   const auto& sources = arguments.positional();
   if (sources.empty()) throw UsageError{"name a job file, or data files"};
-  const bool is_reopened = sources.size() == 1 && (arguments.has("files") || is_frozen(sources[0]));
-  const bool is_job = is_reopened || (sources.size() == 1 && is_job_file(sources[0]));
+  const SourceKind kind = kind_of_source(arguments);
+  const bool is_reopened = kind == SourceKind::frozen_job;
   if (arguments.has("files") && !is_reopened) throw UsageError{"--files goes with one frozen job"};
-  if (!is_job) {
+  if (kind == SourceKind::data_files) {
     if (std::any_of(sources.begin(), sources.end(),
                     [](const std::string& path) { return lower(path).ends_with(".toml"); })) {
       throw UsageError{"name either one job file, or only data files"};
     }
     return {.fields = {field_from(arguments)}, .splits = {Split{}}};
   }
-  for (const char* flag :
-       {"vars",       "select",  "packing",  "dims",    "duplicates", "time-from-name", "steps",     "times",
-        "accumulate", "average", "computed", "derived", "transform",  "normalise",      "subsample", "dtype",
-        "samples",    "runs",    "delay",    "spans",   "static",     "match",          "calendar"}) {
+  for (const char* flag : kFieldFlags) {
     if (arguments.has(flag))
       throw UsageError{
           fmt::format("--{} shapes the field of plain data files; with a job file, set it in there", flag)};
@@ -215,6 +228,12 @@ Flags sampling_flags(Flags own) {
           {"slice", "N/COUNT",
            "only this window of each patch: 0/4 or 0/2x2; --rank and --world then count groups of COUNT"},
       });
+}
+
+Flags usable_flags(Flags flags, const Arguments& arguments) {
+  const auto is_of_field = [](const Flag& flag) { return std::ranges::count(kFieldFlags, flag.name) > 0; };
+  if (kind_of_source(arguments) != SourceKind::data_files) std::erase_if(flags, is_of_field);
+  return flags;
 }
 
 std::string split_from(const Arguments& arguments, const Job& job) {

@@ -11,6 +11,9 @@ Flags reading_flags(Flags own = {});
 /// Those, the flags that shape samples, and `own`.
 Flags sampling_flags(Flags own = {});
 
+/// Those of a command's `flags` that it takes with this SOURCE. A job file or a frozen job shapes its own fields.
+Flags usable_flags(Flags flags, const Arguments& arguments);
+
 /// The job that SOURCE and the flags describe.
 Job job_from(const Arguments& arguments);
 /// The same for a command that also takes a mixture as a whole.

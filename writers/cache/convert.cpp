@@ -71,7 +71,7 @@ ThreadLease lease_threads(Engine& engine, std::span<const ShardWriter> writers) 
   const Index threads = std::clamp<Index>(spare_bytes / (own_bytes + pool_bytes), 1, engine.threads());
   if (auto memory = engine.pool().reserve(threads * own_bytes)) return {threads, std::move(memory)};
   fail(ErrorCode::memory,
-       "writing a shard needs {} more than the memory budget has left; raise --memory (memory.host) by that much",
+       "writing a shard needs {} more than the memory budget has left; raise memory.host by that much",
        format_setting(own_bytes - spare_bytes));
 }
 
@@ -116,7 +116,8 @@ class Conversion {
       fail(ErrorCode::io, "{}: exists and is not a gridstream cache, so it is left alone; name another output",
            target_.string());
     if (options_.mode == Mode::create)
-      fail(ErrorCode::io, "{}: exists already; add later steps with --append, or replace it with --overwrite",
+      fail(ErrorCode::io,
+           "{}: exists already; add later steps with mode = \"append\", or replace it with mode = \"overwrite\"",
            target_.string());
     if (options_.mode == Mode::overwrite) require_only_arrays(target_);
     return true;
@@ -126,8 +127,8 @@ class Conversion {
     const std::vector<FieldGroup> groups = group_fields(job_);
     if (appends_ && groups.size() > 1 && existing->folders.empty() &&
         (existing->parts.empty() || existing->parts.contains(""))) {
-      fail(ErrorCode::invalid_job, "{}: holds one kind of files, and the job has {}; use --overwrite", target_.string(),
-           groups.size());
+      fail(ErrorCode::invalid_job, "{}: holds one kind of files, and the job has {}; use mode = \"overwrite\"",
+           target_.string(), groups.size());
     }
     for (const FieldGroup& group : groups) {
       if (appends_) {
@@ -181,7 +182,7 @@ class Conversion {
       const bool is_among_others = !is_only_group || !folder.empty();
       if (is_among_others && timeline.steps() == 1 && !timeline.has_dates()) return;  // Static.
       if (!timeline.has_dates())
-        fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use --overwrite", cache.folder);
+        fail(ErrorCode::invalid_job, "{}: has no dates to tell later steps by; use mode = \"overwrite\"", cache.folder);
       folders_.push_back(plan_append(job_, group, files, cache, options_, reporter_));
       folders_.back().folder = folder;
     };
@@ -288,7 +289,7 @@ class Conversion {
     const Index needed = for_all_parts(sampled);
     if (needed / options_.parts > free) {
       fail(ErrorCode::io,
-           "{}: needs about {} more of disk, and {} is free; free some space, write elsewhere, or use --codec zstd",
+           "{}: needs about {} more of disk, and {} is free; free some space, write elsewhere, or use codec = \"zstd\"",
            target_.string(), format_bytes(needed), format_bytes(free));
     }
     if (needed > free)
@@ -306,7 +307,7 @@ class Conversion {
       previous = Location::of(target_).child(key).open_if_present();
       if (!previous || !zarr::read_summaries(*previous, array.layout, true))
         fail(ErrorCode::bad_data,
-             "{}: this shard is missing or damaged, so it cannot be extended; convert again with --overwrite",
+             "{}: this shard is missing or damaged, so it cannot be extended; convert again with mode = \"overwrite\"",
              (target_ / key).string());
     }
     const auto out = store.start(key);

@@ -224,8 +224,9 @@ void for_each_folder(const std::filesystem::path& root, const Job& job, const Fi
         files[i].insert(file);
       }
       if (is_held || (has_member && group.field.vars.empty())) continue;
-      fail(ErrorCode::invalid_job, "{}: has no '{}' like that of {}, and only steps can be added; use --overwrite",
-           root.string(), variable.name, file);
+      fail(ErrorCode::invalid_job,
+           "{}: has no '{}' like that of {}, and only steps can be added; use mode = \"overwrite\"", root.string(),
+           variable.name, file);
     }
   }
   for (std::size_t i = 0; i < folders.size(); ++i) {

@@ -35,7 +35,7 @@ void require_same_settings(const ExistingCache& cache, const Json& document, con
   if (wanted_codec(options, codec_of(document)) != codec_of(document) ||
       (options.tile && !(same_tile(0) && same_tile(1))) || (options.unpack && is_integer(layout.type))) {
     fail(ErrorCode::invalid_job,
-         "{}: was made with another --tile, --codec or --unpack; leave them out to append, or use --overwrite",
+         "{}: was made with another `tile`, `codec` or `unpack`; leave them out to append, or use mode = \"overwrite\"",
          cache.folder);
   }
 }
@@ -49,8 +49,8 @@ void keep_later_steps(FolderPlan& plan, const ExistingCache& cache, Reporter& re
   const Index early = std::count_if(plan.steps.begin(), plan.steps.end(),
                                     [&](Index step) { return is_no_later(step) && !cached_step(old, timeline, step); });
   if (early > 0) {
-    reporter.note(fmt::format("{}: leaving out {} before its last; only --overwrite can add those", cache.folder,
-                              count_of(early, "step")));
+    reporter.note(fmt::format("{}: leaving out {} before its last; only mode = \"overwrite\" can add those",
+                              cache.folder, count_of(early, "step")));
   }
   std::erase_if(plan.steps, is_no_later);
 }
@@ -95,7 +95,7 @@ Index extend_step_arrays(FolderPlan& plan, const ExistingCache& cache, Json& doc
   plan.coordinates = table.times(cache.marks, cache.folder);
   for (const OutCoordinate& times : plan.coordinates) {
     if (documents.at(times.name).at("attributes").at("units") != times.attributes.text("units"))
-      fail(ErrorCode::bad_data, "{}: counts whole seconds, and the new times have fractions; use --overwrite",
+      fail(ErrorCode::bad_data, "{}: counts whole seconds, and the new times have fractions; use mode = \"overwrite\"",
            cache.folder);
     documents[times.name] = coordinate_document(times);
   }
@@ -171,12 +171,12 @@ FolderPlan plan_new(const Job& job, const FieldGroup& group, const Field& part, 
 FolderPlan plan_append(const Job& job, const FieldGroup& group, const Field& files, const ExistingCache& cache,
                        const ConvertOptions& options, Reporter& reporter) {
   if (files.runs != cache.marks.reading.runs) {
-    fail(ErrorCode::invalid_job, "{}: was made {} runs = \"latest\"; append with the same, or use --overwrite",
+    fail(ErrorCode::invalid_job, "{}: was made {} runs = \"latest\"; append with the same, or use mode = \"overwrite\"",
          cache.folder, files.runs == RunChoice::none ? "with" : "without");
   }
   for (const VariableName& wanted : files.vars) {
     if (!cache.holds(wanted))
-      fail(ErrorCode::invalid_job, "{}: has no variable '{}', and --append adds only steps; use --overwrite",
+      fail(ErrorCode::invalid_job, "{}: has no variable '{}', and appending adds only steps; use mode = \"overwrite\"",
            cache.folder, wanted.stored);
   }
   FolderPlan plan{
@@ -206,8 +206,7 @@ FolderPlan plan_append(const Job& job, const FieldGroup& group, const Field& fil
     if (keeps_stored && !packs_like(added, old.packing)) {
       fail(ErrorCode::bad_data,
            "{}: keeps '{}' as the integers of its first files, and the new ones pack it otherwise; convert all files "
-           "with "
-           "--overwrite --unpack, after which any can be appended",
+           "with mode = \"overwrite\" and `unpack`, after which any can be appended",
            cache.folder, variable.name);
     }
     const std::string& name = cache.marks.variables.at(variable.name);

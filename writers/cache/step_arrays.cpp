@@ -172,7 +172,7 @@ std::vector<OutCoordinate> StepTable::times(const zarr::CacheMarks& marks, const
     if (spans == nullptr || *spans != *known->second) {
       fail(ErrorCode::bad_data,
            "{}: keeps the spans that the values of '{}' cover, and the new files give none, or not those of the "
-           "variables that share them; use --overwrite",
+           "variables that share them; use mode = \"overwrite\"",
            folder, variable);
     }
     if (!is_new) continue;

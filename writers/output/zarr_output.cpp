@@ -73,7 +73,7 @@ Index ChunkEncoder::operator()(std::span<const std::byte> cells, std::span<std::
                               cells.size() + BLOSC_MAX_OVERHEAD, compressor_of(codec), 0, 1);
   }
   if (size <= 0)
-    fail(ErrorCode::unsupported, "the installed blosc cannot compress with {}; choose another --codec",
+    fail(ErrorCode::unsupported, "the installed blosc cannot compress with {}; choose another `codec`",
          compressor_of(codec));
   const std::uint32_t checksum = crc32c(out.first(size));
   std::memcpy(out.data() + size, &checksum, sizeof checksum);

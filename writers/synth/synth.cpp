@@ -159,7 +159,7 @@ std::vector<std::filesystem::path> synthesise(const std::filesystem::path& folde
   for (Index file = 0; file < options.files; ++file) {
     paths.push_back(folder / fmt::format("synthetic_{:05}.nc", file));
     if (std::error_code ignored; !options.overwrite && exists(paths.back(), ignored)) {
-      fail(ErrorCode::io, "{}: exists already; name another folder, or add --overwrite", paths.back().string());
+      fail(ErrorCode::io, "{}: exists already; name another folder, or set `overwrite`", paths.back().string());
     }
   }
   make_folder(on_local_disk(folder));

@@ -330,15 +330,15 @@ std::string disk_pool_obstacle(const DiskPool::Settings& settings, Index wanted_
   if (status.f_type == TMPFS_MAGIC || status.f_type == RAMFS_MAGIC) {
     return fmt::format(
         "{}: is in memory (tmpfs), so the disk pool may take {} of RAM outside the budget; name a folder on "
-        "a local disk with --disk-folder (disk.folder)",
+        "a local disk in disk.folder",
         settings.folder.string(), format_bytes(wanted_bytes));
   }
   // A pool that is there already may hold much of what is wanted.
   const auto free_bytes = static_cast<Index>(std::filesystem::space(existing, ignored).available);
   if (existing == settings.folder || free_bytes < 0 || free_bytes >= wanted_bytes) return {};
   return fmt::format(
-      "{}: the disk pool wants {}, and only {} is free, so chunks will be decoded repeatedly; lower --disk "
-      "(disk.size), or name another folder",
+      "{}: the disk pool wants {}, and only {} is free, so chunks will be decoded repeatedly; lower "
+      "disk.size, or name another folder",
       settings.folder.string(), format_bytes(wanted_bytes), format_bytes(free_bytes));
 }
 

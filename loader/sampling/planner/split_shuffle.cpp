@@ -128,6 +128,14 @@ class AlternativeFinder {
   std::vector<Alternative> found_;
 };
 
+std::string change_in_job(const Alternative& alternative) {
+  using Change = Alternative::Change;
+  if (alternative.change == Change::shuffle) return "shuffle = \"auto\"";
+  if (alternative.change == Change::convert) return "a cache from gridstream convert";
+  return fmt::format("{} = \"{}\"", alternative.change == Change::memory ? "memory.host" : "disk.size",
+                     format_setting(alternative.size_bytes));
+}
+
 void note_waste(const Plan& plan, const SplitPlan& split, const ShufflePlan& present, Reporter& reporter) {
   const std::vector<Alternative> found = alternatives(plan, split, present);
   const auto gains_much = [](const Alternative& one) { return one.gain >= kWasteWorthNoting; };
@@ -135,8 +143,7 @@ void note_waste(const Plan& plan, const SplitPlan& split, const ShufflePlan& pre
   std::vector<std::string> ways;
   ways.reserve(found.size());
   for (const Alternative& one : found) {
-    ways.push_back(fmt::format("{} (about {:.2g} times as fast, at a spread of {:.3g})",
-                               one.change == Alternative::Change::convert ? "gridstream convert" : one.flags, one.gain,
+    ways.push_back(fmt::format("{} (about {:.2g} times as fast, at a spread of {:.3g})", change_in_job(one), one.gain,
                                one.spread));
   }
   reporter.note(
@@ -159,9 +166,8 @@ void note_requests(const Plan& plan, const SplitPlan& split, const ShufflePlan& 
   const auto frugal = plan_with_fewest_requests({samples, room});
   if (!frugal || frugal->reading.requests * kSavingWorthNoting > present.reading.requests) return;
   reporter.note(
-      fmt::format("split '{}' makes about {:.2g} requests for each sample, at a spread of {:.3g}; --shuffle {} would "
-                  "make {:.2g}, at a "
-                  "spread of {:.3g}",
+      fmt::format("split '{}' makes about {:.2g} requests for each sample, at a spread of {:.3g}; shuffle = \"{}\" "
+                  "would make {:.2g}, at a spread of {:.3g}",
                   split.spec->name, present.reading.requests,
                   spread_of(present.shuffle, samples, present.ranks, kManyRuns), format_shuffle(frugal->shuffle),
                   frugal->reading.requests, spread_of(frugal->shuffle, samples, frugal->ranks, kManyRuns)));
@@ -217,9 +223,9 @@ void note_shortfalls(const Plan& plan, const SplitPlan& split, const ShufflePlan
     const bool on_disk = present.holding == Holding::disk;
     reporter.note(
         fmt::format("split '{}': its shuffle needs {} of decoded chunks at a time, and the {} leaves {}, so "
-                    "chunks will be decoded repeatedly; raise {}, or use --shuffle auto",
+                    "chunks will be decoded repeatedly; raise {}, or use shuffle = \"auto\"",
                     name, format_bytes(present.working_bytes), on_disk ? "disk pool" : "budget",
-                    format_bytes(present.room_bytes), on_disk ? "--disk" : "--memory"));
+                    format_bytes(present.room_bytes), on_disk ? "disk.size" : "memory.host"));
   } else if (present.waste() > kWasteWorthNoting) {
     note_waste(plan, split, present, reporter);
   }

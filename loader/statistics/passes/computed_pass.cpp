@@ -62,7 +62,7 @@ ChannelStatistics computed_statistics(Engine& engine, const PassInput& input, In
   const Index helpers = std::clamp<Index>(spare_bytes / each_bytes, 0, engine.threads() - 1);
   const auto memory = engine.pool().reserve(first_bytes + helpers * each_bytes);
   if (!memory && first_bytes > 0) {
-    fail(ErrorCode::memory, "{}: the memory budget has no room for it; raise --memory (memory.host) by {}", input.task,
+    fail(ErrorCode::memory, "{}: the memory budget has no room for it; raise memory.host by {}", input.task,
          format_setting(2 * first_bytes));
   }
 

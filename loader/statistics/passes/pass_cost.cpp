@@ -107,8 +107,7 @@ void announce(const PassCost& cost, Index threads, Reporter& reporter) {
   const double seconds = cost.core_seconds / static_cast<double>(threads);
   if (seconds < kLongPassSeconds) return;
   const std::string_view instead =
-      cost.can_be_sampled ? "take them from fewer steps with statistics.steps (--statistics-steps), give normalise its "
-                            "numbers or files"
+      cost.can_be_sampled ? "take them from fewer steps with statistics.steps, give normalise its numbers or files"
                           : "shorten the split";
   reporter.note(fmt::format(
       "the {} will decode {}, in about {} on {}. What is finished is kept, so a stopped run goes on. To wait less: {}, "

@@ -94,8 +94,7 @@ std::optional<Time> find_time_in_name(const std::string& path, const std::string
 
 Time time_from_name(const std::string& path, const std::string& pattern) {
   if (const auto time = find_time_in_name(path, pattern)) return *time;
-  fail(ErrorCode::invalid_job, "{}: its name holds no time of the form '{}'; correct time_from_name (--time-from-name)",
-       path, pattern);
+  fail(ErrorCode::invalid_job, "{}: its name holds no time of the form '{}'; correct time_from_name", path, pattern);
 }
 
 }  // namespace gridstream

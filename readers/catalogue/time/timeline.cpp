@@ -92,7 +92,7 @@ bool is_repeated_mask(const std::vector<Occurrence>& occurrences) {
   const std::string& note = time_of(undated).note;
   fail(ErrorCode::bad_data,
        "{}: both hold '{}', and cannot be put in order, because {} has no time{}; take the time from the names "
-       "with --time-from-name '%Y%m%d' (time_from_name in a job file), or their order with --time-from-name order",
+       "with time_from_name = \"%Y%m%d\", or their order with time_from_name = \"order\"",
        files_of(other, undated), name_of(undated), undated.file->shown, note.empty() ? "" : " (" + note + ")");
 }
 
@@ -163,18 +163,18 @@ class StepMerger {
     };
     const Time start_a = run_start(a, first);
     const Time start_b = run_start(b, second);
-    std::string way_out = "remove one, or choose with --duplicates first or last (duplicates in a job file)";
+    std::string way_out = "remove one, or choose with duplicates = \"first\" or \"last\"";
     if (start_a != kNoTime && start_b != kNoTime && start_a != start_b) {
       way_out = fmt::format(
-          "they are forecasts from different runs, begun at {} and {}, so choose among them with --runs latest (runs "
-          "in a job file), or name the files of one run, or of one lead time",
+          "they are forecasts from different runs, begun at {} and {}, so choose among them with "
+          "runs = \"latest\", or name the files of one run, or of one lead time",
           format_time(start_a, merged_.calendar), format_time(start_b, merged_.calendar));
     } else if (&a != &b && !a.slice && time_of(a).times == time_of(b).times &&
                a.file->fingerprint != b.file->fingerprint) {
       way_out =
           "they differ and have all their times in common, as ensemble members, scenarios and versions do, so name the "
           "files of only one, or make samples of them: write {member} for the part of the path that differs, and add "
-          "--samples member (samples in a job file); or give each a field of its own";
+          "samples = [\"member\"]; or give each a field of its own";
     }
     if (a.slice && !a.slice->labels.empty() && a.file != b.file) {
       way_out = fmt::format("both are labelled '{}', so if they are different members, correct their labels; else {}",
@@ -219,7 +219,7 @@ void require_same_clock(const Occurrence& a, const Occurrence& b) {
     }
     fail(ErrorCode::bad_data,
          "{}: the steps of '{}' and '{}' cannot be matched, since their time axes are of different kinds; read "
-         "them separately with --vars",
+         "them separately with `vars`",
          files_of(a, b), name_of(a), name_of(b));
   }
   if (!same_timeline(first.calendar, second.calendar)) {

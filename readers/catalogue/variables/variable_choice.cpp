@@ -156,7 +156,7 @@ class VariableChooser {
       if (!all_.empty()) require_readable(all_[0]);
       fail(ErrorCode::unsupported,
            "{}: no variable lies on a grid of rows and columns, or on a list of cells with a latitude and a longitude "
-           "each; for a list without them, give --vars and --dims y=none,x=NAME",
+           "each; for a list without them, give `vars` and dims = {{ y = \"none\", x = \"NAME\" }}",
            where_);
     }
     std::vector<Listed*> chosen = on_main_grid(readable);
@@ -172,7 +172,7 @@ class VariableChooser {
         remarks_.add(where_, "one name means different things in these files, so they go by", listed->name, "");
     }
     if (!left_out.empty()) {
-      reporter_.note(fmt::format("{}: using the {} on the main grid, {}, and leaving out {}; choose with --vars",
+      reporter_.note(fmt::format("{}: using the {} on the main grid, {}, and leaving out {}; choose with `vars`",
                                  where_, any_steps ? "variables that change with time" : "variables",
                                  format_shape(*chosen[0]->description().grid), abridge(left_out, kNamesInNote)));
     }
@@ -256,11 +256,11 @@ class VariableChooser {
       examples.push_back(fmt::format("'{}' in {}", kind->name, kind->occurrences[0].file->shown));
     const bool differ_in_a_value = kinds[0]->name.find('=') != std::string::npos;
     fail(ErrorCode::bad_data,
-         "{}: '{}' means different things, which are not one series: {}; write those names in --vars, or in a job "
-         "file as in vars = [\"{}\", {{ other = \"{}\" }}]{}",
+         "{}: '{}' means different things, which are not one series: {}; write those names in `vars`, "
+         "as in vars = [\"{}\", {{ other = \"{}\" }}]{}",
          at_vars(files_of(kinds[0]->occurrences[0], kinds[1]->occurrences[0])), written, abridge(examples, 4),
          kinds[0]->name, kinds[1]->name,
-         differ_in_a_value ? fmt::format("; '{}{}' ignores scalar coordinates, and --samples makes samples of members",
+         differ_in_a_value ? fmt::format("; '{}{}' ignores scalar coordinates, and `samples` makes samples of members",
                                          without_qualifiers(written), kAnyKind)
                            : "");
   }
@@ -268,7 +268,7 @@ class VariableChooser {
   void remark_on(const Listed& listed) {
     if (const Description& first = listed.description(); first.by_position) {
       reporter_.note(fmt::format(
-          "{}: nothing marks y and x, so they are the last two dimensions, {} and {}; change that with --dims", where_,
+          "{}: nothing marks y and x, so they are the last two dimensions, {} and {}; change that with `dims`", where_,
           first.grid->y.name, first.grid->x.name));
     }
     std::set<const Description*> seen;
@@ -277,7 +277,7 @@ class VariableChooser {
       if (!seen.insert(&description).second) continue;
       if (!description.other_spellings.empty()) {
         remarks_.add(occurrence.file->shown, "applying " + description.other_spellings + " to", listed.name,
-                     "; if that is wrong, say what holds with --packing (packing in a job file)");
+                     "; if that is wrong, say what holds with `packing`");
       }
       if (!description.remark.empty())
         remarks_.add(occurrence.file->shown, "in", listed.name, ", " + description.remark);

@@ -87,7 +87,7 @@ void read_valid_range(Encoding& encoding, const Array& array) {
   if (encoding.low && encoding.high && *encoding.low > *encoding.high) {
     fail(ErrorCode::unsupported,
          "its valid range is empty, which would make every cell missing; correct or delete valid_range, valid_min and "
-         "valid_max with ncatted, or give the range with --packing valid=LOW:HIGH");
+         "valid_max with ncatted, or give the range with packing = \"valid=LOW:HIGH\"");
   }
 }
 
@@ -131,7 +131,7 @@ void fit_validity(const Encoding& encoding, Packing& packing) {
     if (std::count(packing.missing, packing.missing + packing.missing_count, to_word(*value)) > 0) continue;
     if (packing.missing_count == Packing::kMaxMissing) {
       fail(ErrorCode::unsupported,
-           "it has more than {} missing values; give the valid range with --packing missing=none,valid=LOW:HIGH",
+           "it has more than {} missing values; give the valid range with packing = \"missing=none,valid=LOW:HIGH\"",
            Packing::kMaxMissing);
     }
     packing.missing[packing.missing_count++] = to_word(*value);

@@ -10,7 +10,7 @@
 namespace gridstream {
 namespace {
 
-constexpr std::string_view kWayOut = "say what holds with --packing scale=S,offset=O (packing in a job file)";
+constexpr std::string_view kWayOut = "say what holds with packing = \"scale=S,offset=O\"";
 
 constexpr std::array kScaleNames{"scale_factor", "slope", "scalefactor"};
 constexpr std::array kOffsetNames{"add_offset", "intercept", "addoffset"};
@@ -66,7 +66,7 @@ double read_scale(const Attributes& attributes, Encoding& encoding) {
   if (!statements.empty() && statements[0].name != "scale_factor") {
     if (statements[0].value == 0) fail(ErrorCode::unsupported, "its {} is 0; {}", statements[0].name, kWayOut);
     if (lower(attributes.text("scaling")).starts_with("log"))
-      fail(ErrorCode::unsupported, "it is packed logarithmically; read its counts with --packing scale=1,offset=0");
+      fail(ErrorCode::unsupported, "it is packed logarithmically; read its counts with packing = \"scale=1,offset=0\"");
   }
   return agreed_value(statements, 1, encoding);
 }

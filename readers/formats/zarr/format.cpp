@@ -205,7 +205,7 @@ class ZarrContainer final : public Container {
     const Location outer = file_.parent();
     if (!zarr::root_key(outer).empty()) {
       fail(ErrorCode::invalid_job,
-           "{}: is one array of a store, without its coordinates; name {} and choose with --vars", file_.shown,
+           "{}: is one array of a store, without its coordinates; name {} and choose with `vars`", file_.shown,
            outer.shown);
     }
     found_[0].layout.array = "data";

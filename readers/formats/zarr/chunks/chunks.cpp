@@ -159,7 +159,7 @@ class ZarrReader final : public ArrayReader {
   [[nodiscard]] std::string explain(const Position& chunk, std::string_view fault) const override {
     store_.require_unchanged();
     return fmt::format("{}: variable '{}': {}; {}", location_of(chunk).shown, layout().array, fault,
-                       store_.is_cache() ? "copy the cache again, or convert with --overwrite"
+                       store_.is_cache() ? "copy the cache again, or convert with mode = \"overwrite\""
                                          : advice_on_damage(source().file->shown));
   }
 
