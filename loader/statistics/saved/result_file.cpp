@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/json.hpp"
+#include "loader/statistics/statistics_json.hpp"
 
 namespace gridstream {
 namespace {
@@ -113,16 +114,7 @@ void save_result(const std::filesystem::path& folder, const PassRequest& request
                       {"checksums", result.array->checksums()}};
   }
   saved["channels"] = Json::array();
-  for (const ChannelStatistics& channel : result.channels) {
-    saved["channels"].push_back({{"name", channel.name},
-                                 {"count", channel.count},
-                                 {"mean", channel.mean},
-                                 {"std", channel.std},
-                                 {"min", channel.min},
-                                 {"max", channel.max},
-                                 {"mean_error", channel.mean_error},
-                                 {"std_error", channel.std_error}});
-  }
+  for (const ChannelStatistics& channel : result.channels) saved["channels"].push_back(json_of(channel));
   saved["checksum"] = checksum_of(saved);
   PendingFile out{folder / (request.stem() + ".json"), {.most = most}};
   out.file().write(0, to_text(saved) + "\n");
