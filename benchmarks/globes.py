@@ -52,7 +52,10 @@ def globes_of_gridstream(store: Path) -> Iterator[object]:
 def globes_of_beluga(store: Path) -> Iterator[object]:
     import beluga
 
-    reader = beluga.open_zarr_group(str(store.parent), store.name, variables=[*SURFACE, *UPPER])
+    # Its default of 8 samples ahead suits remote stores. Here it takes 8 GB, and is slower.
+    reader = beluga.open_zarr_group(
+        str(store.parent), store.name, variables=[*SURFACE, *UPPER], sched={"prefetch_depth": 2}
+    )
     starts = np.random.default_rng(0).integers(STEPS - 1, size=10_000).tolist()
     for sample in reader.stream(starts, frames=2):
         if np.from_dlpack(sample).shape != SAMPLE_SHAPE:
