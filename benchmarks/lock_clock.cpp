@@ -1,5 +1,9 @@
-// A library to preload. At exit it writes to $LOCK_CLOCK how long the busiest mutex was held, how long any was, and
-// how much CPU time the main thread and the whole process took. Reading the clock lengthens each hold, so it errs high.
+// A library to preload. At exit it writes to $LOCK_CLOCK the CPU time of the main thread and of the whole process. Then
+// comes a line for each place in the code that was the first to lock some mutex: how long the busiest of those mutexes
+// was held, and the place's offset and file. Times are in nanoseconds.
+//
+// Reading the clock lengthens each hold, and so does losing the core, so it errs high. Locks that are shared among
+// readers, and those that were taken by try_lock, are left out.
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -9,9 +13,9 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <fstream>
-#include <numeric>
 
 namespace {
 
@@ -21,33 +25,67 @@ long nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-struct Totals {
-  std::array<std::atomic<long>, 4093> by_mutex{};  ///< By a hash of its address. A collision errs high too.
+struct Place {
+  std::atomic<void*> code = nullptr;
+  std::atomic<long> busiest_ns = 0;
+};
 
-  ~Totals() {
-    const char* path = std::getenv("LOCK_CLOCK");  // NOLINT(concurrency-mt-unsafe): nobody sets any
-    const long busiest = *std::max_element(by_mutex.begin(), by_mutex.end());
-    const long held_ns = std::accumulate(by_mutex.begin(), by_mutex.end(), 0L);
-    std::ofstream{path != nullptr ? path : ""} << busiest << ' ' << held_ns << ' '
-                                               << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' '
-                                               << nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+struct Places {
+  std::array<Place, 4093> by_code;
+
+  Place& of(void* code) {
+    for (auto i = reinterpret_cast<std::uintptr_t>(code);; ++i) {
+      Place& place = by_code[i % by_code.size()];
+      if (void* known = nullptr; place.code.compare_exchange_strong(known, code) || known == code) return place;
+    }
   }
-} totals;
 
-thread_local int depth = 0;
-thread_local long since = 0;
-thread_local std::uintptr_t outermost = 0;
+  ~Places() {
+    const char* path = std::getenv("LOCK_CLOCK");  // NOLINT(concurrency-mt-unsafe): nobody sets any
+    std::ofstream out{path != nullptr ? path : ""};
+    out << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' ' << nanoseconds(CLOCK_PROCESS_CPUTIME_ID) << '\n';
+    for (const Place& place : by_code) {
+      if (Dl_info found{}; place.code != nullptr && ::dladdr(place.code, &found) != 0) {
+        const auto offset = static_cast<char*>(place.code.load()) - static_cast<char*>(found.dli_fbase);
+        out << place.busiest_ns << ' ' << offset << ' ' << found.dli_fname << '\n';
+      }
+    }
+  }
+} places;
 
-int taken(const pthread_mutex_t* mutex, int status) {
-  if (depth++ > 0) return status;
-  outermost = reinterpret_cast<std::uintptr_t>(mutex);
-  since = nanoseconds();
+/// It lies in the mutex, in two words that glibc uses only for robust ones. So a new mutex begins with a new account.
+struct Account {
+  Place* place;
+  long held_ns;
+};
+
+struct Hold {
+  pthread_mutex_t* mutex;
+  void* code;
+  long since;
+};
+
+thread_local std::array<Hold, 16> holds{};
+thread_local std::size_t depth = 0;
+
+int taken(pthread_mutex_t* mutex, void* code, int status) {
+  if (depth < holds.size()) holds[depth++] = {mutex, code, nanoseconds()};
   return status;
 }
 
-void let_go() {
-  if (depth == 0 || --depth > 0) return;
-  totals.by_mutex[outermost % totals.by_mutex.size()] += nanoseconds() - since;
+void let_go(pthread_mutex_t* mutex) {
+  Hold* const end = holds.data() + depth;
+  Hold* const hold = std::find_if(holds.data(), end, [&](const Hold& one) { return one.mutex == mutex; });
+  if (hold == end) return;
+  const long held_ns = nanoseconds() - hold->since;
+  Account account{};
+  static_assert(sizeof account == sizeof mutex->__data.__list);
+  std::memcpy(&account, &mutex->__data.__list, sizeof account);
+  if (account.place == nullptr) account.place = &places.of(hold->code);
+  account.held_ns += held_ns;
+  if (account.held_ns > account.place->busiest_ns) account.place->busiest_ns = account.held_ns;
+  std::memcpy(&mutex->__data.__list, &account, sizeof account);
+  *hold = holds[--depth];
 }
 
 template <class Function>
@@ -62,25 +100,25 @@ extern "C" {
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   static auto* const real = original(pthread_mutex_lock, "pthread_mutex_lock");
-  return taken(mutex, real(mutex));
+  return taken(mutex, __builtin_return_address(0), real(mutex));
 }
 
 int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
   static auto* const real = original(pthread_mutex_unlock, "pthread_mutex_unlock");
-  let_go();
+  let_go(mutex);
   return real(mutex);
 }
 
 int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
   static auto* const real = original(pthread_cond_wait, "pthread_cond_wait");
-  let_go();
-  return taken(mutex, real(condition, mutex));
+  let_go(mutex);
+  return taken(mutex, __builtin_return_address(0), real(condition, mutex));
 }
 
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* until) {
   static auto* const real = original(pthread_cond_clockwait, "pthread_cond_clockwait");
-  let_go();
-  return taken(mutex, real(condition, mutex, clock, until));
+  let_go(mutex);
+  return taken(mutex, __builtin_return_address(0), real(condition, mutex, clock, until));
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -20,6 +20,7 @@ from in_turn import in_turn
 from jobs import jobs
 from layouts import caches, layouts, scaling, storage
 from learning import learning
+from locks import serial
 from mixing import mixing
 from regridding import large_overlays
 from remote import remote
@@ -46,6 +47,7 @@ USUAL = [
     Measurement(caches, 1.5),
     Measurement(storage, 1.5),
     Measurement(scaling, 1.5),
+    Measurement(serial),
     Measurement(large_overlays),
 ]
 OTHERS = [Measurement(learning), Measurement(cliffs), Measurement(grib, 3), Measurement(scale), Measurement(recipes)]

@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
-#include <array>
 #include <atomic>
 #include <cstdlib>
 
@@ -41,23 +40,10 @@ std::byte* map_pages(Index size_bytes) {
   return pages + before;
 }
 
-/// A few freed mappings of the sizes that fetches take, 4.5 MiB at most. To map, clear and unmap one costs more than
-/// to read it from the page cache. They need no lock, so a forked child may use them.
-std::span<std::atomic<std::byte*>> kept_mappings(Index size_bytes) {
-  constexpr Index kSizes = 8;
-  constinit static std::array<std::array<std::atomic<std::byte*>, 4>, kSizes> kept{};
-  if (size_bytes % kMapFrom != 0 || size_bytes / kMapFrom > kSizes) return {};
-  return kept[size_bytes / kMapFrom - 1];
-}
-
 }  // namespace
 
 Buffer::Buffer(Index size_bytes) : size_(size_bytes) {
   if (size_ >= kMapFrom) {
-    for (auto& kept : kept_mappings(size_)) {
-      data_ = kept.exchange(nullptr);
-      if (data_ != nullptr) return;
-    }
     data_ = map_pages(round_up(size_, kPage));
   } else if (void* memory = nullptr; size_ > 0) {
     if (::posix_memalign(&memory, kCacheLine, size_) != 0) fail_to_allocate(size_);
@@ -93,9 +79,6 @@ Buffer::~Buffer() {
     static std::atomic<Index> freed = 0;
     if (size_ > 0 && (freed += size_) > kTrimAfter && freed.exchange(0) > kTrimAfter) release_free_heap();
   } else {
-    for (auto& kept : kept_mappings(size_)) {
-      if (std::byte* none = nullptr; kept.compare_exchange_strong(none, data_)) return;
-    }
     ::munmap(data_, size_);
   }
 }

@@ -23,7 +23,7 @@ Dataset::Impl::Impl(std::unique_ptr<DatasetFiles> files)
 
 SampleMaps Dataset::Impl::sample_maps(Index split, Index field) {
   require_unforked();
-  return {engine_.pool(), values_plan().splits[split], field, calibrator_.of_split(split).programs[field]};
+  return {engine_.pieces(), values_plan().splits[split], field, calibrator_.of_split(split).programs[field]};
 }
 
 Dataset::Dataset(Job job, Hooks hooks) {

@@ -257,10 +257,10 @@ void Reader::read(const Shape& start, const Shape& count, std::span<float> out) 
     return {extent.series, steps.begin + plane / count[1], start[1] + plane % count[1], rows, columns, {&steps, 1}};
   };
   const auto read_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
-    read_window(engine.pool(), window_of(plane), &out[plane * count[2] * count[3]]);
+    read_window(engine.pieces(), window_of(plane), &out[plane * count[2] * count[3]]);
   };
   engine.run(count[0] * count[1], engine.threads(), read_plane,
-             [&](Index plane, Needs& needs) { announce(engine.pool(), window_of(plane), needs); });
+             [&](Index plane, Needs& needs) { announce(engine.pieces(), window_of(plane), needs); });
 }
 
 void Reader::scan(const std::function<void(const Shape&, const Shape&, std::span<const float>)>& visit) const {

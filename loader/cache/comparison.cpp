@@ -100,17 +100,17 @@ Index Comparison::step_in_cache(Index step) const {
 }
 
 void Comparison::require_same_values(Engine& engine, const Extent& part, Absent absent) const {
-  sweep_over(engine, part, [&](const Sweep::Strip& strip) { compare(engine.pool(), strip, absent); });
+  sweep_over(engine, part, [&](const Sweep::Strip& strip) { compare(engine.pieces(), strip, absent); });
 }
 
-void Comparison::compare(ChunkPool& pool, const Sweep::Strip& strip, Absent absent) const {
+void Comparison::compare(PieceCache& pieces, const Sweep::Strip& strip, Absent absent) const {
   const Variable& variable = sources_.variables[sources_.channels[strip.channel].variable];
   const Variable* own = cached_.variable_named(variable.name);
   const Index channel = own->channels.begin + strip.channel - variable.channels.begin;
   const Index step = step_in_cache(strip.step);
   const Extent all = Extent::whole(cached_);
   std::vector<float> cells(strip.cells.size());
-  read_window(pool,
+  read_window(pieces,
               {&cached_, step, channel, Walk::over(all.cells.y, strip.rows), Walk::over(all.cells.x, strip.columns)},
               cells.data());
   const auto same = [](float a, float b) { return same_bits<std::uint32_t>(a) == same_bits<std::uint32_t>(b); };

@@ -29,7 +29,7 @@ class Comparison {
   void require_same_values(Engine& engine, const Extent& part, Absent absent = Absent::is_fill) const;
 
  private:
-  void compare(ChunkPool& pool, const Sweep::Strip& strip, Absent absent) const;
+  void compare(PieceCache& pieces, const Sweep::Strip& strip, Absent absent) const;
 
   const Series& cached_;
   const Series& sources_;

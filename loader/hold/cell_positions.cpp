@@ -15,15 +15,15 @@ void scan_positions(const Series& series, const PositionScan& scan, GridMemory& 
   const Series positions = open_coordinates(series);
   MemoryPlan plan = plan_least_memory({.series = {&positions}});
   plan.budget_bytes = std::max(plan.budget_bytes, room_bytes);  // The rest keeps a row's chunks for the next row.
-  const auto pool = make_pool(plan, 1);
+  PieceCache pieces{plan, 1};
   std::vector<float> latitudes(scan.columns);
   std::vector<float> longitudes(scan.columns);
   const Walk columns{scan.cells.x, scan.columns};
   for (Index row = 0; row < scan.rows; ++row) {
     Interruptible::poll();
     const Walk one_row = Walk::over(scan.cells.y, {row, row + 1});
-    read_window(*pool, {.series = &positions, .channel = 0, .rows = one_row, .columns = columns}, latitudes.data());
-    read_window(*pool, {.series = &positions, .channel = 1, .rows = one_row, .columns = columns}, longitudes.data());
+    read_window(pieces, {.series = &positions, .channel = 0, .rows = one_row, .columns = columns}, latitudes.data());
+    read_window(pieces, {.series = &positions, .channel = 1, .rows = one_row, .columns = columns}, longitudes.data());
     visit(row, latitudes, longitudes);
   }
 }

@@ -10,9 +10,9 @@ namespace gridstream {
 Engine::Engine(const MemoryPlan& memory, Index threads, Reporter& reporter, const DiskPool::Settings& disk)
     : threads_(threads),
       reporter_(reporter),
-      pool_(make_pool(memory, threads)),
-      disk_pool_(disk.size_bytes > 0 ? std::make_unique<DiskPool>(disk, memory.disk_buffers) : nullptr),
-      service_(pool_->reader(), threads, memory.fetch_bytes(threads), memory.has_remote_sources) {}
+      pieces_(std::make_unique<PieceCache>(memory, threads)),
+      disk_pool_(disk.size_bytes > 0 ? std::make_unique<DiskPool>(disk, *pieces_, memory.disk_buffers) : nullptr),
+      service_(pieces_->reader(), threads, memory.fetch_bytes(threads), memory.has_remote_sources) {}
 
 void Engine::run(Index count, Index width, Work work, ReadWork::Announce announce) {
   run(count, width, work, std::move(announce), [&](Index /*done*/) { reporter_.poll(); });
@@ -27,11 +27,18 @@ void Engine::run(Index count, Index width, Work work, ReadWork::Announce announc
   // A few items must not evict much, and threads are leased with a third of the pool to spare.
   constexpr Index kMostBytesOfItem = 16 * kMiB;
   std::optional<ReadService::ExtraRoom> room;
-  if (announce) pool_->memory().note_other_work();
+  if (announce) pool().note_other_work();
   if (announce && service_.fetches_ahead())
-    room.emplace(service_, pool_->memory(),
-                 std::min(pool_->spare_bytes() / 4, saturating_mul(count, kMostBytesOfItem)));
+    room.emplace(service_, pool(), std::min(pool().spare_bytes() / 4, saturating_mul(count, kMostBytesOfItem)));
+  run_items(count, width, work, std::move(announce), poll);
+}
 
+void Engine::run_beside_streams(Index count, Index width, Work work, ReadWork::Announce announce) {
+  run_items(count, width, work, std::move(announce), [&](Index /*done*/) { reporter_.poll(); });
+}
+
+void Engine::run_items(Index count, Index width, Work work, ReadWork::Announce announce,
+                       FunctionRef<void(Index)> poll) {
   Completion completion;
   std::atomic<Index> items_done = 0;
   Workers::Stop stop = false;

@@ -4,8 +4,8 @@
 
 #include "core/threads/reporter.hpp"
 #include "gridstream/job.hpp"
-#include "loader/hold/chunk_pool.hpp"
 #include "loader/hold/disk/disk_pool.hpp"
+#include "loader/hold/piece_cache.hpp"
 #include "loader/memory/memory_plan.hpp"
 #include "loader/read/read_service.hpp"
 
@@ -17,7 +17,7 @@ struct ThreadLease {
   std::optional<Reservation> memory;
 };
 
-/// What reads a job's data: the memory budget, the pool that fills it, the disk pool, and the read service.
+/// What reads a job's data: the pool, the pieces that fill it, the disk pool, and the read service.
 /// Thread-safe.
 class Engine {
  public:
@@ -28,7 +28,8 @@ class Engine {
 
   [[nodiscard]] Index threads() const { return threads_; }
   [[nodiscard]] Reporter& reporter() const { return reporter_; }
-  [[nodiscard]] ChunkPool& pool() const { return *pool_; }
+  [[nodiscard]] Pool& pool() const { return pieces_->pool(); }
+  [[nodiscard]] PieceCache& pieces() const { return *pieces_; }
   /// Null unless the job has one.
   [[nodiscard]] DiskPool* disk_pool() const { return disk_pool_.get(); }
   [[nodiscard]] Workers& workers() { return service_.workers(); }
@@ -45,10 +46,16 @@ class Engine {
   /// running see their flag set.
   void run(Index count, Index width, Work work, ReadWork::Announce announce, FunctionRef<void(Index done)> poll);
 
+  /// For work on one batch, between two of a stream. It fetches within the room that there is, and leaves the streams
+  /// their memory.
+  void run_beside_streams(Index count, Index width, Work work, ReadWork::Announce announce);
+
  private:
+  void run_items(Index count, Index width, Work work, ReadWork::Announce announce, FunctionRef<void(Index done)> poll);
+
   const Index threads_;
   Reporter& reporter_;
-  const std::unique_ptr<ChunkPool> pool_;
+  const std::unique_ptr<PieceCache> pieces_;
   const std::unique_ptr<DiskPool> disk_pool_;
   ReadService service_;
 };

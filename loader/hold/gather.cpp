@@ -4,7 +4,6 @@
 
 #include "loader/hold/cutouts/cutout.hpp"
 #include "loader/hold/disk/disk_pool.hpp"
-#include "loader/hold/pool_gather.hpp"
 #include "loader/memory/piece_shape.hpp"
 #include "loader/read/in_place.hpp"
 
@@ -24,7 +23,7 @@ bool is_passed(const MapWindow& window, const StoredWindow& stored) {
 }
 
 /// Its rectangles have the packing of their source.
-bool gather_stored(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
+bool gather_stored(PieceCache& pieces, const MapWindow& window, bool wait, ReadCounters& counters,
                    FunctionRef<void(const Rect&)> visit) {
   if (const auto cells = window.cutout != nullptr ? window.cutout->find(window) : std::nullopt) {
     visit(*cells);
@@ -35,9 +34,9 @@ bool gather_stored(ChunkPool& pool, const MapWindow& window, bool wait, ReadCoun
     visit_in_place(stored, visit);
     return true;
   }
-  pool.reader().verify(*stored.source->file);
+  pieces.reader().verify(*stored.source->file);
   if (is_passed(window, stored)) {
-    Decoders::Reading{pool.decoders(), *stored.source, counters}.pass(stored, visit);
+    Decoders::Reading{pieces.decoders(), *stored.source, counters}.pass(stored, visit);
     return true;
   }
   const int time_axis = stored.source->layout->time_axis;
@@ -47,35 +46,36 @@ bool gather_stored(ChunkPool& pool, const MapWindow& window, bool wait, ReadCoun
       return kept.overlaps({steps.begin + to_series, steps.end + to_series});
     });
   };
-  const PoolGather from_pool{.pool = pool, .counters = counters, .is_worth_keeping = is_worth_keeping, .wait = wait};
-  return window.disk != nullptr ? window.disk->gather(stored, from_pool, visit) : from_pool(stored, visit);
+  const PieceCache::Gathering gathering{counters, is_worth_keeping, wait};
+  return window.disk != nullptr ? window.disk->gather(stored, gathering, visit)
+                                : pieces.gather(stored, gathering, visit);
 }
 
 }  // namespace
 
-bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
+bool gather(PieceCache& pieces, const MapWindow& window, bool wait, ReadCounters& counters,
             FunctionRef<void(const Rect&)> visit) {
   if (window.factor == 1 && !window.source().packs_each_map())
-    return gather_stored(pool, window, wait, counters, visit);
+    return gather_stored(pieces, window, wait, counters, visit);
   const Packing own = window.packing();
-  return gather_stored(pool, window, wait, counters, [&](Rect rect) {
+  return gather_stored(pieces, window, wait, counters, [&](Rect rect) {
     rect.packing = &own;
     visit(rect);
   });
 }
 
-void announce(ChunkPool& pool, const MapWindow& window, Needs& needs) {
+void announce(PieceCache& pieces, const MapWindow& window, Needs& needs) {
   if (window.cutout != nullptr && window.cutout->find(window)) return;
   const StoredWindow stored = stored_window(window);
   if (is_used_in_place(*stored.source)) return;
-  if (window.disk != nullptr) return window.disk->announce(stored, pool, needs);
+  if (window.disk != nullptr) return window.disk->announce(stored, needs);
   if (is_passed(window, stored)) return announce_passing(stored, needs);
-  announce_pieces(pool, stored, needs);
+  pieces.announce(stored, needs);
 }
 
-void read_window(ChunkPool& pool, const MapWindow& window, float* out) {
+void read_window(PieceCache& pieces, const MapWindow& window, float* out) {
   ReadCounters unused;
-  gather(pool, window, true, unused,
+  gather(pieces, window, true, unused,
          [&](const Rect& rect) { convert_rect(rect, {.cells = out, .columns = window.columns.count}); });
 }
 

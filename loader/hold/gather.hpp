@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gpu/cpu/convert.hpp"
-#include "loader/hold/chunk_pool.hpp"
+#include "loader/hold/piece_cache.hpp"
 #include "loader/read/map_window.hpp"
 
 namespace gridstream {
@@ -15,14 +15,14 @@ namespace gridstream {
 /// 100 and rows 99 to 96, each for columns 355 to 359 and 0 to 4. All have a row step of -100 and a column step of 1.
 ///
 /// Without `wait`, it returns false at the first chunk that another thread is still loading.
-bool gather(ChunkPool& pool, const MapWindow& window, bool wait, ReadCounters& counters,
+bool gather(PieceCache& pieces, const MapWindow& window, bool wait, ReadCounters& counters,
             FunctionRef<void(const Rect&)> visit);
 
 /// Lists what gather() will decode for a window.
-void announce(ChunkPool& pool, const MapWindow& window, Needs& needs);
+void announce(PieceCache& pieces, const MapWindow& window, Needs& needs);
 
 /// The window's physical values, row after row.
-void read_window(ChunkPool& pool, const MapWindow& window, float* out);
+void read_window(PieceCache& pieces, const MapWindow& window, float* out);
 
 /// How many chunks of a segment a walk along y or x touches.
 Index chunks_touched(const Segment& segment, const Walk& walk, bool along_y);

@@ -1,89 +1,108 @@
 #include "loader/hold/piece_table.hpp"
 
+#include <algorithm>
+
 namespace gridstream {
 namespace {
 
-constexpr int kStripeBits = 7;
+/// Pieces go in this order: by their last use, and then by their age.
+Index rank_of(const PieceTable::Entry& entry) {
+  constexpr Index kAges = Index{1} << 18;
+  return entry.used * kAges - std::min(entry.used - entry.published, kAges - 1);
+}
 
 }  // namespace
 
 std::size_t PieceTable::KeyHash::operator()(const Key& key) const noexcept {
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
   const auto source = reinterpret_cast<std::uintptr_t>(key.file) * kOdd + reinterpret_cast<std::uintptr_t>(key.layout);
-  return (source * kOdd + key.piece) * kOdd;
+  return (source * kOdd + key.unit) * kOdd + key.piece;
 }
 
-PieceTable::PieceTable() {
-  for (int i = 0; i < 1 << kStripeBits; ++i) stripes_.emplace_back(&nodes_);
+std::size_t PieceTable::stripe_of(Key key) {
+  key.piece = 0;
+  return KeyHash{}(key) / (SIZE_MAX / kStripes + 1);
 }
 
-PieceTable::Stripe& PieceTable::stripe_of(const Key& key) { return stripes_[KeyHash{}(key) >> (64 - kStripeBits)]; }
+PieceTable::PieceTable() { std::fill(first_ranks_.begin(), first_ranks_.end(), kHuge); }
 
-PieceTable::Entry* PieceTable::use(Stripe& stripe, const Key& key) {
-  const auto found = stripe.entries.find(key);
-  if (found == stripe.entries.end() || found->second.used == 0) return nullptr;
-  found->second.used = clock_.load(std::memory_order_relaxed);
-  return &found->second;
-}
-
-PieceTable::Entry* PieceTable::pin(const Key& key) {
-  Stripe& stripe = stripe_of(key);
+PieceTable::Found PieceTable::pin(const Key& key, Range others, FunctionRef<bool(Index piece)> is_wanted,
+                                  Index* stalled_ns) {
+  Stripe& stripe = stripes_[stripe_of(key)];
   const MutexLock lock{stripe.mutex};
-  Entry* entry = use(stripe, key);
-  if (entry != nullptr) ++entry->pins;
-  return entry;
+  for (auto known = stripe.entries.find(key); known != stripe.entries.end(); known = stripe.entries.find(key)) {
+    if (Entry& entry = known->second; entry.published > 0) {
+      entry.used = clock_.load(std::memory_order_relaxed);
+      ++entry.pins;
+      return {&entry};
+    }
+    if (stalled_ns == nullptr) return {};
+    const Stopwatch stalled;
+    stripe.loaded.wait(stripe.mutex);
+    *stalled_ns += stalled.nanoseconds();
+  }
+  Found found;
+  for (Key other{key.file, key.layout, key.unit, others.begin}; other.piece < others.end; ++other.piece) {
+    if (other != key && (stripe.entries.contains(other) || !is_wanted(other.piece))) continue;
+    found.claimed.push_back(&stripe.entries[other]);
+    found.claimed.back()->key = other;
+    if (other == key) found.pinned = found.claimed.back();
+  }
+  return found;
+}
+
+void PieceTable::publish(const Found& found) {
+  const std::size_t number = stripe_of(found.pinned->key);
+  Stripe& stripe = stripes_[number];
+  const MutexLock lock{stripe.mutex};
+  for (Entry* entry : found.claimed) {
+    if (entry != found.pinned) unpin(*entry);
+    if (entry->buffer.data() == nullptr) {
+      stripe.entries.erase(Key{entry->key});  // Whoever waits for it tries again, and gets any error first-hand.
+    } else {
+      entry->used = entry->published = ++clock_;
+      stripe.ranks.emplace(rank_of(*entry), entry);
+      first_ranks_[number] = stripe.ranks.begin()->first;
+    }
+  }
+  stripe.loaded.notify_all();
 }
 
 bool PieceTable::touch(const Key& key) {
-  Stripe& stripe = stripe_of(key);
+  Stripe& stripe = stripes_[stripe_of(key)];
   const MutexLock lock{stripe.mutex};
-  return use(stripe, key) != nullptr;
-}
-
-PieceTable::Entry& PieceTable::add(const Key& key) {
-  Stripe& stripe = stripe_of(key);
-  const MutexLock lock{stripe.mutex};
-  Entry& entry = stripe.entries[key];
-  entry.key = key;
-  return entry;
-}
-
-void PieceTable::publish(Entry& entry) {
-  const Index now = ++clock_;
-  ages_.push({now, now, &entry});
-  const MutexLock lock{stripe_of(entry.key).mutex};
-  entry.used = now;
-}
-
-Buffer PieceTable::remove(Stripe& stripe, Entry& entry) {
-  Buffer buffer = std::move(entry.buffer);
-  stripe.entries.erase(Key{entry.key});
-  return buffer;
-}
-
-void PieceTable::abandon(Entry& entry) {
-  Stripe& stripe = stripe_of(entry.key);
-  const MutexLock lock{stripe.mutex};
-  remove(stripe, entry);
+  const auto known = stripe.entries.find(key);
+  if (known == stripe.entries.end() || known->second.published == 0) return false;
+  known->second.used = clock_.load(std::memory_order_relaxed);
+  return true;
 }
 
 Buffer PieceTable::take_oldest() {
+  std::array<Index, kStripes> least{};  // For each stripe: none of its unpinned pieces ranks below this.
+  std::copy(first_ranks_.begin(), first_ranks_.end(), least.begin());
   Buffer buffer;
-  std::vector<Age> pinned;
-  while (!ages_.empty() && buffer.data() == nullptr) {
-    const Age age = ages_.top();
-    ages_.pop();
-    Stripe& stripe = stripe_of(age.entry->key);
+  while (buffer.data() == nullptr) {
+    const std::size_t number = std::min_element(least.begin(), least.end()) - least.begin();
+    if (least[number] == kHuge) break;
+    Stripe& stripe = stripes_[number];
     const MutexLock lock{stripe.mutex};
-    if (age.entry->used != age.used) {
-      ages_.push({age.entry->used, age.published, age.entry});
-    } else if (age.entry->pins > 0) {
-      pinned.push_back(age);
-    } else {
-      buffer = remove(stripe, *age.entry);
+    auto& ranks = stripe.ranks;
+    const auto first = std::find_if(ranks.begin(), ranks.end(), [](const auto& one) { return one.second->pins == 0; });
+    if (first == ranks.end() || first->first > least[number]) {
+      least[number] = first == ranks.end() ? kHuge : first->first;
+      continue;
     }
+    Entry& entry = *first->second;
+    const bool was_used_since = rank_of(entry) != first->first;
+    ranks.erase(first);
+    if (was_used_since) {
+      ranks.emplace(rank_of(entry), &entry);
+    } else {
+      buffer = std::move(entry.buffer);
+      stripe.entries.erase(Key{entry.key});
+    }
+    first_ranks_[number] = least[number] = ranks.empty() ? kHuge : ranks.begin()->first;
   }
-  for (const Age& age : pinned) ages_.push(age);
   return buffer;
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <deque>
+#include <map>
 #include <memory_resource>
-#include <queue>
 #include <unordered_map>
 
 #include "core/threads/mutex.hpp"
@@ -13,14 +13,14 @@ namespace gridstream {
 
 /// Finds the pool's pieces, and knows which was used longest ago.
 ///
-/// A sample looks up dozens of pieces and loads few, so `pin`, `touch` and `unpin` may be called from any thread and
-/// share no lock but one of many stripes'. The owner makes all other calls under a lock of its own.
+/// Pieces are spread over many stripes, each with its own lock, and threads share no other. Thread-safe.
 class PieceTable {
  public:
   struct Key {
     const SourceFile* file;
     const Layout* layout;
-    Index piece;
+    Index unit;   ///< The number of a chunk, or of a piece that decodes alone. One unit's pieces share a stripe.
+    Index piece;  ///< In its chunk.
 
     friend bool operator==(const Key&, const Key&) = default;
   };
@@ -29,60 +29,57 @@ class PieceTable {
     Key key;
     Buffer buffer;
     std::atomic<Index> pins = 1;
-    Index used = 0;  ///< On the table's clock. Zero until it is published.
+    Index published = 0;  ///< On the table's clock. Zero while it is only claimed.
+    Index used = 0;
+  };
+
+  struct Found {
+    Entry* pinned = nullptr;      ///< Null if another thread is loading it.
+    std::vector<Entry*> claimed;  ///< If it was absent: itself and some others, by number. They must be published.
   };
 
   PieceTable();
 
-  /// Null if the piece is absent, or not yet published.
-  Entry* pin(const Key& key);
-  /// Whether pin() would find it. This counts as a use.
+  /// Pins a piece. If that is absent, it claims it, with the absent ones among `others` of its unit that `is_wanted`.
+  /// `stalled_ns` is null if it must not wait for another thread's claim.
+  Found pin(const Key& key, Range others, FunctionRef<bool(Index piece)> is_wanted, Index* stalled_ns);
+
+  /// Ends the claims. Those that have no buffer are removed, and of the rest only `found.pinned` stays pinned.
+  void publish(const Found& found);
+
+  /// Whether a piece is published. This counts as a use.
   bool touch(const Key& key);
+
   /// True if that was the last pin. The entry may be gone by the time it returns.
   static bool unpin(Entry& entry) { return --entry.pins == 0; }
-
-  /// It takes no stripe's mutex, since the owner's lock already keeps entries from coming and going.
-  [[nodiscard]] bool contains(const Key& key) UNCHECKED_LOCKING { return stripe_of(key).entries.contains(key); }
-  /// Pinned once. It must later be given a buffer and published, or else abandoned.
-  Entry& add(const Key& key);
-  void publish(Entry& entry);
-  void abandon(Entry& entry);
 
   /// Removes the unpinned piece that was used longest ago. Empty if there is none.
   Buffer take_oldest();
 
  private:
+  static constexpr std::size_t kStripes = 64;
+
   struct KeyHash {
     std::size_t operator()(const Key& key) const noexcept;
   };
 
-  /// Adding and removing take both the owner's lock and this one, so looking needs either. An entry gains a pin
-  /// and changes its `used` only under this one, so one that is found unpinned can be removed.
+  /// An entry is published, or claimed by a thread that will notify `loaded`. It gains a pin only under the mutex, so
+  /// one that is found unpinned can be removed. No other lock is taken under it.
   struct alignas(64) Stripe {
-    explicit Stripe(std::pmr::memory_resource* nodes) : entries(nodes) {}
-
     Mutex mutex;
-    std::pmr::unordered_map<Key, Entry, KeyHash> entries GUARDED_BY(mutex);
+    Condition loaded;
+    /// Taken from malloc one by one, each node would pin a hole of the size of blosc's last buffer.
+    std::pmr::unsynchronized_pool_resource nodes;
+    std::pmr::unordered_map<Key, Entry, KeyHash> entries GUARDED_BY(mutex){&nodes};
+    /// The published entries, by rank_of(). A use only stamps an entry, and take_oldest() moves it.
+    std::pmr::multimap<Index, Entry*> ranks GUARDED_BY(mutex){&nodes};
   };
 
-  /// A use only stamps the entry. The queue catches up when the entry comes to its head.
-  struct Age {
-    Index used, published;
-    Entry* entry;
+  static std::size_t stripe_of(Key key);
 
-    friend bool operator>(const Age& a, const Age& b) {
-      return std::pair{a.used, a.published} > std::pair{b.used, b.published};
-    }
-  };
-
-  Stripe& stripe_of(const Key& key);
-  Entry* use(Stripe& stripe, const Key& key) REQUIRES(stripe.mutex);
-  static Buffer remove(Stripe& stripe, Entry& entry) REQUIRES(stripe.mutex);
-
-  /// Taken from malloc one by one, each node would pin a hole of the size of blosc's last buffer.
-  std::pmr::unsynchronized_pool_resource nodes_;
-  std::deque<Stripe> stripes_;
-  std::priority_queue<Age, std::vector<Age>, std::greater<>> ages_;
+  std::array<Stripe, kStripes> stripes_;
+  /// For each stripe, the first of its `ranks`, or kHuge. It is written under that stripe's mutex.
+  std::array<std::atomic<Index>, kStripes> first_ranks_;
   std::atomic<Index> clock_ = 0;  ///< Counts publications.
 };
 

@@ -87,7 +87,7 @@ Sweep::Tile Sweep::tile(Index number) const {
           range(columns_, number % across), channels_};
 }
 
-void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
+void Sweep::read(PieceCache& pieces, const Tile& tile, const Workers::Stop& stop,
                  FunctionRef<void(const Strip&)> visit) const {
   const Index strip_rows = std::clamp<Index>(kStripCells / tile.columns.size(), 1, tile.rows.size());
   const Index strip_columns = std::min(kStripCells, tile.columns.size());
@@ -101,7 +101,7 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
         MapWindow window = map;
         window.rows = Walk::over(extent_.cells.y, rows);
         window.columns = Walk::over(extent_.cells.x, columns);
-        read_window(pool, window, strip.data());
+        read_window(pieces, window, strip.data());
         visit({map.step, map.channel, rows, columns, window, strip});
       }
     }
@@ -111,9 +111,9 @@ void Sweep::read(ChunkPool& pool, const Tile& tile, const Workers::Stop& stop,
 void Sweep::read_all(Engine& engine, std::string_view task, Index width, FunctionRef<void(const Strip&)> visit) const {
   engine.run(
       task, tiles(), width,
-      [&](Index number, const Workers::Stop& stop) { read(engine.pool(), tile(number), stop, visit); },
+      [&](Index number, const Workers::Stop& stop) { read(engine.pieces(), tile(number), stop, visit); },
       [&](Index number, Needs& needs) {
-        for_each_map(extent_, tile(number), [&](const MapWindow& map) { announce(engine.pool(), map, needs); });
+        for_each_map(extent_, tile(number), [&](const MapWindow& map) { announce(engine.pieces(), map, needs); });
       });
 }
 

@@ -15,6 +15,8 @@ struct Room {
 
   /// It rises only under the mutex, with a notice to `changed`, so whoever waits for room cannot miss it.
   std::atomic<Index> free_bytes;
+  /// The size of the piece that the pool last had to evict. Whatever may give it other room sets this to 0.
+  std::atomic<Index> short_of_bytes = 0;
   Mutex mutex;
   Condition changed;
 };
@@ -35,6 +37,7 @@ class Reservation {
     if (!budget_) return;
     const MutexLock lock{budget_->mutex};
     budget_->free_bytes += size_;
+    budget_->short_of_bytes = 0;
     budget_->changed.notify_all();
   }
 

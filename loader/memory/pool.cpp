@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/threads/stopwatch.hpp"
 #include "loader/memory/piece_shape.hpp"
 
 namespace gridstream {
@@ -33,6 +34,7 @@ void Pool::Share::note_batch(Index size_bytes) {
   // However large its batches are, a stream takes several before the others count as idle.
   pool_.clock_ += std::clamp<Index>(size_bytes * kPoolful / std::max(pool_.spare_bytes(), kKiB), 1, kPoolful / 4);
   account_->last_use = pool_.clock_;
+  pool_.budget_->short_of_bytes = 0;
 }
 
 Index Pool::Share::fair_bytes() const {
@@ -40,14 +42,19 @@ Index Pool::Share::fair_bytes() const {
   return pool_.fair_bytes(*account_);
 }
 
+bool Pool::Share::is_idle() const {
+  const MutexLock lock{pool_.mutex_};
+  return pool_.is_idle(*account_);
+}
+
 std::byte* Pool::Share::add(Index number, Index size_bytes) {
   const MutexLock lock{pool_.mutex_};
   const Index cost = pool_cost(size_bytes);
   if (account_->cost_bytes + cost > pool_.fair_bytes(*account_)) return nullptr;
   while (pool_.cutout_cost_ + cost > pool_.room_for_cutouts()) {
-    if (!pool_.evict_cutout(false)) return nullptr;
+    if (!pool_.evict_cutout(false, &*account_)) return nullptr;
   }
-  Buffer buffer = pool_.take_buffer(size_bytes);
+  Buffer buffer = pool_.take_buffer(size_bytes, &*account_);
   if (buffer.data() == nullptr) return nullptr;
   account_->cost_bytes += cost;
   pool_.cutout_cost_ += cost;
@@ -83,6 +90,7 @@ bool Pool::is_idle(const Account& account) const { return clock_ - account.last_
 void Pool::note_other_work() {
   const MutexLock lock{mutex_};
   clock_ += kIdleAfter;
+  budget_->short_of_bytes = 0;
 }
 
 Index Pool::fair_bytes(const Account& account) const {
@@ -105,8 +113,9 @@ void Pool::remove_cutout(Account& account, Index number) {
   changed_.notify_all();
 }
 
-bool Pool::evict_cutout(bool of_any_stream) {
+bool Pool::evict_cutout(bool of_any_stream, const Account* asker) {
   for (Account& account : accounts_) {
+    if (&account == asker) continue;
     if (!of_any_stream && !is_idle(account) && account.cost_bytes <= fair_bytes(account)) continue;
     const auto last = std::find_if(account.cutouts.rbegin(), account.cutouts.rend(),
                                    [](const auto& entry) { return !entry.second.is_pinned; });
@@ -122,16 +131,19 @@ void Pool::keep_spare(Buffer buffer) {
   const Index size = buffer.size_bytes();
   spare_cost_ += pool_cost(size);
   spares_.emplace(size, std::move(buffer));
+  budget_->short_of_bytes = 0;
 }
 
 /// One step towards more room: a cutout or a piece becomes a spare, or, once there are enough of those, a spare is
 /// freed.
-bool Pool::free_something() {
+bool Pool::free_something(const Account* asker) {
   constexpr Index kSpareShare = 32;
   if (spare_cost_ <= budget_->free_bytes / kSpareShare) {
-    if (evict_cutout(false)) return true;
+    if (evict_cutout(false, asker)) return true;
     if (Buffer unused = evict_piece_(); unused.data() != nullptr) {
+      const Index size_bytes = unused.size_bytes();
       keep_spare(std::move(unused));
+      budget_->short_of_bytes = size_bytes;
       return true;
     }
   }
@@ -145,7 +157,7 @@ bool Pool::free_something() {
 }
 
 /// Empty if what is in use leaves no room.
-Buffer Pool::take_buffer(Index size_bytes) {
+Buffer Pool::take_buffer(Index size_bytes, const Account* asker) {
   Buffer buffer;
   while (buffer.data() == nullptr) {
     if (const auto end = spares_.upper_bound(size_bytes);
@@ -161,29 +173,31 @@ Buffer Pool::take_buffer(Index size_bytes) {
         keep_spare(std::move(fresh.back()));
         cost_ += pool_cost(size_bytes);
       }
-    } else if (!free_something()) {
+    } else if (!free_something(asker)) {
       break;
     }
   }
   return buffer;
 }
 
-Buffer Pool::lend(Index size_bytes, ReadCounters& counters) {
+Buffer Pool::lend(Index size_bytes, Index* stalled_ns) {
+  // In a full pool, each new piece takes an old one's buffer. That changes no count, so it needs no lock.
+  if (budget_->short_of_bytes == size_bytes) {
+    Buffer oldest = evict_piece_();
+    if (oldest.size_bytes() == size_bytes) return oldest;
+    give_back(std::move(oldest));
+  }
   const MutexLock lock{mutex_};
   while (true) {
-    if (Buffer buffer = take_buffer(size_bytes); buffer.data() != nullptr) return buffer;
+    if (Buffer buffer = take_buffer(size_bytes); buffer.data() != nullptr || stalled_ns == nullptr) return buffer;
     const Stopwatch stalled;
     changed_.wait(mutex_);
-    counters.stalled_ns += stalled.nanoseconds();
+    *stalled_ns += stalled.nanoseconds();
   }
 }
 
-Buffer Pool::try_to_lend(Index size_bytes) {
-  const MutexLock lock{mutex_};
-  return take_buffer(size_bytes);
-}
-
 void Pool::give_back(Buffer buffer) {
+  if (buffer.data() == nullptr) return;
   const MutexLock lock{mutex_};
   keep_spare(std::move(buffer));
   changed_.notify_all();

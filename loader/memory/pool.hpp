@@ -8,7 +8,6 @@
 
 #include "core/memory.hpp"
 #include "loader/memory/budget.hpp"
-#include "readers/formats/chunks/counters.hpp"
 
 namespace gridstream {
 
@@ -48,8 +47,9 @@ class Pool {
     /// The stream has begun a batch of this size.
     void note_batch(Index size_bytes);
     [[nodiscard]] Index fair_bytes() const;
+    [[nodiscard]] bool is_idle() const;
 
-    /// A pinned cutout. Null if there is no room; it never waits.
+    /// A pinned cutout. Null if there is no room; it never waits, and takes back none of this stream's own.
     std::byte* add(Index number, Index size_bytes);
     void remove(Index number);
     /// False if it has been taken back.
@@ -63,8 +63,8 @@ class Pool {
     std::list<Account>::iterator account_ GUARDED_BY(pool_.mutex_);
   };
 
-  /// `evict_piece` gives up the buffer of the piece that is least missed, or an empty one. It is called under the
-  /// pool's mutex.
+  /// `evict_piece` gives up the buffer of the piece that is least missed, or an empty one. Any threads call it at once,
+  /// with or without the pool's mutex.
   Pool(Budget budget, Index least_bytes, std::function<Buffer()> evict_piece)
       : budget_(std::move(budget)), least_bytes_(least_bytes), evict_piece_(std::move(evict_piece)) {}
 
@@ -74,10 +74,10 @@ class Pool {
   /// Takes bytes from the budget, evicting to make them real. Empty if the pool would be left too small.
   std::optional<Reservation> reserve(Index size_bytes);
 
-  /// A buffer, which must come back by give_back() or as an evicted piece. The first waits for room; the second is
-  /// empty if there is none.
-  Buffer lend(Index size_bytes, ReadCounters& counters);
-  Buffer try_to_lend(Index size_bytes);
+  /// A buffer, which must come back by give_back() or as an evicted piece. It waits for room, unless `stalled_ns` is
+  /// null. Then it is empty if there is none.
+  Buffer lend(Index size_bytes, Index* stalled_ns);
+  /// It may be empty.
   void give_back(Buffer buffer);
 
   /// A piece that was pinned can now be evicted.
@@ -91,9 +91,10 @@ class Pool {
   [[nodiscard]] bool is_idle(const Account& account) const REQUIRES(mutex_);
   [[nodiscard]] Index fair_bytes(const Account& account) const REQUIRES(mutex_);
   void remove_cutout(Account& account, Index number) REQUIRES(mutex_);
-  bool evict_cutout(bool of_any_stream) REQUIRES(mutex_);
-  bool free_something() REQUIRES(mutex_);
-  Buffer take_buffer(Index size_bytes) REQUIRES(mutex_);
+  // These take no cutout from `asker`.
+  bool evict_cutout(bool of_any_stream, const Account* asker = nullptr) REQUIRES(mutex_);
+  bool free_something(const Account* asker = nullptr) REQUIRES(mutex_);
+  Buffer take_buffer(Index size_bytes, const Account* asker = nullptr) REQUIRES(mutex_);
   void keep_spare(Buffer buffer) REQUIRES(mutex_);
 
   const Budget budget_;

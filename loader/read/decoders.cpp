@@ -19,45 +19,9 @@ Range bytes_under(const Layout& layout, const ChunkPart& part) {
 
 }  // namespace
 
-Decoders::Decoders(const PoolSizes& sizes)
-    : scratch_bytes_(sizes.scratch_bytes), reader_(sizes.address_bytes), unmade_(sizes.decoders) {}
-
-/// The one that this thread had last, if that is free, since the processor's cache may still hold it.
-std::unique_ptr<Decoders::Desk> Decoders::take(ReadCounters& counters) {
-  const MutexLock lock{mutex_};
-  while (free_.empty() && unmade_ == 0) {
-    const Stopwatch stalled;
-    freed_.wait(mutex_);
-    counters.stalled_ns += stalled.nanoseconds();
-  }
-  const std::thread::id self = std::this_thread::get_id();
-  auto own = std::find_if(free_.begin(), free_.end(), [&](const auto& desk) { return desk->last_user == self; });
-  if (own == free_.end() && unmade_ > 0) {
-    free_.push_back(std::make_unique<Desk>());
-    --unmade_;
-    own = free_.end();
-  }
-  if (own != free_.end()) std::swap(*own, free_.back());
-  std::unique_ptr<Desk> desk = std::move(free_.back());
-  free_.pop_back();
-  desk->last_user = self;
-  return desk;
-}
-
-void Decoders::give_back(std::unique_ptr<Desk> desk) {
-  const MutexLock lock{mutex_};
-  free_.push_back(std::move(desk));
-  freed_.notify_one();
-}
-
 Decoders::Reading::Reading(Decoders& decoders, const Source& source, ReadCounters& counters)
-    : decoders_(decoders),
-      source_(source),
-      counters_(counters),
-      desk_(Scratch::bytes_for(*source.layout) > 0 ? decoders.take(counters) : nullptr) {}
-
-Decoders::Reading::~Reading() {
-  if (desk_) decoders_.give_back(std::move(desk_));
+    : decoders_(decoders), source_(source), counters_(counters) {
+  if (Scratch::bytes_for(*source.layout) > 0) desk_ = &*seat_.emplace(decoders.desks_, counters);
 }
 
 ArrayReader& Decoders::Reading::own_array() {
@@ -66,14 +30,14 @@ ArrayReader& Decoders::Reading::own_array() {
 }
 
 Scratch* Decoders::Reading::scratch() {
-  if (!desk_) return nullptr;
+  if (desk_ == nullptr) return nullptr;
   if (desk_->scratch.memory.data() == nullptr) desk_->scratch.memory = Buffer{decoders_.scratch_bytes_};
   return &desk_->scratch;
 }
 
 void Decoders::Reading::decode(const Position& chunk, std::span<const Part> parts) {
   const TraceRange range{"gridstream read and decode"};
-  if (desk_) desk_->passed_bytes = {};
+  if (desk_ != nullptr) desk_->passed_bytes = {};
   const auto read = [&](ArrayReader& array) { ChunkReader::read(array, chunk, parts, scratch()); };
   if (!ReadService::with_fetched(source_, chunk, parts[0].offset, counters_, read)) read(own_array());
 }

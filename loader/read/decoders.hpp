@@ -1,8 +1,9 @@
 #pragma once
 
-#include <thread>
+#include <optional>
 
 #include "loader/memory/memory_plan.hpp"
+#include "loader/read/desks.hpp"
 #include "loader/read/map_window.hpp"
 #include "loader/read/needs.hpp"
 
@@ -12,7 +13,6 @@ namespace gridstream {
 class Decoders {
   struct Desk {
     Scratch scratch;
-    std::thread::id last_user;
     /// The cells that its PassingRoom still has. A block often holds the end of one map and the start of the next.
     std::tuple<const SourceFile*, const Layout*, Position> passed_chunk;
     Range passed_bytes;
@@ -24,9 +24,6 @@ class Decoders {
   class Reading {
    public:
     Reading(Decoders& decoders, const Source& source, ReadCounters& counters);
-    Reading(const Reading&) = delete;
-    Reading& operator=(const Reading&) = delete;
-    ~Reading();
 
     /// Decodes into the caller's memory, from bytes that were fetched ahead if there are any. See ChunkReader::read.
     void decode(const Position& chunk, std::span<const Part> parts);
@@ -44,27 +41,21 @@ class Decoders {
     Decoders& decoders_;
     const Source& source_;
     ReadCounters& counters_;
-    std::unique_ptr<Desk> desk_;  ///< Null for a layout that needs no scratch.
+    std::optional<Desks<Desk>::Seat> seat_;
+    Desk* desk_ = nullptr;  ///< Null for a layout that needs no scratch.
     std::unique_ptr<ArrayReader> array_;
   };
 
   /// The caller has reserved the scratch and the addresses.
-  explicit Decoders(const PoolSizes& sizes);
+  explicit Decoders(const PoolSizes& sizes)
+      : scratch_bytes_(sizes.scratch_bytes), reader_(sizes.address_bytes), desks_(sizes.decoders) {}
 
   [[nodiscard]] ChunkReader& reader() { return reader_; }
 
  private:
-  std::unique_ptr<Desk> take(ReadCounters& counters);
-  void give_back(std::unique_ptr<Desk> desk);
-
   const Index scratch_bytes_;
   ChunkReader reader_;
-
-  /// Each desk is in `free_`, in one Reading, or among the `unmade_`. No other lock is taken under it.
-  Mutex mutex_;
-  Condition freed_;
-  std::vector<std::unique_ptr<Desk>> free_ GUARDED_BY(mutex_);
-  Index unmade_ GUARDED_BY(mutex_);
+  Desks<Desk> desks_;
 };
 
 /// What Reading::pass() will decode.

@@ -1,5 +1,7 @@
 #include "loader/read/needs.hpp"
 
+#include <algorithm>
+
 namespace gridstream {
 
 bool goes_with(const ChunkNeed& last, Index group_bytes, const ChunkNeed& next) {
@@ -15,9 +17,17 @@ Needs::Key Needs::Entry::key() const {
 }
 
 void Needs::add(ChunkNeed need, std::function<bool()> is_at_hand) {
-  Entry entry{.need = std::move(need), .is_at_hand = std::move(is_at_hand)};
-  if (!covers(*entry.need.source) || !numbers_.emplace(entry.key(), std::ssize(entries_)).second) return;
-  entry.size_bytes = entry.need.most_bytes();
+  // Fetches from a disk hold files open. So that about this many are open at most, each file takes its part of the
+  // room.
+  constexpr Index kMostFiles = 256;
+  const Source& source = *need.source;
+  if (!covers(source)) return;
+  const bool has_same_file = !entries_.empty() && entries_.back().need.source == &source &&
+                             !source.layout->scheme->traits().has_object_per_chunk;
+  const Index least_bytes = has_same_file || source.file->is_remote() ? 0 : room_bytes_ / kMostFiles;
+  const Index size_bytes = std::max(need.most_bytes(), least_bytes);
+  Entry entry{std::move(need), size_bytes, std::move(is_at_hand)};
+  if (size_bytes > room_bytes_ || !numbers_.emplace(entry.key(), std::ssize(entries_)).second) return;
   size_bytes_ += entry.size_bytes;
   entries_.push_back(std::move(entry));
 }

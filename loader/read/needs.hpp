@@ -24,14 +24,15 @@ class Needs {
 
   struct Entry {
     ChunkNeed need;
-    Index size_bytes = 0;
+    Index size_bytes = 0;  ///< Of the room for stored bytes.
     /// Only for cells that are kept for other items too: whether they have been decoded by now. It must not wait.
     std::function<bool()> is_at_hand;
 
     [[nodiscard]] Key key() const;
   };
 
-  explicit Needs(bool is_disk_slow) : is_disk_slow_(is_disk_slow) {}
+  /// It leaves out any need that is larger than `room_bytes`.
+  Needs(bool is_disk_slow, Index room_bytes) : is_disk_slow_(is_disk_slow), room_bytes_(room_bytes) {}
 
   /// Whether a source is worth fetching ahead from.
   [[nodiscard]] bool covers(const Source& source) const {
@@ -48,6 +49,7 @@ class Needs {
 
  private:
   bool is_disk_slow_;
+  Index room_bytes_;
   std::vector<Entry> entries_;
   std::map<Key, Index> numbers_;
   Index size_bytes_ = 0;

@@ -5,60 +5,23 @@
 #include "core/threads/interruption.hpp"
 #include "core/threads/reporter.hpp"
 #include "storage/background.hpp"
+#include "storage/http/client.hpp"
 
 namespace gridstream {
 namespace {
 
-/// Enough for 10 Gbit/s at a delay of 200 ms.
-constexpr Index kMostExtraBytes = 256 * kMiB;
 /// Of one errand's items: listed and not admitted; listed and not begun.
 constexpr Index kMostListed = 16;
 constexpr Index kMostUnbegun = 1024;
-/// Fetches from a disk hold files open. This is about the most.
-constexpr Index kMostFiles = 256;
-
-/// Work that begins while the disk is quick. If the disk turns slow, the items that are left are started anew.
-class QuickWork {
- public:
-  QuickWork(ReadService& service, ReadWork work) : service_(service), work_(std::move(work)) {}
-
-  static void start(ReadService& service, ReadWork work) {
-    const auto own = std::make_shared<QuickWork>(service, std::move(work));
-    service.workers().start(
-        own->work_.turn, own->work_.count, own->work_.width, [own](Index item) { own->run(item); },
-        [own](std::exception_ptr error) { own->end(std::move(error)); });
-  }
-
- private:
-  void run(Index item) {
-    if (!service_.fetches_ahead()) return work_.body(item);
-    const MutexLock lock{mutex_};
-    left_.push_back(item);
-  }
-
-  void end(std::exception_ptr error) {
-    const auto left = std::make_shared<std::vector<Index>>();
-    if (const MutexLock lock{mutex_}; !error) left->swap(left_);
-    if (left->empty()) return work_.done(std::move(error));
-    std::sort(left->begin(), left->end());
-    ReadWork rest = work_;
-    rest.count = std::ssize(*left);
-    rest.announce = [left, announce = work_.announce](Index i, Needs& needs) { announce((*left)[i], needs); };
-    rest.body = [left, body = work_.body](Index i) { body((*left)[i]); };
-    service_.start(std::move(rest));
-  }
-
-  ReadService& service_;
-  const ReadWork work_;
-  Mutex mutex_;  ///< Nothing is called under it.
-  std::vector<Index> left_ GUARDED_BY(mutex_);
-};
+/// Smaller buffers come from malloc, which keeps its own spares. Larger ones are multiples of this.
+constexpr Index kLeastSpareBytes = 32 * kKiB;
 
 }  // namespace
 
 /// The stored bytes of some neighbouring chunks. They take room until the last ticket that has them lets go.
 ///
-/// Until it has arrived, `chunks` and `error` belong to its one running step, and `waiting` to the service's mutex.
+/// Until it has arrived, `buffers`, `chunks` and `error` belong to its one running step, and `waiting` to the service's
+/// mutex.
 struct ReadService::Fetch {
   Fetch(ReadService& owner, Source from, std::stop_token stopped_by)
       : service(owner), source(std::move(from)), stop(std::move(stopped_by)) {}
@@ -80,12 +43,15 @@ struct ReadService::Fetch {
   Index decoded_bytes = 0;
   std::vector<Workers::Place> waiting;
   std::atomic<bool> has_arrived = false;
+  std::atomic<bool> has_failed = false;
+  std::vector<Buffer> buffers;
   std::optional<ChunkFetch> chunks;  ///< Empty if it has failed.
   std::exception_ptr error;          ///< For the ticket that started it.
   Mutex decoding;                    ///< Held while `chunks` is used. Its holder waits for nothing but storage.
 };
 
-/// One item's needs, and the fetches for those in `window`. It belongs to the service's mutex until its item begins.
+/// One item's needs, and the fetches for those in `window`. It belongs in turn to its lister, to launch(), to the
+/// service's mutex once it is launched, and to its item.
 struct ReadService::Ticket {
   struct Place {
     std::shared_ptr<Fetch> fetch;
@@ -96,8 +62,10 @@ struct ReadService::Ticket {
   Needs needs;
   std::vector<Place> places;  ///< For each need.
   Range window;
-  Index held_bytes = 0;  ///< Of the needs in the window.
-  Index arrived = 0;     ///< No need before this one is on its way.
+  Index held_bytes = 0;      ///< Of the needs in the window.
+  Index most_bytes = 0;      ///< That the window may hold, unless one need is larger.
+  bool is_launched = false;  ///< Always under the service's mutex.
+  Index arrived = 0;         ///< No need before this one is on its way.
 };
 
 /// A ReadWork under way. Its counts belong to the service's mutex, and `ready` <= `admitted` <= `listed`.
@@ -107,12 +75,12 @@ struct ReadService::Errand {
   Workers::Place place;
   std::stop_source stopper;
   std::map<Index, std::unique_ptr<Ticket>> tickets;  ///< Of the items that are listed and not begun.
-  Index listed = 0;                                  ///< With those that are being listed.
-  Index admitted = 0;
-  Index ready = 0;
-  Index begun = 0;
+  Index listed = work.first;                         ///< With those that are being listed.
+  Index admitted = work.first;
+  Index ready = work.first;
+  Index begun = work.first;
   Index listers = 0;
-  Index users = 1;  ///< The workers' loop, and the listers. The last to leave ends it.
+  Index users = 1;  ///< The workers' loop, the listers and the launches. The last to leave ends it.
   std::exception_ptr error;
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
 
@@ -125,16 +93,18 @@ thread_local ReadService::Ticket* ReadService::running = nullptr;
 
 ReadService::ExtraRoom::ExtraRoom(ReadService& service, Pool& pool, Index size_bytes)
     : service_(service),
-      size_bytes_(std::clamp<Index>(size_bytes, 0, kMostExtraBytes)),
+      size_bytes_(std::clamp<Index>(size_bytes, 0, http::kMostBytesInFlight)),
       memory_(pool.reserve(size_bytes_)) {
   const MutexLock lock{service_.mutex_};
   if (memory_) service_.room_bytes_ += size_bytes_;
 }
 
 ReadService::ExtraRoom::~ExtraRoom() {
+  std::vector<Buffer> dropped;
   const MutexLock lock{service_.mutex_};
   if (!memory_) return;
   service_.room_bytes_ -= size_bytes_;
+  service_.drop_spares(dropped);
   if (service_.used_bytes_ > service_.room_bytes_) service_.lapsed_.push_back(std::move(*memory_));
 }
 
@@ -151,9 +121,23 @@ ReadService::~ReadService() {
 }
 
 void ReadService::start(ReadWork work) {
-  if (!work.announce || work.count == 0)
-    return workers_.start(work.turn, work.count, work.width, std::move(work.body), std::move(work.done));
-  if (!fetches_ahead()) return QuickWork::start(*this, std::move(work));
+  const Range items{work.first, work.count};
+  if (work.announce && items.size() > 0 && fetches_ahead()) return start_errand(std::move(work));
+  // If the disk turns slow meanwhile, the items that are left are started anew.
+  const auto own = std::make_shared<ReadWork>(std::move(work));
+  own->first = items.end;
+  const auto has_turned_slow = [this, own](Index item) {
+    if (own->announce && fetches_ahead()) own->first = item;
+    return own->first == item;
+  };
+  const auto end = [this, own](std::exception_ptr error) {
+    if (error || own->first == own->count) return own->done(std::move(error));
+    start(std::move(*own));
+  };
+  workers_.start(workers_.place_in(own->turn), items, items.end, own->width, own->body, end, has_turned_slow);
+}
+
+void ReadService::start_errand(ReadWork work) {
   const Workers::Place place = workers_.place_in(work.turn);
   std::unique_ptr<Errand> owned{new Errand{*this, std::move(work), place}};
   Errand& errand = *owned;
@@ -171,7 +155,8 @@ void ReadService::start(ReadWork work) {
   add_lister(errand);
   errands_.emplace(place, std::move(owned));
   workers_.start(
-      place, errand.work.count, 0, errand.work.width, [this, &errand](Index item) { run_item(errand, item); }, end);
+      place, {errand.work.first, errand.work.count}, errand.work.first, errand.work.width,
+      [this, &errand](Index item) { run_item(errand, item); }, end);
   if (errand.stopper.stop_requested()) workers_.allow(place, errand.work.count);
 }
 
@@ -193,10 +178,11 @@ void ReadService::list_items(Errand& errand) {
     const Index item = errand.listed++;
     add_lister(errand);
     std::unique_ptr<Ticket> ticket;
+    const Index room_bytes = room_bytes_;
     Index nanoseconds = 0;
     {
       const MutexUnlock unlocked{mutex_};
-      ticket = std::make_unique<Ticket>(Ticket{errand, Needs{reader_.pace().is_slow()}});
+      ticket = std::make_unique<Ticket>(Ticket{errand, Needs{reader_.pace().is_slow(), room_bytes}});
       const Stopwatch clock;
       try {
         errand.work.announce(item, ticket->needs);
@@ -213,30 +199,19 @@ void ReadService::list_items(Errand& errand) {
   --errand.listers;
 }
 
-Index ReadService::window_bytes() const {
-  constexpr Index kUsualBytes = 16 * kMiB;
-  return std::max(room_bytes_ / (2 * threads_), std::min(room_bytes_ / 4, kUsualBytes));
-}
-
-Index ReadService::charge(const Ticket& ticket, Index entry) const {
-  const Needs::Entry& own = ticket.needs.entries()[entry];
-  const Source& source = *own.need.source;
-  const bool has_same_file = entry > 0 && ticket.needs.entries()[entry - 1].need.source == &source &&
-                             !source.layout->scheme->traits().has_object_per_chunk;
-  return has_same_file || source.file->is_remote() ? own.size_bytes
-                                                   : std::max(own.size_bytes, room_bytes_ / kMostFiles);
-}
-
 /// A quarter of the room is left for the windows that move on.
 void ReadService::admit() {
   while (!unadmitted_.empty()) {
     Errand& errand = *errands_.at(*unadmitted_.begin());
     Ticket& ticket = *errand.tickets.at(errand.admitted);
-    if (!ticket.places.empty() && admitted_ >= threads_) {
-      const Index size_bytes = std::max(std::min(ticket.needs.size_bytes(), window_bytes()), charge(ticket, 0));
-      if (used_bytes_ + size_bytes > room_bytes_ - room_bytes_ / 4) return;
+    const Index wanted_bytes = wanted_room(ticket);
+    if (wanted_bytes > 0 && admitted_ >= threads_ && used_bytes_ + wanted_bytes > room_bytes_ - room_bytes_ / 4) return;
+    if (const Index granted_bytes = grant_room(wanted_bytes); granted_bytes > 0) {
+      ++errand.users;
+      start_on_lookup_thread([this, &ticket, granted_bytes] { launch(ticket, granted_bytes); });
+    } else {
+      ticket.is_launched = true;
     }
-    extend(ticket);
     ++admitted_;
     if (!errand.tickets.contains(++errand.admitted)) unadmitted_.erase(errand.place);
     allow_ready(errand);
@@ -244,39 +219,89 @@ void ReadService::admit() {
   }
 }
 
-/// Starts to fetch as many more of a ticket's needs as its window and the room allow.
-void ReadService::extend(Ticket& ticket) {
-  std::vector<std::shared_ptr<Fetch>> fresh;
+/// Sizes a ticket's window for the room that there is now, and returns what it would take to fill that.
+Index ReadService::wanted_room(Ticket& ticket) {
+  constexpr Index kUsualBytes = 16 * kMiB;
+  ticket.most_bytes = std::max(room_bytes_ / (2 * threads_), std::min(room_bytes_ / 4, kUsualBytes));
+  if (ticket.places.empty()) return 0;
+  return std::max(std::min(ticket.needs.size_bytes(), ticket.most_bytes - ticket.held_bytes),
+                  ticket.needs.entries()[ticket.window.end].size_bytes);
+}
+
+Index ReadService::grant_room(Index wanted_bytes) {
+  const Index granted_bytes = std::clamp<Index>(room_bytes_ - used_bytes_, 0, wanted_bytes);
+  used_bytes_ += granted_bytes;
+  return granted_bytes;
+}
+
+void ReadService::give_back_room(Index size_bytes) {
+  used_bytes_ -= size_bytes;
+  if (used_bytes_ <= room_bytes_) lapsed_.clear();
+  admit();
+  if (used_bytes_ == 0) changed_.notify_all();
+}
+
+/// Starts the fetches of a ticket that has just been admitted.
+void ReadService::launch(Ticket& ticket, Index granted_bytes) {
+  Errand& errand = ticket.errand;
+  Fetches fresh = extend(ticket, granted_bytes);
+  for (; fresh.size() > 1; fresh.erase(fresh.begin())) step_elsewhere(std::move(fresh.front()));
+  {
+    const MutexLock lock{mutex_};
+    ticket.is_launched = true;
+    allow_ready(errand);
+    give_back_room(granted_bytes);
+  }
+  leave(errand);
+  if (!fresh.empty()) step(fresh.front());  // The service lives on while a fetch has room.
+}
+
+ReadService::Stripe& ReadService::stripe_of(const Needs::Key& key) {
+  const auto [file, layout, chunk, end] = key;
+  const auto array = reinterpret_cast<std::uintptr_t>(file) + reinterpret_cast<std::uintptr_t>(layout);
+  return shared_[(array + chunk + end) % shared_.size()];
+}
+
+/// Takes as many more of a ticket's needs into its window as that and `granted_bytes` allow. Returns the fetches that
+/// it made of those bytes, which the caller must start.
+ReadService::Fetches ReadService::extend(Ticket& ticket, Index& granted_bytes) {
+  Fetches fresh;
   for (Index& next = ticket.window.end; next < std::ssize(ticket.places); ++next) {
     const Needs::Entry& entry = ticket.needs.entries()[next];
-    if (ticket.held_bytes > 0 && ticket.held_bytes + entry.size_bytes > window_bytes()) break;
+    if (ticket.held_bytes > 0 && ticket.held_bytes + entry.size_bytes > ticket.most_bytes) break;
     Ticket::Place& place = ticket.places[next];
-    bool is_at_hand = entry.is_at_hand && entry.is_at_hand();
-    if (const auto known = entry.is_at_hand && !is_at_hand ? shared_.find(entry.key()) : shared_.end();
-        known != shared_.end()) {
-      place.fetch = known->second.lock();
-      is_at_hand = !place.fetch && entry.is_at_hand();  // Its last user may just have decoded it, and let go.
+    const Needs::Key key = entry.key();
+    Stripe& stripe = stripe_of(key);
+    std::shared_ptr<Fetch> known;  // Outlives the lock, which its destructor takes.
+    const MutexLock lock{stripe.mutex};
+    if (entry.is_at_hand) {
+      if (const auto found = stripe.fetches.find(key); found != stripe.fetches.end()) known = found->second.lock();
+      if (entry.is_at_hand()) continue;  // Asked last, since a fetch that has gone may just have been decoded.
     }
-    if (const Index size_bytes = charge(ticket, next); !place.fetch && !is_at_hand && size_bytes <= room_bytes_) {
-      if (used_bytes_ + size_bytes > room_bytes_) break;
+    // A later item must not take over a failure, which may have passed.
+    if (known && !known->has_failed) {
+      place.fetch = known;
+    } else {
+      if (entry.size_bytes > granted_bytes) break;
+      granted_bytes -= entry.size_bytes;
       if (fresh.empty() || !goes_with(fresh.back()->needs.back(), fresh.back()->decoded_bytes, entry.need))
         fresh.push_back(std::make_shared<Fetch>(*this, *entry.need.source, ticket.errand.stopper.get_token()));
       place = {fresh.back(), true};
       place.fetch->needs.push_back(entry.need);
       place.fetch->decoded_bytes += entry.need.bytes.size();
-      place.fetch->size_bytes += size_bytes;
-      used_bytes_ += size_bytes;
-      if (entry.is_at_hand) shared_[place.fetch->shared_keys.emplace_back(entry.key())] = place.fetch;
+      place.fetch->size_bytes += entry.size_bytes;
+      if (entry.is_at_hand) stripe.fetches[place.fetch->shared_keys.emplace_back(key)] = place.fetch;
     }
-    if (place.fetch) ticket.held_bytes += entry.size_bytes;
+    ticket.held_bytes += entry.size_bytes;
   }
-  for (std::shared_ptr<Fetch>& fetch : fresh) start_on_lookup_thread([this, own = std::move(fetch)] { step(own); });
+  return fresh;
 }
 
 void ReadService::allow_ready(Errand& errand) {
   const Index before = errand.ready;
   for (; errand.ready < errand.admitted; ++errand.ready) {
     Ticket& ticket = *errand.tickets.at(errand.ready);
+    if (!ticket.is_launched) break;
     const auto is_on_its_way = [](const Ticket::Place& place) { return place.fetch && !place.fetch->has_arrived; };
     while (ticket.arrived < ticket.window.end && !is_on_its_way(ticket.places[ticket.arrived])) ++ticket.arrived;
     if (ticket.arrived == ticket.window.end) continue;
@@ -285,6 +310,10 @@ void ReadService::allow_ready(Errand& errand) {
     break;
   }
   if (errand.ready > before) workers_.allow(errand.place, errand.ready);
+}
+
+void ReadService::step_elsewhere(std::shared_ptr<Fetch> fetch) {
+  start_on_lookup_thread([this, own = std::move(fetch)] { step(own); });
 }
 
 /// Starts a fetch's next round of requests, or tells that it has arrived.
@@ -297,32 +326,62 @@ void ReadService::step(const std::shared_ptr<Fetch>& fetch) {
     const auto hold = std::make_shared<std::shared_ptr<Fetch>>(fetch);
     const WhenDone go_on = [this, hold](std::exception_ptr error) {
       (*hold)->error = std::move(error);
-      start_on_lookup_thread([this, own = std::move(*hold)] { step(own); });
+      step_elsewhere(std::move(*hold));
     };
-    if (!fetch->error && fetch->chunks->start_round(fetch->stop, go_on)) return;
+    const auto memory_for = [&](Index size_bytes) { return allocate(*fetch, size_bytes); };
+    if (!fetch->error && fetch->chunks->start_round(memory_for, fetch->stop, go_on)) return;
   } catch (...) {
     fetch->error = std::current_exception();
   }
   if (fetch->error) fetch->chunks.reset();
+  fetch->has_failed = !fetch->chunks;
   const MutexLock lock{mutex_};
   fetch->has_arrived = true;
-  // A later item must not take over a failure, which may have passed.
-  for (Index i = 0; fetch->error && i < std::ssize(fetch->shared_keys); ++i) shared_.erase(fetch->shared_keys[i]);
   for (const Workers::Place& place : fetch->waiting) {
     if (const auto errand = errands_.find(place); errand != errands_.end()) allow_ready(*errand->second);
   }
   changed_.notify_all();
 }
 
-void ReadService::forget(const Fetch& fetch) {
-  const MutexLock lock{mutex_};
-  for (const Needs::Key& key : fetch.shared_keys) {
-    if (const auto known = shared_.find(key); known != shared_.end() && known->second.expired()) shared_.erase(known);
+std::byte* ReadService::allocate(Fetch& fetch, Index size_bytes) {
+  Range fitting{size_bytes, fetch.size_bytes + 1};
+  for (const Buffer& buffer : fetch.buffers) fitting.end -= buffer.size_bytes();
+  std::vector<Buffer> dropped;
+  if (size_bytes >= kLeastSpareBytes) {
+    const MutexLock lock{mutex_};
+    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(),
+                                    [&](const Buffer& buffer) { return fitting.contains(buffer.size_bytes()); });
+    if (spare != spares_.rend()) {
+      spare_bytes_ -= fetch.buffers.emplace_back(std::move(*spare)).size_bytes();
+      spares_.erase(std::prev(spare.base()));
+      return fetch.buffers.back().data();
+    }
+    drop_spares(dropped);
+    size_bytes = round_up(size_bytes, kLeastSpareBytes);
   }
-  used_bytes_ -= fetch.size_bytes;
-  if (used_bytes_ <= room_bytes_) lapsed_.clear();
-  admit();
-  if (used_bytes_ == 0) changed_.notify_all();
+  return fetch.buffers.emplace_back(size_bytes).data();
+}
+
+/// Those that the room no longer holds. The caller frees them outside the mutex.
+void ReadService::drop_spares(std::vector<Buffer>& dropped) {
+  for (; !spares_.empty() && used_bytes_ + spare_bytes_ > room_bytes_; spares_.pop_front())
+    spare_bytes_ -= dropped.emplace_back(std::move(spares_.front())).size_bytes();
+}
+
+void ReadService::forget(Fetch& fetch) {
+  for (const Needs::Key& key : fetch.shared_keys) {
+    Stripe& stripe = stripe_of(key);
+    const MutexLock lock{stripe.mutex};
+    if (const auto known = stripe.fetches.find(key); known != stripe.fetches.end() && known->second.expired())
+      stripe.fetches.erase(known);
+  }
+  std::vector<Buffer> dropped;
+  const MutexLock lock{mutex_};
+  for (Buffer& buffer : fetch.buffers) {
+    if (buffer.size_bytes() >= kLeastSpareBytes) spare_bytes_ += spares_.emplace_back(std::move(buffer)).size_bytes();
+  }
+  give_back_room(fetch.size_bytes);
+  drop_spares(dropped);
 }
 
 void ReadService::run_item(Errand& errand, Index item) {
@@ -353,8 +412,15 @@ std::shared_ptr<ReadService::Fetch> ReadService::wait_for(Ticket& ticket, Index 
         ticket.held_bytes -= ticket.needs.entries()[first].size_bytes;
     }
     ticket.window.end = std::max(ticket.window.end, entry);
-    const MutexLock lock{mutex_};
-    if (ticket.held_bytes <= window_bytes() / 2) extend(ticket);  // Many at once, so that their ranges are joined.
+    if (ticket.held_bytes <= ticket.most_bytes / 2) {  // Many at once, so that their ranges are joined.
+      const MutexLock lock{mutex_};
+      Index granted_bytes = grant_room(wanted_room(ticket));
+      {
+        const MutexUnlock unlocked{mutex_};
+        for (std::shared_ptr<Fetch>& fresh : extend(ticket, granted_bytes)) step_elsewhere(std::move(fresh));
+      }
+      give_back_room(granted_bytes);
+    }
   }
   std::shared_ptr<Fetch> fetch = ticket.places[entry].fetch;
   if (!fetch || fetch->has_arrived) return fetch;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <deque>
 #include <set>
 #include <stop_token>
 
@@ -22,6 +24,7 @@ struct ReadWork {
   Workers::Body body;
   Workers::Done done;    ///< After which nothing above is called.
   std::stop_token stop;  ///< Ends the work early, perhaps with an interruption as its error.
+  Index first = 0;       ///< The items before it have been done.
 };
 
 /// The one way in which work that reads gets to the workers. Thread-safe.
@@ -36,6 +39,8 @@ struct ReadWork {
 ///
 /// An item that needs more than its part of the room, such as a shard of a cache, has a window of its needs in flight,
 /// which moves on as the item decodes. Items that want the same piece share one fetch.
+///
+/// Its mutex is taken a few times for each item and each fetch, to count. What goes need by need runs outside it.
 ///
 /// It cannot deadlock. A fetch needs neither a worker nor the pool. Only admitted items hold room, and the items before
 /// them are admitted too, so they all come to run. While fewer are admitted than there are threads, the next one is
@@ -79,15 +84,31 @@ class ReadService {
   struct Ticket;
   struct Errand;
 
+  using Fetches = std::vector<std::shared_ptr<Fetch>>;
+
+  /// The fetches that items share, by their needs. No fetch is destroyed under its mutex, and only the pieces' locks
+  /// are taken.
+  struct Stripe {
+    Mutex mutex;
+    std::map<Needs::Key, std::weak_ptr<Fetch>> fetches GUARDED_BY(mutex);
+  };
+
+  void start_errand(ReadWork work);
   void add_lister(Errand& errand) REQUIRES(mutex_);
   void list_items(Errand& errand);
   void admit() REQUIRES(mutex_);
-  void extend(Ticket& ticket) REQUIRES(mutex_);
+  Index wanted_room(Ticket& ticket) REQUIRES(mutex_);
+  Index grant_room(Index wanted_bytes) REQUIRES(mutex_);
+  void give_back_room(Index size_bytes) REQUIRES(mutex_);
+  void launch(Ticket& ticket, Index granted_bytes);
+  Fetches extend(Ticket& ticket, Index& granted_bytes) EXCLUDES(mutex_);
+  Stripe& stripe_of(const Needs::Key& key);
   void allow_ready(Errand& errand) REQUIRES(mutex_);
-  [[nodiscard]] Index window_bytes() const REQUIRES(mutex_);
-  [[nodiscard]] Index charge(const Ticket& ticket, Index entry) const REQUIRES(mutex_);
+  void step_elsewhere(std::shared_ptr<Fetch> fetch);
   void step(const std::shared_ptr<Fetch>& fetch);
-  void forget(const Fetch& fetch);
+  std::byte* allocate(Fetch& fetch, Index size_bytes);
+  void drop_spares(std::vector<Buffer>& dropped) REQUIRES(mutex_);
+  void forget(Fetch& fetch);
   void run_item(Errand& errand, Index item);
   std::shared_ptr<Fetch> wait_for(Ticket& ticket, Index entry);
   void leave(Errand& errand);
@@ -99,16 +120,21 @@ class ReadService {
   const bool has_remote_sources_;
   Workers workers_;
 
-  /// `used_bytes_` is what the living fetches take, and is within `room_bytes_` unless that has just shrunk. No fetch
-  /// or ticket is destroyed under it. It is taken after the ring's mutex and the lookahead's, and before those of the
-  /// workers, the pool and the pieces.
+  std::array<Stripe, 61> shared_;  ///< A prime number of them, since addresses and sizes are multiples of 2.
+
+  /// `used_bytes_` is what the living fetches take and what has been granted for more. It is within `room_bytes_`
+  /// unless that has just shrunk, and the spares give way to it before memory is allocated. No fetch or ticket is
+  /// destroyed under it. It is taken after the ring's mutex and the lookahead's, and before those of the workers and
+  /// the pool.
   Mutex mutex_;
   Condition changed_;
   std::map<Workers::Place, std::unique_ptr<Errand>> errands_ GUARDED_BY(mutex_);
   std::set<Workers::Place> unadmitted_ GUARDED_BY(mutex_);  ///< The errands whose next item is listed.
-  std::map<Needs::Key, std::weak_ptr<Fetch>> shared_ GUARDED_BY(mutex_);
   Index room_bytes_ GUARDED_BY(mutex_);
   Index used_bytes_ GUARDED_BY(mutex_) = 0;
+  /// Of fetches that have ended, oldest first. To clear the pages of a new buffer costs more than to read into them.
+  std::deque<Buffer> spares_ GUARDED_BY(mutex_);
+  Index spare_bytes_ GUARDED_BY(mutex_) = 0;
   std::vector<Reservation> lapsed_ GUARDED_BY(mutex_);  ///< Of extra room that has gone, but is still in use.
   Index admitted_ GUARDED_BY(mutex_) = 0;               ///< Items that are admitted and have not ended.
   Index listers_ GUARDED_BY(mutex_) = 1;                ///< For each errand: more while announcing has to wait.

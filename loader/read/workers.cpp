@@ -37,12 +37,13 @@ void Workers::enqueue(Index tasks) {
   for (; tasks > 0; --tasks) arena_.enqueue([](void* self) { static_cast<Workers*>(self)->work(); }, this);
 }
 
-void Workers::start(Place place, Index count, Index ready, Index width, Body body, Done done) {
-  if (count == 0) return done(nullptr);
+void Workers::start(Place place, Range items, Index ready, Index width, Body body, Done done, EndsBefore ends_before) {
+  if (items.size() == 0) return done(nullptr);
   Index tasks = 0;
   {
     const MutexLock lock{mutex_};
-    tasks = add_tasks(loops_.emplace(place, Loop{count, ready, width, std::move(body), std::move(done)}).first->second);
+    Loop loop{items.begin, items.end, ready, width, std::move(body), std::move(done), std::move(ends_before)};
+    tasks = add_tasks(loops_.emplace(place, std::move(loop)).first->second);
   }
   enqueue(tasks);
 }
@@ -63,7 +64,11 @@ void Workers::work() noexcept {
   const MutexLock lock{mutex_};
   for (auto first = first_open_loop(); first != loops_.end(); first = first_open_loop()) {
     Loop& loop = first->second;
-    run_item(loop);
+    if (loop.ends_before && loop.ends_before(loop.next)) {
+      loop.next = loop.count;
+    } else {
+      run_item(loop);
+    }
     if (loop.next < loop.count || loop.running > 0) continue;
     auto node = loops_.extract(first);
     const MutexUnlock unlocked{mutex_};

@@ -23,6 +23,7 @@ class Workers {
   using Stop = std::atomic<bool>;
   using Turn = Index;
   using Body = std::function<void(Index item)>;
+  using EndsBefore = std::function<bool(Index item)>;
   using Done = std::function<void(std::exception_ptr)>;
 
   /// Names a loop: its turn, and a number that orders the loops of one turn.
@@ -39,21 +40,22 @@ class Workers {
   /// Runs body(0) to body(count - 1) on up to `width` threads, and returns at once. After an exception no more items
   /// start. Last, `done` gets the exception of the earliest item that threw, if any.
   void start(Turn turn, Index count, Index width, Body body, Done done) {
-    start(place_in(turn), count, count, width, std::move(body), std::move(done));
+    start(place_in(turn), {0, count}, count, width, std::move(body), std::move(done));
   }
 
-  /// The same, but only the first `ready` items may start.
-  void start(Place place, Index count, Index ready, Index width, Body body, Done done);
+  /// The same, but only the items before `ready` may start. If there is an `ends_before`, it is asked before each item,
+  /// under the mutex, whether the loop should end there.
+  void start(Place place, Range items, Index ready, Index width, Body body, Done done, EndsBefore ends_before = {});
 
-  /// Now the first `ready` may. It does nothing to a loop that has ended.
+  /// Now those before `ready` may. It does nothing to a loop that has ended.
   void allow(Place place, Index ready);
 
  private:
   struct Loop {
-    Index count, ready, width;
+    Index next, count, ready, width;
     Body body;
     Done done;
-    Index next = 0;
+    EndsBefore ends_before;
     Index running = 0;
     Index failed_item = kHuge;
     std::exception_ptr error;

@@ -1,6 +1,7 @@
 #include "loader/stream/lookahead.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "gpu/device.hpp"
 #include "loader/sampling/planner/sample_cutout.hpp"
@@ -62,11 +63,14 @@ void Lookahead::advance() {
     ++first_;
   }
   room_ = std::clamp<Index>(memory_.fair_bytes() / shape_.cost_bytes(), 0, most_cutouts_);
+  // Far enough to keep many threads busy, yet near enough that little is wasted if the program goes elsewhere. An idle
+  // stream would only lose again what it cut ahead.
+  const Index lead = memory_.is_idle() ? 0 : room_ / kLeadShare;
   try {
     // Again if need be, since a batch may find as it starts that another stream has taken its cutouts.
     do {
       notice_losses();
-      while (!cancelled_ && cut_next_block()) {
+      while (!cancelled_ && cut_next_block(lead)) {
       }
       start_ready_batches();
     } while (!cancelled_ && losses_seen_ != memory_.losses());
@@ -106,15 +110,38 @@ Index Lookahead::reach() const {
   return ceil_div(plan.reach, std::max<Index>(parts, 1));
 }
 
+/// Under `block`, the picks of a whole group of blocks count as one block, and are cut at once if they fit.
+bool Lookahead::is_group_too_large() const {
+  const ShufflePlan& plan = sources_.shuffle;
+  return plan.shuffle.method == Shuffle::Method::block && sources_.split.sampler.anchors_per_point() == 1 &&
+         plan.working_bytes / (shape_.cost_bytes() + shape_.bookkeeping_bytes()) > room_ + room_ / 8;
+}
+
+/// The blocks of a group that is too large are cut at different times. On average each is then half used up, so a cut
+/// reaches twice as far. With 4 blocks and room for 100 samples, the first cuts reach 40, 80, 120 and 160 samples
+/// ahead, and each later one 160.
+Index Lookahead::staggered_reach(Index number) {
+  const Shuffle& shuffle = sources_.shuffle.shuffle;
+  // A round has a sample of each anchor of the group.
+  const Index last = number + std::min(product({2, shuffle.mix, shuffle.block[0]}), room_ + 1);
+  pick_until(last);
+  std::map<Index, bool> is_cut;  // By each block's first anchor.
+  for (Index other = number; other < last && at(other).pick.block == at(number).pick.block; ++other)
+    is_cut.try_emplace(at(other).pick.anchors_nearby.begin, at(other).state != State::uncut);
+  const Index cut = std::count_if(is_cut.begin(), is_cut.end(), [](const auto& block) { return block.second; });
+  return std::max<Index>(2 * (room_ - batch_size_) * (cut + 1) / (std::ssize(is_cut) + 1), 1);
+}
+
 std::vector<Index> Lookahead::uncut_of_block(Index number) {
-  const Index last = number + reach();
+  const bool staggers = is_group_too_large();
+  const Index last = number + (staggers ? staggered_reach(number) : reach());
   pick_until(last);
   const Upcoming& first = at(number);
   std::vector<Index> numbers;
   for (Index other = number; other < last; ++other) {
     const Upcoming& sample = at(other);
-    if (sample.state == State::uncut && sample.epoch == first.epoch && sample.pick.block == first.pick.block)
-      numbers.push_back(other);
+    if (sample.state != State::uncut || sample.epoch != first.epoch || sample.pick.block != first.pick.block) continue;
+    if (!staggers || sample.pick.anchors_nearby.begin == first.pick.anchors_nearby.begin) numbers.push_back(other);
   }
   return numbers;
 }
@@ -138,9 +165,7 @@ Index Lookahead::room_for_urgent(const std::vector<Index>& numbers) {
 }
 
 /// False if there is nothing to do until a batch is released.
-bool Lookahead::cut_next_block() {
-  // Far enough to keep many threads busy, yet near enough that little is wasted if the program goes elsewhere.
-  const Index lead = room_ / 4;
+bool Lookahead::cut_next_block(Index lead) {
   const Index limit = samples_of_batch(last_batch_).end + lead;
   pick_until(limit);
   first_uncut_ = std::max(first_uncut_, first_);
@@ -219,7 +244,7 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
     const TraceRange range{"gridstream read and cut"};
     const Stopwatch busy;
     WorkCounters counters;
-    work->cutting->run(item, sources_.engine.pool(), counters);
+    work->cutting->run(item, sources_.engine.pieces(), counters);
     counters.busy_ns = busy.nanoseconds();
     sources_.tally.add(counters);
   };

@@ -74,7 +74,9 @@ class Lookahead {
   void pick_until(Index number) REQUIRES(mutex_);
   void notice_losses() REQUIRES(mutex_);
   [[nodiscard]] Index reach() const REQUIRES(mutex_);
-  bool cut_next_block() REQUIRES(mutex_);
+  [[nodiscard]] bool is_group_too_large() const REQUIRES(mutex_);
+  [[nodiscard]] Index staggered_reach(Index number) REQUIRES(mutex_);
+  bool cut_next_block(Index lead) REQUIRES(mutex_);
   [[nodiscard]] std::vector<Index> uncut_of_block(Index number) REQUIRES(mutex_);
   [[nodiscard]] Index room_for_urgent(const std::vector<Index>& numbers) REQUIRES(mutex_);
   [[nodiscard]] Workers::Turn turn_of(Index number) const REQUIRES(mutex_);

@@ -4,6 +4,7 @@
 #include "core/fail.hpp"
 #include "loader/sampling/planner/split_shuffle.hpp"
 #include "loader/sampling/planner/spread.hpp"
+#include "storage/background.hpp"
 
 namespace gridstream {
 namespace {
@@ -21,6 +22,22 @@ std::optional<ShufflePlan> held_as_cutouts(const Plan& plan, const SplitPlan& sp
   const ShufflePlan cutouts = costs.plan(own.shuffle, Holding::cutouts, block);
   if (cutouts.decoded_bytes > costs.reads(Holding::pieces).of_lone_sample().bytes / 2) return std::nullopt;
   return costs.with_fetching(cutouts);
+}
+
+void for_each_window_of(const SplitPlan& split, const Pick& pick, FunctionRef<void(const MapWindow&)> visit) {
+  std::vector<Range> steps_to_keep;
+  for (Index field = 0; field < std::ssize(split.footprints); ++field) {
+    const Footprint& footprint = split.footprints[field];
+    split.anchors.steps_in_use(pick.anchors_nearby, field, steps_to_keep);
+    for (Index time = 0; time < footprint.field().times(); ++time) {
+      for (Index channel = 0; channel < footprint.field().channels(); ++channel) {
+        MapWindow window =
+            footprint.window(pick, split.anchors.step(pick.anchor, field, time), channel, split.fields[field].strides);
+        window.steps_to_keep = steps_to_keep;
+        for_each_stored_window(footprint, window, visit);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -66,9 +83,9 @@ void Pipeline::abandon() {
     while (!ring_->outcomes[slot].done) ring_->changed.wait(ring_->mutex);
     ring_->free.push_back(slot);
   }
+  while (loading_ > 0) ring_->changed.wait(ring_->mutex);
   const MutexUnlock unlocked{ring_->mutex};  // This waits for workers, which dropping a batch must not.
   lookahead_.reset();
-  forerunner_.reset();
   share_.reset();
   stopper_ = {};
 }
@@ -152,14 +169,12 @@ void Pipeline::begin_at_cursor() {
     const bool has_cutouts = shuffle_.holding == Holding::cutouts;
     const bool has_pieces = shuffle_.holding == Holding::pieces;
     const Index wanted_bytes = has_cutouts ? shuffle_.room_bytes : has_pieces ? shuffle_.working_bytes : 0;
-    const Lookahead::Sources sources{engine_,  split_, shuffle_,
-                                     weights_, tally_, share_.emplace(engine_.pool().memory(), wanted_bytes)};
-    if (has_cutouts) lookahead_.emplace(sources, first);
-    if (has_pieces && shuffle_.shuffle.method == Shuffle::Method::none && split_.given.empty())
-      forerunner_.emplace(sources, unplanned_bytes() / 2);
+    share_.emplace(engine_.pool(), wanted_bytes);
+    if (has_cutouts)
+      lookahead_.emplace(Lookahead::Sources{engine_, split_, shuffle_, weights_, tally_, *share_}, first);
   }
   upcoming_ = first;
-  started_ = 0;
+  started_ = loaded_ = 0;
 }
 
 void Pipeline::fill_free_slots() {
@@ -176,12 +191,13 @@ void Pipeline::start(Index index, const BatchRequest& request) {
   slot.cancelled = false;
   const Workers::Turn turn = engine_.workers().next_turn();
   const Index number = started_++;
-  const auto choose = [this, &slot, index, request, turn, number](Index /*item*/) {
+  const Range ahead = batches_to_load(number, request);
+  const auto choose = [this, &slot, index, request, turn, ahead](Index /*item*/) {
     share_->note_batch(split_.slot_bytes);
     slot.waited_for_gpu = ring_->device->begin(index);
     slot.picker.pick(split_, shuffle_, weights_, request, slot.picks);
     assembler_.describe(index);
-    if (forerunner_) forerunner_->run_ahead_of(number, request, turn);
+    for (Index i = ahead.begin; i < ahead.end; ++i) load_pieces(request, i, turn, slot.picker);
   };
   engine_.workers().start(turn, 1, 1, choose, [this, &slot, index, turn, number](std::exception_ptr error) {
     if (error) return finish(index, std::move(error));
@@ -192,6 +208,51 @@ void Pipeline::start(Index index, const BatchRequest& request) {
       fill(index, number, turn);
     });
   });
+}
+
+/// In time order, a ring's worth of tiles often lies in one map, so the ring alone would keep one read in flight. From
+/// slow storage, pieces are therefore loaded long before their batch has a slot. Returns the batches whose time has
+/// come, counted from batch `number`.
+Range Pipeline::batches_to_load(Index number, const BatchRequest& request) {
+  constexpr double kMostBatches = 64;
+  if (shuffle_.shuffle.method != Shuffle::Method::none || shuffle_.holding != Holding::pieces ||
+      !split_.given.empty() || !engine_.service().fetches_ahead())
+    return {};
+  const double batch_bytes = std::max(shuffle_.reading.bytes, 1.0) * static_cast<double>(plan_.batch);
+  const auto lead =
+      static_cast<Index>(std::min(static_cast<double>(unplanned_bytes()) / 2 / batch_bytes, kMostBatches));
+  const Index first = std::max(loaded_, number + 1);
+  loaded_ = std::max(first, number + std::min(lead + 1, request.schedule->batches() - request.batch));
+  return {first - number, loaded_ - number};
+}
+
+/// It only saves time, so it drops its errors.
+void Pipeline::load_pieces(BatchRequest request, Index ahead, Workers::Turn turn, Picker& picker) {
+  request.batch += ahead;
+  const auto picks = std::make_shared<std::vector<Pick>>(plan_.batch);
+  picker.pick(split_, shuffle_, weights_, request, *picks);
+  const auto list = [this, picks](Index sample, Needs& needs) {
+    for_each_window_of(split_, (*picks)[sample],
+                       [&](const MapWindow& window) { announce(engine_.pieces(), window, needs); });
+  };
+  const auto load = [this, picks](Index sample) {
+    const auto stoppable = interruptible_by(stopper_.get_token());
+    const Stopwatch busy;
+    WorkCounters counters;
+    for_each_window_of(split_, (*picks)[sample], [&](const MapWindow& window) {
+      gather(engine_.pieces(), window, false, counters, [](const Rect& /*rect*/) {});
+    });
+    counters.busy_ns = busy.nanoseconds();
+    tally_.add(counters);
+  };
+  const auto done = [this](const std::exception_ptr& /*error*/) {
+    const MutexLock lock{ring_->mutex};
+    --loading_;
+    ring_->changed.notify_all();
+  };
+  engine_.service().start({turn + ahead, plan_.batch, kHuge, list, load, done, stopper_.get_token()});
+  const MutexLock lock{ring_->mutex};
+  ++loading_;  // Perhaps after `done`, but before the batch that called this is finished, which abandon() awaits first.
 }
 
 void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
@@ -234,7 +295,7 @@ std::optional<Batch> Pipeline::next() {
   }
   hold_as_room_allows();
   if (!fetch_room_ && engine_.service().fetches_ahead())
-    fetch_room_.emplace(engine_.service(), engine_.pool().memory(), fetch_bytes());
+    fetch_room_.emplace(engine_.service(), engine_.pool(), fetch_bytes());
   const Index index = lend_next_slot();
   ++cursor_.batch;
   ++handed_out_;

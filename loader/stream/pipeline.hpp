@@ -4,7 +4,6 @@
 
 #include "gridstream/stream.hpp"
 #include "loader/stream/assembly/batch_assembler.hpp"
-#include "loader/stream/forerunner.hpp"
 #include "loader/stream/lookahead.hpp"
 #include "storage/http/client.hpp"
 
@@ -64,6 +63,8 @@ class Pipeline {
   void replan(const Cursor& cursor);
   void begin_at_cursor() REQUIRES(ring_->mutex);
   void start(Index index, const BatchRequest& request) REQUIRES(ring_->mutex);
+  [[nodiscard]] Range batches_to_load(Index number, const BatchRequest& request) REQUIRES(ring_->mutex);
+  void load_pieces(BatchRequest request, Index ahead, Workers::Turn turn, Picker& picker);
   void fill(Index index, Index number, Workers::Turn turn);
   void finish(Index index, std::exception_ptr error);
   void abandon() REQUIRES(ring_->mutex);
@@ -94,13 +95,14 @@ class Pipeline {
   std::stop_source stopper_;
   std::optional<Pool::Share> share_;
   std::optional<Lookahead> lookahead_;
-  std::optional<Forerunner> forerunner_;
 
   // A thread that drops a batch uses these too, to start the next one.
   Index last_epoch_ GUARDED_BY(ring_->mutex) = 1;  ///< To start batches of: one past the cursor's is guess enough.
   std::optional<BatchRequest> upcoming_ GUARDED_BY(ring_->mutex);  ///< The next batch to start. Empty while stopped.
   Index started_ GUARDED_BY(ring_->mutex) = 0;                     ///< Batches since it was last stopped.
-  std::deque<Index> queue_ GUARDED_BY(ring_->mutex);               ///< Of slots.
+  Index loaded_ GUARDED_BY(ring_->mutex) = 0;         ///< Those before it have been given to load_pieces().
+  Index loading_ GUARDED_BY(ring_->mutex) = 0;        ///< The calls of that whose work has not ended.
+  std::deque<Index> queue_ GUARDED_BY(ring_->mutex);  ///< Of slots.
 };
 
 }  // namespace gridstream

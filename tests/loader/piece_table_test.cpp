@@ -15,9 +15,10 @@ TEST(PieceTable, GivesUpTheUnpinnedPieceThatWasUsedLongestAgo) {
   std::map<Index, std::pair<Index, Index>> stamps;
   std::multimap<Index, PieceTable::Entry*> pins;
   Index clock = 0;
+  const auto everything = [](Index /*piece*/) { return true; };
   for (int turn = 0; turn < 5000; ++turn) {
     const auto piece = static_cast<Index>(1 + random() % 40);
-    const PieceTable::Key key{nullptr, nullptr, piece};
+    const PieceTable::Key key{nullptr, nullptr, piece, 0};
     if (random() % 4 == 0) {
       Index oldest = 0;
       for (const auto& [other, stamp] : stamps) {
@@ -25,18 +26,17 @@ TEST(PieceTable, GivesUpTheUnpinnedPieceThatWasUsedLongestAgo) {
       }
       ASSERT_EQ(table.take_oldest().size_bytes(), oldest) << "turn " << turn;
       stamps.erase(oldest);
-    } else if (PieceTable::Entry* entry = table.pin(key)) {
-      stamps.at(piece).first = clock;
-      pins.emplace(piece, entry);
     } else {
-      ASSERT_FALSE(stamps.contains(piece));
-      PieceTable::Entry& added = table.add(key);
-      added.buffer = Buffer{piece};
-      ASSERT_TRUE(table.contains(key) && table.pin(key) == nullptr);
-      table.publish(added);
-      ++clock;
-      stamps[piece] = {clock, clock};
-      pins.emplace(piece, &added);
+      const PieceTable::Found found = table.pin(key, {0, 1}, everything, nullptr);
+      ASSERT_EQ(found.claimed.empty(), stamps.contains(piece));
+      if (!found.claimed.empty()) {
+        found.pinned->buffer = Buffer{piece};
+        ASSERT_TRUE(!table.touch(key) && table.pin(key, {0, 1}, everything, nullptr).pinned == nullptr);
+        table.publish(found);
+        stamps[piece].second = ++clock;
+      }
+      stamps[piece].first = clock;
+      pins.emplace(piece, found.pinned);
     }
     if (pins.size() > 5) {
       const auto gone = std::next(pins.begin(), static_cast<Index>(random() % pins.size()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numbers>
 #include <set>
 
@@ -285,7 +286,12 @@ TEST_F(RandomJobs, MatchAReferenceInDouble) {
   for_seeds(80, [&](Dice& dice) {
     Job job = random_job(dice);
     for (Field& field : job.fields) field.dtype = DType::float32;
-    const auto batches = epoch_of(Dataset{job, hooks()});
+    Job strained = job;
+    strained.threads = dice.pick({1, 2, 64});
+    if (dice.flip())
+      strained.memory.host_bytes =
+          nlohmann::json::parse(Dataset{job, hooks()}.describe())["memory"]["least_budget_bytes"];
+    const auto batches = epoch_of(Dataset{strained, hooks()});
     const Reader grid{job, "one"};
     const std::array references{Reference{job, job.fields[0], grid}, Reference{job, job.fields[1], grid}};
     for (const Copy& batch : batches) {

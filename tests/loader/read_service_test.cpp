@@ -2,6 +2,7 @@
 // other.
 
 #include <latch>
+#include <thread>
 
 #include "loader/fields/opened_job.hpp"
 #include "loader/hold/sweep.hpp"
@@ -35,12 +36,12 @@ class Service : public Test {
     const auto body = [&](Index item, const Workers::Stop& /*stop*/) {
       std::vector<float> cells(kMapBytes / 4);
       for (Index step = item * stride; step < item * stride + maps; ++step) {
-        read_window(engine.pool(), map_at(step), cells.data());
+        read_window(engine.pieces(), map_at(step), cells.data());
         if (cells[0] != code(static_cast<double>(step), -50, 0)) ++wrong;
       }
     };
     engine.run(count, kHuge, body, [&](Index item, Needs& needs) {
-      for (Index i = 0; i < maps; ++i) announce(engine.pool(), map_at(item * stride + i), needs);
+      for (Index i = 0; i < maps; ++i) announce(engine.pieces(), map_at(item * stride + i), needs);
     });
     return wrong;
   }
@@ -84,10 +85,16 @@ TEST_F(Service, AFailedFetchReachesTheCallerAndIsForgotten) {
   storage_.before_read = [&](const Location& /*location*/, Range bytes) {
     if (is_down && bytes.size() >= kMapBytes) fail(ErrorCode::io, "the server is down");
   };
-  Engine engine{plan_memory({.budget_bytes = 64 * kMiB, .series = {&series()}}), 2, reporter_};
-  EXPECT_TRUE(refuses([&] { read_items(engine, 40, 4, 1); }, {"the server is down"}));
-  is_down = false;
-  EXPECT_EQ(read_items(engine, 40, 4, 1), 0);
+  for (const MemoryPlan& memory :
+       {plan_memory({.budget_bytes = 64 * kMiB, .series = {&series()}}), plan_least_memory({.series = {&series()}})}) {
+    for (const Index threads : {1, 2, 64}) {
+      Engine engine{memory, threads, reporter_};
+      is_down = true;
+      EXPECT_TRUE(refuses([&] { read_items(engine, 40, 4, 1); }, {"the server is down"}));
+      is_down = false;
+      EXPECT_EQ(read_items(engine, 40, 4, 1), 0);
+    }
+  }
 }
 
 TEST(ChunkParts, WithinAnyRangesCoverEachCellOnce) {
@@ -128,6 +135,33 @@ TEST(Shares, StreamsInTurnKeepHalfEachAndAnIdleOneKeepsNothing) {
   for (int batch = 0; batch < 20; ++batch) val.note_batch(kMiB);
   EXPECT_EQ(fill(val, 4), 4);
   EXPECT_EQ(train.losses(), 8);
+}
+
+TEST(Shares, AnIdleStreamDoesNotMakeRoomAtItsOwnCost) {
+  Pool pool{std::make_shared<Room>(2 * pool_cost(kMiB)), 0, [] { return Buffer{}; }};
+  Pool::Share idle{pool, kHuge};
+  ASSERT_NE(idle.add(0, kMiB), nullptr);
+  idle.set_pinned(0, false);
+  Buffer loan = pool.lend(kMiB, nullptr);
+  pool.note_other_work();
+  EXPECT_EQ(idle.add(1, kMiB), nullptr);
+  EXPECT_TRUE(idle.holds(0));
+  pool.give_back(std::move(loan));
+}
+
+TEST_F(Service, WorkThatBeganOnAQuickDiskIsAnnouncedOnceThatTurnsSlow) {
+  Engine engine{plan_least_memory({}), 1, reporter_};
+  std::vector<Index> done;
+  std::atomic<Index> announced = 0;
+  const auto body = [&](Index item, const Workers::Stop& /*stop*/) {
+    done.push_back(item);
+    ReadPace& pace = engine.pieces().reader().pace();
+    while (item == 3 && !pace.is_slow())
+      pace.time(0, [] { std::this_thread::sleep_for(std::chrono::milliseconds{1}); });
+  };
+  engine.run(8, 1, body, [&](Index item, Needs& /*needs*/) { announced += 1 << item; });
+  EXPECT_EQ(done, (std::vector<Index>{0, 1, 2, 3, 4, 5, 6, 7}));
+  EXPECT_EQ(announced, 0b11110000);
 }
 
 }  // namespace

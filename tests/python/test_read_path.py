@@ -9,7 +9,8 @@ import pytest
 import xarray
 
 import gridstream
-from helpers import cli_json
+from helpers import cli, cli_json, weather
+from zarr_stores import in_memory
 
 
 def write_maps(path, shape, dtype, **encoding):
@@ -72,3 +73,45 @@ def test_streams_of_pieces_that_take_turns_give_the_same_batches_and_do_not_thra
     alone = gridstream.open("a.zarr", **job).stream()
     np.testing.assert_array_equal(together, [np.array(batch["data"]) for batch in itertools.islice(alone, 200)])
     assert maps_read < 160 * 16 / 6  # With half the pieces held, every other sample would read a map.
+
+
+@pytest.mark.parametrize("threads", [1, 64])
+@pytest.mark.parametrize("is_least", [False, True])
+def test_faults_change_no_byte_on_any_threads_and_under_the_least_budget(threads, is_least):
+    cli("synth", "maps", "--grid", "91x180", "--steps", 4, "--files", 3)
+    job = ("maps", "--steps", 2, "--patch", 32, "--batch", 4, "--shuffle", "full", "--device", "cpu")
+    cli("sample", *job, "--batches", 12, "-o", "sound")
+
+    def strained(*flags):
+        least = cli_json("check", *job, *flags)["memory"]["least_budget_bytes"]
+        return (*job, *flags, "--batches", 12, "--threads", threads, "--memory", least if is_least else "64MiB")
+
+    with_pool = strained("--disk", "20MiB", "--disk-folder", "scratch")
+    cli("sample", *strained(), "-o", "slow", READ_US=500)
+    cli("bench", *with_pool, status=-9, KILL_AT=3)
+    assert "cannot take more tiles" in cli("bench", *with_pool, DISK_BYTES=300_000, READ_US=500).stderr
+    cli("sample", *with_pool, "-o", "after", READ_US=500)
+    for out in ("slow", "after"):
+        assert Path(out, "data.npy").read_bytes() == Path("sound/data.npy").read_bytes(), out
+
+
+def test_anomalies_from_a_slow_disk_change_no_byte():
+    cli("synth", "flat", "--layout", "flat", "--grid", "181x360", "--steps", 6, "--files", 1)
+    Path("job.toml").write_text("patch = 32\n[field.data]\nfiles = 'flat'\ntransform = {anomaly='month'}\n")
+    words = ("sample", "job.toml", "--device", "cpu", "--threads", 1, "--batch", 4, "--batches", 12)
+    cli(*words, "-o", "quick")
+    cli(*words, "-o", "slow", READ_US=2000)
+    assert Path("slow/data.npy").read_bytes() == Path("quick/data.npy").read_bytes()
+
+
+def test_invert_and_the_writer_take_their_references_from_a_store_that_is_fetched_ahead():
+    source = weather(6)[["sst"]]
+    store = in_memory(source, encoding={"sst": {"chunks": (1, 19, 36)}})
+    field = {"files": store, "times": ["6h"], "transform": [{"anomaly": "month"}, {"difference": "0h"}]}
+    data = gridstream.open({"batch": 1, "field": {"next": field}, "split": {"train": {"order": "tiles"}}}, device="cpu")
+    with data.writer("out.nc", like="next", restore_missing=True) as writer:
+        for step, batch in enumerate(data.stream(), 1):
+            values = np.array(batch["next"])
+            np.testing.assert_allclose(data.invert(batch, "next", values)[0, 0, 0], source.sst[step], atol=1e-3)
+            writer.write(batch, values)
+    np.testing.assert_allclose(xarray.load_dataset("out.nc").sst.squeeze(), source.sst[1:], atol=1e-3)

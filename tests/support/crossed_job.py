@@ -144,7 +144,7 @@ class CrossedJob:
         self.keys = {
             "seed": seed,
             "batch": dice.randint(1, 3),
-            "threads": dice.randint(1, 3),
+            "threads": dice.choice([1, 2, 64]),
             "device": "cpu",
             "patch": patch,
             "field": {name: field.keys for name, field in self.fields.items()},

@@ -298,7 +298,7 @@ class Conversion {
   }
 
   Index write_shard(const FolderPlan& folder, const ShardWriter& writer, const Item& item, const StoreWriter& store,
-                    ChunkPool& pool, const Workers::Stop& stop) {
+                    PieceCache& pieces, const Workers::Stop& stop) {
     const ArrayPlan& array = folder.arrays[item.array];
     const Position shard = array.shard_at(item.number);
     const std::string key = folder.folder + zarr::key_at(array.layout, shard);
@@ -311,7 +311,8 @@ class Conversion {
              (target_ / key).string());
     }
     const auto out = store.start(key);
-    const Index size = writer.write({pool, shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
+    const Index size =
+        writer.write({pieces, shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
     if (!stop) out->publish();
     return size;
   }
@@ -330,11 +331,11 @@ class Conversion {
       engine.run(
           std::ssize(work[i]), lease.threads,
           [&](Index n, const Workers::Stop& stop) {
-            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pool(), stop);
+            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pieces(), stop);
           },
           [&](Index n, Needs& needs) {
             const Item& item = work[i][n];
-            writers[item.array].announce(engine.pool(), folder.arrays[item.array].shard_at(item.number), needs);
+            writers[item.array].announce(engine.pieces(), folder.arrays[item.array].shard_at(item.number), needs);
           },
           [&](Index /*done*/) { progress.update(std::min(cell_bytes_done_ / kMiB, total - 1)); });
       report_.shards_written += std::ssize(work[i]);

@@ -105,7 +105,7 @@ class ShardWriter::Work {
     const Index stride = writer_.slab_tiles_ * writer_.tile_columns_;
 
     writer_.for_each_window_of(box, [&](const MapWindow& window, Index cell) {
-      if (!task_.stop) maps_.read(task_.pool, window, slab_.data() + cell * cell_bytes, stride);
+      if (!task_.stop) maps_.read(task_.pieces, window, slab_.data() + cell * cell_bytes, stride);
     });
     writer_.for_each_map_of(box, [&](Position cell, Index number) {
       const std::byte* plane = slab_.data() + number * writer_.slab_tiles_ * writer_.tile_bytes_;
@@ -276,9 +276,9 @@ void ShardWriter::for_each_window_of(const Slab& slab, FunctionRef<void(const Ma
   }
 }
 
-void ShardWriter::announce(ChunkPool& pool, const Position& shard, Needs& needs) const {
+void ShardWriter::announce(PieceCache& pieces, const Position& shard, Needs& needs) const {
   for_each_slab(shard, [&](const Slab& slab) {
-    for_each_window_of(slab, [&](const MapWindow& part, Index /*cell*/) { gridstream::announce(pool, part, needs); });
+    for_each_window_of(slab, [&](const MapWindow& part, Index /*cell*/) { gridstream::announce(pieces, part, needs); });
     return true;
   });
 }
@@ -300,11 +300,11 @@ double ShardWriter::sample_ratio(Engine& engine) const {
   };
   Index stored = 0;
   const auto encode = [&](Index sample, const Workers::Stop& /*stop*/) {
-    plan_.maps.read(engine.pool(), window_of(sample), tile.data(), tile_columns_);
+    plan_.maps.read(engine.pieces(), window_of(sample), tile.data(), tile_columns_);
     stored += plan_.encoder(tile.span(), encoded.span());
   };
   engine.run(kSamples, 1, encode,
-             [&](Index sample, Needs& needs) { gridstream::announce(engine.pool(), window_of(sample), needs); });
+             [&](Index sample, Needs& needs) { gridstream::announce(engine.pieces(), window_of(sample), needs); });
   return ratio(stored, kSamples * tile_bytes_);
 }
 

@@ -23,7 +23,7 @@ class ShardWriter {
   [[nodiscard]] Index pool_bytes() const;
 
   struct Task {
-    ChunkPool& pool;
+    PieceCache& pieces;
     Position shard;
     const File& out;
     const Object* previous;  ///< The shard as it is, if it holds steps that stay.
@@ -36,7 +36,7 @@ class ShardWriter {
   [[nodiscard]] Index write(const Task& task) const;
 
   /// Lists what write() will read for a shard.
-  void announce(ChunkPool& pool, const Position& shard, Needs& needs) const;
+  void announce(PieceCache& pieces, const Position& shard, Needs& needs) const;
 
   /// Stored bytes for each byte of cells, judged by a few tiles.
   [[nodiscard]] double sample_ratio(Engine& engine) const;

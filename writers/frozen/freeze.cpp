@@ -176,7 +176,7 @@ class JobFreezer {
         const Range band{row, std::min(row + band_rows, rows)};
         const MapWindow window{&means, map / std::ssize(names), map % std::ssize(names), Walk::over({0, 1, rows}, band),
                                Walk::over({0, 1, columns}, {0, columns})};
-        read_window(engine.pool(), window, cells.data());
+        read_window(engine.pieces(), window, cells.data());
         out_.write(variable, std::array{window.step, window.channel, row, Index{0}},
                    std::array{Index{1}, Index{1}, band.size(), columns}, cells.data());
       }

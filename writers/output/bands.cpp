@@ -50,14 +50,14 @@ void copy_bands(Engine& engine, const std::filesystem::path& output, const OutMa
   const Index band_bytes = band_rows * maps.columns() * size_bytes(maps.type);
   const ThreadLease lease =
       lease_writing_threads(engine, output, (memory ? memory->budget_bytes : 0) + 2 * band_bytes, 1);
-  const auto own_pool = memory ? make_pool(*memory, 1) : nullptr;
+  const auto own_pieces = memory ? std::make_unique<PieceCache>(*memory, 1) : nullptr;
   std::vector<std::byte> cells(band_bytes);
   const Range channels = maps.source().channels;
   for (Index map = 0; map < product(std::span{maps.shape}.first(maps.rank() - 2)); ++map) {
     for (Index row = 0; row < maps.rows(); row += band_rows) {
       engine.reporter().poll();
       const Walk rows = Walk::over(maps.cells.y, {row, std::min(row + band_rows, maps.rows())});
-      maps.read(own_pool ? *own_pool : engine.pool(),
+      maps.read(own_pieces ? *own_pieces : engine.pieces(),
                 {maps.series, 0, channels.begin + map, rows, {maps.cells.x, maps.columns()}}, cells.data(),
                 maps.columns());
       put(first_cell_of_band(maps, map, row), cells);

@@ -364,9 +364,9 @@ class SchemaBuilder {
 
 std::optional<Word> OutMaps::missing() const { return missing_word(packing); }
 
-void OutMaps::read(ChunkPool& pool, const MapWindow& window, std::byte* out, Index stride) const {
+void OutMaps::read(PieceCache& pieces, const MapWindow& window, std::byte* out, Index stride) const {
   ReadCounters unused;
-  gather(pool, window, true, unused, [&](const Rect& rect) {
+  gather(pieces, window, true, unused, [&](const Rect& rect) {
     if (!keeps_stored) return convert_rect(rect, {.cells = out, .columns = stride});
     copy_rect(rect, out, stride);
     if (!missing()) return;

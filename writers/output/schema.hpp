@@ -43,7 +43,7 @@ struct OutMaps : OutArray {
   [[nodiscard]] std::optional<Word> missing() const;
 
   /// Reads a window of the source as this array's type, into rows that are `stride` cells apart.
-  void read(ChunkPool& pool, const MapWindow& window, std::byte* out, Index stride) const;
+  void read(PieceCache& pieces, const MapWindow& window, std::byte* out, Index stride) const;
 };
 
 struct Schema {

@@ -91,7 +91,10 @@ class Writer::Impl {
     // Beside what the transform holds, the source under the values.
     const Index bytes = ChannelTransform::working_bytes(maps) + plan_->frame_cells() * size_bytes(DType::float32);
     const ThreadLease lease = lease_writing_threads(engine_, path_, bytes, engine_.threads());
-    engine_.run(std::ssize(samples.picks) * members.size() * channels, lease.threads, write_series);
+    using Restoring = FieldValues::Restoring;
+    const Restoring restoring = options_.restore_missing ? Restoring::all_channels : Restoring::nothing;
+    engine_.run_beside_streams(std::ssize(samples.picks) * members.size() * channels, lease.threads, write_series,
+                               given.announcer(channels, !options_.physical, restoring));
     for (std::size_t sample = 0; sample < tiles.size(); ++sample) {
       for (const Index tile : tiles[sample]) mark(samples.picks[sample].anchor, tile, members, leads);
     }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/containers/lru.hpp"
+#include "core/threads/mutex.hpp"
 #include "loader/read/map_window.hpp"
 #include "readers/geometry/geometry.hpp"
 

@@ -160,11 +160,13 @@ void work_out(const Footprint& footprint, const MapWindow& window, Time time, In
   }
 }
 
-void read_values(ChunkPool& pool, const Footprint& footprint, const MapWindow& window, Time time, float* out) {
+void read_values(PieceCache& pieces, const Footprint& footprint, const MapWindow& window, Time time, float* out) {
   const FieldData& field = footprint.field();
   if (field.is_computed(window.channel)) return compute_values(footprint, window, time, out);
   ReadCounters unused;
-  const auto gather_cells = [&](const MapWindow& part, RectVisitor visit) { gather(pool, part, true, unused, visit); };
+  const auto gather_cells = [&](const MapWindow& part, RectVisitor visit) {
+    gather(pieces, part, true, unused, visit);
+  };
   const Index columns = window.columns.count;
   if (field.derivation_of(window.channel) == nullptr)
     return read_stored_values(field, window, gather_cells,

@@ -40,6 +40,6 @@ void work_out(const Footprint& footprint, const MapWindow& window, Time time, In
 
 /// A window of any channel, row after row. For a derived one it takes room for a window of each input. Only computed
 /// channels use `time`.
-void read_values(ChunkPool& pool, const Footprint& footprint, const MapWindow& window, Time time, float* out);
+void read_values(PieceCache& pieces, const Footprint& footprint, const MapWindow& window, Time time, float* out);
 
 }  // namespace gridstream

@@ -79,12 +79,9 @@ void Cutting::cut_rows(const Unit& unit, Decoders::Reading& reading) {
   reading.decode(unit.need.chunk, rows);
 }
 
-void Cutting::cut_from_loan(const Unit& unit, Decoders::Reading& reading, Pool& pool, ReadCounters& counters) {
+void Cutting::cut_from_whole(const Unit& unit, Decoders::Reading& reading, std::span<std::byte> cells) {
   const Range bytes = unit.need.bytes;
-  Buffer cells = pool.lend(bytes.size(), counters);
-  const auto give_back = [&pool](Buffer* buffer) { pool.give_back(std::move(*buffer)); };
-  const std::unique_ptr<Buffer, decltype(give_back)> loan{&cells, give_back};
-  const Part whole{bytes.begin, cells.span()};
+  const Part whole{bytes.begin, cells};
   reading.decode(unit.need.chunk, {&whole, 1});
   for (const Transfer& transfer : unit.transfers) {
     Rect rect = transfer.rect;
@@ -93,15 +90,19 @@ void Cutting::cut_from_loan(const Unit& unit, Decoders::Reading& reading, Pool& 
   }
 }
 
-void Cutting::run(Index item, ChunkPool& pool, ReadCounters& counters) const {
+void Cutting::run(Index item, PieceCache& pieces, ReadCounters& counters) const {
   const Source& source = *items_[item][0].need.source;
-  pool.reader().verify(*source.file);
-  Decoders::Reading reading{pool.decoders(), source, counters};
+  pieces.reader().verify(*source.file);
+  Decoders::Reading reading{pieces.decoders(), source, counters};
+  Buffer cells;  // The units of one source have one size, so one loan serves them all.
+  const auto give_back = [&pieces](Buffer* buffer) { pieces.pool().give_back(std::move(*buffer)); };
+  const std::unique_ptr<Buffer, decltype(give_back)> loan{&cells, give_back};
   for (const Unit& unit : items_[item]) {
     if (goes_row_by_row(unit)) {
       cut_rows(unit, reading);
     } else {
-      cut_from_loan(unit, reading, pool.memory(), counters);
+      if (cells.data() == nullptr) cells = pieces.pool().lend(unit.need.bytes.size(), &counters.stalled_ns);
+      cut_from_whole(unit, reading, cells.span());
     }
   }
 }

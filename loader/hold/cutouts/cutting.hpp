@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "loader/hold/chunk_pool.hpp"
 #include "loader/hold/cutouts/cutout.hpp"
+#include "loader/hold/piece_cache.hpp"
 
 namespace gridstream {
 
@@ -17,7 +17,7 @@ class Cutting {
 
   /// Different items may be announced, and run, at once.
   void announce(Index item, Needs& needs) const;
-  void run(Index item, ChunkPool& pool, ReadCounters& counters) const;
+  void run(Index item, PieceCache& pieces, ReadCounters& counters) const;
 
  private:
   /// Some cells of a chunk, and the map of a cutout that they go to.
@@ -36,7 +36,7 @@ class Cutting {
 
   static bool goes_row_by_row(const Unit& unit);
   static void cut_rows(const Unit& unit, Decoders::Reading& reading);
-  static void cut_from_loan(const Unit& unit, Decoders::Reading& reading, Pool& pool, ReadCounters& counters);
+  static void cut_from_whole(const Unit& unit, Decoders::Reading& reading, std::span<std::byte> cells);
 
   std::vector<std::vector<Unit>> items_;
 };

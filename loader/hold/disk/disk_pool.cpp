@@ -61,109 +61,25 @@ bool for_each_file_part(const StoredWindow& window, FunctionRef<bool(const Store
 
 }  // namespace
 
-Buffer DiskPool::take_buffer(ReadCounters& counters) {
-  const MutexLock lock{mutex_};
-  if (buffers_.empty()) {
-    const Stopwatch stalled;
-    while (buffers_.empty()) buffer_freed_.wait(mutex_);
-    counters.stalled_ns += stalled.nanoseconds();
-  }
-  Buffer buffer = buffers_.back().data() != nullptr ? std::move(buffers_.back()) : Buffer{kDiskBufferBytes};
-  buffers_.pop_back();
-  return buffer;
-}
-
-void DiskPool::return_buffer(Buffer buffer) {
-  const MutexLock lock{mutex_};
-  buffers_.push_back(std::move(buffer));
-  buffer_freed_.notify_one();
-}
-
-class DiskPool::BufferLease {
- public:
-  BufferLease(DiskPool& pool, ReadCounters& counters) : pool_(pool), buffer_(pool.take_buffer(counters)) {}
-  BufferLease(const BufferLease&) = delete;
-  BufferLease& operator=(const BufferLease&) = delete;
-  ~BufferLease() { pool_.return_buffer(std::move(buffer_)); }
-
-  [[nodiscard]] std::span<std::byte> span() const { return buffer_.span(); }
-
- private:
-  DiskPool& pool_;
-  Buffer buffer_;
-};
-
-/// Reads the tiles of one file, several of a row at a time.
-class DiskPool::TileRun {
- public:
-  TileRun(DiskPool& pool, const File& file, Index key, ReadPace& pace, ReadCounters& counters)
-      : file_(file), key_(key), pace_(pace), counters_(counters), buffer_(pool, counters) {}
-
-  /// The cells of the tile at `bytes`, or null if it is damaged. The tiles up to `wanted_end` will be asked for next.
-  const std::byte* read(Range bytes, Index wanted_end) {
-    if (bytes.begin < held_.begin || bytes.end > held_.end) {
-      held_ = {bytes.begin, std::clamp(wanted_end, bytes.end, bytes.begin + kDiskBufferBytes)};
-      if (!fetch()) return nullptr;
-    }
-    const std::span tile = buffer_.span().subspan(bytes.begin - held_.begin, bytes.size());
-    return is_sealed(tile, key_, bytes.begin) ? tile.data() : nullptr;
-  }
-
-  /// Reads bytes only so that the page cache has them.
-  void warm(Range bytes) {
-    for (Index at = bytes.begin; at < bytes.end; at += kDiskBufferBytes) {
-      held_ = {at, std::min(at + kDiskBufferBytes, bytes.end)};
-      fetch();
-    }
-  }
-
- private:
-  bool fetch() {
-    try {
-      counters_.read_ns +=
-          pace_.time(held_.size(), [&] { file_.read(held_.begin, buffer_.span().first(held_.size())); });
-    } catch (const Error&) {
-      held_ = {};
-      return false;
-    }
-    counters_.disk_read_bytes += held_.size();
-    return true;
-  }
-
-  const File& file_;
-  Index key_;
-  ReadPace& pace_;
-  ReadCounters& counters_;
-  BufferLease buffer_;
-  Range held_;
-};
-
-DiskPool::DiskPool(const Settings& settings, Index buffers)
-    : folder_(settings.folder, settings.size_bytes), buffers_(buffers), keys_(kKnownKeys), unfillable_(kKnownKeys) {}
+DiskPool::DiskPool(const Settings& settings, PieceCache& pieces, Index buffers)
+    : pieces_(pieces),
+      folder_(settings.folder, settings.size_bytes),
+      rooms_(buffers),
+      keys_(kKnownKeys),
+      unfillable_(kKnownKeys) {}
 
 DiskPool::~DiskPool() {
   for (const Index key : transient_keys_) folder_.discard(key);
 }
 
-/// Even in a single file, chunks need not change together: those of a virtual dataset lie in other files.
-Index DiskPool::edition_of(const StoredWindow& cells, ChunkPool& pool) {
-  const Source& source = *cells.source;
-  Digest digest;
-  for_each_chunk_part(cells, [&](const ChunkPart& part) {
-    digest.add(pool.reader().edition(source, part.chunk));
-    return true;
-  });
-  return digest.value();
-}
-
-Index DiskPool::key_of(const StoredWindow& window, const PoolFile& file, ChunkPool& pool) {
+Index DiskPool::key_of(const StoredWindow& window, const PoolFile& file) {
   const Source& source = *window.source;
   const Layout& layout = *source.layout;
   Position corner = window_at(window, file.steps().begin, file.rows(), file.columns()).map;
   if (layout.y_axis >= 0) corner[layout.y_axis] = file.rows().begin;
   corner[layout.x_axis] = file.columns().begin;
   const std::tuple place{source.file.get(), &layout, corner};
-  if (const MutexLock lock{mutex_}; const Index* known = keys_.find(place)) return *known;
+  if (const auto known = keys_.find(place)) return *known;
 
   const std::array<Index, 11> form{kPoolFileVersion,
                                    file.steps().size(),
@@ -183,16 +99,21 @@ Index DiskPool::key_of(const StoredWindow& window, const PoolFile& file, ChunkPo
     digest.add(static_cast<Index>(source.packing.low)).add(static_cast<Index>(source.packing.high));
     digest.add(std::as_bytes(std::span{source.packing.missing}));
   }
+  // Even in a single file, chunks need not change together: those of a virtual dataset lie in other files.
   for (Index step = file.steps().begin; step < file.steps().end; step += layout.chunk_steps()) {
-    digest.add(edition_of(window_at(window, step, file.rows(), file.columns()), pool));
+    Digest editions;
+    for_each_chunk_part(window_at(window, step, file.rows(), file.columns()), [&](const ChunkPart& part) {
+      editions.add(pieces_.reader().edition(source, part.chunk));
+      return true;
+    });
+    digest.add(editions.value());
   }
-  const MutexLock lock{mutex_};
   return keys_.insert(place, digest.value());
 }
 
-void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key, const PoolGather& from_pool) {
+void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key, ReadCounters& counters) {
   if (fills_to_skip_ > 0 && --fills_to_skip_ > 0) return;
-  if (const MutexLock lock{mutex_}; unfillable_.find(key) != nullptr) return;
+  if (unfillable_.find(key)) return;
   const auto draft = writing([&] { return folder_.admit(key, file.size_bytes()); });
   if (!draft) return;
   if (is_transient(window.source->file->path)) {
@@ -200,12 +121,12 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
     transient_keys_.insert(key);
   }
   const auto is_in_file = [&](Range steps) { return steps.overlaps(file.steps()); };
-  const PoolGather whole_chunks{.pool = from_pool.pool, .counters = from_pool.counters, .is_worth_keeping = is_in_file};
-  const BufferLease buffer{*this, from_pool.counters};
+  const Desks<TileRoom>::Seat seat{rooms_, counters};
+  const Buffer& buffer = (*seat).buffer;
   Range pending;
   const auto flush = [&] {
     writing([&] { draft->file().write(pending.begin, buffer.span().first(pending.size())); });
-    from_pool.counters.disk_written_bytes += pending.size();
+    counters.disk_written_bytes += pending.size();
     pending.begin = pending.end;
   };
   for (Index step = file.steps().begin; step < file.steps().end; ++step) {
@@ -215,8 +136,8 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
         if (pending.size() + bytes.size() > kDiskBufferBytes) flush();
         const std::span tile = buffer.span().subspan(pending.size(), bytes.size());
         const Range columns = file.tile_columns(x);
-        whole_chunks(window_at(window, step, file.tile_rows(y), columns),
-                     [&](const Rect& rect) { copy_rect(rect, tile.data(), columns.size()); });
+        pieces_.gather(window_at(window, step, file.tile_rows(y), columns), {counters, is_in_file},
+                       [&](const Rect& rect) { copy_rect(rect, tile.data(), columns.size()); });
         seal_tile(tile, key, bytes.begin);
         pending.end = bytes.end;
       }
@@ -240,30 +161,32 @@ std::string DiskPool::take_trouble() {
   return trouble_;
 }
 
-/// For a window that lies in one file, and does not wrap.
-bool DiskPool::gather_in_file(const StoredWindow& window, const PoolGather& from_pool,
-                              FunctionRef<void(const Rect&)> visit) {
+/// For a window that lies in one file, and does not wrap. It reads several tiles of a row at a time.
+bool DiskPool::read_tiles(const StoredWindow& window, const File& stored, Index key, ReadCounters& counters,
+                          TileVisitor visit) {
   const Layout& layout = *window.source->layout;
   const PoolFile file{window, window.rows.cells(0), window.columns.cells(0)};
-  Index key = 0;
-  std::unique_ptr<File> stored;
-  try {
-    key = key_of(window, file, from_pool.pool);
-    stored = folder_.open(key);
-    if (!stored) fill(window, file, key, from_pool);
-  } catch (const WriteFailure& failure) {
-    note_failure(failure.error);
-  } catch (const Error& error) {
-    // A file takes in more chunks than the window. If the fault is in the window's own, the source gives it again.
-    if (error.code() == ErrorCode::interrupted) throw;
-    const MutexLock lock{mutex_};
-    if (error.code() == ErrorCode::bad_data) unfillable_.insert(key, true);
-  }
-  if (!stored) return from_pool(window, visit);
-
   const Index step = layout.time_axis < 0 ? 0 : window.map[layout.time_axis];
   const Index last_x = window.columns.cells(window.columns.count - 1);
-  TileRun tiles{*this, *stored, key, from_pool.pool.reader().pace(), from_pool.counters};
+  const Desks<TileRoom>::Seat seat{rooms_, counters};
+  const std::span buffer = (*seat).buffer.span();
+  Range held;
+  const auto sound_tile_at = [&](Index y, Index x) -> const std::byte* {
+    const Range bytes = file.tile_bytes(step, y, x);
+    if (bytes.begin < held.begin || bytes.end > held.end) {
+      held = {bytes.begin, std::clamp(file.tile_bytes(step, y, last_x).end, bytes.end, bytes.begin + kDiskBufferBytes)};
+      try {
+        counters.read_ns +=
+            pieces_.reader().pace().time(held.size(), [&] { stored.read(held.begin, buffer.first(held.size())); });
+      } catch (const Error&) {
+        held = {};
+        return nullptr;
+      }
+      counters.disk_read_bytes += held.size();
+    }
+    const std::span tile = buffer.subspan(bytes.begin - held.begin, bytes.size());
+    return is_sealed(tile, key, bytes.begin) ? tile.data() : nullptr;
+  };
   for (Range rows; rows.end < window.rows.count;) {
     const Index y = window.rows.cells(rows.end);
     const Range tile_rows = file.tile_rows(y);
@@ -274,48 +197,66 @@ bool DiskPool::gather_in_file(const StoredWindow& window, const PoolGather& from
       const Index in_tile = window.columns.run_within(columns.end, tile_columns);
       columns = {columns.end, columns.end + window.columns.evenly_spaced(columns.end, in_tile)};
       const StoredWindow part = window.part(rows, columns);
-      const std::byte* cells = tiles.read(file.tile_bytes(step, y, x), file.tile_bytes(step, y, last_x).end);
-      if (cells == nullptr) {
-        folder_.discard(key);
-        if (!from_pool(part, visit)) return false;
-        continue;
-      }
+      const std::byte* cells = sound_tile_at(y, x);
       const Index first_cell = (y - tile_rows.begin) * tile_columns.size() + x - tile_columns.begin;
-      visit({.data = cells + first_cell * size_bytes(layout.type),
-             .packing = &window.source->packing,
-             .row_step = window.rows.cells.step * tile_columns.size(),
-             .column_step = window.columns.cells.step,
-             .rows = {part.first_row, part.first_row + rows.size()},
-             .columns = {part.first_column, part.first_column + columns.size()}});
+      const Rect rect{.data = cells != nullptr ? cells + first_cell * size_bytes(layout.type) : nullptr,
+                      .packing = &window.source->packing,
+                      .row_step = window.rows.cells.step * tile_columns.size(),
+                      .column_step = window.columns.cells.step,
+                      .rows = {part.first_row, part.first_row + rows.size()},
+                      .columns = {part.first_column, part.first_column + columns.size()}};
+      if (!visit(part, rect)) return false;
     }
   }
   return true;
 }
 
-bool DiskPool::gather(const StoredWindow& window, const PoolGather& from_pool, FunctionRef<void(const Rect&)> visit) {
-  return for_each_file_part(window, [&](const StoredWindow& part) { return gather_in_file(part, from_pool, visit); });
+bool DiskPool::gather_in_file(const StoredWindow& window, const PieceCache::Gathering& gathering,
+                              FunctionRef<void(const Rect&)> visit) {
+  const PoolFile file{window, window.rows.cells(0), window.columns.cells(0)};
+  Index key = 0;
+  std::unique_ptr<File> stored;
+  try {
+    key = key_of(window, file);
+    stored = folder_.open(key);
+    if (!stored) fill(window, file, key, gathering.counters);
+  } catch (const WriteFailure& failure) {
+    note_failure(failure.error);
+  } catch (const Error& error) {
+    // A file takes in more chunks than the window. If the fault is in the window's own, the source gives it again.
+    if (error.code() == ErrorCode::interrupted) throw;
+    if (error.code() == ErrorCode::bad_data) unfillable_.insert(key, true);
+  }
+  if (!stored) return pieces_.gather(window, gathering, visit);
+  return read_tiles(window, *stored, key, gathering.counters, [&](const StoredWindow& part, const Rect& cells) {
+    if (cells.data == nullptr) {
+      folder_.discard(key);
+      return pieces_.gather(part, gathering, visit);
+    }
+    visit(cells);
+    return true;
+  });
 }
 
-void DiskPool::announce(const StoredWindow& window, ChunkPool& pool, Needs& needs) {
+bool DiskPool::gather(const StoredWindow& window, const PieceCache::Gathering& gathering,
+                      FunctionRef<void(const Rect&)> visit) {
+  return for_each_file_part(window, [&](const StoredWindow& part) { return gather_in_file(part, gathering, visit); });
+}
+
+void DiskPool::announce(const StoredWindow& window, Needs& needs) {
   if (!needs.covers(*window.source)) return;
   for_each_file_part(window, [&](const StoredWindow& part) {
     const PoolFile file{part, part.rows.cells(0), part.columns.cells(0)};
-    const std::unique_ptr<File> stored = folder_.open(key_of(part, file, pool));
-    if (stored && pool.reader().pace().is_slow()) {
-      const Index step = part.source->layout->time_axis < 0 ? 0 : part.map[part.source->layout->time_axis];
-      const auto [left, right] = std::minmax({part.columns.cells(0), part.columns.cells(part.columns.count - 1)});
+    const Index key = key_of(part, file);
+    const std::unique_ptr<File> stored = folder_.open(key);
+    if (stored && pieces_.reader().pace().is_slow()) {
       ReadCounters unused;
-      TileRun tiles{*this, *stored, 0, pool.reader().pace(), unused};
-      for (Index row = 0; row < part.rows.count;
-           row += part.rows.run_within(row, file.tile_rows(part.rows.cells(row)))) {
-        const Index y = part.rows.cells(row);
-        tiles.warm({file.tile_bytes(step, y, left).begin, file.tile_bytes(step, y, right).end});
-      }
+      read_tiles(part, *stored, key, unused, [](const StoredWindow& /*part*/, const Rect& /*cells*/) { return true; });
     } else if (!stored && fills_to_skip_ > 0) {
-      announce_pieces(pool, part, needs);
+      pieces_.announce(part, needs);
     } else if (!stored) {
       for (Index step = file.steps().begin; step < file.steps().end; ++step)
-        announce_pieces(pool, window_at(part, step, file.rows(), file.columns()), needs);
+        pieces_.announce(window_at(part, step, file.rows(), file.columns()), needs);
     }
     return true;
   });

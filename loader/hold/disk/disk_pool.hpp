@@ -3,11 +3,11 @@
 #include <atomic>
 #include <unordered_set>
 
-#include "core/containers/lru.hpp"
+#include "core/containers/shared_cache.hpp"
 #include "core/threads/mutex.hpp"
 #include "loader/hold/disk/disk_folder.hpp"
 #include "loader/hold/disk/pool_file.hpp"
-#include "loader/hold/pool_gather.hpp"
+#include "loader/hold/piece_cache.hpp"
 
 namespace gridstream {
 
@@ -22,43 +22,45 @@ class DiskPool {
     Index size_bytes = 0;
   };
 
-  DiskPool(const Settings& settings, Index buffers);
+  DiskPool(const Settings& settings, PieceCache& pieces, Index buffers);
   /// Removes the files of sources that no later run could know again.
   ~DiskPool();
 
-  /// Like `from_pool`, which it falls back on, and through which it fills the files that it lacks.
-  bool gather(const StoredWindow& window, const PoolGather& from_pool, FunctionRef<void(const Rect&)> visit);
+  /// Like PieceCache::gather, which it falls back on, and through which it fills the files that it lacks.
+  bool gather(const StoredWindow& window, const PieceCache::Gathering& gathering, FunctionRef<void(const Rect&)> visit);
 
   /// Lists the chunks that would fill the files that it lacks. From a slow disk, it reads the tiles of those that it
   /// has into the page cache.
-  void announce(const StoredWindow& window, ChunkPool& pool, Needs& needs);
+  void announce(const StoredWindow& window, Needs& needs);
 
   /// Why tiles could not be written, once after the first failure. Else empty.
   [[nodiscard]] std::string take_trouble();
 
  private:
-  class BufferLease;
-  class TileRun;
+  /// Gets a part of a window, and its cells, which are null if their tile is damaged. It returns whether to go on.
+  using TileVisitor = FunctionRef<bool(const StoredWindow& part, const Rect& cells)>;
 
-  Buffer take_buffer(ReadCounters& counters);
-  void return_buffer(Buffer buffer);
-  [[nodiscard]] Index key_of(const StoredWindow& window, const PoolFile& file, ChunkPool& pool);
-  [[nodiscard]] static Index edition_of(const StoredWindow& cells, ChunkPool& pool);
-  bool gather_in_file(const StoredWindow& window, const PoolGather& from_pool, FunctionRef<void(const Rect&)> visit);
-  void fill(const StoredWindow& window, const PoolFile& file, Index key, const PoolGather& from_pool);
+  [[nodiscard]] Index key_of(const StoredWindow& window, const PoolFile& file);
+  bool read_tiles(const StoredWindow& window, const File& stored, Index key, ReadCounters& counters, TileVisitor visit);
+  bool gather_in_file(const StoredWindow& window, const PieceCache::Gathering& gathering,
+                      FunctionRef<void(const Rect&)> visit);
+  void fill(const StoredWindow& window, const PoolFile& file, Index key, ReadCounters& counters);
   void note_failure(const Error& error);
 
+  struct TileRoom {
+    Buffer buffer{kDiskBufferBytes};
+  };
+
+  PieceCache& pieces_;
   DiskFolder folder_;
+  Desks<TileRoom> rooms_;
+  SharedCache<std::tuple<const SourceFile*, const Layout*, Position>, Index>
+      keys_;                             ///< By the first cell of their files.
+  SharedCache<Index, bool> unfillable_;  ///< The keys of files that would take in a damaged chunk.
   std::atomic<Index> fills_to_skip_ = 0;
   std::atomic<bool> has_trouble_ = false;
 
-  /// Each buffer is either in `buffers_` or in one lease. No file is touched, and no other lock taken, under it.
-  Mutex mutex_;
-  Condition buffer_freed_;
-  std::vector<Buffer> buffers_ GUARDED_BY(mutex_);  ///< The free ones; empty until first used.
-  Lru<std::tuple<const SourceFile*, const Layout*, Position>, Index> keys_
-      GUARDED_BY(mutex_);                           ///< By the first cell of their files.
-  Lru<Index, bool> unfillable_ GUARDED_BY(mutex_);  ///< The keys of files that would take in a damaged chunk.
+  Mutex mutex_;  ///< No file is touched, and no other lock taken, under it.
   std::unordered_set<Index> transient_keys_ GUARDED_BY(mutex_);
   std::string trouble_ GUARDED_BY(mutex_);
 };

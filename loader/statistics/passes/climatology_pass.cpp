@@ -178,7 +178,7 @@ void ClimatologyPass::average(Index number, const File& out, const std::filesyst
   const Range rows = item.window.rows;
   const Range columns = item.window.columns;
   CellSums sums{item.cells(), sums_fit_ ? std::filesystem::path{} : scratch_folder};
-  ValueReader reader{engine_.pool(), input_, cells_read};
+  ValueReader reader{engine_.pieces(), input_, cells_read};
   const auto add_to_sums = [&](const Sweep::Strip& strip) {
     const Index place = periods_.place_of(extent.series->timeline.times[strip.step]);
     sums.add(item.row_start(place, strip.channel, strip.rows.begin), strip.cells);
@@ -209,7 +209,7 @@ void ClimatologyPass::run(const File& out, const std::filesystem::path& scratch_
       [&](Index number, const Workers::Stop& stop) { average(number, out, scratch_folder, cells_read, stop); },
       [&](Index number, Needs& needs) {
         item_at(number).for_each_tile(
-            [&](const Sweep::Tile& tile) { ValueReader::announce(engine_.pool(), input_, tile, needs); });
+            [&](const Sweep::Tile& tile) { ValueReader::announce(engine_.pieces(), input_, tile, needs); });
       },
       [&](Index /*done*/) { progress.update(std::min(cells_read / map_cells, maps - 1)); });
   progress.update(maps);

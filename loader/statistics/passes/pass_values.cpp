@@ -114,8 +114,8 @@ Index ValueReader::size_bytes(const PassInput& input, const Sweep::Tile& tile) {
   return buffers * rows_in_strip(input, tile) * tile.columns.size() * Index{sizeof(float)};
 }
 
-ValueReader::ValueReader(ChunkPool& pool, const PassInput& input, std::atomic<Index>& cells_read)
-    : pool_(pool), input_(input), cells_read_(cells_read), lags_(difference_lags(input.field())) {}
+ValueReader::ValueReader(PieceCache& pieces, const PassInput& input, std::atomic<Index>& cells_read)
+    : pieces_(pieces), input_(input), cells_read_(cells_read), lags_(difference_lags(input.field())) {}
 
 void ValueReader::apply(const MapWindow& window, std::span<const Op> ops, std::span<float> cells,
                         const float* reference) {
@@ -123,7 +123,7 @@ void ValueReader::apply(const MapWindow& window, std::span<const Op> ops, std::s
   const bool masks = needs_baseline(input_, {window.channel, window.channel + 1});
   if (has_anomaly || masks) {
     baseline_.resize(cells.size());
-    read_window(pool_, input_.program->climatology->under(window), baseline_.data());
+    read_window(pieces_, input_.program->climatology->under(window), baseline_.data());
   }
   apply_ops(ops, cells, has_anomaly ? baseline_.data() : nullptr, reference);
   if (masks) drop_where_missing(cells, baseline_);
@@ -134,7 +134,7 @@ bool ValueReader::load(const MapWindow& window, std::span<const Op> ops, std::ve
   const Footprint& footprint = *input_.footprint;
   if (footprint.field().takes_sums(window.channel) && !footprint.steps_under(window.step, window.channel)) return false;
   cells.resize(window.rows.count * window.columns.count);
-  read_values(pool_, footprint, window, input_.series().timeline.times[window.step], cells.data());
+  read_values(pieces_, footprint, window, input_.series().timeline.times[window.step], cells.data());
   apply(window, ops, cells, nullptr);
   return true;
 }
@@ -186,12 +186,15 @@ void ValueReader::read(const Sweep::Tile& tile, const Workers::Stop& stop, Visit
   });
 }
 
-void ValueReader::announce(ChunkPool& pool, const PassInput& input, const Sweep::Tile& tile, Needs& needs) {
+void ValueReader::announce(PieceCache& pieces, const PassInput& input, const Sweep::Tile& tile, Needs& needs) {
   const Footprint& footprint = *input.footprint;
   const auto add = [&](const MapWindow& window) {
     if (footprint.field().takes_sums(window.channel) && !footprint.steps_under(window.step, window.channel)) return;
     for_each_stored_window(footprint, window,
-                           [&](const MapWindow& stored) { gridstream::announce(pool, stored, needs); });
+                           [&](const MapWindow& stored) { gridstream::announce(pieces, stored, needs); });
+    const Range channel{window.channel, window.channel + 1};
+    if (any_has_op(input, channel, Op::Kind::anomaly) || needs_baseline(input, channel))
+      gridstream::announce(pieces, input.program->climatology->under(window), needs);
   };
   const auto lags = has_difference(input, tile.channels) ? difference_lags(input.field()) : std::vector<TimeOffset>{};
   for_each_map(input.extent, tile, [&](const MapWindow& window) {

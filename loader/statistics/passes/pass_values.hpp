@@ -35,14 +35,14 @@ class ValueReader {
   static Index size_bytes(const PassInput& input, const Sweep::Tile& tile);
 
   /// It adds to `cells_read` as it goes.
-  ValueReader(ChunkPool& pool, const PassInput& input, std::atomic<Index>& cells_read);
+  ValueReader(PieceCache& pieces, const PassInput& input, std::atomic<Index>& cells_read);
 
   /// Passes on each strip of a tile: once, or after a difference once for each lag. It leaves out what would need a
   /// step that the split lacks.
   void read(const Sweep::Tile& tile, const Workers::Stop& stop, Visitor visit);
 
   /// Lists what read() will decode.
-  static void announce(ChunkPool& pool, const PassInput& input, const Sweep::Tile& tile, Needs& needs);
+  static void announce(PieceCache& pieces, const PassInput& input, const Sweep::Tile& tile, Needs& needs);
 
  private:
   void read_strip(Sweep::Strip strip, Visitor visit);
@@ -50,7 +50,7 @@ class ValueReader {
   [[nodiscard]] bool load_reference(const MapWindow& window, const TimeOffset& lag, std::span<const Op> ops);
   void apply(const MapWindow& window, std::span<const Op> ops, std::span<float> cells, const float* reference);
 
-  ChunkPool& pool_;
+  PieceCache& pieces_;
   const PassInput& input_;
   std::atomic<Index>& cells_read_;
   std::vector<TimeOffset> lags_;

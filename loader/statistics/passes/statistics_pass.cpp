@@ -82,7 +82,7 @@ class Rounds {
       const ThreadLease lease = lease_threads(tasks);
       engine_.run(
           std::ssize(tasks), lease.threads, [&](Index i, const Workers::Stop& stop) { summarise_tile(tasks[i], stop); },
-          [&](Index i, Needs& needs) { ValueReader::announce(engine_.pool(), input_, tasks[i].tile, needs); },
+          [&](Index i, Needs& needs) { ValueReader::announce(engine_.pieces(), input_, tasks[i].tile, needs); },
           [&](Index /*done*/) { visitor.poll(cells_read_ / (input_.extent.rows * input_.extent.columns)); });
       for (const Task& task : tasks) merge(task);
       for (; !open_.empty() && open_.front().is_handed_out(); open_.pop_front())
@@ -143,7 +143,7 @@ class Rounds {
   void summarise_tile(Task& task, const Workers::Stop& stop) {
     std::optional<InterpolatedScores> interpolated;
     if (input_.scores_job_cells) interpolated.emplace(input_, *array_);
-    ValueReader{engine_.pool(), input_, cells_read_}.read(task.tile, stop, [&](const Sweep::Strip& strip) {
+    ValueReader{engine_.pieces(), input_, cells_read_}.read(task.tile, stop, [&](const Sweep::Strip& strip) {
       add_strip(task.moments[place_in(*task.open, strip)], strip, input_);
       if (interpolated) return interpolated->add(strip);
       if (array_ != nullptr) add_scores(strip, input_.extent, {*array_, *input_.score_square});

@@ -71,7 +71,7 @@ void positions(const View& view, Range patch, Index stride, Index side, Index co
 }  // namespace
 
 BatchAssembler::BatchAssembler(const Sources& sources, Ring& ring)
-    : pool_(sources.engine.pool()),
+    : pieces_(sources.engine.pieces()),
       disk_pool_(sources.engine.disk_pool()),
       plan_(sources.plan),
       shuffle_(sources.shuffle),
@@ -258,7 +258,7 @@ void BatchAssembler::give_sign_of_source(const Place& place, std::span<float> ba
 }
 
 bool BatchAssembler::read(const MapWindow& window, Reading reading, FunctionRef<void(const Rect&)> visit) {
-  return gather(pool_, window, reading.waits, reading.counters, visit);
+  return gather(pieces_, window, reading.waits, reading.counters, visit);
 }
 
 /// A band of a few stored rows would turn into many short ones, which are slow to convert. So the rectangles of a small
@@ -433,10 +433,13 @@ void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, WorkCounter
 void BatchAssembler::announce(Index slot, const WorkItems::Item& item, Needs& needs) const {
   const Footprint& footprint = plan_.footprints[item.field];
   const FieldFormat& format = plan_.fields[item.field].format;
+  const auto add = [&](const MapWindow& window) { gridstream::announce(pieces_, window, needs); };
   const auto add_plane = [&](std::optional<Index> plane) {
     if (!plane) return;
-    for_each_stored_window(footprint, window_of({slot, item.field, *plane}),
-                           [&](const MapWindow& window) { gridstream::announce(pool_, window, needs); });
+    const Place place{slot, item.field, *plane};
+    const MapWindow window = window_of(place);
+    if (const auto means = format.baseline ? baseline_under(place, window) : std::nullopt) add(*means);
+    for_each_stored_window(footprint, window, add);
   };
   for (Index task = item.tasks.begin; task < item.tasks.end; ++task) {
     if (format.points) {

@@ -101,7 +101,7 @@ class BatchAssembler {
                                   std::span<std::uint8_t> validity, Reading reading);
   void fill_points(Index index, Index field, Index sample, Reading reading);
 
-  ChunkPool& pool_;
+  PieceCache& pieces_;
   DiskPool* disk_pool_;
   const SplitPlan& plan_;
   const ShufflePlan& shuffle_;

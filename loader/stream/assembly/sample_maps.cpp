@@ -55,7 +55,7 @@ std::vector<float> SampleMaps::put_back(const SampleChannel& of, std::vector<flo
 
 std::vector<float> SampleMaps::read(const SampleChannel& of, const MapWindow& window, Time time) const {
   std::vector<float> cells(window.rows.count * window.columns.count);
-  read_values(pool_, footprint_, window, time, cells.data());
+  read_values(pieces_, footprint_, window, time, cells.data());
   return as_staged(of, window, std::move(cells));
 }
 
@@ -101,7 +101,7 @@ bool SampleMaps::has_data(Index channel) const { return !field().is_output || fi
 std::vector<float> SampleMaps::of_twin(const SampleChannel& of, Index frame, bool or_last) const {
   const std::optional<FrozenLink::Twin>& twin = field().frozen->twins[of.channel];
   if (!twin) return {};
-  const SampleMaps maps{pool_, plan_, twin->field, program_};
+  const SampleMaps maps{pieces_, plan_, twin->field, program_};
   if (maps.format().cells() != format().cells()) return {};
   const SampleChannel same{of.samples, of.sample, twin->channel};
   const Time time = time_of(of, frame);
@@ -130,7 +130,7 @@ std::vector<float> SampleMaps::baseline(const SampleChannel& of, Time time) cons
   if (!has_op(ops(of.channel), Op::Kind::anomaly)) return {};
   MapWindow window = window_of(of, 0);
   std::vector<float> cells(window.rows.count * window.columns.count);
-  read_window(pool_, program_.climatology->under(window, time), cells.data());
+  read_window(pieces_, program_.climatology->under(window, time), cells.data());
   cells = as_staged(of, window, std::move(cells));
 
   // Where there is data for that time, its mean was over the cells where it is valid, and so was the baseline's.
@@ -140,6 +140,17 @@ std::vector<float> SampleMaps::baseline(const SampleChannel& of, Time time) cons
   const bool has_step = has_data(of.channel) && window.step < track.steps.end && timeline.times[window.step] == time &&
                         footprint_.steps_under(window.step, of.channel);
   return subsample(of, format().mean_side > 1 && has_step ? read(of, window, time) : cells, cells.data());
+}
+
+void SampleMaps::announce_physical(const SampleChannel& of, Index frame, Needs& needs) const {
+  if (!has_data(of.channel)) return;  // Its twin is an input of the batch, whose pieces have just been read.
+  for_each_stored_window(footprint_, window_of(of, frame),
+                         [&](const MapWindow& map) { announce(pieces_, map, needs); });
+}
+
+void SampleMaps::announce_baseline(const SampleChannel& of, Time time, Needs& needs) const {
+  if (has_op(ops(of.channel), Op::Kind::anomaly))
+    announce(pieces_, program_.climatology->under(window_of(of, 0), time), needs);
 }
 
 std::vector<float> SampleMaps::reference(const SampleChannel& of) const {

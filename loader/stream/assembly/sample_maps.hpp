@@ -19,8 +19,8 @@ struct SampleChannel {
 /// averaged, or at its points, and flipped and turned. Thread-safe.
 class SampleMaps {
  public:
-  SampleMaps(ChunkPool& pool, const SplitPlan& plan, Index field, const Program& program)
-      : pool_(pool), plan_(plan), footprint_(plan.footprints[field]), field_(field), program_(program) {}
+  SampleMaps(PieceCache& pieces, const SplitPlan& plan, Index field, const Program& program)
+      : pieces_(pieces), plan_(plan), footprint_(plan.footprints[field]), field_(field), program_(program) {}
 
   [[nodiscard]] const FieldData& field() const { return footprint_.field(); }
   [[nodiscard]] const FieldFormat& format() const { return plan_.fields[field_].format; }
@@ -53,6 +53,10 @@ class SampleMaps {
   /// A computed channel at any time, after all its ops, of which none may be a difference.
   [[nodiscard]] std::vector<float> computed(const SampleChannel& of, Time time) const;
 
+  /// These list what physical() will read for a frame, and baseline() for a time.
+  void announce_physical(const SampleChannel& of, Index frame, Needs& needs) const;
+  void announce_baseline(const SampleChannel& of, Time time, Needs& needs) const;
+
   /// The channel that an augmented sample has the values of.
   [[nodiscard]] SignedChannel source_of(const SampleChannel& of) const;
 
@@ -72,7 +76,7 @@ class SampleMaps {
   [[nodiscard]] std::vector<float> subsample(const SampleChannel& of, std::vector<float> cells,
                                              const float* baseline = nullptr) const;
 
-  ChunkPool& pool_;
+  PieceCache& pieces_;
   const SplitPlan& plan_;
   const Footprint& footprint_;
   Index field_;

@@ -132,6 +132,24 @@ void FieldValues::restore_missing(const MapPlace& place, std::span<float> map) c
     maps_.restore_missing({samples_, place.sample, place.channel}, frame_under(place), map);
 }
 
+ReadWork::Announce FieldValues::announcer(Index channels, bool transforms, Restoring restoring) const {
+  const bool has_reference = transforms && maps_.field().reference && options_.previous.empty();
+  const bool has_baseline = transforms && maps_.format().baseline;
+  if (!has_reference && !has_baseline && restoring == Restoring::nothing) return {};
+  return [=, this](Index item, Needs& needs) {
+    MapPlace place = series(item, channels);
+    const SampleChannel of{samples_, place.sample, place.channel};
+    const bool restores =
+        restoring == Restoring::marked_channels ? marks_missing(place.channel) : restoring == Restoring::all_channels;
+    if (has_reference && has_op(maps_.ops(place.channel), Op::Kind::difference))
+      maps_.announce_physical(of, maps_.field().reference_of(0), needs);
+    for (; place.time < layout_.times; ++place.time) {
+      if (has_baseline) maps_.announce_baseline(of, time(place.sample, place.time), needs);
+      if (restores) maps_.announce_physical(of, frame_under(place), needs);
+    }
+  };
+}
+
 Index FieldValues::threads(const Engine& engine) const {
   return std::clamp<Index>(kMostWorkingBytes / ChannelTransform::working_bytes(maps_), 1, engine.threads());
 }
@@ -158,7 +176,9 @@ void FieldValues::run(Engine& engine, std::span<float> values, Step step, bool r
       layout_.store(map, place, values);
     }
   };
-  engine.run(layout_.samples * layout_.members * layout_.channels, threads(engine), run_series);
+  engine.run_beside_streams(
+      layout_.samples * layout_.members * layout_.channels, threads(engine), run_series,
+      announcer(layout_.channels, true, restores ? Restoring::marked_channels : Restoring::nothing));
 }
 
 }  // namespace gridstream

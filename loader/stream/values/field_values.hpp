@@ -37,6 +37,11 @@ class FieldValues {
   /// For such a channel: makes the cells of a map missing where the data is.
   void restore_missing(const MapPlace& place, std::span<float> map) const;
 
+  enum class Restoring { nothing, marked_channels, all_channels };
+
+  /// Lists what a series will read: for its transform, and to restore missing cells. Empty if that is nothing.
+  [[nodiscard]] ReadWork::Announce announcer(Index channels, bool transforms, Restoring restoring) const;
+
   /// How many may work on series at once.
   [[nodiscard]] Index threads(const Engine& engine) const;
 

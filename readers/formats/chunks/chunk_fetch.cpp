@@ -22,7 +22,7 @@ Index ChunkNeed::most_bytes() const {
 ChunkFetch::ChunkFetch(ChunkReader& reader, const Source& source, std::vector<ChunkNeed> needs)
     : needs_(std::move(needs)), array_(reader.open(source, counters_)) {}
 
-bool ChunkFetch::start_round(const std::stop_token& stop, const WhenDone& done) {
+bool ChunkFetch::start_round(FetchedBytes::Allocate allocate, const std::stop_token& stop, const WhenDone& done) {
   if (next_ == Round::open) {
     next_ = Round::tables;
     std::vector<Position> chunks;
@@ -33,7 +33,7 @@ bool ChunkFetch::start_round(const std::stop_token& stop, const WhenDone& done) 
   while (next_ != Round::none) {
     const Round round = std::exchange(next_, next_ == Round::tables ? Round::cells : Round::none);
     for (const ChunkNeed& need : needs_) want_bytes(need, round);
-    if (array_->fetched().start(array_->source().file->is_remote(), stop, done)) return true;
+    if (array_->fetched().start(array_->source().file->is_remote(), allocate, stop, done)) return true;
   }
   counters_ = {.fetch_ns = clock_.nanoseconds()};  // Tables are counted when decoding reads them again.
   return false;

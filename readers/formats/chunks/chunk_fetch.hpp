@@ -31,7 +31,7 @@ class ChunkFetch {
   ChunkFetch(ChunkReader& reader, const Source& source, std::vector<ChunkNeed> needs);
 
   /// Starts the next round that has requests. False, and `done` is not called, if none is left.
-  bool start_round(const std::stop_token& stop, const WhenDone& done);
+  bool start_round(FetchedBytes::Allocate allocate, const std::stop_token& stop, const WhenDone& done);
 
   /// For ChunkReader::read, after the last round. Whatever it lacks, it reads when it is asked.
   [[nodiscard]] ArrayReader& array() const { return *array_; }

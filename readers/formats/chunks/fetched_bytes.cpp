@@ -28,14 +28,13 @@ void FetchedBytes::join(Index widest_gap_bytes) {
   wanted_.clear();
 }
 
-bool FetchedBytes::start(bool is_remote, const std::stop_token& stop, const WhenDone& done) {
+bool FetchedBytes::start(bool is_remote, Allocate allocate, const std::stop_token& stop, const WhenDone& done) {
   if (wanted_.empty()) return false;
   const Index first = std::ssize(runs_);
   join(Joining{}.widest_gap_bytes);
   Index size_bytes = 0;
   for (const Run& run : std::span{runs_}.subspan(first)) size_bytes += run.bytes.size();
-  constexpr Index kUsualBytes = 32 * kKiB;  // Buffers of its multiples are used again.
-  std::byte* next = buffers_.emplace_back(round_up(size_bytes, kUsualBytes)).data();
+  std::byte* next = allocate(size_bytes);
   for (Run& run : std::span{runs_}.subspan(first)) run.data = std::exchange(next, next + run.bytes.size());
 
   // Only the read itself is timed, so that the pace shows when the disk has become quick again.

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/memory.hpp"
+#include "core/function_ref.hpp"
 #include "readers/formats/chunks/counters.hpp"
 #include "storage/storage.hpp"
 
@@ -11,13 +11,16 @@ namespace gridstream {
 /// Stored bytes that were fetched ahead of the reads that need them, with one read for ranges that lie close.
 class FetchedBytes {
  public:
+  /// Gives so many bytes of memory, which outlives this.
+  using Allocate = FunctionRef<std::byte*(Index size_bytes)>;
+
   explicit FetchedBytes(ReadPace& pace) : pace_(pace) {}
 
   /// Notes bytes for the next start() or read_into(). `object` must outlive this.
   void want(const Object& object, Range bytes);
 
   /// Starts to fetch what is wanted. False, and `done` is not called, if nothing is.
-  bool start(bool is_remote, const std::stop_token& stop, const WhenDone& done);
+  bool start(bool is_remote, Allocate allocate, const std::stop_token& stop, const WhenDone& done);
 
   /// Reads what is wanted now, in place of all that it had. It must fit `room`. Returns the nanoseconds that took.
   Index read_into(std::span<std::byte> room);
@@ -38,7 +41,6 @@ class FetchedBytes {
   ReadPace& pace_;
   std::vector<Run> wanted_;
   std::vector<Run> runs_;
-  std::vector<Buffer> buffers_;
 };
 
 }  // namespace gridstream

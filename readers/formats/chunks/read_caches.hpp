@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
+#include <algorithm>
 #include <memory>
 #include <typeindex>
 
-#include "core/containers/lru.hpp"
-#include "core/threads/mutex.hpp"
+#include "core/containers/shared_cache.hpp"
 #include "readers/formats/chunks/counters.hpp"
 #include "readers/formats/source.hpp"
 
@@ -21,22 +20,16 @@ class ReadCaches {
   /// `location` is known by its address, so it must outlive this.
   std::shared_ptr<const Object> open(const SourceFile& file) { return open(file, file.stamp); }
   std::shared_ptr<const Object> open(const Location& location, const FileStamp& stamp) {
-    {
-      const MutexLock lock{mutex_};
-      if (const auto* known = files_.find(&location)) return *known;
-    }
-    std::shared_ptr<const Object> opened = location.reopen(stamp);
-    const MutexLock lock{mutex_};
-    return files_.insert(&location, std::move(opened));
+    if (auto known = files_.find(&location)) return std::move(*known);
+    return files_.insert(&location, location.reopen(stamp));
   }
 
   /// A format's own cache, which is made at its first use from its share of the bytes.
   template <class Cache>
   Cache& of() {
-    const MutexLock lock{mutex_};
-    std::shared_ptr<void>& cache = by_type_[typeid(Cache)];
-    if (!cache) cache = std::make_shared<Cache>(std::max(index_bytes_ / kFormatsWithAddresses, kLeastAddressBytes));
-    return *static_cast<Cache*>(cache.get());
+    if (const auto known = by_type_.find(typeid(Cache))) return *static_cast<Cache*>(known->get());
+    const Index size_bytes = std::max(index_bytes_ / kFormatsWithAddresses, kLeastAddressBytes);
+    return *static_cast<Cache*>(by_type_.insert(typeid(Cache), std::make_shared<Cache>(size_bytes)).get());
   }
 
   [[nodiscard]] ReadPace& pace() { return pace_; }
@@ -49,10 +42,8 @@ class ReadCaches {
 
   Index index_bytes_;
   ReadPace pace_;
-  /// A format's cache is made once, and never removed. Files are opened outside it.
-  Mutex mutex_;
-  Lru<const Location*, std::shared_ptr<const Object>> files_ GUARDED_BY(mutex_){kOpenFiles};
-  std::map<std::type_index, std::shared_ptr<void>> by_type_ GUARDED_BY(mutex_);
+  SharedCache<const Location*, std::shared_ptr<const Object>> files_{kOpenFiles};
+  SharedCache<std::type_index, std::shared_ptr<void>> by_type_{kHuge};
 };
 
 }  // namespace gridstream

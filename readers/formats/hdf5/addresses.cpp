@@ -76,9 +76,8 @@ hid_t AddressCache::dataset(const ReadContext& context, std::span<const OtherFil
 }
 
 std::optional<ChunkAddress> AddressCache::known_address(const PageKey& key, Index place) {
-  const MutexLock lock{pages_mutex_};
-  const Page* page = pages_.find(key);
-  return page != nullptr ? std::optional{(*page)[place]} : std::nullopt;
+  const auto page = pages_.find(key);
+  return page ? std::optional{(**page)[place]} : std::nullopt;
 }
 
 ChunkAddress AddressCache::locate(const ReadContext& context, const Position& chunk) {
@@ -88,10 +87,9 @@ ChunkAddress AddressCache::locate(const ReadContext& context, const Position& ch
   const PageKey key{context.source.file.get(), &layout, number / kChunksInPage};
   if (const auto known = known_address(key, place)) return *known;
 
-  const auto keep = [&](Page page) {
+  const auto keep = [&](Page page) -> ChunkAddress {
     const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
-    const MutexLock lock{pages_mutex_};
-    return pages_.insert(key, std::move(page), cost)[place];
+    return (*pages_.insert(key, std::make_shared<const Page>(std::move(page)), cost))[place];
   };
   const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
   std::optional<SavedAddresses> saved;
@@ -124,7 +122,7 @@ std::shared_ptr<const Object> AddressCache::metadata_of(const ReadContext& conte
   const SourceFile& file = *context.source.file;
   std::shared_ptr<const Object> object = context.caches.open(file);
   if (!file.is_remote()) return object;
-  const MutexLock lock{pages_mutex_};
+  if (auto known = block_caches_.find(&file)) return std::move(*known);
   return block_caches_.insert(&file, with_block_cache(std::move(object)));
 }
 

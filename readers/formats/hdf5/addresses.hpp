@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/containers/lru.hpp"
+#include "core/containers/shared_cache.hpp"
 #include "core/threads/mutex.hpp"
 #include "readers/formats/chunks/array_reader.hpp"
 #include "readers/formats/hdf5/chunks.hpp"
@@ -58,10 +59,9 @@ class AddressCache {
   /// The file, as the library should read it.
   std::shared_ptr<const Object> metadata_of(const ReadContext& context);
 
-  /// A page is listed only when it is whole. It may be taken under the library's Lock, and never the reverse.
-  Mutex pages_mutex_;
-  Lru<PageKey, Page> pages_ GUARDED_BY(pages_mutex_);
-  Lru<const SourceFile*, std::shared_ptr<const Object>> block_caches_ GUARDED_BY(pages_mutex_){kOpenFiles};
+  // These may be used under the library's Lock. A page is listed only when it is whole.
+  SharedCache<PageKey, std::shared_ptr<const Page>> pages_;
+  SharedCache<const SourceFile*, std::shared_ptr<const Object>> block_caches_{kOpenFiles};
   Lru<const SourceFile*, OpenFile> files_ GUARDED_BY(kLibrary){kOpenFiles};
 };
 

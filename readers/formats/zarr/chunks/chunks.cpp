@@ -3,9 +3,8 @@
 #include <map>
 
 #include "core/advice.hpp"
-#include "core/containers/lru.hpp"
+#include "core/containers/shared_cache.hpp"
 #include "core/fail.hpp"
-#include "core/threads/mutex.hpp"
 #include "readers/codecs/blosc_blocks.hpp"
 #include "readers/formats/chunks/array_reader.hpp"
 #include "readers/formats/zarr/chunks/list_as_map.hpp"
@@ -35,24 +34,18 @@ class ShardCache {
 
   explicit ShardCache(Index index_bytes) : indexes_(index_bytes) {}
 
-  std::optional<OpenShard> find(const Key& key) {
-    const MutexLock lock{mutex_};
-    const OpenShard* shard = shards_.find(key);
-    return shard != nullptr ? std::optional{*shard} : std::nullopt;
-  }
+  std::optional<OpenShard> find(const Key& key) { return shards_.find(key); }
 
   /// Of the shard whose index it has.
   std::optional<FileStamp> find_stamp(const Key& key) {
-    const MutexLock lock{mutex_};
-    const StampedIndex* known = indexes_.find(key);
-    return known != nullptr ? std::optional{known->stamp} : std::nullopt;
+    const auto known = indexes_.find(key);
+    return known ? std::optional{known->stamp} : std::nullopt;
   }
 
   /// Null unless it was read from a shard with this stamp.
   std::shared_ptr<const ShardIndex> find_index(const Key& key, const FileStamp& stamp) {
-    const MutexLock lock{mutex_};
-    const StampedIndex* known = indexes_.find(key);
-    return known != nullptr && known->stamp == stamp ? known->index : nullptr;
+    const auto known = indexes_.find(key);
+    return known && known->stamp == stamp ? known->index : nullptr;
   }
 
   void keep(const Key& key, const OpenShard& shard) {
@@ -60,7 +53,6 @@ class ShardCache {
     constexpr Index kIndexBytesPerPlace =
         96 * kKiB;  // An open shard keeps its index alive, so a large one takes several.
     const Index cost = kEntryBytes + std::ssize(std::as_bytes(std::span{*shard.index}));
-    const MutexLock lock{mutex_};
     indexes_.insert(key, {shard.object->stamp(), shard.index}, cost);
     shards_.insert(key, shard, ceil_div(cost, kIndexBytesPerPlace));
   }
@@ -73,10 +65,8 @@ class ShardCache {
     std::shared_ptr<const ShardIndex> index;
   };
 
-  /// An index is kept with the stamp of the shard that it was read from. Nothing is read under it.
-  Mutex mutex_;
-  Lru<Key, OpenShard> shards_ GUARDED_BY(mutex_){kOpenShards};
-  Lru<Key, StampedIndex> indexes_ GUARDED_BY(mutex_);
+  SharedCache<Key, OpenShard> shards_{kOpenShards};
+  SharedCache<Key, StampedIndex> indexes_;  ///< Each with the stamp of the shard that it was read from.
 };
 
 class ZarrReader final : public ArrayReader {

@@ -26,7 +26,7 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
   memory.sizes.decoders = 3;
   const Index budget_bytes = 4 * memory.sizes.least_bytes;
   const Budget budget = std::make_shared<Room>(budget_bytes);
-  ChunkPool pool{budget, memory.sizes};
+  PieceCache pieces{budget, memory.sizes};
 
   std::atomic<Index> wrong = 0;
   const auto read_windows = [&](Index seed) {
@@ -37,7 +37,8 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
       const Index step = dice.roll(0, kSteps - 1);
       const Index row = dice.roll(0, 90);
       const Index column = dice.roll(0, 170);
-      read_window(pool, {&series, step, 0, {{row, 1, 100}, 10}, {{column, 1, 200}, 30}, {&all_steps, 1}}, cells.data());
+      read_window(pieces, {&series, step, 0, {{row, 1, 100}, 10}, {{column, 1, 200}, 30}, {&all_steps, 1}},
+                  cells.data());
       for (Index i = 0; i < std::ssize(cells); ++i) {
         const Index y = row + i / 30 - 50;
         if (cells[i] != code(static_cast<double>(step), static_cast<double>(y), static_cast<double>(column + i % 30)))
@@ -47,11 +48,11 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
   };
   const auto take_memory = [&](Index seed) {
     Dice dice{seed};
-    Pool::Share cutouts{pool.memory(), kHuge};
+    Pool::Share cutouts{pieces.pool(), kHuge};
     for (Index turn = 0; turn < 100; ++turn) {
-      std::ignore = pool.reserve(dice.roll(1, 2 * kChunkBytes));
+      std::ignore = pieces.pool().reserve(dice.roll(1, 2 * kChunkBytes));
       cutouts.note_batch(kChunkBytes);
-      if (dice.flip()) pool.memory().note_other_work();
+      if (dice.flip()) pieces.pool().note_other_work();
       if (std::byte* added = cutouts.add(turn, kChunkBytes / 4)) {
         std::fill_n(added, kChunkBytes / 4, std::byte{0xff});
         cutouts.set_pinned(turn, false);
@@ -66,7 +67,7 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
   }
   EXPECT_EQ(wrong, 0);
   EXPECT_EQ(budget->free_bytes, budget_bytes);
-  EXPECT_TRUE(pool.reserve(pool.spare_bytes()).has_value()) << "something is still pinned";
+  EXPECT_TRUE(pieces.pool().reserve(pieces.pool().spare_bytes()).has_value()) << "something is still pinned";
 }
 
 }  // namespace
