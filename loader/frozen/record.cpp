@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "core/values/json_list.hpp"
 #include "readers/catalogue/time/periods.hpp"
 
 namespace gridstream {
@@ -18,13 +19,6 @@ std::vector<std::string> source_names() { return {"files", "frozen_file", "deriv
 /// JSON has null for what is not finite.
 double number_in(const Json& json) {
   return json.is_null() ? std::numeric_limits<double>::quiet_NaN() : json.get<double>();
-}
-
-template <class Item>
-Json list_of(const std::vector<Item>& items, Json (*write)(const Item&)) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(write(item));
-  return list;
 }
 
 template <class Item>
@@ -92,9 +86,9 @@ Json write_variable(const FrozenVariable& variable) {
             {"microseconds", span.length},
             {"statistic", name(span.statistic)},
             {"in_words", format_span(span)}}},
-          {"axes", list_of(variable.axes, write_axis)},
-          {"scalars", list_of(variable.scalars, write_axis)},
-          {"channels", list_of(variable.channels, write_channel)}};
+          {"axes", json_list(variable.axes, write_axis)},
+          {"scalars", json_list(variable.scalars, write_axis)},
+          {"channels", json_list(variable.channels, write_channel)}};
 }
 
 FrozenVariable read_variable(const Json& json) {
@@ -133,7 +127,7 @@ Json write_field(const FrozenField& field) {
               {"columns", grid.columns},
               {"extent", grid.extent},
               {"site_samples", grid.has_site_samples}}},
-            {"variables", list_of(field.variables, write_variable)}};
+            {"variables", json_list(field.variables, write_variable)}};
   if (field.reference) json["reference"] = format_time_offset(*field.reference);
   if (const auto& means = field.climatology)
     json["climatology"] = {{"periods", means->periods}, {"channels", means->channels}, {"offset", means->offset}};
@@ -163,7 +157,7 @@ Json write_record(const FrozenRecord& record) {
             {"anchor_step", write_step(record.anchor_step)},
             {"split", record.split},
             {"region", record.region},
-            {"fields", list_of(record.fields, write_field)}};
+            {"fields", json_list(record.fields, write_field)}};
   if (record.stated_grid) json["stated_grid"] = write_field(*record.stated_grid);
   return json;
 }
@@ -202,11 +196,11 @@ const FrozenField* FrozenRecord::find(std::string_view field) const {
 }
 
 std::string write_records(const std::vector<FrozenRecord>& records) {
-  return to_text({{"jobs", list_of(records, write_record)}}, -1);
+  return to_text({{"jobs", json_list(records, write_record)}}, -1);
 }
 
 std::string to_json(const FrozenReport& report) {
-  return to_text({{"frozen_version", report.version}, {"jobs", list_of(report.jobs, write_record)}});
+  return to_text({{"frozen_version", report.version}, {"jobs", json_list(report.jobs, write_record)}});
 }
 
 std::vector<FrozenRecord> read_records(std::string_view text) {

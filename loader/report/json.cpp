@@ -4,18 +4,12 @@
 
 #include "config/values.hpp"
 #include "core/text.hpp"
+#include "core/values/json_list.hpp"
 #include "gridstream/files_report.hpp"
 #include "gridstream/plan_report.hpp"
 
 namespace gridstream {
 namespace {
-
-template <class Item>
-Json json_list(const std::vector<Item>& items, Json (*json_of_item)(const Item&)) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(json_of_item(item));
-  return list;
-}
 
 template <class Item>
 Json json_or_null(const std::optional<Item>& item, Json (*json_of_item)(const Item&)) {
