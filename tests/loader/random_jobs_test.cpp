@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numbers>
 #include <set>
 
@@ -288,9 +287,7 @@ TEST_F(RandomJobs, MatchAReferenceInDouble) {
     for (Field& field : job.fields) field.dtype = DType::float32;
     Job strained = job;
     strained.threads = dice.pick({1, 2, 64});
-    if (dice.flip())
-      strained.memory.host_bytes =
-          nlohmann::json::parse(Dataset{job, hooks()}.describe())["memory"]["least_budget_bytes"];
+    if (dice.flip()) strained.memory.host_bytes = Dataset{job, hooks()}.describe().memory.least_budget_bytes;
     const auto batches = epoch_of(Dataset{strained, hooks()});
     const Reader grid{job, "one"};
     const std::array references{Reference{job, job.fields[0], grid}, Reference{job, job.fields[1], grid}};
