@@ -187,18 +187,18 @@ void require_same_numbers(const Json& saved, const StreamIdentity& identity, Tim
   }
 }
 
-bool differs_only_in_times(const Json& saved, const Identity& identity) {
+bool differs_only_in(std::string_view key_ending, const Json& saved, const Identity& identity) {
   bool differs = false;
   for (const auto& [key, value] : identity) {
     if (!saved.contains(key)) return false;
     if (saved.at(key) == printable(value)) continue;
-    if (!key.ends_with(".times")) return false;
+    if (!key.ends_with(key_ending)) return false;
     differs = true;
   }
   return differs && saved.size() == identity.size();
 }
 
-void require_same(const Json& saved, const Identity& identity) {
+void require_same(const Json& saved, const Identity& identity, bool has_more_steps) {
   std::vector<std::string> differences;
   for (const auto& [key, value] : identity) {
     const std::string now = printable(value);
@@ -210,7 +210,13 @@ void require_same(const Json& saved, const Identity& identity) {
       differences.push_back(entry.key() + " is gone");
   }
   if (differences.empty()) return;
-  if (differs_only_in_times(saved, identity)) {
+  if (has_more_steps && differs_only_in(".data", saved, identity)) {
+    fail(ErrorCode::invalid_job,
+         "the saved state is from another job or other data, with fewer steps: {}; to go on from it, end the "
+         "split's time just after the step that was the last then, or start from a fresh epoch without the state",
+         abridge(differences, 4));
+  }
+  if (differs_only_in(".times", saved, identity)) {
     fail(ErrorCode::invalid_job,
          "the saved state is from within an epoch of another job: {}; times may change only between epochs, so put "
          "that back, or use a state from an epoch's end",
@@ -339,7 +345,7 @@ std::optional<EpochBoundary> boundary_of_other_times(std::string_view text, cons
   try {
     const Json saved = parse_state(text);
     if (saved.at("format") != kFormat || saved.at("version") > kVersion) return std::nullopt;
-    if (!differs_only_in_times(job_to_compare(saved, identity), identity.job)) return std::nullopt;
+    if (!differs_only_in(".times", job_to_compare(saved, identity), identity.job)) return std::nullopt;
     const Json& taken = saved.at("taken");
     const bool is_end = saved.value("epoch_is_over", false);
     const bool has_begun =
@@ -358,7 +364,7 @@ Cursor read_state(std::string_view text, const StreamIdentity& identity, const S
     if (saved.at("format") != kFormat)
       fail(ErrorCode::invalid_job, "this is not a stream state; pass the text that state() returned");
     require_known_version(saved, kVersion);
-    require_same(job_to_compare(saved, identity), identity.job);
+    require_same(job_to_compare(saved, identity), identity.job, has_grown(saved, identity));
     require_same_numbers(saved, identity, Times::same);
     Cursor cursor = read_cursor(saved, wanted, world);
     const auto is_of_areas = [](const auto& entry) { return entry.first == kTrueAreas; };

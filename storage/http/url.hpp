@@ -19,7 +19,7 @@ struct Url {
   /// Empty if it is malformed, or has another scheme. "." and ".." in the path are resolved, as they are in a request.
   static std::optional<Url> parse(const std::string& text);
 
-  // The parts are joined again without libcurl, whose setters may respell their escapes, and so break a signature.
+  // The parts are joined again without libcurl, whose setters turn "%2F" into "%2f", and so break a signature.
 
   /// As a request names it: "host", or "host:8080".
   [[nodiscard]] std::string authority() const;

@@ -132,6 +132,22 @@ def test_only_a_file_that_was_deleted_is_to_be_put_back(expected):
     assert expected in refusal(data.batch, [(5, 0, 0)])
 
 
+def test_a_state_from_before_an_append_goes_on_within_the_old_times():
+    def stream(**split):
+        return gridstream.open({"batch": 1, "field": {"a": {"files": "a.nc"}}, "split": {"train": split}}).stream()
+
+    weather()[["sst"]].to_netcdf("a.nc", format="NETCDF3_64BIT", unlimited_dims=["time"])
+    first = stream()
+    next(iter(first))
+    state = first.state()
+    del first
+    append_a_step()
+    assert "end the split's time just after the step that was the last" in refusal(stream().restore, state)
+    second = stream(time=["", "2020-01-02T07"])
+    second.restore(state)
+    assert sum(1 for _ in second) == 5
+
+
 @pytest.mark.parametrize("form", ["json", "version 0", "parquet"])
 def test_kerchunks_references_are_known_as_such(form):
     weather().to_netcdf("a.nc")

@@ -154,8 +154,8 @@ std::optional<CacheMarks> read_marks(const Location& store) {
     if (root[place].at("seal") != seal_of(root)) return std::nullopt;
     return to_marks(root[place]);
   } catch (const Json::exception& error) {
-    fail(ErrorCode::bad_data, "{}: is damaged ({}); convert the files again", store.child("zarr.json").shown,
-         error.what());
+    fail(ErrorCode::bad_data, "{}: is damaged ({}); copy the cache again, or remove it and convert the files again",
+         store.child("zarr.json").shown, error.what());
   }
 }
 
