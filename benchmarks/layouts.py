@@ -13,7 +13,7 @@ from tables import Result, figure, median, peak_mib, ratio, with_range
 # The quickest peer, and a slower one that many use.
 PEERS = {
     "map": ("netCDF4", "xarray"),
-    "cds": ("netCDF4", "xarray"),
+    "cds": ("netCDF4",),
     "packed": ("memmap", "netCDF4"),
     "flat": ("memmap", "h5py"),
     "zarr": ("TensorStore", "zarr"),

@@ -9,6 +9,7 @@ from series import repeated
 from tables import ROOT, Result, median, peak_mib, ratio, with_range
 
 SHUFFLES = ("spread:2", "spread:8", "spread:32", "spread:64", "full")
+BESIDE_EARLIER = ("spread:2", "full")  # The others are plans of the same kind as the default.
 DISK = "4GiB"
 DEFAULT, FIRST_EPOCH, LATER_EPOCHS = "nothing set", "disk pool, first epoch", "disk pool, later epochs"
 # The rows that the README shows, and its words for them.
@@ -48,9 +49,9 @@ def measure_rows(bench: Bench, layout: str) -> list[Row]:
     runs = {(name, DEFAULT): longer.and_earlier(name, Bench.ours, source)}
     if layout == "map":
         for shuffle in SHUFFLES:
-            runs[name, f"`{shuffle}`"] = bench.and_earlier(
-                f"{name}, {shuffle}", Bench.ours, source, "--shuffle", shuffle
-            )
+            words = (source, "--shuffle", shuffle)
+            both = bench.and_earlier(f"{name}, {shuffle}", Bench.ours, *words)
+            runs[name, f"`{shuffle}`"] = both if shuffle in BESIDE_EARLIER else partial(bench.ours, *words)
     runs[name, "h5py"] = partial(bench.in_python, "h5py", source)
     if layout == "map":
         runs["hourly-map", DEFAULT] = longer.and_earlier("hourly-map", Bench.ours, repeated(bench, "hourly-map"))
@@ -62,7 +63,7 @@ def measure_rows(bench: Bench, layout: str) -> list[Row]:
         if pair := bench.beside_earlier.get(FIRST_EPOCH):
             before, now = ([result["later"] for result in build] for build in pair)
             bench.beside_earlier[LATER_EPOCHS] = (before, now)
-    full = results[name, DEFAULT][0]["spread_of_full"]
+    full: float = results[name, DEFAULT][0]["spread_of_full"]
     return [Row(*key, found, results[name, "h5py"], found[0].get("spread", full)) for key, found in results.items()]
 
 

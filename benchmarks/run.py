@@ -32,21 +32,22 @@ from workloads import recipes
 class Measurement(NamedTuple):
     run: Callable[[Bench], None]
     seconds: float = 2  # Of one run, where a run does not do a fixed amount of work.
+    rounds: int = 3
 
 
 # What `all` stands for: the timed tables of docs/performance.md.
 USUAL = [
     Measurement(mixing, 2.5),
     Measurement(globes, 2.5),
-    Measurement(remote, 5),
+    Measurement(remote, 4),
     Measurement(delay),
     Measurement(remote_opening),
     Measurement(in_turn),
-    Measurement(layouts),
-    Measurement(jobs),
-    Measurement(caches, 1.5),
-    Measurement(storage, 1.5),
-    Measurement(scaling, 1.5),
+    Measurement(layouts, rounds=2),
+    Measurement(jobs, rounds=2),
+    Measurement(caches, 1.5, rounds=2),
+    Measurement(storage, 1.5, rounds=2),
+    Measurement(scaling, 1.5, rounds=2),
     Measurement(serial),
     Measurement(large_overlays),
 ]
@@ -69,7 +70,7 @@ def main() -> None:
     choices = f"mixing by default; all stands for {', '.join(usual)}; the others are {', '.join(others)}"
     flags.add_argument("tables", nargs="*", default=["mixing"], help=choices)
     flags.add_argument("--folder", type=Path, default=Path("data/bench"), help="for the data: 25 GB for all")
-    flags.add_argument("--rounds", type=int, default=3)
+    flags.add_argument("--rounds", type=int, help="by default, what suits the table")
     flags.add_argument("--seconds", type=float, help="of each run; by default, what suits the table")
     flags.add_argument("--write-docs", action="store_true", help="put the tables and the picture into the docs")
     args = flags.parse_args()
@@ -79,10 +80,11 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         began = time.perf_counter()
-        bench = Bench(args.folder.absolute(), args.rounds, args.seconds or known[name].seconds, args.write_docs)
+        run, seconds, rounds = known[name]
+        bench = Bench(args.folder.absolute(), args.rounds or rounds, args.seconds or seconds, args.write_docs)
         if earlier := os.environ.get("GRIDSTREAM_EARLIER"):
             bench.earlier_program = Path(earlier).absolute()
-        known[name].run(bench)
+        run(bench)
         if bench.beside_earlier:
             print_beside_earlier(bench)
         print(f"\n{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)

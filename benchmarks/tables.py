@@ -28,9 +28,11 @@ class Table:
 
     def write_into_docs(self) -> None:
         """In place of whatever stands between a line `<!-- bench: NAME -->` and the next `<!-- end -->`."""
-        place = re.compile(rf"(?<=^<!-- bench: {self.name} -->\n).*?(?=^<!-- end -->$)", re.DOTALL | re.MULTILINE)
+        begin, end = f"<!-- bench: {self.name} -->\n", "<!-- end -->"
+        place = re.compile(f"^{begin}.*?^{end}$", re.DOTALL | re.MULTILINE)
+        marked = "\n".join([begin, *self.lines, "", end])
         for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
-            text, count = place.subn(lambda _: "\n" + "\n".join(self.lines) + "\n\n", page.read_text("utf-8"))
+            text, count = place.subn(lambda _: marked, page.read_text("utf-8"))
             if count > 0:
                 page.write_text(text, "utf-8")
                 print(f"\nwritten into {page.relative_to(ROOT)}")
