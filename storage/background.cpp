@@ -15,10 +15,12 @@ namespace {
 class IoThreads {
  public:
   void start(std::function<void()> task) {
-    const MutexLock lock{mutex_};
-    if (std::ssize(tasks_) >= idle_ && threads_ < kMostThreads) add_thread();
-    tasks_.push_back(std::move(task));
-    queued_.notify_one();
+    {
+      const MutexLock lock{mutex_};
+      if (std::ssize(tasks_) >= idle_ && threads_ < kMostThreads) add_thread();
+      tasks_.push_back(std::move(task));
+    }
+    queued_.notify_one();  // Outside the mutex, since waking a thread takes far longer than the rest.
   }
 
  private:

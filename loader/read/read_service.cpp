@@ -16,6 +16,19 @@ constexpr Index kMostUnbegun = 1024;
 /// Smaller buffers come from malloc, which keeps its own spares. Larger ones are multiples of this.
 constexpr Index kLeastSpareBytes = 32 * kKiB;
 
+/// Work for lookup threads that this thread has decided on under the service's mutex.
+thread_local std::vector<std::function<void()>> decided;
+
+/// To wake a thread takes longer than all else that is done under the mutex. So each scope that may admit or list more
+/// has one of these, which outlives its lock. The work keeps its errand, and so the service, alive.
+struct StartsDecided {
+  ~StartsDecided() { now(); }
+
+  static void now() {
+    for (std::function<void()>& work : std::exchange(decided, {})) start_on_lookup_thread(std::move(work));
+  }
+};
+
 }  // namespace
 
 /// The stored bytes of some neighbouring chunks. They take room until the last ticket that has them lets go.
@@ -151,6 +164,7 @@ void ReadService::start_errand(ReadWork work) {
     errand.stopper.request_stop();
     leave(errand);
   };
+  const StartsDecided starts;
   const MutexLock lock{mutex_};
   add_lister(errand);
   errands_.emplace(place, std::move(owned));
@@ -162,7 +176,7 @@ void ReadService::start_errand(ReadWork work) {
 
 void ReadService::add_lister(Errand& errand) {
   if (errand.listers >= listers_ || !errand.may_list()) return;
-  start_on_lookup_thread([this, &errand] {
+  decided.emplace_back([this, &errand] {
     list_items(errand);
     leave(errand);
   });
@@ -173,6 +187,7 @@ void ReadService::add_lister(Errand& errand) {
 void ReadService::list_items(Errand& errand) {
   constexpr Index kWaitNs = 500'000;
   const Interruptible stoppable = interruptible_by(errand.stopper.get_token());
+  const StartsDecided starts;
   const MutexLock lock{mutex_};
   while (errand.may_list()) {
     const Index item = errand.listed++;
@@ -182,6 +197,7 @@ void ReadService::list_items(Errand& errand) {
     Index nanoseconds = 0;
     {
       const MutexUnlock unlocked{mutex_};
+      StartsDecided::now();
       ticket = std::make_unique<Ticket>(Ticket{errand, Needs{reader_.pace().is_slow(), room_bytes}});
       const Stopwatch clock;
       try {
@@ -208,7 +224,7 @@ void ReadService::admit() {
     if (wanted_bytes > 0 && admitted_ >= threads_ && used_bytes_ + wanted_bytes > room_bytes_ - room_bytes_ / 4) return;
     if (const Index granted_bytes = grant_room(wanted_bytes); granted_bytes > 0) {
       ++errand.users;
-      start_on_lookup_thread([this, &ticket, granted_bytes] { launch(ticket, granted_bytes); });
+      decided.emplace_back([this, &ticket, granted_bytes] { launch(ticket, granted_bytes); });
     } else {
       ticket.is_launched = true;
     }
@@ -247,6 +263,7 @@ void ReadService::launch(Ticket& ticket, Index granted_bytes) {
   Fetches fresh = extend(ticket, granted_bytes);
   for (; fresh.size() > 1; fresh.erase(fresh.begin())) step_elsewhere(std::move(fresh.front()));
   {
+    const StartsDecided starts;
     const MutexLock lock{mutex_};
     ticket.is_launched = true;
     allow_ready(errand);
@@ -344,16 +361,21 @@ void ReadService::step(const std::shared_ptr<Fetch>& fetch) {
 }
 
 std::byte* ReadService::allocate(Fetch& fetch, Index size_bytes) {
-  Range fitting{size_bytes, fetch.size_bytes + 1};
-  for (const Buffer& buffer : fetch.buffers) fitting.end -= buffer.size_bytes();
+  constexpr Index kMostWaste = 4;
   std::vector<Buffer> dropped;
   if (size_bytes >= kLeastSpareBytes) {
     const MutexLock lock{mutex_};
-    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(),
-                                    [&](const Buffer& buffer) { return fitting.contains(buffer.size_bytes()); });
-    if (spare != spares_.rend()) {
-      spare_bytes_ -= fetch.buffers.emplace_back(std::move(*spare)).size_bytes();
-      spares_.erase(std::prev(spare.base()));
+    const auto fit = [&](const Buffer& one) { return one.size_bytes() >= size_bytes ? one.size_bytes() : kHuge; };
+    const auto best = std::min_element(spares_.rbegin(), spares_.rend(),
+                                       [&](const Buffer& a, const Buffer& b) { return fit(a) < fit(b); });
+    if (best != spares_.rend() && fit(*best) <= kMostWaste * size_bytes) {
+      spare_bytes_ -= fetch.buffers.emplace_back(std::move(*best)).size_bytes();
+      spares_.erase(std::prev(best.base()));
+      // If the fetch now has more than it was granted, the rest counts as used.
+      Index excess_bytes = -fetch.size_bytes;
+      for (const Buffer& buffer : fetch.buffers) excess_bytes += buffer.size_bytes();
+      fetch.size_bytes += std::max<Index>(excess_bytes, 0);
+      used_bytes_ += std::max<Index>(excess_bytes, 0);
       return fetch.buffers.back().data();
     }
     drop_spares(dropped);
@@ -376,6 +398,7 @@ void ReadService::forget(Fetch& fetch) {
       stripe.fetches.erase(known);
   }
   std::vector<Buffer> dropped;
+  const StartsDecided starts;
   const MutexLock lock{mutex_};
   for (Buffer& buffer : fetch.buffers) {
     if (buffer.size_bytes() >= kLeastSpareBytes) spare_bytes_ += spares_.emplace_back(std::move(buffer)).size_bytes();
@@ -389,12 +412,14 @@ void ReadService::run_item(Errand& errand, Index item) {
   const auto end_item = [this](Ticket* ticket) {
     running = nullptr;
     delete ticket;
+    const StartsDecided starts;
     const MutexLock lock{mutex_};
     --admitted_;
     admit();
   };
   std::unique_ptr<Ticket, decltype(end_item)> ticket{nullptr, end_item};
   {
+    const StartsDecided starts;
     const MutexLock lock{mutex_};
     ticket.reset(errand.tickets.extract(item).mapped().release());
     ++errand.begun;
@@ -413,6 +438,7 @@ std::shared_ptr<ReadService::Fetch> ReadService::wait_for(Ticket& ticket, Index 
     }
     ticket.window.end = std::max(ticket.window.end, entry);
     if (ticket.held_bytes <= ticket.most_bytes / 2) {  // Many at once, so that their ranges are joined.
+      const StartsDecided starts;
       const MutexLock lock{mutex_};
       Index granted_bytes = grant_room(wanted_room(ticket));
       {
@@ -461,6 +487,7 @@ bool ReadService::with_fetched(const Source& source, const Position& chunk, Inde
 void ReadService::leave(Errand& errand) {
   std::unique_ptr<Errand> ended;
   {
+    const StartsDecided starts;
     const MutexLock lock{mutex_};
     if (--errand.users > 0) return;
     ended = std::move(errands_.extract(errand.place).mapped());

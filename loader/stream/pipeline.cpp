@@ -131,7 +131,7 @@ Index Pipeline::unplanned_bytes() const {
 Index Pipeline::fetch_bytes() const {
   if (shuffle_.fetch_bytes > 0) return shuffle_.fetch_bytes;
   // Cells that need no decoding have no scratch to fetch into, and cost little to read again.
-  constexpr Index kShareWithoutScratch = 10;
+  constexpr Index kShareWithoutScratch = 6;
   const Index least = plan_.memory.sizes.scratch_bytes == 0 ? plan_.memory.pool_bytes / kShareWithoutScratch : 0;
   return std::max(unplanned_bytes() / 2, least);
 }

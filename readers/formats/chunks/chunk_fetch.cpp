@@ -11,6 +11,10 @@ namespace gridstream {
 Index ChunkNeed::most_bytes() const {
   const Layout& layout = *source->layout;
   const Index block = block_bytes(layout);
+  // The bands of a flat file lie end to end, so a gap between two is none, or too wide to be read along.
+  if (layout.decoding() == Decoding::direct && layout.cells_bytes() > 2 * Joining{}.widest_gap_bytes &&
+      !layout.scheme->traits().has_records)
+    return layout.cells_bytes();
   if (block == 0) return layout.cells_bytes() + Joining{}.widest_gap_bytes;
   std::set<Index> blocks;
   for (const Range cells : ranges()) {

@@ -42,9 +42,10 @@ bool FetchedBytes::start(bool is_remote, Allocate allocate, const std::stop_toke
     for (Index at = 0; at < run.bytes.size(); at += 4 * kKiB) run.data[at] = {};  // Page faults are not the disk's.
     pace_.time(run.bytes.size(), [&] { run.object->read(run.bytes.begin, {run.data, run.data + run.bytes.size()}); });
   };
-  // A read from a disk blocks some thread, and to wake another for each costs more than a few reads in a row.
+  // A read from a disk blocks some thread, and to wake another for each costs more than a few short reads in a row.
   constexpr Index kMostInARow = 4;
-  if (!is_remote && std::ssize(runs_) - first <= kMostInARow) {
+  constexpr Index kMostBytesInARow = 192 * kKiB;
+  if (!is_remote && std::ssize(runs_) - first <= (size_bytes <= kMostBytesInARow ? kMostInARow : 1)) {
     std::for_each(runs_.begin() + first, runs_.end(), read);
     return false;
   }
