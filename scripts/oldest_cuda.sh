@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles the CUDA code with the oldest toolkit that docs/gpu.md names, which it takes from conda-forge.
+# Compiles the CUDA code with the oldest toolkit that docs/start/install.md names, which it takes from conda-forge.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=scripts/setup.sh

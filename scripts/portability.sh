@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The suites that build for other compilers, libraries and processors than this machine's.
 
-# The least versions that docs/install.md names, where they are older than Debian 12's, which give the rest.
+# The least versions that docs/start/install.md names, where they are older than Debian 12's, which give the rest.
 OLDEST_HEADERS=(fmt=8.1.1 nlohmann_json=3.10.5 tbb-devel=2021.5.0 tbb=2021.5.0 libcurl=7.81.0)
 
 # Compiles the library and the command line. These packages cannot be installed together, so nothing is linked.

@@ -8,7 +8,7 @@ WHEEL_PINS=(sysroot_linux-64=2.28 python=3.12 cuda-version=12.9 gcc=14 gxx=14 cu
 
 make_wheel_env() {
   if [[ $(uname -m) != x86_64 ]]; then
-    echo "The wheel is built for x86-64 only. On this machine, install from source: see docs/install.md" >&2
+    echo "The wheel is built for x86-64 only. On this machine, install from source: see docs/start/install.md" >&2
     exit 2
   fi
   from_conda_forge "$PWD/.envs/wheel" "${CONDA_PACKAGES[@]}" "${WHEEL_PINS[@]}"

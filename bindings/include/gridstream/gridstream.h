@@ -1,4 +1,4 @@
-/* gridstream for C, and for any language that can call it. docs/library.md has an example.
+/* gridstream for C, and for any language that can call it. examples/c/mean.c is an example.
  *
  * A function that can fail returns a status, and leaves its outputs as they were if it does. Handles may be closed in
  * any order: each keeps alive what it needs. Use a stream from one thread at a time; the rest is thread-safe.

@@ -17,8 +17,8 @@
 #include "gridstream/dtype.hpp"
 #include "gridstream/export.hpp"
 
-// A job says what to load. Its members are the keys of the job file (docs/jobs.md), and each has a default, so
-// use designated initialisers or assignment: a later version may add a member anywhere in these structs.
+// A job says what to load. Its members are the keys of the job file (docs/reference/jobs.md), and each has a default,
+// so use designated initialisers or assignment: a later version may add a member anywhere in these structs.
 
 namespace gridstream {
 
@@ -200,7 +200,7 @@ enum class Match {
 /// empty.
 struct Derived {
   std::string name;
-  std::string expression;  ///< Such as "hypot(u10, v10)". docs/derived.md gives the language.
+  std::string expression;  ///< Such as "hypot(u10, v10)". docs/reference/channels.md gives the language.
   std::string units;
 };
 
@@ -277,7 +277,7 @@ struct Region {
 };
 
 struct Shuffle {
-  /// `automatic` and `spread` choose one of the others. docs/shuffles.md describes them.
+  /// `automatic` and `spread` choose one of the others. docs/reference/shuffles.md describes them.
   enum class Method { automatic, full, block, none, spread, stagger, local, deal };
   Method method = Method::automatic;
   std::array<std::int64_t, 3> block{1, 1, 1};  ///< Steps, rows, columns. For `local`: steps.

@@ -9,7 +9,7 @@
 #include "readers/catalogue/index/stamp_judge.hpp"
 #include "storage/audience.hpp"
 
-// The JSON file that holds the result of one pass. docs/statistics.md has the format.
+// The JSON file that holds the result of one pass. docs/inside/formats.md has the format.
 
 namespace gridstream {
 

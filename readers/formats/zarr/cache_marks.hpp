@@ -9,7 +9,7 @@
 
 namespace gridstream::zarr {
 
-/// What makes a Zarr group one of our caches: the attribute "gridstream" of its root. See docs/cache.md.
+/// What makes a Zarr group one of our caches: the attribute "gridstream" of its root. See docs/inside/formats.md.
 struct CacheMarks {
   struct Origin {
     std::string path;

@@ -16,7 +16,7 @@
 #include "gridstream/dtype.hpp"
 #include "gridstream/export.hpp"
 
-// Data that the program brings itself, in place of files. docs/sources.md has an example.
+// Data that the program brings itself, in place of files. docs/reference/cpp.md has an example.
 //
 // A source is called on many threads at once, and must not change while a dataset reads it. What a source throws
 // reaches the caller as an Error, with the exception nested in it (see std::rethrow_if_nested).

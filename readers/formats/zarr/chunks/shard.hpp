@@ -7,7 +7,7 @@
 #include "readers/formats/zarr/store.hpp"
 
 // The bytes of a shard: chunks and an index, as Zarr 3 defines them. In our caches, summaries of the values and a
-// trailer lie between the two, where other readers never look. See docs/cache.md.
+// trailer lie between the two, where other readers never look. See docs/inside/formats.md.
 
 namespace gridstream::zarr {
 

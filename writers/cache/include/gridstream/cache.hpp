@@ -9,7 +9,7 @@
 #include "gridstream/hooks.hpp"
 #include "gridstream/job.hpp"
 
-// The tiled cache: a Zarr store that serves fully random patches. docs/cache.md describes it.
+// The tiled cache: a Zarr store that serves fully random patches. docs/reference/cache.md describes it.
 
 namespace gridstream {
 
