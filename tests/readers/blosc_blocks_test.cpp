@@ -97,6 +97,15 @@ TEST_F(BloscBlocks, AnyPartsAreRightInAnyKindOfFrame) {
   }
 }
 
+TEST_F(BloscBlocks, APartIsRightWhereverItEndsInItsBlock) {
+  write_text("a.zarr/0.0", frame("lz4", 5, BLOSC_SHUFFLE, 0));
+  const Index block_cells = block_bytes(*source_.layout) / Index{sizeof(float)};
+  for (const Index end : {Index{2}, Index{13}, block_cells - 12, block_cells - 1, block_cells, block_cells + 1}) {
+    read({{end - 1, end}});
+    read({{0, end}, {0, 1}});
+  }
+}
+
 TEST_F(BloscBlocks, RowsOfOneBlockCostOnlyThatBlock) {
   const std::string bytes = reversed(frame("lz4", 5, BLOSC_SHUFFLE, 0));
   write_text("a.zarr/0.0", bytes);
