@@ -33,7 +33,7 @@ std::vector<float> Dataset::computed(const SampleSet& samples, std::string_view 
   const Index cells = maps.format().cells();
   const Index planes = product({std::ssize(picked.picks), std::ssize(times), channels});
   std::vector<float> values(product({planes, cells}));
-  const auto compute_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
+  const auto compute_plane = [&](Index plane) {
     const Index frame = plane / channels;
     const Index channel = plane % channels;
     const Index sample = frame / std::ssize(times);

@@ -256,7 +256,7 @@ void Reader::read(const Shape& start, const Shape& count, std::span<float> out) 
   const auto window_of = [&](Index plane) -> MapWindow {
     return {extent.series, steps.begin + plane / count[1], start[1] + plane % count[1], rows, columns, {&steps, 1}};
   };
-  const auto read_plane = [&](Index plane, const Workers::Stop& /*stop*/) {
+  const auto read_plane = [&](Index plane) {
     read_window(engine.pieces(), window_of(plane), &out[plane * count[2] * count[3]]);
   };
   engine.run(count[0] * count[1], engine.threads(), read_plane,

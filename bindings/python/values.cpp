@@ -77,7 +77,7 @@ class Values {
     layout.times = times;
     if (static_cast<Index>(out.size()) != layout.cells())
       throw Error{ErrorCode::misuse, "the array has the wrong size"};
-    const auto fill_map = [&](Index item, const Workers::Stop& /*stop*/) {
+    const auto fill_map = [&](Index item) {
       const MapPlace place{item / layout.channels / times, 0, item / layout.channels % times, item % layout.channels};
       const std::vector<float> map = make({samples_, place.sample, place.channel}, place.time);
       if (!map.empty()) layout.store(map, place, {out.data(), out.size()});

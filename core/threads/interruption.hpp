@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <utility>
 
@@ -8,7 +7,7 @@
 
 namespace gridstream {
 
-/// While it lives, this thread's waits for storage call `check` now and then, which ends them by throwing.
+/// While it lives, this thread's waits and long loops call `check` now and then, which ends them by throwing.
 class Interruptible {
  public:
   explicit Interruptible(std::function<void()> check)
@@ -17,14 +16,7 @@ class Interruptible {
   Interruptible& operator=(const Interruptible&) = delete;
   ~Interruptible() { innermost = outer_; }
 
-  /// Waits end once `flag` is set.
-  static Interruptible by_flag(const std::atomic<bool>& flag) {
-    return Interruptible{[&flag] {
-      if (flag) fail(ErrorCode::interrupted, "interrupted");
-    }};
-  }
-
-  /// Throws if the calling thread should stop waiting.
+  /// Throws if the calling thread should stop.
   static void poll() {
     for (const Interruptible* scope = innermost; scope != nullptr; scope = scope->outer_) scope->check_();
   }

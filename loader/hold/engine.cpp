@@ -2,8 +2,8 @@
 
 #include "config/validate.hpp"
 #include "core/threads/completion.hpp"
-#include "core/threads/interruption.hpp"
 #include "core/threads/launch.hpp"
+#include "storage/background.hpp"
 
 namespace gridstream {
 
@@ -41,20 +41,16 @@ void Engine::run_items(Index count, Index width, Work work, ReadWork::Announce a
                        FunctionRef<void(Index)> poll) {
   Completion completion;
   std::atomic<Index> items_done = 0;
-  Workers::Stop stop = false;
   std::stop_source stopper;
   const auto body = [&](Index item) {
-    const auto stoppable = Interruptible::by_flag(stop);
-    if (!stop) work(item, stop);
+    const auto stoppable = interruptible_by(stopper.get_token());
+    Interruptible::poll();
+    work(item);
     ++items_done;
   };
   service_.start({workers().next_turn(), count, width, std::move(announce), body,
                   [&](std::exception_ptr error) { completion.finish(std::move(error)); }, stopper.get_token()});
-  completion.wait([&] { poll(std::min<Index>(items_done, count - 1)); },
-                  [&] {
-                    stop = true;
-                    stopper.request_stop();
-                  });
+  completion.wait([&] { poll(std::min<Index>(items_done, count - 1)); }, [&] { stopper.request_stop(); });
   poll(count);
 }
 

@@ -21,7 +21,7 @@ struct ThreadLease {
 /// Thread-safe.
 class Engine {
  public:
-  using Work = FunctionRef<void(Index item, const Workers::Stop& stop)>;
+  using Work = FunctionRef<void(Index item)>;
 
   /// `reporter` must outlive it.
   Engine(const MemoryPlan& memory, Index threads, Reporter& reporter, const DiskPool::Settings& disk = {});
@@ -43,7 +43,7 @@ class Engine {
   void run(std::string_view task, Index count, Index width, Work work, ReadWork::Announce announce = {});
 
   /// The same, but it calls `poll` now and then with the number of finished items. If that throws, the items that are
-  /// running see their flag set.
+  /// running throw at their next Interruptible::poll().
   void run(Index count, Index width, Work work, ReadWork::Announce announce, FunctionRef<void(Index done)> poll);
 
   /// For work on one batch, between two of a stream. It fetches within the room that there is, and leaves the streams

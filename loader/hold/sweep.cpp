@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/memory/memory_plan.hpp"
 
 namespace gridstream {
@@ -87,15 +88,15 @@ Sweep::Tile Sweep::tile(Index number) const {
           range(columns_, number % across), channels_};
 }
 
-void Sweep::read(PieceCache& pieces, const Tile& tile, const Workers::Stop& stop,
-                 FunctionRef<void(const Strip&)> visit) const {
+void Sweep::read(PieceCache& pieces, const Tile& tile, FunctionRef<void(const Strip&)> visit) const {
   const Index strip_rows = std::clamp<Index>(kStripCells / tile.columns.size(), 1, tile.rows.size());
   const Index strip_columns = std::min(kStripCells, tile.columns.size());
   std::vector<float> cells(strip_rows * strip_columns);
   for_each_map(extent_, tile, [&](const MapWindow& map) {
     for (Index row = tile.rows.begin; row < tile.rows.end; row += strip_rows) {
       const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
-      for (Index column = tile.columns.begin; column < tile.columns.end && !stop; column += strip_columns) {
+      for (Index column = tile.columns.begin; column < tile.columns.end; column += strip_columns) {
+        Interruptible::poll();
         const Range columns{column, std::min(column + strip_columns, tile.columns.end)};
         const std::span strip = std::span{cells}.first(rows.size() * columns.size());
         MapWindow window = map;
@@ -110,8 +111,7 @@ void Sweep::read(PieceCache& pieces, const Tile& tile, const Workers::Stop& stop
 
 void Sweep::read_all(Engine& engine, std::string_view task, Index width, FunctionRef<void(const Strip&)> visit) const {
   engine.run(
-      task, tiles(), width,
-      [&](Index number, const Workers::Stop& stop) { read(engine.pieces(), tile(number), stop, visit); },
+      task, tiles(), width, [&](Index number) { read(engine.pieces(), tile(number), visit); },
       [&](Index number, Needs& needs) {
         for_each_map(extent_, tile(number), [&](const MapWindow& map) { announce(engine.pieces(), map, needs); });
       });

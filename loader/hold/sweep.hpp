@@ -49,8 +49,7 @@ class Sweep {
   [[nodiscard]] ThreadLease lease_threads(Engine& engine, Index extra_bytes = 0) const;
 
  private:
-  void read(PieceCache& pieces, const Tile& tile, const Workers::Stop& stop,
-            FunctionRef<void(const Strip&)> visit) const;
+  void read(PieceCache& pieces, const Tile& tile, FunctionRef<void(const Strip&)> visit) const;
   void cut_steps(const Variable& variable, Index chunks_in_tile);
 
   Extent extent_;

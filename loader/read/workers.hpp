@@ -20,7 +20,6 @@ namespace gridstream {
 /// next group of blocks would find its chunks gone from the pool, and have them all decoded again.
 class Workers {
  public:
-  using Stop = std::atomic<bool>;
   using Turn = Index;
   using Body = std::function<void(Index item)>;
   using EndsBefore = std::function<bool(Index item)>;

@@ -75,7 +75,6 @@ std::shared_ptr<const Schedule> Pipeline::schedule_for(const Cursor& cursor) con
 
 void Pipeline::abandon() {
   upcoming_.reset();
-  for (const Index slot : queue_) ring_->slots[slot].cancelled = true;
   stopper_.request_stop();
   if (lookahead_) lookahead_->cancel();
   for (; !queue_.empty(); queue_.pop_front()) {
@@ -188,7 +187,6 @@ void Pipeline::fill_free_slots() {
 void Pipeline::start(Index index, const BatchRequest& request) {
   Slot& slot = ring_->slots[index];
   ring_->outcomes[index] = {.done = false};
-  slot.cancelled = false;
   const Workers::Turn turn = engine_.workers().next_turn();
   const Index number = started_++;
   const Range ahead = batches_to_load(number, request);
@@ -260,7 +258,10 @@ void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
   const auto announce = [this, index, &items](Index item, Needs& needs) {
     assembler_.announce(index, items[item], needs);
   };
-  const auto fill_item = [this, index, &items](Index item) { assembler_.fill(index, items[item]); };
+  const auto fill_item = [this, index, &items](Index item) {
+    const auto stoppable = interruptible_by(stopper_.get_token());
+    assembler_.fill(index, items[item]);
+  };
   const auto done = [this, index, number](std::exception_ptr error) {
     if (lookahead_) lookahead_->release(number);
     finish(index, std::move(error));
@@ -269,9 +270,8 @@ void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
 }
 
 void Pipeline::finish(Index index, std::exception_ptr error) {
-  Slot& slot = ring_->slots[index];
   try {
-    if (!error && !slot.cancelled) ring_->device->submit(index);
+    if (!error && !stopper_.stop_requested()) ring_->device->submit(index);
   } catch (...) {
     error = std::current_exception();
   }

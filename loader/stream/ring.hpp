@@ -34,8 +34,7 @@ struct Slot {
 
   Picker picker;
   std::vector<const Cutout*> cutouts;  ///< For each sample, or empty.
-  std::atomic<bool> cancelled = false;
-  bool waited_for_gpu = false;  ///< Before its batch could be begun.
+  bool waited_for_gpu = false;         ///< Before its batch could be begun.
 };
 
 /// The slots of one stream, allocated once. Batches keep it alive, so it refers to nothing in the dataset.

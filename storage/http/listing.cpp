@@ -28,7 +28,7 @@ ListingPage list_page(const Service& service, const Location& folder, const List
   if (!query.token.empty()) ask_for("continuation-token", query.token);
   if (!query.is_deep) ask_for("delimiter", "/");
   ask_for("list-type", "2");
-  ask_for("max-keys", std::to_string(query.most_keys));
+  ask_for("max-keys", "1000");
   ask_for("prefix", inside + query.prefix);
   Response response = ask_and_wait(service, folder, text, {});
   if (response.status == kUnauthorized || response.status == kForbidden) {

@@ -24,7 +24,6 @@ struct ListingPage {
 struct ListingQuery {
   std::string prefix;  ///< Of the names.
   std::string token;
-  Index most_keys = 1000;
   bool is_deep = false;  ///< Also what the folders in it hold, with slashes in the names.
 };
 

@@ -33,7 +33,7 @@ class Service : public Test {
   /// Item i reads `maps` maps from step i * `stride` on. Returns how many came out wrong.
   Index read_items(Engine& engine, Index count, Index maps, Index stride) const {
     std::atomic<Index> wrong = 0;
-    const auto body = [&](Index item, const Workers::Stop& /*stop*/) {
+    const auto body = [&](Index item) {
       std::vector<float> cells(kMapBytes / 4);
       for (Index step = item * stride; step < item * stride + maps; ++step) {
         read_window(engine.pieces(), map_at(step), cells.data());
@@ -153,7 +153,7 @@ TEST_F(Service, WorkThatBeganOnAQuickDiskIsAnnouncedOnceThatTurnsSlow) {
   Engine engine{plan_least_memory({}), 1, reporter_};
   std::vector<Index> done;
   std::atomic<Index> announced = 0;
-  const auto body = [&](Index item, const Workers::Stop& /*stop*/) {
+  const auto body = [&](Index item) {
     done.push_back(item);
     ReadPace& pace = engine.pieces().reader().pace();
     while (item == 3 && !pace.is_slow())

@@ -33,7 +33,7 @@ TEST(Waits, AHookMayWaitForTheOnlyWorker) {
     EXPECT_TRUE(arrives(later_work_done.get_future()));
   };
   engine.run(
-      1, 1, [&](Index /*item*/, const Workers::Stop& /*stop*/) { hook_called.get_future().wait(); }, {}, hook);
+      1, 1, [&](Index /*item*/) { hook_called.get_future().wait(); }, {}, hook);
 }
 
 TEST(Waits, RoomThatIsGivenBackWakesWhoeverWaitsForIt) {

@@ -298,7 +298,7 @@ class Conversion {
   }
 
   Index write_shard(const FolderPlan& folder, const ShardWriter& writer, const Item& item, const StoreWriter& store,
-                    PieceCache& pieces, const Workers::Stop& stop) {
+                    PieceCache& pieces) {
     const ArrayPlan& array = folder.arrays[item.array];
     const Position shard = array.shard_at(item.number);
     const std::string key = folder.folder + zarr::key_at(array.layout, shard);
@@ -311,9 +311,8 @@ class Conversion {
              (target_ / key).string());
     }
     const auto out = store.start(key);
-    const Index size =
-        writer.write({pieces, shard, out->file(), previous.get(), folder.digest, stop, cell_bytes_done_});
-    if (!stop) out->publish();
+    const Index size = writer.write({pieces, shard, out->file(), previous.get(), folder.digest, cell_bytes_done_});
+    out->publish();
     return size;
   }
 
@@ -330,8 +329,8 @@ class Conversion {
       const ThreadLease lease = lease_threads(engine, writers);
       engine.run(
           std::ssize(work[i]), lease.threads,
-          [&](Index n, const Workers::Stop& stop) {
-            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pieces(), stop);
+          [&](Index n) {
+            stored_bytes += write_shard(folder, writers[work[i][n].array], work[i][n], store, engine.pieces());
           },
           [&](Index n, Needs& needs) {
             const Item& item = work[i][n];

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/threads/interruption.hpp"
 #include "core/values/random.hpp"
 #include "loader/hold/gather.hpp"
 #include "loader/memory/piece_shape.hpp"
@@ -69,11 +70,7 @@ class ShardWriter::Work {
 
   Index run() {
     if (task_.previous != nullptr) keep_old_steps();
-    writer_.for_each_slab(task_.shard, [&](const Slab& slab) {
-      write_slab(slab);
-      return !task_.stop;
-    });
-    if (task_.stop) return 0;
+    writer_.for_each_slab(task_.shard, [&](const Slab& slab) { write_slab(slab); });
     flush();
     return zarr::finish_shard(task_.out, written_, index_, summaries_, task_.run);
   }
@@ -105,11 +102,13 @@ class ShardWriter::Work {
     const Index stride = writer_.slab_tiles_ * writer_.tile_columns_;
 
     writer_.for_each_window_of(box, [&](const MapWindow& window, Index cell) {
-      if (!task_.stop) maps_.read(task_.pieces, window, slab_.data() + cell * cell_bytes, stride);
+      Interruptible::poll();
+      maps_.read(task_.pieces, window, slab_.data() + cell * cell_bytes, stride);
     });
     writer_.for_each_map_of(box, [&](Position cell, Index number) {
       const std::byte* plane = slab_.data() + number * writer_.slab_tiles_ * writer_.tile_bytes_;
-      for (Index x = 0; x < columns.size() && !task_.stop; x += writer_.tile_columns_) {
+      for (Index x = 0; x < columns.size(); x += writer_.tile_columns_) {
+        Interruptible::poll();
         cell[y_] = rows.begin;
         cell[y_ + 1] = columns.begin + x;
         write_tile(cell, {plane + x * cell_bytes,
@@ -226,7 +225,7 @@ Index ShardWriter::steps_at_once(Index step) const {
   return std::min({slab_steps_, length - at.index % length, at.remaining});
 }
 
-void ShardWriter::for_each_slab(const Position& shard, FunctionRef<bool(const Slab&)> visit) const {
+void ShardWriter::for_each_slab(const Position& shard, FunctionRef<void(const Slab&)> visit) const {
   const Slab all = plan_.cells_of(shard);
   Slab box = all;
   const bool has_steps = plan_.maps.has_steps;
@@ -238,7 +237,7 @@ void ShardWriter::for_each_slab(const Position& shard, FunctionRef<bool(const Sl
       box[y_] = {row, std::min(row + tile_rows_, all[y_].end)};
       for (Index column = all.back().begin; column < all.back().end; column = box.back().end) {
         box.back() = {column, std::min(column + slab_tiles_ * tile_columns_, all.back().end)};
-        if (!visit(box)) return;
+        visit(box);
       }
     }
   }
@@ -279,7 +278,6 @@ void ShardWriter::for_each_window_of(const Slab& slab, FunctionRef<void(const Ma
 void ShardWriter::announce(PieceCache& pieces, const Position& shard, Needs& needs) const {
   for_each_slab(shard, [&](const Slab& slab) {
     for_each_window_of(slab, [&](const MapWindow& part, Index /*cell*/) { gridstream::announce(pieces, part, needs); });
-    return true;
   });
 }
 
@@ -299,7 +297,7 @@ double ShardWriter::sample_ratio(Engine& engine) const {
     return window(cell, {cell[y_], cell[y_] + tile_rows_}, {cell[y_ + 1], cell[y_ + 1] + tile_columns_});
   };
   Index stored = 0;
-  const auto encode = [&](Index sample, const Workers::Stop& /*stop*/) {
+  const auto encode = [&](Index sample) {
     plan_.maps.read(engine.pieces(), window_of(sample), tile.data(), tile_columns_);
     stored += plan_.encoder(tile.span(), encoded.span());
   };

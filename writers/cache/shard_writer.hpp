@@ -28,11 +28,10 @@ class ShardWriter {
     const File& out;
     const Object* previous;  ///< The shard as it is, if it holds steps that stay.
     Index run;
-    const Workers::Stop& stop;
     std::atomic<Index>& cell_bytes_done;
   };
 
-  /// Returns the shard's size, or 0 if it was stopped.
+  /// Returns the shard's size.
   [[nodiscard]] Index write(const Task& task) const;
 
   /// Lists what write() will read for a shard.
@@ -50,7 +49,7 @@ class ShardWriter {
   /// Up to the end of the source's chunk.
   [[nodiscard]] Index steps_at_once(Index step) const;
   /// Until `visit` returns false.
-  void for_each_slab(const Position& shard, FunctionRef<bool(const Slab&)> visit) const;
+  void for_each_slab(const Position& shard, FunctionRef<void(const Slab&)> visit) const;
   void for_each_map_of(const Slab& slab, FunctionRef<void(const Position& map, Index number)> visit) const;
   /// Visits a slab chunk by chunk: each window, and the place of its first cell among the slab's.
   void for_each_window_of(const Slab& slab, FunctionRef<void(const MapWindow&, Index cell)> visit) const;

@@ -137,7 +137,7 @@ class Joiner {
     const Index band_bytes = band_rows_ * maps.columns() * (TileGrid::kBytesPerCell + 3 * size_bytes(DType::float32));
     const ThreadLease lease =
         lease_writing_threads(engine_, path_, band_bytes, output.is_parallel() ? engine_.threads() : 1);
-    const auto join_band = [&](Index item, const Workers::Stop& /*stop*/) {
+    const auto join_band = [&](Index item) {
       const Range rows{item % bands * band_rows_, std::min((item % bands + 1) * band_rows_, maps.rows())};
       std::vector<float> cells(band_rows_ * maps.columns());
       const Index map = item / bands;

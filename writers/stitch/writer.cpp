@@ -69,7 +69,7 @@ class Writer::Impl {
 
     const std::vector<std::vector<Index>> tiles = make_room(samples);
     const Index channels = plan_->data().stored_channels();
-    const auto write_series = [&](Index item, const Workers::Stop& /*stop*/) {
+    const auto write_series = [&](Index item) {
       MapPlace place = given.series(item, channels);
       if (tiles[place.sample].empty()) return;
       auto transform = options_.physical ? std::nullopt : std::optional{given.transform_of(place)};

@@ -166,7 +166,7 @@ Weights::Weights(const OpenedJob& opened, Engine& engine, const Split& split, co
 
   anchor_sums_.resize(anchors.count());
   if (lists_valid_sites(split, axes)) valid_sites_.emplace(anchors.count(), axes[1].length);
-  const auto weigh = [&](Index anchor, const Workers::Stop& /*stop*/) {
+  const auto weigh = [&](Index anchor) {
     WeightTable table;
     fill(anchor, table);
     anchor_sums_[anchor] = table.row_sums.back();

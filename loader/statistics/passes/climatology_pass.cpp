@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/files/file.hpp"
+#include "core/threads/interruption.hpp"
 #include "loader/statistics/passes/pass_values.hpp"
 
 namespace gridstream {
@@ -172,7 +173,7 @@ ClimatologyPass::Item ClimatologyPass::item_at(Index number) const {
 }
 
 void ClimatologyPass::average(Index number, const File& out, const std::filesystem::path& scratch_folder,
-                              std::atomic<Index>& cells_read, const Workers::Stop& stop) const {
+                              std::atomic<Index>& cells_read) const {
   const Extent& extent = input_.extent;
   const Item item = item_at(number);
   const Range rows = item.window.rows;
@@ -183,13 +184,14 @@ void ClimatologyPass::average(Index number, const File& out, const std::filesyst
     const Index place = periods_.place_of(extent.series->timeline.times[strip.step]);
     sums.add(item.row_start(place, strip.channel, strip.rows.begin), strip.cells);
   };
-  item.for_each_tile([&](const Sweep::Tile& tile) { reader.read(tile, stop, add_to_sums); });
+  item.for_each_tile([&](const Sweep::Tile& tile) { reader.read(tile, add_to_sums); });
 
   const Index rows_at_once = columns.size() == extent.columns ? rows.size() : 1;
   for (const Index place : item.periods.places) {
     for (const Index channel : item.channels) {
       const Index map = place * variable_.channels.size() + channel - variable_.channels.begin;
-      for (Index row = rows.begin; row < rows.end && !stop; row += rows_at_once) {
+      for (Index row = rows.begin; row < rows.end; row += rows_at_once) {
+        Interruptible::poll();
         const Index first = item.row_start(place, channel, row);
         sums.write_means({first, first + rows_at_once * columns.size()}, out,
                          (map * extent.rows + row) * extent.columns + columns.begin);
@@ -205,8 +207,7 @@ void ClimatologyPass::run(const File& out, const std::filesystem::path& scratch_
   Progress progress{engine_.reporter(), input_.task, maps};
   std::atomic<Index> cells_read = 0;
   engine_.run(
-      count_items(), lease.threads,
-      [&](Index number, const Workers::Stop& stop) { average(number, out, scratch_folder, cells_read, stop); },
+      count_items(), lease.threads, [&](Index number) { average(number, out, scratch_folder, cells_read); },
       [&](Index number, Needs& needs) {
         item_at(number).for_each_tile(
             [&](const Sweep::Tile& tile) { ValueReader::announce(engine_.pieces(), input_, tile, needs); });

@@ -34,7 +34,7 @@ class ClimatologyPass {
   [[nodiscard]] Index count_items() const;
   [[nodiscard]] Item item_at(Index number) const;
   void average(Index number, const File& out, const std::filesystem::path& scratch_folder,
-               std::atomic<Index>& cells_read, const Workers::Stop& stop) const;
+               std::atomic<Index>& cells_read) const;
 
   Engine& engine_;
   const PassInput& input_;

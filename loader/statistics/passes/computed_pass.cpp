@@ -68,9 +68,9 @@ ChannelStatistics computed_statistics(Engine& engine, const PassInput& input, In
 
   std::vector<Moments> moments(steps.size());
   std::atomic<Index> cells_read = 0;
-  const auto summarise_step = [&](Index i, const Workers::Stop& stop) {
+  const auto summarise_step = [&](Index i) {
     ValueReader{engine.pieces(), input, cells_read}.read(
-        map_at(steps[i]), stop, [&](const Sweep::Strip& strip) { add_strip(moments[i], strip, input); });
+        map_at(steps[i]), [&](const Sweep::Strip& strip) { add_strip(moments[i], strip, input); });
   };
   engine.run(fmt::format("{}: {}", input.task, input.field().channel_name(channel)), std::ssize(steps),
              memory ? 1 + helpers : 1, summarise_step);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "config/values.hpp"
+#include "core/threads/interruption.hpp"
 #include "gpu/cpu/convert.hpp"
 #include "loader/fields/channels/values.hpp"
 
@@ -170,14 +171,15 @@ void ValueReader::read_strip(Sweep::Strip strip, Visitor visit) {
   }
 }
 
-void ValueReader::read(const Sweep::Tile& tile, const Workers::Stop& stop, Visitor visit) {
+void ValueReader::read(const Sweep::Tile& tile, Visitor visit) {
   const Extent& extent = input_.extent;
   const Index strip_rows = rows_in_strip(input_, tile);
   // The next tiles want the other steps of a chunk that a sum, a difference or an expression reaches into.
   const Range steps_to_keep = reads_other_chunks(input_, tile.channels) ? extent.steps : tile.steps;
   for_each_map(extent, tile, [&](MapWindow window) {
     window.steps_to_keep = {&steps_to_keep, 1};
-    for (Index row = tile.rows.begin; row < tile.rows.end && !stop; row += strip_rows) {
+    for (Index row = tile.rows.begin; row < tile.rows.end; row += strip_rows) {
+      Interruptible::poll();
       const Range rows{row, std::min(row + strip_rows, tile.rows.end)};
       window.rows = Walk::over(extent.cells.y, rows);
       read_strip({window.step, window.channel, rows, tile.columns, window, {}}, visit);

@@ -39,7 +39,7 @@ class ValueReader {
 
   /// Passes on each strip of a tile: once, or after a difference once for each lag. It leaves out what would need a
   /// step that the split lacks.
-  void read(const Sweep::Tile& tile, const Workers::Stop& stop, Visitor visit);
+  void read(const Sweep::Tile& tile, Visitor visit);
 
   /// Lists what read() will decode.
   static void announce(PieceCache& pieces, const PassInput& input, const Sweep::Tile& tile, Needs& needs);

@@ -81,7 +81,7 @@ class Rounds {
       std::vector<Task> tasks = next_round();
       const ThreadLease lease = lease_threads(tasks);
       engine_.run(
-          std::ssize(tasks), lease.threads, [&](Index i, const Workers::Stop& stop) { summarise_tile(tasks[i], stop); },
+          std::ssize(tasks), lease.threads, [&](Index i) { summarise_tile(tasks[i]); },
           [&](Index i, Needs& needs) { ValueReader::announce(engine_.pieces(), input_, tasks[i].tile, needs); },
           [&](Index /*done*/) { visitor.poll(cells_read_ / (input_.extent.rows * input_.extent.columns)); });
       for (const Task& task : tasks) merge(task);
@@ -140,10 +140,10 @@ class Rounds {
     return earlier_steps * open.channels.size() + strip.channel - open.channels.begin;
   }
 
-  void summarise_tile(Task& task, const Workers::Stop& stop) {
+  void summarise_tile(Task& task) {
     std::optional<InterpolatedScores> interpolated;
     if (input_.scores_job_cells) interpolated.emplace(input_, *array_);
-    ValueReader{engine_.pieces(), input_, cells_read_}.read(task.tile, stop, [&](const Sweep::Strip& strip) {
+    ValueReader{engine_.pieces(), input_, cells_read_}.read(task.tile, [&](const Sweep::Strip& strip) {
       add_strip(task.moments[place_in(*task.open, strip)], strip, input_);
       if (interpolated) return interpolated->add(strip);
       if (array_ != nullptr) add_scores(strip, input_.extent, {*array_, *input_.score_square});

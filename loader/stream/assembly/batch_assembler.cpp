@@ -414,7 +414,8 @@ bool BatchAssembler::run_task(Index slot, Index field, Index task, Reading readi
   const Index channel = task % format.channels;
   const auto reference = plane_of(field, {sample, format.times, channel});
   if (reference && !stage_plane({slot, field, *reference}, reading)) return false;
-  for (Index time = 0; time < format.times && !ring_.slots[slot].cancelled; ++time) {
+  for (Index time = 0; time < format.times; ++time) {
+    Interruptible::poll();
     if (!fill_plane(*plane_of(field, {sample, time, channel}))) return false;
   }
   return true;
@@ -424,7 +425,8 @@ bool BatchAssembler::run_task(Index slot, Index field, Index task, Reading readi
 void BatchAssembler::run_tasks(Index slot, Index field, Range tasks, WorkCounters& counters) {
   std::bitset<kMostTasksPerItem> done;
   for (const bool waits : {false, true}) {
-    for (Index i = 0; i < tasks.size() && !ring_.slots[slot].cancelled; ++i) {
+    for (Index i = 0; i < tasks.size(); ++i) {
+      Interruptible::poll();
       if (!done[i]) done[i] = run_task(slot, field, tasks.begin + i, {waits, counters});
     }
   }
@@ -457,7 +459,6 @@ void BatchAssembler::announce(Index slot, const WorkItems::Item& item, Needs& ne
 
 void BatchAssembler::fill(Index slot, const WorkItems::Item& item) {
   const TraceRange range{"gridstream gather"};
-  const auto stoppable = Interruptible::by_flag(ring_.slots[slot].cancelled);
   const Stopwatch busy;
   WorkCounters counters;
   if (plan_.fields[item.field].format.points) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/threads/interruption.hpp"
 #include "core/values/hash.hpp"
 #include "loader/fields/channels/values.hpp"
 #include "loader/sampling/patches/points_apart.hpp"
@@ -53,7 +54,8 @@ void write_point_positions(const FieldLayout& layout, std::span<const std::uint3
 void BatchAssembler::for_planes(const Place& first, Index frames, FunctionRef<void(const Place&)> visit) const {
   const Index sample = owner_of(first).sample;
   const Index channels = plan_.fields[first.field].format.channels;
-  for (Index i = 0; i < frames * channels && !ring_.slots[first.slot].cancelled; ++i) {
+  for (Index i = 0; i < frames * channels; ++i) {
+    Interruptible::poll();
     const auto plane = plane_of(first.field, {sample, i / channels, i % channels});
     if (plane) visit({first.slot, first.field, *plane});
   }

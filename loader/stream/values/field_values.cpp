@@ -165,7 +165,7 @@ void FieldValues::run(Engine& engine, std::span<float> values, Step step, bool r
          "field '{}': the memory budget has no room to work on one of its maps; raise memory.host by {}",
          maps_.field().spec->name, format_setting(2 * excess_bytes));
   }
-  const auto run_series = [&](Index item, const Workers::Stop& /*stop*/) {
+  const auto run_series = [&](Index item) {
     MapPlace place = series(item, layout_.channels);
     ChannelTransform channel = transform_of(place);
     std::vector<float> map(maps_.format().cells());
