@@ -60,6 +60,7 @@ class IoThreads {
 };
 
 class LookupThreads : public IoThreads {};
+class ListingThreads : public IoThreads {};
 class ReplyThreads : public IoThreads {};
 
 /// To be called `count` times. Then `done` gets the first error.
@@ -118,6 +119,8 @@ void start_on_io_thread(std::function<void()> work, const std::stop_token& stop,
 }
 
 void start_on_lookup_thread(std::function<void()> work) { of_this_process<LookupThreads>().start(std::move(work)); }
+
+void start_on_listing_thread(std::function<void()> work) { of_this_process<ListingThreads>().start(std::move(work)); }
 
 void start_on_reply_thread(std::function<void()> work) { of_this_process<ReplyThreads>().start(std::move(work)); }
 

@@ -20,6 +20,9 @@ void start_on_io_thread(std::function<void()> work, const std::stop_token& stop,
 /// must not throw.
 void start_on_lookup_thread(std::function<void()> work);
 
+/// For listing what some work will read. That may wait for a worker, which in turn waits for a lookup thread.
+void start_on_listing_thread(std::function<void()> work);
+
 /// For telling that a wait is over, since all the threads above may be in such waits. `work` must neither wait nor
 /// throw.
 void start_on_reply_thread(std::function<void()> work);

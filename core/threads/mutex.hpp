@@ -68,6 +68,13 @@ class Condition {
     held.release();
   }
 
+  /// The same, but it ends after `longest` at the latest.
+  void wait_for(Mutex& mutex, std::chrono::milliseconds longest) REQUIRES(mutex) {
+    std::unique_lock held{mutex.native_, std::adopt_lock};
+    native_.wait_for(held, longest);
+    held.release();
+  }
+
   /// Until `is_over`, a lambda that may be marked REQUIRES(mutex). False if the time ran out first.
   template <class Predicate>
   bool wait_for(Mutex& mutex, std::chrono::milliseconds longest, Predicate is_over) REQUIRES(mutex) {

@@ -10,7 +10,7 @@ namespace gridstream {
 Engine::Engine(const MemoryPlan& memory, Index threads, Reporter& reporter, const DiskPool::Settings& disk)
     : threads_(threads),
       reporter_(reporter),
-      pieces_(std::make_unique<PieceCache>(memory, threads)),
+      pieces_(std::make_unique<PieceCache>(memory, threads, [&reporter] { reporter.poll(); })),
       disk_pool_(disk.size_bytes > 0 ? std::make_unique<DiskPool>(disk, *pieces_, memory.disk_buffers) : nullptr),
       service_(pieces_->reader(), threads, memory.fetch_bytes(threads), memory.has_remote_sources) {}
 

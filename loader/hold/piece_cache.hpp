@@ -23,10 +23,10 @@ class PieceCache {
     bool wait = true;  ///< For a chunk that another thread is loading.
   };
 
-  /// The caller has reserved the scratch and the addresses from `budget`.
-  PieceCache(Budget budget, const PoolSizes& sizes);
+  /// The caller has reserved the scratch and the addresses from `budget`. See Pool for `poll`.
+  PieceCache(Budget budget, const PoolSizes& sizes, std::function<void()> poll = {});
   /// Within all that a plan leaves for the pool and the rings.
-  PieceCache(const MemoryPlan& plan, Index threads);
+  PieceCache(const MemoryPlan& plan, Index threads, std::function<void()> poll = {});
 
   /// Passes a window's cells to `visit`, as a rule one rectangle for each chunk. It decodes on this thread the pieces
   /// that nobody has. False if it stopped rather than wait.

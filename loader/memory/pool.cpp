@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/threads/stopwatch.hpp"
+#include "core/threads/reporter.hpp"
 #include "loader/memory/piece_shape.hpp"
 
 namespace gridstream {
@@ -210,19 +210,31 @@ void Pool::note_unpinned() {
   changed_.notify_all();
 }
 
+/// Room may be held by reads from a server that has stalled.
+void Pool::wait_and_poll() {
+  changed_.wait_for(mutex_, kPollInterval);
+  const MutexUnlock unlocked{mutex_};
+  if (poll_) poll_();
+}
+
 std::optional<Reservation> Pool::reserve(Index size_bytes) {
   std::optional<Reservation> reservation;  // Outlives the lock, which its destructor takes.
   const MutexLock lock{mutex_};
   if (size_bytes > room_for_cutouts()) return std::nullopt;
   // The cutouts must shrink first: those in use stay until their threads have got pieces, which need their own room.
   promised_ += size_bytes;
-  while (cutout_cost_ > room_for_cutouts()) {
-    if (!evict_cutout(false) && !evict_cutout(true)) changed_.wait(mutex_);
+  try {
+    while (cutout_cost_ > room_for_cutouts()) {
+      if (!evict_cutout(false) && !evict_cutout(true)) wait_and_poll();
+    }
+  } catch (...) {
+    promised_ -= size_bytes;
+    throw;
   }
   promised_ -= size_bytes;
   reservation.emplace(budget_, size_bytes);
   while (cost_ > budget_->free_bytes) {
-    if (!free_something()) changed_.wait(mutex_);
+    if (!free_something()) wait_and_poll();
   }
   return reservation;
 }

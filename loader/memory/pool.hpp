@@ -64,9 +64,13 @@ class Pool {
   };
 
   /// `evict_piece` gives up the buffer of the piece that is least missed, or an empty one. Any threads call it at once,
-  /// with or without the pool's mutex.
-  Pool(Budget budget, Index least_bytes, std::function<Buffer()> evict_piece)
-      : budget_(std::move(budget)), least_bytes_(least_bytes), evict_piece_(std::move(evict_piece)) {}
+  /// with or without the pool's mutex. While reserve() waits, it calls `poll` now and then, which may end it by
+  /// throwing.
+  Pool(Budget budget, Index least_bytes, std::function<Buffer()> evict_piece, std::function<void()> poll = {})
+      : budget_(std::move(budget)),
+        least_bytes_(least_bytes),
+        evict_piece_(std::move(evict_piece)),
+        poll_(std::move(poll)) {}
 
   /// How much could be reserved now.
   [[nodiscard]] Index spare_bytes() const { return budget_->free_bytes - least_bytes_; }
@@ -96,10 +100,12 @@ class Pool {
   bool free_something(const Account* asker = nullptr) REQUIRES(mutex_);
   Buffer take_buffer(Index size_bytes, const Account* asker = nullptr) REQUIRES(mutex_);
   void keep_spare(Buffer buffer) REQUIRES(mutex_);
+  void wait_and_poll() REQUIRES(mutex_);
 
   const Budget budget_;
   const Index least_bytes_;
   const std::function<Buffer()> evict_piece_;
+  const std::function<void()> poll_;
 
   /// `cost_` is within the budget, and the cutouts leave `least_bytes_` of it, except while reserve() waits for that.
   /// Whatever frees room notifies `changed_`. Only the locks of `evict_piece_` are taken under it.

@@ -16,8 +16,12 @@ constexpr Index kMostUnbegun = 1024;
 /// Smaller buffers come from malloc, which keeps its own spares. Larger ones are multiples of this.
 constexpr Index kLeastSpareBytes = 32 * kKiB;
 
-/// Work for lookup threads that this thread has decided on under the service's mutex.
-thread_local std::vector<std::function<void()>> decided;
+/// Work for other threads that this thread has decided on under the service's mutex.
+struct Decided {
+  void (*start)(std::function<void()>);
+  std::function<void()> work;
+};
+thread_local std::vector<Decided> decided;
 
 /// To wake a thread takes longer than all else that is done under the mutex. So each scope that may admit or list more
 /// has one of these, which outlives its lock. The work keeps its errand, and so the service, alive.
@@ -25,7 +29,13 @@ struct StartsDecided {
   ~StartsDecided() { now(); }
 
   static void now() {
-    for (std::function<void()>& work : std::exchange(decided, {})) start_on_lookup_thread(std::move(work));
+    for (const Decided& one : std::exchange(decided, {})) {
+      try {
+        one.start(one.work);
+      } catch (const std::system_error&) {
+        one.work();  // A limit on processes has left no thread for it.
+      }
+    }
   }
 };
 
@@ -176,10 +186,11 @@ void ReadService::start_errand(ReadWork work) {
 
 void ReadService::add_lister(Errand& errand) {
   if (errand.listers >= listers_ || !errand.may_list()) return;
-  decided.emplace_back([this, &errand] {
+  const auto list = [this, &errand] {
     list_items(errand);
     leave(errand);
-  });
+  };
+  decided.push_back({start_on_listing_thread, list});
   ++errand.listers;
   ++errand.users;
 }
@@ -224,7 +235,7 @@ void ReadService::admit() {
     if (wanted_bytes > 0 && admitted_ >= threads_ && used_bytes_ + wanted_bytes > room_bytes_ - room_bytes_ / 4) return;
     if (const Index granted_bytes = grant_room(wanted_bytes); granted_bytes > 0) {
       ++errand.users;
-      decided.emplace_back([this, &ticket, granted_bytes] { launch(ticket, granted_bytes); });
+      decided.push_back({start_on_lookup_thread, [this, &ticket, granted_bytes] { launch(ticket, granted_bytes); }});
     } else {
       ticket.is_launched = true;
     }
@@ -364,18 +375,21 @@ std::byte* ReadService::allocate(Fetch& fetch, Index size_bytes) {
   constexpr Index kMostWaste = 4;
   std::vector<Buffer> dropped;
   if (size_bytes >= kLeastSpareBytes) {
+    Index unspent_bytes = fetch.size_bytes;
+    for (const Buffer& buffer : fetch.buffers) unspent_bytes -= buffer.size_bytes();
     const MutexLock lock{mutex_};
+    // What a spare has beyond the fetch's grant counts as used, so it must be free.
+    const Index most_bytes =
+        std::min(kMostWaste * size_bytes, unspent_bytes + std::max<Index>(room_bytes_ - used_bytes_, 0));
     const auto fit = [&](const Buffer& one) { return one.size_bytes() >= size_bytes ? one.size_bytes() : kHuge; };
     const auto best = std::min_element(spares_.rbegin(), spares_.rend(),
                                        [&](const Buffer& a, const Buffer& b) { return fit(a) < fit(b); });
-    if (best != spares_.rend() && fit(*best) <= kMostWaste * size_bytes) {
+    if (best != spares_.rend() && fit(*best) <= most_bytes) {
+      const Index excess_bytes = std::max<Index>(best->size_bytes() - unspent_bytes, 0);
+      fetch.size_bytes += excess_bytes;
+      used_bytes_ += excess_bytes;
       spare_bytes_ -= fetch.buffers.emplace_back(std::move(*best)).size_bytes();
       spares_.erase(std::prev(best.base()));
-      // If the fetch now has more than it was granted, the rest counts as used.
-      Index excess_bytes = -fetch.size_bytes;
-      for (const Buffer& buffer : fetch.buffers) excess_bytes += buffer.size_bytes();
-      fetch.size_bytes += std::max<Index>(excess_bytes, 0);
-      used_bytes_ += std::max<Index>(excess_bytes, 0);
       return fetch.buffers.back().data();
     }
     drop_spares(dropped);

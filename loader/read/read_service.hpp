@@ -32,7 +32,7 @@ struct ReadWork {
 /// From the page cache, items simply run. Where sources are remote, or the disk has proved slow, each item goes
 /// through four states, in the order of the items:
 ///
-///   listed     a lookup thread has had its needs announced
+///   listed     a listing thread has had its needs announced
 ///   admitted   its stored bytes have room, and are on their way, with no thread waiting
 ///   ready      they have come, so a worker may take it
 ///   begun      its body decodes from them, through with_fetched()

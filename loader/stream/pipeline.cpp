@@ -212,13 +212,18 @@ void Pipeline::start(Index index, const BatchRequest& request) {
 /// slow storage, pieces are therefore loaded long before their batch has a slot. Returns the batches whose time has
 /// come, counted from batch `number`.
 Range Pipeline::batches_to_load(Index number, const BatchRequest& request) {
-  constexpr double kMostBatches = 64;
+  constexpr Index kMostBatches = 64;
+  // The service lists each map of these batches in about 300 bytes, which lie outside the budget.
+  constexpr Index kMostMaps = 32'768;
   if (shuffle_.shuffle.method != Shuffle::Method::none || shuffle_.holding != Holding::pieces ||
       !split_.given.empty() || !engine_.service().fetches_ahead())
     return {};
   const double batch_bytes = std::max(shuffle_.reading.bytes, 1.0) * static_cast<double>(plan_.batch);
-  const auto lead =
-      static_cast<Index>(std::min(static_cast<double>(unplanned_bytes()) / 2 / batch_bytes, kMostBatches));
+  Index batch_maps = 0;
+  for (const Footprint& footprint : split_.footprints)
+    batch_maps += plan_.batch * footprint.field().times() * footprint.field().channels();
+  const Index lead = std::min({static_cast<Index>(static_cast<double>(unplanned_bytes()) / 2 / batch_bytes),
+                               kMostBatches, kMostMaps / std::max<Index>(batch_maps, 1)});
   const Index first = std::max(loaded_, number + 1);
   loaded_ = std::max(first, number + std::min(lead + 1, request.schedule->batches() - request.batch));
   return {first - number, loaded_ - number};

@@ -52,6 +52,18 @@ TEST(Waits, RoomThatIsGivenBackWakesWhoeverWaitsForIt) {
   EXPECT_TRUE(later.get());
 }
 
+TEST(Waits, AnInterruptEndsAWaitForRoomAndLeavesItFree) {
+  Pool pool{std::make_shared<Room>(10 * kMiB), 0, [] { return Buffer{}; },
+            [] { fail(ErrorCode::interrupted, "interrupted"); }};
+  Pool::Share cutouts{pool, kHuge};
+  ASSERT_NE(cutouts.add(0, 8 * kMiB), nullptr);
+  auto waiting = std::async(std::launch::async, [&] { EXPECT_THROW(pool.reserve(4 * kMiB), Error); });
+  EXPECT_TRUE(arrives(waiting));
+  cutouts.remove(0);
+  waiting.get();
+  EXPECT_EQ(cutouts.fair_bytes(), 10 * kMiB);
+}
+
 TEST(Waits, VoronoiAreasLookForAnInterruptFromFirstToLast) {
   constexpr Index kPoints = 5000;
   std::vector<double> latitudes, longitudes;
