@@ -6,6 +6,7 @@ namespace gridstream {
 namespace {
 
 constexpr double kSpacingsInHole = 2.5;
+constexpr double kSpacingsInHoleOfUnevenAxis = 10;
 
 }  // namespace
 
@@ -17,18 +18,19 @@ AxisSpacing::AxisSpacing(std::span<const double> centres, bool is_longitude)
     rises += (is_longitude ? longitude_difference(0, step) : step) < 0 ? -1 : 1;
   }
   sign_ = rises < 0 ? -1 : 1;
-  may_have_holes_ = !is_uneven_throughout();
+  is_uneven_ = is_uneven_throughout();
 }
 
-/// Whether most distances differ from the next by over a quarter, not counting the wide ones.
+/// Whether most distances differ from the next by over 60%, not counting the wide ones. Rounding does less to an
+/// even axis: 0.025 at two decimals gives 0.02 and 0.03 in turn.
 bool AxisSpacing::is_uneven_throughout() const {
-  constexpr double kMostChange = 0.25;
+  constexpr double kMostChange = 0.6;
   Index lead_of_uneven = 0;
   for (Index cell = 0; cell + 1 < gaps(); ++cell) {
     const auto [less, more] = std::minmax({std::abs(after(cell)), std::abs(after(cell + 1))});
     if (more - less <= kMostChange * less) {
       --lead_of_uneven;
-    } else if (!is_wide_after(cell) && !is_wide_after(cell + 1)) {
+    } else if (!is_wide_after(cell, kSpacingsInHole) && !is_wide_after(cell + 1, kSpacingsInHole)) {
       ++lead_of_uneven;
     }
   }
@@ -40,12 +42,14 @@ double AxisSpacing::after(Index cell) const {
   return is_longitude_ ? wrap_longitude(step, 0) : step;
 }
 
-bool AxisSpacing::has_hole_after(Index cell) const { return may_have_holes_ && is_wide_after(cell); }
+bool AxisSpacing::has_hole_after(Index cell) const {
+  return is_wide_after(cell, is_uneven_ ? kSpacingsInHoleOfUnevenAxis : kSpacingsInHole);
+}
 
-bool AxisSpacing::is_wide_after(Index cell) const {
+bool AxisSpacing::is_wide_after(Index cell, double spacings) const {
   if (cell < 1 || cell + 1 >= gaps()) return false;
   for (Index other = std::max<Index>(cell - 2, 0); other < std::min(cell + 3, gaps()); ++other) {
-    if (other != cell && !(after(cell) > kSpacingsInHole * std::abs(after(other)))) return false;
+    if (other != cell && !(after(cell) > spacings * std::abs(after(other)))) return false;
   }
   return true;
 }

@@ -21,7 +21,7 @@ class AxisSpacing {
   [[nodiscard]] double after(Index cell) const;
 
   /// Whether cells are left out there: the distance is over 2.5 times each of the two before it and the two after.
-  /// An axis that is uneven throughout has no spacing to tell a hole by, and so has none.
+  /// On an axis that is uneven throughout, it must be over 10 times.
   [[nodiscard]] bool has_hole_after(Index cell) const;
   [[nodiscard]] std::optional<Index> first_hole() const;
 
@@ -31,13 +31,13 @@ class AxisSpacing {
 
  private:
   [[nodiscard]] Index gaps() const { return std::ssize(centres_) - 1; }
-  [[nodiscard]] bool is_wide_after(Index cell) const;
+  [[nodiscard]] bool is_wide_after(Index cell, double spacings) const;
   [[nodiscard]] bool is_uneven_throughout() const;
 
   std::span<const double> centres_;
   bool is_longitude_;
   double sign_ = 1;
-  bool may_have_holes_ = false;
+  bool is_uneven_ = false;
 };
 
 /// A mask that cuts Europe from 0..360 leaves the columns 0..20, and then 340..358. This gives the grid that has

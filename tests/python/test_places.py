@@ -341,6 +341,17 @@ def test_no_patch_or_area_spans_any_other_hole():
     np.testing.assert_allclose(whole(opened(computed=["area_weight"], split={"region": {"lon": [0, 9]}})), 1, atol=1e-3)
 
 
+@pytest.mark.parametrize("spacing", [1 / 30, 0.025, 0.015])
+def test_rounded_coordinates_hide_neither_a_hole_nor_the_seam(spacing):
+    cells = np.arange(60) * spacing
+    write_longitudes(np.r_[cells, 100 + cells].round(2))
+    with pytest.raises(gridstream.Error, match="no cells between .* and 100"):
+        opened(patch=2)
+    write_longitudes(np.r_[cells, cells + 360 - 60 * spacing].round(2))
+    row = whole(opened(computed=None), "a")[0, 0]
+    assert (np.diff(row) % 360).max() < 2 * spacing
+
+
 def test_patches_and_interpolation_know_the_same_holes():
     def interpolated():
         fields = {"main": {"files": "main.nc"}, "a": {"files": "a.nc", "grid": "bilinear"}}
