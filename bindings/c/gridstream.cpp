@@ -146,7 +146,7 @@ gridstream_status gridstream_invert(const gridstream_dataset* dataset, const gri
 gridstream_status gridstream_put_back(const gridstream_dataset* dataset, const gridstream_batch* batch,
                                       const char* field, float* values, size_t count) {
   return guarded({dataset, batch, values}, [&] {
-    dataset->value.put_back(batch->value.sample_set(), name_or_first(batch, field), {values, count});
+    dataset->value.put_back(batch->value, name_or_first(batch, field), {values, count});
   });
 }
 

@@ -10,17 +10,22 @@
 #include "config/toml/short_job.hpp"
 #include "config/toml/value_text.hpp"
 #include "config/values.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
 
 namespace gridstream::python {
 namespace {
 
 namespace nb = nanobind;
 
-/// As os.fsencode gives it, since the name of a file need not be UTF-8.
+/// A job is TOML, which holds only UTF-8. The name of a file may hold other bytes.
 std::string encoded(nb::handle text) {
   const auto bytes = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(text.ptr()));
   if (!bytes.is_valid()) throw nb::python_error{};
-  return {bytes.c_str(), bytes.size()};
+  std::string result{bytes.c_str(), bytes.size()};
+  if (decode_text(result) != result)
+    fail(ErrorCode::invalid_job, "'{}': is not UTF-8; rename the file, or match it with a '*'", result);
+  return result;
 }
 
 nb::bytes as_python_bytes(const std::string& text) { return nb::bytes{text.data(), text.size()}; }

@@ -67,6 +67,8 @@ TEST_F(CInterface, TellsFlipsAndPutsTheCellsBack) {
                                  &data),
             GRIDSTREAM_OK);
   ASSERT_EQ(gridstream_stream_open(data, nullptr, 0, 1, nullptr, &stream), GRIDSTREAM_OK);
+  gridstream_dataset* other = nullptr;
+  ASSERT_EQ(gridstream_open_text("device = 'cpu'\nfield.data.files = 'a.nc'", &other), GRIDSTREAM_OK);
   const Numbers stored = values_of(reader("a.nc"));
   std::set<int> flips;
   for (gridstream_batch* batch = nullptr; gridstream_stream_next(stream, &batch) == GRIDSTREAM_OK;) {
@@ -81,9 +83,11 @@ TEST_F(CInterface, TellsFlipsAndPutsTheCellsBack) {
     EXPECT_EQ(cells[0], map[drawn.flip == 1 ? 3 : 0]);
     ASSERT_EQ(gridstream_put_back(data, batch, nullptr, cells.data(), cells.size()), GRIDSTREAM_OK);
     EXPECT_EQ(Numbers(cells.begin(), cells.end()), map);
+    EXPECT_EQ(gridstream_put_back(other, batch, nullptr, cells.data(), cells.size()), GRIDSTREAM_MISUSE);
     gridstream_batch_release(batch);
   }
   EXPECT_EQ(flips, (std::set{0, 1}));
+  gridstream_close(other);
   gridstream_stream_close(stream);
   gridstream_close(data);
 }

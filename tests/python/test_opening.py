@@ -59,6 +59,15 @@ def test_labels_and_scalar_coordinates_reach_caches_and_outputs(path):
     xarray.testing.assert_equal(xarray.open_dataset(path).load(), source)
 
 
+def test_a_name_that_is_not_utf8_is_refused_with_a_way_out_that_works():
+    weather(2).to_netcdf("a.nc")
+    name = os.fsdecode(b"b\xff.nc")
+    os.rename("a.nc", name)
+    with pytest.raises(gridstream.JobError, match=r"b\\xff.nc': is not UTF-8; rename"):
+        gridstream.open(name)
+    assert len(next(iter(gridstream.open("b*.nc", vars="sst", batch=1).stream())).keys) == 1
+
+
 def test_the_starter_job_keeps_labels_and_packing():
     labelled().to_netcdf("a.nc")
     flags = ["--select", "gas=ozone", "--packing", "scale=2,vars=t"]

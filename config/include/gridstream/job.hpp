@@ -350,8 +350,8 @@ struct Memory {
 
 /// A pool of decoded tiles on local disk, which all ranks and jobs that name the same folder share.
 struct Disk {
-  std::int64_t size_bytes = 0;  ///< 0 for none.
-  std::string folder;           ///< Default: the user's cache folder.
+  std::int64_t size_bytes = 0;   ///< 0 for none.
+  std::filesystem::path folder;  ///< Default: the user's cache folder.
   /// How many separate disks the ranks have. Default: the nodes that torchrun, srun or Open MPI report, or 1.
   std::optional<std::int64_t> nodes;
 };
