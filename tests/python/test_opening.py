@@ -65,7 +65,8 @@ def test_a_name_that_is_not_utf8_is_refused_with_a_way_out_that_works():
     os.rename("a.nc", name)
     with pytest.raises(gridstream.JobError, match=r"b\\xff.nc': is not UTF-8; rename"):
         gridstream.open(name)
-    assert len(next(iter(gridstream.open("b*.nc", vars="sst", batch=1).stream())).keys) == 1
+    batch = next(iter(gridstream.open("b*.nc", vars="sst", batch=2, shuffle="none").stream()))
+    np.testing.assert_array_equal(batch["data"].numpy()[:, 0, 0], weather(2).sst.astype("f4"))
 
 
 def test_the_starter_job_keeps_labels_and_packing():

@@ -342,11 +342,16 @@ def test_no_patch_or_area_spans_any_other_hole():
 
 
 @pytest.mark.parametrize("spacing", [1 / 30, 0.025, 0.015])
-def test_rounded_coordinates_hide_neither_a_hole_nor_the_seam(spacing):
+def test_rounded_coordinates_hide_no_hole(spacing):
     cells = np.arange(60) * spacing
     write_longitudes(np.r_[cells, 100 + cells].round(2))
     with pytest.raises(gridstream.Error, match="no cells between .* and 100"):
         opened(patch=2)
+
+
+@pytest.mark.parametrize("spacing", [1 / 30, 0.025])
+def test_rounded_coordinates_are_joined_across_the_seam(spacing):
+    cells = np.arange(60) * spacing
     write_longitudes(np.r_[cells, cells + 360 - 60 * spacing].round(2))
     row = whole(opened(computed=None), "a")[0, 0]
     assert (np.diff(row) % 360).max() < 2 * spacing

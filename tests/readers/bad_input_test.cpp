@@ -73,8 +73,8 @@ TEST_F(BadInput, WrongNamesGetTheNearestRightOnes) {
       refuses([&] { reader("a.nc", "vars = 'Temprature'"); }, {"a.nc", "job.toml:3", "did you mean 'temperature'"}));
   EXPECT_TRUE(refuses([&] { reader("*.nc4"); }, {"*.nc4", "no files match"}));
   EXPECT_TRUE(refuses([&] { reader("b.nc"); }, {"b.nc", "no such file"}));
-  EXPECT_TRUE(
-      refuses([&] { open("patch = [2, 5]\n[field.data]\nfiles = 'a.nc'"); }, {"a.nc", "larger than the 3 x 4", "2x4"}));
+  EXPECT_TRUE(refuses([&] { open("patch = [2, 5]\n[field.data]\nfiles = 'a.nc'"); },
+                      {"a.nc", "larger than the 3 x 4", "at most [2, 4]"}));
 }
 
 TEST_F(BadInput, ATableOfProfilesIsRefused) {

@@ -65,7 +65,7 @@ TEST_F(Fetching, NamesAPlanThatMakesFarFewerRequests) {
   ASSERT_NE(start, std::string::npos) << notes;
 
   // It leaves room to fetch ahead, so it would fit a smaller budget too.
-  const std::string plan = notes.substr(start, notes.find(' ', start) - start);
+  const std::string plan = notes.substr(start, notes.find('"', start) - start);
   EXPECT_EQ(notes_of("s3://b/a.nc", "11MiB", plan).find("decoded repeatedly"), std::string::npos) << plan;
 }
 
