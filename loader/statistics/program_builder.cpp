@@ -13,7 +13,7 @@
 #include "loader/sampling/weighting/weights.hpp"
 #include "loader/statistics/frozen_numbers.hpp"
 #include "loader/statistics/given_numbers.hpp"
-#include "loader/statistics/passes/computed_pass.hpp"
+#include "loader/statistics/passes/reading/computed_pass.hpp"
 #include "loader/statistics/transform_ops.hpp"
 
 namespace gridstream {

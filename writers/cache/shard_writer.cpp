@@ -7,7 +7,7 @@
 #include "core/values/random.hpp"
 #include "loader/hold/gather.hpp"
 #include "loader/memory/piece_shape.hpp"
-#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/reading/statistics_pass.hpp"
 #include "readers/formats/zarr/chunks/chunks.hpp"
 
 namespace gridstream::cache {

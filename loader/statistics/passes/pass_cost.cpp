@@ -7,8 +7,8 @@
 
 #include "core/text.hpp"
 #include "loader/sampling/planner/cost_model.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
-#include "loader/statistics/passes/saved_parts.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
+#include "loader/statistics/passes/reuse/saved_parts.hpp"
 
 namespace gridstream {
 namespace {

@@ -7,7 +7,7 @@
 #include "config/transforms.hpp"
 #include "core/values/dates.hpp"
 #include "core/values/random.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 
 namespace gridstream {
 namespace {

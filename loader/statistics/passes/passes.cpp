@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/threads/interruption.hpp"
-#include "loader/statistics/passes/cache_summaries.hpp"
-#include "loader/statistics/passes/climatology_pass.hpp"
-#include "loader/statistics/passes/computed_pass.hpp"
+#include "loader/statistics/passes/reading/climatology_pass.hpp"
+#include "loader/statistics/passes/reading/computed_pass.hpp"
+#include "loader/statistics/passes/reuse/cache_summaries.hpp"
 #include "loader/statistics/passes/shared_pass.hpp"
 
 namespace gridstream {

@@ -4,7 +4,7 @@
 
 #include "loader/hold/engine.hpp"
 #include "loader/statistics/passes/pass_cost.hpp"
-#include "loader/statistics/passes/version_1.hpp"
+#include "loader/statistics/passes/reuse/version_1.hpp"
 #include "loader/statistics/saved/statistics_store.hpp"
 
 namespace gridstream {

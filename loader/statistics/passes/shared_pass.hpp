@@ -1,7 +1,7 @@
 #pragma once
 
-#include "loader/statistics/passes/saved_parts.hpp"
-#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/reading/statistics_pass.hpp"
+#include "loader/statistics/passes/reuse/saved_parts.hpp"
 #include "loader/statistics/saved/statistics_store.hpp"
 
 namespace gridstream {

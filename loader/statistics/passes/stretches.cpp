@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loader/statistics/passes/pass_names.hpp"
+#include "loader/statistics/passes/reuse/pass_names.hpp"
 
 namespace gridstream {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "readers/formats/hdf5/other_sources.hpp"
+#include "readers/formats/hdf5/chunks/other_sources.hpp"
 
 namespace gridstream::hdf5 {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "readers/formats/container.hpp"
-#include "readers/formats/hdf5/chunks.hpp"
+#include "readers/formats/hdf5/chunks/chunks.hpp"
 
 namespace gridstream::hdf5 {
 

@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/pass_names.hpp"
+#include "loader/statistics/passes/reuse/pass_names.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "loader/fields/channels/values.hpp"
 #include "loader/read/extent_sources.hpp"
 #include "loader/sampling/weighting/score_maps.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 #include "readers/formats/zarr/store.hpp"
 
 namespace gridstream {

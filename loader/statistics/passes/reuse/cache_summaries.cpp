@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/cache_summaries.hpp"
+#include "loader/statistics/passes/reuse/cache_summaries.hpp"
 
 #include "core/advice.hpp"
 #include "core/fail.hpp"

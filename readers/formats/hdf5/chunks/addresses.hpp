@@ -8,7 +8,7 @@
 #include "core/containers/shared_cache.hpp"
 #include "core/threads/mutex.hpp"
 #include "readers/formats/chunks/array_reader.hpp"
-#include "readers/formats/hdf5/chunks.hpp"
+#include "readers/formats/hdf5/chunks/chunks.hpp"
 
 namespace gridstream::hdf5 {
 

@@ -1,4 +1,4 @@
-#include "readers/formats/hdf5/saved_addresses.hpp"
+#include "readers/formats/hdf5/chunks/saved_addresses.hpp"
 
 #include <unistd.h>
 

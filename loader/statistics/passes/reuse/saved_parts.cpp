@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/saved_parts.hpp"
+#include "loader/statistics/passes/reuse/saved_parts.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "readers/formats/hdf5/chunks.hpp"
+#include "readers/formats/hdf5/chunks/chunks.hpp"
 
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/values/hash.hpp"
-#include "readers/formats/hdf5/addresses.hpp"
+#include "readers/formats/hdf5/chunks/addresses.hpp"
 #include "readers/formats/hdf5/driver.hpp"
 #include "storage/source_stamp.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "readers/formats/hdf5/addresses.hpp"
+#include "readers/formats/hdf5/chunks/addresses.hpp"
 
 namespace gridstream::hdf5 {
 

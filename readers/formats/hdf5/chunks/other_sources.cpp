@@ -1,4 +1,4 @@
-#include "readers/formats/hdf5/other_sources.hpp"
+#include "readers/formats/hdf5/chunks/other_sources.hpp"
 
 #include <algorithm>
 #include <map>
@@ -8,8 +8,8 @@
 #include "core/text.hpp"
 #include "core/threads/launch.hpp"
 #include "readers/formats/hdf5/attempts.hpp"
+#include "readers/formats/hdf5/chunks/written_cells.hpp"
 #include "readers/formats/hdf5/driver.hpp"
-#include "readers/formats/hdf5/written_cells.hpp"
 
 namespace gridstream::hdf5 {
 namespace {

@@ -1,9 +1,9 @@
-#include "readers/formats/hdf5/written_cells.hpp"
+#include "readers/formats/hdf5/chunks/written_cells.hpp"
 
 #include "core/fail.hpp"
 #include "core/threads/interruption.hpp"
 #include "readers/codecs/positions.hpp"
-#include "readers/formats/hdf5/addresses.hpp"
+#include "readers/formats/hdf5/chunks/addresses.hpp"
 
 namespace gridstream::hdf5 {
 

@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/interpolated_scores.hpp"
+#include "loader/statistics/passes/reading/interpolated_scores.hpp"
 
 #include <algorithm>
 #include <cmath>

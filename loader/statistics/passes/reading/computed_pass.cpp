@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/computed_pass.hpp"
+#include "loader/statistics/passes/reading/computed_pass.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "loader/fields/channels/values.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
-#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
+#include "loader/statistics/passes/reading/statistics_pass.hpp"
 #include "loader/statistics/passes/tally.hpp"
 
 namespace gridstream {

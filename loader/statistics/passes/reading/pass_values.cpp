@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "readers/formats/hdf5/other_sources.hpp"
+#include "readers/formats/hdf5/chunks/other_sources.hpp"
 #include "readers/formats/source.hpp"
 
 namespace gridstream::hdf5 {

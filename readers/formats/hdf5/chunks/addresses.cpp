@@ -1,8 +1,8 @@
-#include "readers/formats/hdf5/addresses.hpp"
+#include "readers/formats/hdf5/chunks/addresses.hpp"
 
 #include "readers/formats/hdf5/attempts.hpp"
+#include "readers/formats/hdf5/chunks/saved_addresses.hpp"
 #include "readers/formats/hdf5/driver.hpp"
-#include "readers/formats/hdf5/saved_addresses.hpp"
 #include "storage/block_cache.hpp"
 
 namespace gridstream::hdf5 {

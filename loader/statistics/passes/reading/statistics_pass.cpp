@@ -1,11 +1,11 @@
-#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/reading/statistics_pass.hpp"
 
 #include <cmath>
 #include <deque>
 
 #include "gpu/cpu/summary.hpp"
-#include "loader/statistics/passes/interpolated_scores.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/interpolated_scores.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 #include "loader/statistics/passes/tally.hpp"
 
 namespace gridstream {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "loader/statistics/passes/statistics_pass.hpp"
+#include "loader/statistics/passes/reading/statistics_pass.hpp"
 
 namespace gridstream {
 

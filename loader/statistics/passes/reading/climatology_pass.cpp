@@ -1,4 +1,4 @@
-#include "loader/statistics/passes/climatology_pass.hpp"
+#include "loader/statistics/passes/reading/climatology_pass.hpp"
 
 #include <cmath>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "core/files/file.hpp"
 #include "core/threads/interruption.hpp"
-#include "loader/statistics/passes/pass_values.hpp"
+#include "loader/statistics/passes/reading/pass_values.hpp"
 
 namespace gridstream {
 namespace {

@@ -1,8 +1,8 @@
-#include "loader/statistics/passes/version_1.hpp"
+#include "loader/statistics/passes/reuse/version_1.hpp"
 
 #include "config/validate.hpp"
 #include "core/values/hash.hpp"
-#include "loader/statistics/passes/pass_names.hpp"
+#include "loader/statistics/passes/reuse/pass_names.hpp"
 
 namespace gridstream {
 namespace {
