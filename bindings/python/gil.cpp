@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -56,12 +57,14 @@ void sleep_if_ended(FunctionRef<void()> action) {
   }
 }
 
+/// The interpreter may begin to exit while this waits. nanobind's guard would then abort, since it is noexcept.
 void with_gil(FunctionRef<void()> action) {
   if (is_exiting()) return;
-  sleep_if_ended([&] {
-    const nanobind::gil_scoped_acquire gil;
-    action();
-  });
+  PyGILState_STATE state{};
+  sleep_if_ended([&] { state = PyGILState_Ensure(); });
+  const auto release = [](const PyGILState_STATE* taken) { PyGILState_Release(*taken); };
+  const std::unique_ptr<PyGILState_STATE, decltype(release)> gil{&state, release};
+  sleep_if_ended(action);
 }
 
 void log_note(std::string_view message) {

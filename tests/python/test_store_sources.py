@@ -217,8 +217,7 @@ ENDINGS = """
 """
 
 
-@pytest.mark.parametrize("source", HANGING.values(), ids=HANGING.keys())
-def test_a_source_that_hangs_stops_neither_ctrl_c_nor_a_drop_nor_a_fork_nor_the_exit(source):
+def run_with_hanging_source(source, ending, first=""):
     start = f"""
         import asyncio, os, signal, sys, threading, numpy, gridstream
         sys.path.append("{ROOT}/tests/support")
@@ -227,5 +226,28 @@ def test_a_source_that_hangs_stops_neither_ctrl_c_nor_a_drop_nor_a_fork_nor_the_
         hanging = threading.Event()
         gridstream._sources.serving._SECONDS_TO_WAIT_AT_EXIT = 0.01
     """
-    done = run(sys.executable, "-c", "".join(map(textwrap.dedent, (start, source, ENDINGS))), timeout=120)
+    return run(sys.executable, "-c", "".join(map(textwrap.dedent, (first, start, source, ending))), timeout=120)
+
+
+@pytest.mark.parametrize("source", HANGING.values(), ids=HANGING.keys())
+def test_a_source_that_hangs_stops_neither_ctrl_c_nor_a_drop_nor_a_fork_nor_the_exit(source):
+    done = run_with_hanging_source(source, ENDINGS)
     assert done.stdout.split("\n") == [*["interrupted"] * 3, "dropped", "child 7", ""]
+
+
+def test_the_interpreter_may_exit_while_a_daemon_thread_asks_for_the_gil_to_look_for_ctrl_c():
+    last_handler = """
+        import atexit, sys, time
+        @atexit.register
+        def keep_the_gil():
+            sys.setswitchinterval(1)
+            end = time.monotonic() + 0.2
+            while time.monotonic() < end:
+                pass
+    """
+    ending = """
+        threading.Thread(target=gridstream.open(source).statistics, daemon=True).start()
+        hanging.wait()
+        time.sleep(0.2)  # The other reads end, so that the exit does not fail them.
+    """
+    assert run_with_hanging_source(HANGING["dask"], ending, last_handler).returncode == 0
