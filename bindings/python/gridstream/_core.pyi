@@ -157,9 +157,7 @@ class Op:
     b: float
 
 class Values:
-    def __init__(
-        self, data: Dataset, samples: SampleSet, field: str, shape: list[int], leads: Times, /
-    ) -> None: ...
+    def __init__(self, data: Dataset, samples: SampleSet, field: str, shape: list[int], leads: Times, /) -> None: ...
     def full_shape(self) -> list[int]: ...
     def ops(self, channel: int, /) -> list[Op]: ...
     def has_difference(self) -> bool: ...
@@ -173,16 +171,17 @@ class Values:
     def fill_reference(self, out: NDArray[np.float32], /) -> None: ...
 
 class _InPlace(Protocol):
-  def __call__(self,
-    data: Dataset,
-    samples: SampleSet,
-    field: str,
-    values: NDArray[np.float32],
-    leads: Times,
-    previous: NDArray[np.float32],
-    restore_missing: bool,
-    /,
-) -> None: ...
+    def __call__(
+        self,
+        data: Dataset,
+        samples: SampleSet,
+        field: str,
+        values: NDArray[np.float32],
+        leads: Times,
+        previous: NDArray[np.float32],
+        restore_missing: bool,
+        /,
+    ) -> None: ...
 
 invert: _InPlace
 transform: _InPlace
@@ -200,9 +199,7 @@ class WriterOptions:
 
 class Writer:
     def __init__(self, data: Dataset, path: str | os.PathLike[str], options: WriterOptions, /) -> None: ...
-    def write(
-        self, samples: SampleSet, values: NDArray[np.float32], lead: Times, member: int | None, /
-    ) -> None: ...
+    def write(self, samples: SampleSet, values: NDArray[np.float32], lead: Times, member: int | None, /) -> None: ...
     def publish(self) -> bool: ...
 
 class KeptFolder:
