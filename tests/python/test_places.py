@@ -345,7 +345,7 @@ def test_no_patch_or_area_spans_any_other_hole():
 def test_rounded_coordinates_hide_no_hole(spacing):
     cells = np.arange(60) * spacing
     write_longitudes(np.r_[cells, 100 + cells].round(2))
-    with pytest.raises(gridstream.Error, match="no cells between .* and 100"):
+    with pytest.raises(gridstream.Error, match=r"no cells between .* and 100"):
         opened(patch=2)
 
 
