@@ -33,9 +33,15 @@ class ReleasedFiles : public Test {
  protected:
   ReleasedFiles() {
     std::filesystem::copy(GRIDSTREAM_TEST_DATA "/release_1", ".", std::filesystem::copy_options::recursive);
-    // Statistics know their file by its modification time too, which git does not keep.
-    const std::array<timespec, 2> when_written{{{1'600'000'000, 0}, {1'600'000'000, 0}}};
-    ::utimensat(AT_FDCWD, "series.nc", when_written.data(), 0);
+    // With the dates that a copy would keep, and git does not. Saved statistics are judged by them.
+    constexpr std::time_t kDateOfData = 1'600'000'000;
+    set_date("series.nc", kDateOfData);
+    for (const auto& saved : std::filesystem::directory_iterator{"statistics"}) set_date(saved, kDateOfData + 60);
+  }
+
+  static void set_date(const std::filesystem::path& path, std::time_t date) {
+    const std::array<timespec, 2> times{{{date, 0}, {date, 0}}};
+    ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
   }
 
   bool resumes_with_the_released_bytes(const Job& job, const std::string& state_file) {
