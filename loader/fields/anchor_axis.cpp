@@ -6,10 +6,21 @@
 #include "config/validate.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/values/dates.hpp"
+#include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/timeline.hpp"
 
 namespace gridstream {
 namespace {
+
+/// The stamp of the step of so many months that a time in the stamp's own month stands for.
+Time as_stamped(Time time, FrozenStep::Stamp stamp, Index months, Calendar calendar) {
+  if (stamp == FrozenStep::Stamp::same_day) return time;
+  const Range month = period_around(time, Period::month, calendar);
+  if (stamp == FrozenStep::Stamp::last_day) return month.end - kDay + floor_mod(time, kDay);
+  const Time begin = add_months(month.begin, -(months / 2), calendar).value_or(time);
+  return begin + (add_months(begin, months, calendar).value_or(time) - begin) / 2;
+}
 
 /// Each time that some track has, and the starts of the runs.
 Timeline times_of_all_tracks(const Timeline& own) {
@@ -69,6 +80,24 @@ void note_members_left_out(const FieldData& field, const Members& common, Report
 }
 
 }  // namespace
+
+FrozenStep AnchorAxis::step() const {
+  if (trained_step.length > 0 || !timeline.has_dates()) return trained_step;
+  FrozenStep own{timeline.cadence, spacing.months()};
+  for (const FrozenStep::Stamp stamp : {FrozenStep::Stamp::middle, FrozenStep::Stamp::last_day}) {
+    const auto is_so = [&](Time time) { return as_stamped(time, stamp, own.months, timeline.calendar) == time; };
+    if (own.months > 0 && std::all_of(timeline.times.begin(), timeline.times.end(), is_so)) own.stamp = stamp;
+  }
+  return own;
+}
+
+std::optional<Time> AnchorAxis::trained_steps_after(Time time, Index count) const {
+  const auto stamped = [&](Time one) {
+    return as_stamped(one, trained_step.stamp, trained_step.months, timeline.calendar);
+  };
+  const std::optional<Time> later = add_months(time, count * trained_step.months, timeline.calendar);
+  return later && stamped(time) == time ? stamped(*later) : later;
+}
 
 AnchorAxis make_anchor_axis(const FieldData& leading, std::span<const FieldData> fields, const JobOrigin& origin,
                             Reporter& reporter) {

@@ -18,10 +18,11 @@ struct AnchorAxis {
   FrozenStep trained_step;  ///< In a reopened job: what one step meant in training, whatever the new files have.
 
   /// What a number of steps from an anchor counts.
-  [[nodiscard]] FrozenStep step() const {
-    if (trained_step.length > 0 || !timeline.has_dates()) return trained_step;
-    return {timeline.cadence, spacing.months()};
-  }
+  [[nodiscard]] FrozenStep step() const;
+
+  /// For a `trained_step` of calendar months. A time that is stamped as those of the training were stays so, and any
+  /// other keeps its day of the month.
+  [[nodiscard]] std::optional<Time> trained_steps_after(Time time, Index count) const;
 
   [[nodiscard]] Index steps() const { return timeline.steps() * members.count(); }
   [[nodiscard]] Index step_of(Index moment, Index member) const { return moment * members.count() + member; }

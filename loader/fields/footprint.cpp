@@ -7,7 +7,6 @@
 #include "core/values/dates.hpp"
 #include "loader/fields/orientation.hpp"
 #include "readers/catalogue/time/matching.hpp"
-#include "readers/catalogue/time/periods.hpp"
 #include "readers/catalogue/time/variable_spans.hpp"
 
 namespace gridstream {
@@ -165,7 +164,7 @@ std::optional<Time> Footprint::time_from(Index anchor_step, const TimeOffset& of
   if (!anchors.has_dates()) return kNoTime;
   if (!is_in_steps(offset)) return anchors_->time_of(anchor_step) + amount;
   if (const FrozenStep& step = anchors_->trained_step; step.length > 0) {
-    if (step.months > 0) return add_months(anchors_->time_of(anchor_step), amount * step.months, anchors.calendar);
+    if (step.months > 0) return anchors_->trained_steps_after(anchors_->time_of(anchor_step), amount);
     if (saturating_mul(std::abs(amount), step.length) == kHuge) return std::nullopt;
     return anchors_->time_of(anchor_step) + amount * step.length;
   }

@@ -14,6 +14,7 @@ namespace gridstream {
 namespace {
 
 std::vector<std::string> span_kind_names() { return {"untold", "one_length", "varying"}; }
+std::vector<std::string> stamp_names() { return {"same_day", "middle", "last_day"}; }
 std::vector<std::string> source_names() { return {"files", "frozen_file", "derived", "computed"}; }
 
 /// JSON has null for what is not finite.
@@ -29,8 +30,16 @@ std::vector<Item> items_in(const Json& list, Item (*read)(const Json&)) {
   return items;
 }
 
-Json write_step(const FrozenStep& step) { return {{"microseconds", step.length}, {"months", step.months}}; }
-FrozenStep read_step(const Json& json) { return {json.at("microseconds"), json.at("months")}; }
+Json write_step(const FrozenStep& step) {
+  Json json{{"microseconds", step.length}, {"months", step.months}};
+  if (step.stamp != FrozenStep::Stamp::same_day) json["stamp"] = stamp_names()[static_cast<int>(step.stamp)];
+  return json;
+}
+
+FrozenStep read_step(const Json& json) {
+  return {json.at("microseconds"), json.at("months"),
+          parse_choice<FrozenStep::Stamp>(json.value("stamp", stamp_names()[0]), stamp_names())};
+}
 
 Json write_axis(const ChannelAxis& axis) {
   return {{"name", axis.name},   {"values", axis.values},        {"labels", axis.labels},

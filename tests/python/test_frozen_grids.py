@@ -1,5 +1,6 @@
 """Frozen jobs on every kind of grid and of time axis."""
 
+import itertools
 import os
 
 import numpy as np
@@ -146,6 +147,46 @@ def test_steps_that_have_no_length(times):
     with data.writer("out.nc", "next") as out:
         out.write(batch, np.ones((1, 1, 1, 19, 36)))
     np.testing.assert_array_equal(xarray.load_dataset("out.nc").time, [2] if times is None else times[13:])
+
+
+def middles_of(frequency, calendar):
+    starts = xarray.date_range("2019-01-01", periods=15, freq=frequency, calendar=calendar)
+    return [begin + (end - begin) / 2 for begin, end in itertools.pairwise(starts)]
+
+
+STAMPS = {
+    "middles, as CMIP": middles_of("MS", "standard"),
+    "middles without leap years": middles_of("MS", "noleap"),
+    "middles of seasons": middles_of("3MS", "standard"),
+    "middles of years": middles_of("YS", "standard"),
+    "last days, as pandas": xarray.date_range("2019-01-01", periods=14, freq="ME"),
+    "the 15th, as GISTEMP": xarray.date_range("2019-01-01", periods=14, freq="MS") + np.timedelta64(14, "D"),
+}
+
+
+def predicted_times(new_files):
+    data = gridstream.open_frozen("trained.nc", {"a": new_files})
+    with data.writer("out.nc", "a", leads=[1, 2]) as out:
+        out.write(data.batch([data.key(time="last")]), np.ones((1, 2, 1, 19, 36)))
+    return xarray.load_dataset("out.nc").valid_time[0]
+
+
+@pytest.mark.parametrize("times", STAMPS.values(), ids=STAMPS.keys())
+def test_a_forecast_of_months_is_stamped_as_its_source_will_be(times):
+    source = weather(14)[["sst"]].assign_coords(time=times)
+    source.to_netcdf("train.nc")
+    gridstream.open({"patch": "full", "field": {"a": {"files": "train.nc"}}}).freeze("trained.nc")
+    for step in range(4):
+        source.isel(time=[step]).to_netcdf(f"{step}.nc")
+        np.testing.assert_array_equal(predicted_times(f"{step}.nc"), source.time[step + 1 : step + 3])
+
+
+def test_new_files_that_are_stamped_otherwise_keep_their_day_of_the_month():
+    weather(14)[["sst"]].assign_coords(time=middles_of("MS", "standard")).to_netcdf("train.nc")
+    gridstream.open({"patch": "full", "field": {"a": {"files": "train.nc"}}}).freeze("trained.nc")
+    firsts = xarray.date_range("2030-01-01", periods=3, freq="MS")
+    weather(1)[["sst"]].assign_coords(time=firsts[:1]).to_netcdf("today.nc")
+    np.testing.assert_array_equal(predicted_times("today.nc"), firsts[1:])
 
 
 def test_a_job_of_months_refuses_days():

@@ -29,8 +29,12 @@ struct FrozenSpan {
 /// The distance between steps: a length in microseconds, which for calendar months is only the usual one. 0 if it is
 /// not known.
 struct FrozenStep {
+  /// Where steps of calendar months are stamped. CMIP's are in the middle: 16 January at noon, then 15 February.
+  enum class Stamp { same_day, middle, last_day };
+
   std::int64_t length = 0;
   std::int64_t months = 0;
+  Stamp stamp = Stamp::same_day;  ///< It is known only for the anchors' step.
 
   [[nodiscard]] bool is_fixed() const { return length > 0 && months == 0; }
 };
