@@ -92,6 +92,12 @@ GridMap match_grid(const OpenedJob& opened, const View& view, const FieldData& f
     if (!lies_elsewhere(opened, view, field.series, *map)) return *map;
     difference = "its latitudes and longitudes differ";
   }
+  if (!opened.job().frozen.empty()) {
+    fail(ErrorCode::bad_data,
+         "{}: field '{}' does not hold the cells that the job was frozen with: {}; name files that hold them, give the "
+         "field grid = \"nearest\" or \"bilinear\", or give the job a split with a smaller region",
+         field.series.files[0]->shown, field.spec->name, difference);
+  }
   fail(ErrorCode::bad_data,
        "{}: field '{}' does not hold the cells of field '{}' in {}: {}; give it grid = \"own\", \"nearest\" or "
        "\"bilinear\", or narrow the split's region to what both hold",
@@ -212,9 +218,10 @@ Extent steps_of(const OpenedJob& opened, const Split& split, const FieldData& fi
   }
   const TimeRange first = time_ranges_of(split)[0];
   fail_at(opened.job().origin, key_of(split, "time"),
-          fmt::format("field '{}' has no step from '{}' up to, and without, '{}'{}; it runs {}", field.spec->name,
-                      first.begin, first.end, split.time.size() > 1 ? ", nor in the other ranges" : "",
-                      describe_span(timeline)));
+          fmt::format("field '{}' has no step{}{}{}; it runs {}", field.spec->name,
+                      first.begin.empty() ? "" : fmt::format(" from '{}'", first.begin),
+                      first.end.empty() ? " on" : fmt::format(" before '{}'", first.end),
+                      split.time.size() > 1 ? ", nor in the other ranges" : "", describe_span(timeline)));
 }
 
 /// Beside others, a range that lies past the data would go unnoticed.

@@ -180,7 +180,8 @@ std::string list_lacking(const FrozenVariable& wanted, const std::vector<Index>&
 void compare_meaning(const Field& field, const FrozenVariable& own, const FrozenVariable& frozen,
                      Differences& differences) {
   if (!same_units(usual_spelling(own.units), usual_spelling(frozen.units))) {
-    differences.add(field.name, fmt::format("'{}' is in {}, and was frozen in {}; convert it, as with derived",
+    differences.add(field.name, fmt::format("'{}' is in {}, and was frozen in {}; convert the files, or give the field "
+                                            "a `derived` expression for it in those units",
                                             own.name, own.units, frozen.units));
   }
   if (is_along_grid(own.kind) != is_along_grid(frozen.kind) && !own.kind.empty() && !frozen.kind.empty()) {

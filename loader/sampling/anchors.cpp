@@ -91,10 +91,15 @@ std::string filter_name(const Split& split) {
                         "'{}' never all pass; let more through, or thin just the anchors, as with every = \"6h\"",
                         field.spec->name));
   }
-  fail_at(origin, key_of(*field.spec, "times"),
-          fmt::format("split '{}' has no time at which every field has all of its times; {}; ask for fewer or nearer "
-                      "`times`, widen the split, or set a tolerance or a match",
-                      split.name, describe_steps(field)));
+  const bool lacks_steps = worst->of(Lack::no_step) > 0;
+  fail_at(
+      origin, key_of(*field.spec, "times"),
+      fmt::format("split '{}' has no time at which every field has all of its times, since field '{}' always needs "
+                  "a step {}; {}; {}, or ask for fewer or nearer `times`{}",
+                  split.name, field.spec->name,
+                  lacks_steps ? "that its files lack" : "before or after those that the split has",
+                  describe_steps(field), lacks_steps ? "set a `tolerance` or a `match`" : "give the split more steps",
+                  field.distinct_sums.empty() ? "" : " or shorter sums"));
 }
 
 void note_losses(const Split& split, const FieldData& field, const Losses& losses, Index candidates,

@@ -66,7 +66,7 @@ void require_apart(const OpenedJob& opened, const SplitPlan& held_out, const Spl
     if (steps.empty()) continue;
     fail_at(opened.job().origin, "split." + held_out.spec->name,
             fmt::format("is held out, but shares {} with split 'train' in {}{}; give the two separate times, "
-                        "{} or regions{}, or set may_overlap = true",
+                        "{} or regions{}, or set may_overlap = true in the held-out split",
                         has_sites(opened) ? "sites" : "cells", describe_shared_steps(opened.fields()[field], steps),
                         has_boxes ? ", since on this grid a region is the box of rows and columns around it" : "",
                         has_sites(opened) ? "sites" : "members", has_boxes ? " in y and x" : ""));

@@ -313,6 +313,7 @@ def test_a_nest_that_moves_is_read_but_never_placed(shifts):
         with pytest.raises(gridstream.Error, match="moves"):
             opened(**keys)
     assert "moves" in cli("convert", "a.nc", "-o", "cache.zarr", status=None).stderr
+    assert "or be frozen" in cli("check", "a.nc").stderr  # Before any training is spent.
 
 
 def write_longitudes(lon):

@@ -1,5 +1,8 @@
 """Each sum covers the span that was asked for, whatever its producer means by a step, or is refused."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray
@@ -72,6 +75,19 @@ def test_months_weigh_by_their_lengths_in_a_mean_and_count_as_one_length():
     assert_samples(job(a="a.nc"), dict(zip(middles, means, strict=True)))
     expected = {middles[i]: np.average(means[i - 1 : i + 1], weights=lengths[i - 1 : i + 1]) for i in (1, 2, 3)}
     assert_samples(job(a={"files": "a.nc", "average": {"v": 2}}), expected)
+
+
+def test_one_message_settles_all_variables_whose_spans_differ():
+    begins, ends = np.array([0, 0, 6, 6]), np.array([3, 6, 9, 12])
+    data = series(ends, rain(begins, ends), "tp", (begins, ends), cell_methods="time: sum")
+    data.assign(sf=data.tp).to_netcdf("a.nc")
+    with pytest.raises(gridstream.JobError) as refusal:
+        gridstream.open("a.nc")
+    ways_out = re.findall(r"\w+ = {.*?}", str(refusal.value))
+    assert len(ways_out) == 2
+    for line in ways_out:
+        Path("job.toml").write_text(f"patch = 'full'\n[field.a]\nfiles = 'a.nc'\n{line}")
+        assert len(gridstream.open("job.toml").statistics("a")) == 2
 
 
 def test_spans_of_different_lengths_share_a_channel_only_as_stored():

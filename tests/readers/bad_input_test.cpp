@@ -74,7 +74,7 @@ TEST_F(BadInput, WrongNamesGetTheNearestRightOnes) {
   EXPECT_TRUE(refuses([&] { reader("*.nc4"); }, {"*.nc4", "no files match"}));
   EXPECT_TRUE(refuses([&] { reader("b.nc"); }, {"b.nc", "no such file"}));
   EXPECT_TRUE(refuses([&] { open("patch = [2, 5]\n[field.data]\nfiles = 'a.nc'"); },
-                      {"a.nc", "larger than the 3 x 4", "at most [2, 4]"}));
+                      {"a.nc", "larger than the 3 x 4", "such as [2, 4]"}));
 }
 
 TEST_F(BadInput, ATableOfProfilesIsRefused) {

@@ -20,9 +20,13 @@ namespace {
 const std::string& first_file_of(const Variable& variable) { return variable.segments[0].source.file->shown; }
 
 /// `spans = { tp = "1h" }`.
+/// For a table of TOML whose keys are variables.
+std::string entry_for(const Variable& variable, std::string_view value) {
+  return fmt::format("{0}{1}{0} = {2}", is_plain_name(variable.name) ? "" : "\"", variable.name, value);
+}
+
 std::string spans_line(const Variable& variable, std::string_view span) {
-  return fmt::format("spans = {{ {0}{1}{0} = {2} }}", is_plain_name(variable.name) ? "" : "\"", variable.name,
-                     span_in_toml(parse_span(span)));
+  return fmt::format("spans = {{ {} }}", entry_for(variable, span_in_toml(parse_span(span))));
 }
 
 bool is_taken_as_stored(const Field& field, const Variable& variable) {
@@ -246,6 +250,25 @@ void add_listed_sums(FieldData& field, Sum::Kind kind,
   }
 }
 
+/// Whether the channels of a variable would hold values over spans of differing lengths.
+bool mixes_lengths(const FieldData& field, Index number, const Extent& extent) {
+  const Variable& variable = field.series.variables[number];
+  const Spans* spans = variable.is_derived ? nullptr : covered_spans(variable);
+  const std::vector<Index>& totals = field.differenced_totals;
+  const bool is_summed = field.sums[number] && field.sums[number]->kind != Sum::Kind::blend;
+  if (spans == nullptr || has_one_length(*spans) || is_summed || is_taken_as_stored(*field.spec, variable) ||
+      std::find(totals.begin(), totals.end(), number) != totals.end()) {
+    return false;
+  }
+  std::optional<Index> first;
+  for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
+    const Index length = spans->length(variable.own_step(step));
+    if (extent.has(step) && length != Spans::kNoMap && !is_one_length(*(first = first.value_or(length)), length))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void choose_sums(FieldData& field, const JobOrigin& origin) {
@@ -276,33 +299,27 @@ void choose_sums(FieldData& field, const JobOrigin& origin) {
 }
 
 void require_spans_of_one_length(const FieldData& field, const Extent& extent, const JobOrigin& origin) {
+  const Variable* first = nullptr;
+  std::vector<std::string> of_one_length;
+  std::vector<std::string> as_stored;
   for (Index number = 0; number < std::ssize(field.series.variables); ++number) {
+    if (!mixes_lengths(field, number, extent)) continue;
     const Variable& variable = field.series.variables[number];
-    const Spans* spans = variable.is_derived ? nullptr : covered_spans(variable);
-    const std::vector<Index>& totals = field.differenced_totals;
-    const bool is_summed = field.sums[number] && field.sums[number]->kind != Sum::Kind::blend;
-    if (spans == nullptr || has_one_length(*spans) || is_summed || is_taken_as_stored(*field.spec, variable) ||
-        std::find(totals.begin(), totals.end(), number) != totals.end()) {
-      continue;
-    }
-    std::optional<Index> first;
-    for (Index step = extent.steps.begin; step < extent.steps.end; ++step) {
-      const Index length = spans->length(variable.own_step(step));
-      if (!extent.has(step) || length == Spans::kNoMap || is_one_length(*(first = first.value_or(length)), length))
-        continue;
-      const std::string way_out =
-          variable.statistic == Statistic::other
-              ? ""
-              : fmt::format("give them one length, like {} = {{ {} = \"6h\" }}, or ",
-                            variable.statistic == Statistic::sum ? "accumulate" : "average", variable.name);
-      fail_at(
-          origin, key_of(*field.spec, "spans"),
-          fmt::format("'{}' in {} holds {} over spans of differing lengths, {}, which would share a channel; {}take "
-                      "them as they are with {}",
-                      variable.name, first_file_of(variable), name_of_values(variable.statistic), list_lengths(*spans),
-                      way_out, spans_line(variable, "as_stored")));
-    }
+    if (first == nullptr) first = &variable;
+    if (variable.statistic == first->statistic) of_one_length.push_back(entry_for(variable, "\"6h\""));
+    as_stored.push_back(entry_for(variable, "\"as_stored\""));
   }
+  if (first == nullptr) return;
+  const std::string way_out =
+      first->statistic == Statistic::other
+          ? ""
+          : fmt::format("give them one length, like {} = {{ {} }}, or ",
+                        first->statistic == Statistic::sum ? "accumulate" : "average", join(of_one_length, ", "));
+  fail_at(origin, key_of(*field.spec, "spans"),
+          fmt::format("'{}' in {} holds {} over spans of differing lengths, {}, which would share a channel; {}take "
+                      "them as they are with spans = {{ {} }}",
+                      first->name, first_file_of(*first), name_of_values(first->statistic),
+                      list_lengths(*covered_spans(*first)), way_out, join(as_stored, ", ")));
 }
 
 }  // namespace gridstream

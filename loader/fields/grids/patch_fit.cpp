@@ -226,11 +226,11 @@ class PatchFitter {
     const Series& series = opened_.grid_field().series;
     const bool whole = rows == series.grid->y.size() && columns == series.grid->x.size();
     fail_at(job_.origin, "patch.size",
-            fmt::format(
-                "a patch of {} x {} is larger than the {} x {} cells of {}{}; ask for at most [{}, {}], or \"full\"",
-                patch.rows, patch.columns, rows, columns,
-                whole ? "the grid of " : fmt::format("the region of split '{}' in ", split_.name),
-                series.files[0]->shown, std::min(patch.rows, rows), std::min(patch.columns, columns)));
+            fmt::format("a patch of {} x {} is larger than the {} x {} cells of {}{}; ask for one that fits, such as "
+                        "[{}, {}], or \"full\"",
+                        patch.rows, patch.columns, rows, columns,
+                        whole ? "the grid of " : fmt::format("the region of split '{}' in ", split_.name),
+                        series.files[0]->shown, std::min(patch.rows, rows), std::min(patch.columns, columns)));
   }
 
   const OpenedJob& opened_;

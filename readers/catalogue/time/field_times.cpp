@@ -319,8 +319,8 @@ class TimeSetter {
                           format_time(timeline.times[after - 1], timeline.calendar),
                           format_time(timeline.times[after], timeline.calendar), format_spacing(timeline));
     }
-    reporter_.note(fmt::format("field '{}': {} in time, the first {}; no run of steps spans one", field_.name,
-                               count_of(std::ssize(timeline.gaps), "gap"), where));
+    reporter_.note(fmt::format("field '{}': {} in time, the first {}; no sample counts its steps across a gap",
+                               field_.name, count_of(std::ssize(timeline.gaps), "gap"), where));
   }
 
   Series& series_;

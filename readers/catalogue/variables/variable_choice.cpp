@@ -275,6 +275,11 @@ class VariableChooser {
     for (const Occurrence& occurrence : listed.occurrences) {
       const Description& description = *occurrence.stored.description;
       if (!seen.insert(&description).second) continue;
+      if (description.grid->moves) {
+        reporter_.note(fmt::format(
+            "{}: the grid moves between steps, so a job on it cannot use positions, write predictions or be frozen",
+            where_));
+      }
       if (!description.other_spellings.empty()) {
         remarks_.add(occurrence.file->shown, "applying " + description.other_spellings + " to", listed.name,
                      "; if that is wrong, say what holds with `packing`");
