@@ -30,10 +30,10 @@ void expand_steps(const Json& steps, Json& field) {
 }
 
 void expand_normalise(const Json& method, Json& field) {
-  if (method == false || method == 0) return;
+  if (method == Json(false) || method == 0) return;
   Json& transforms = field["transform"];
   if (!transforms.is_null() && !transforms.is_array()) transforms = Json::array({transforms});
-  transforms.push_back(Json::object({{"normalise", method == true ? Json("mean_std") : method}}));
+  transforms.push_back(Json::object({{"normalise", method == Json(true) ? Json("mean_std") : method}}));
 }
 
 }  // namespace
