@@ -164,5 +164,16 @@ TEST_F(Service, WorkThatBeganOnAQuickDiskIsAnnouncedOnceThatTurnsSlow) {
   EXPECT_EQ(announced, 0b11110000);
 }
 
+TEST(ReadPace, ReadsThatTakeLongOnTheProcessorDoNotMakeTheDiskSlow) {
+  ReadPace pace;
+  const auto keep_busy = [] {
+    const Stopwatch clock;
+    while (clock.nanoseconds() < 500'000) {
+    }
+  };
+  for (int read = 0; read < 20; ++read) pace.time(0, keep_busy);
+  EXPECT_FALSE(pace.is_slow());
+}
+
 }  // namespace
 }  // namespace gridstream::test

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -36,12 +38,18 @@ class ReadPace {
   /// Calls `read`, which reads `size_bytes`, and returns the nanoseconds that it took.
   template <class Read>
   Index time(Index size_bytes, const Read& read) {
+    // On busy cores, a read from the page cache may take long too, but its thread does not go to sleep. Asking that
+    // costs a system call, so it is asked only after a first long read.
+    const bool is_suspected = slowness_.load(std::memory_order_relaxed) > 0;
+    const Index sleeps_before = is_suspected ? sleeps_of_this_thread() : 0;
     const Stopwatch clock;
     read();
     const Index nanoseconds = clock.nanoseconds();
     // The page cache gives over a byte a nanosecond, with no delay.
+    const bool took_long = nanoseconds > kDelayNs + size_bytes;
+    const bool waited = took_long && (!is_suspected || sleeps_of_this_thread() > sleeps_before);
     const int before = slowness_.load(std::memory_order_relaxed);
-    const int after = std::clamp(before + (nanoseconds > kDelayNs + size_bytes ? 4 : -1), 0, kSlowest);
+    const int after = std::clamp(before + (waited ? 4 : -1), 0, kSlowest);
     if (after != before) slowness_.store(after, std::memory_order_relaxed);
     return nanoseconds;
   }
@@ -52,6 +60,12 @@ class ReadPace {
   static constexpr Index kDelayNs = 100'000;
   static constexpr int kSlowFrom = 12;
   static constexpr int kSlowest = 64;
+
+  static Index sleeps_of_this_thread() {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+  }
 
   std::atomic<int> slowness_ = 0;  ///< Rises with each slow read, and falls with each quick one.
 };
