@@ -47,12 +47,6 @@ struct Block {
 
 [[noreturn]] void fail_corrupt_frame() { throw DamagedBytes{"its blosc data is corrupt or truncated"}; }
 
-Index end_of(std::span<const Part> parts) {
-  Index end = 0;
-  for (const Part& part : parts) end = std::max(end, part.bytes().end);
-  return end;
-}
-
 Index likely_head_bytes(Index decoded_bytes) {
   return kFrameHeaderBytes + ceil_div(decoded_bytes, kLeastBlockBytes) * kStartBytes;
 }
@@ -67,27 +61,22 @@ bool is_shuffled_lz4(const FrameHeader& header, Index cell_bytes) {
 }
 
 /// A block is one stream, or one for each byte plane. Each is its length and its bytes, which are as they were if LZ4
-/// could not shrink them. Where each plane is a stream, it stops after the first `wanted_cells`.
-void undo_lz4_block(const FrameHeader& header, std::span<const std::byte> stored, Index wanted_cells,
-                    std::span<std::byte> planes) {
+/// could not shrink them.
+void undo_lz4_block(const FrameHeader& header, std::span<const std::byte> stored, std::span<std::byte> planes) {
   constexpr Index kLeastSplitCells = 128;
   const bool is_split = (header.flags & 0x10U) == 0 && std::ssize(planes) == header.block_bytes &&
                         header.block_bytes / header.element_bytes >= kLeastSplitCells;
   const int size = static_cast<int>(planes.size()) / (is_split ? header.element_bytes : 1);
-  const int wanted = is_split ? static_cast<int>(std::min<Index>(wanted_cells, size)) : size;
   for (; !planes.empty(); planes = planes.subspan(size)) {
     std::int32_t length = 0;
     if (stored.size() < sizeof length) fail_corrupt_frame();
     std::memcpy(&length, stored.data(), sizeof length);
     stored = stored.subspan(sizeof length);
     if (length < 0 || length > std::ssize(stored)) fail_corrupt_frame();
-    const auto* from = reinterpret_cast<const char*>(stored.data());
-    auto* into = reinterpret_cast<char*>(planes.data());
     if (length == size) {
-      std::memcpy(into, from, wanted);
-    } else if (wanted == size) {  // Only this call notices a stream that is too long.
-      if (LZ4_decompress_safe(from, into, length, size) != size) fail_corrupt_frame();
-    } else if (LZ4_decompress_safe_partial(from, into, length, wanted, size) != wanted) {
+      std::memcpy(planes.data(), stored.data(), size);
+    } else if (LZ4_decompress_safe(reinterpret_cast<const char*>(stored.data()), reinterpret_cast<char*>(planes.data()),
+                                   length, size) != size) {
       fail_corrupt_frame();
     }
     stored = stored.subspan(length);
@@ -198,9 +187,8 @@ class Frame {
   }
 
   void unshuffle_block(const Block& block, const std::byte* stored, std::span<std::byte> planes) const {
+    undo_lz4_block(header_, {stored, static_cast<std::size_t>(block.stored.size())}, planes);
     const Index cell_bytes = header_.element_bytes;
-    undo_lz4_block(header_, {stored, static_cast<std::size_t>(block.stored.size())},
-                   (end_of(block.parts) - block.decoded.begin) / cell_bytes, planes);
     for (const Part& part : block.parts) {
       const Range both{std::max(part.offset, block.decoded.begin), std::min(part.bytes().end, block.decoded.end)};
       if (both.size() <= 0) continue;
@@ -251,8 +239,7 @@ Index blosc_buffer_bytes(const ChunkCoding& coding) {
   return std::min(Decoder::buffer_bytes(coding), 2 * std::max(blosc_block_bytes(coding), kLargestChosenBlockBytes));
 }
 
-bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> frame, std::span<const Part> parts,
-                          std::span<std::byte> planes) {
+bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> frame, std::span<std::byte> planes) {
   LoneBlockHeader lone;
   if (std::ssize(frame) < kLoneHeaderBytes) return false;
   std::memcpy(&lone.header, frame.data(), sizeof lone.header);
@@ -263,8 +250,7 @@ bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> 
       lone.start != kLoneHeaderBytes) {
     return false;
   }
-  undo_lz4_block(header, frame.subspan(kLoneHeaderBytes), end_of(parts) / header.element_bytes,
-                 planes.first(header.decoded_bytes));
+  undo_lz4_block(header, frame.subspan(kLoneHeaderBytes), planes.first(header.decoded_bytes));
   return true;
 }
 

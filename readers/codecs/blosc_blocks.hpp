@@ -20,10 +20,9 @@ Index blosc_buffer_bytes(const ChunkCoding& coding);
 Index decode_blosc_blocks(const ChunkCoding& coding, Index stored_bytes, ReadStored read, std::span<std::byte> buffer,
                           std::span<std::byte> spare, std::span<const Part> parts);
 
-/// For a frame that is one block of shuffled cells under LZ4: leaves their byte planes in `planes`, at least up to the
-/// end of `parts`, so that only the wanted cells need be put together. False for any other frame. Throws DamagedBytes.
-bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> frame, std::span<const Part> parts,
-                          std::span<std::byte> planes);
+/// For a frame that is one block of shuffled cells under LZ4: leaves their byte planes in `planes`, so that only the
+/// cells that are wanted need be put together. False for any other frame. Throws DamagedBytes.
+bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> frame, std::span<std::byte> planes);
 
 /// How many of a chunk's first bytes hold the table of its blocks, unless those are unusually small.
 Index blosc_head_bytes(const ChunkCoding& coding);

@@ -159,8 +159,7 @@ Index Decoder::undo_bytes(const Filter& filter, Bytes in, std::span<std::byte> o
   return static_cast<Index>(*size);
 }
 
-void Decoder::undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stages, std::span<const Part> parts) {
-  const bool is_whole = parts.size() == 1 && std::ssize(parts[0].out) == coding.cells_bytes();
+void Decoder::undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stages, std::span<std::byte> last) {
   for (Index stage = std::ssize(coding.filters) - 1; stage >= 0; --stage) {
     const Filter& filter = coding.filters[stage];
     if (stage < std::numeric_limits<unsigned>::digits && (skipped >> stage & 1U) != 0) continue;
@@ -168,12 +167,11 @@ void Decoder::undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stag
       stages.bytes = without_checksum(filter, stages.bytes);  // Where they lie, with no copy.
     } else if (stage == 0 && filter.id == Filter::shuffle && filter.element_bytes == size_bytes(coding.stored_type)) {
       stages.shuffled = true;
-    } else if (stage == 0 && filter.id == Filter::blosc &&
-               undo_blosc_to_planes(coding, stages.bytes, parts, stages.free)) {
+    } else if (stage == 0 && filter.id == Filter::blosc && undo_blosc_to_planes(coding, stages.bytes, stages.free)) {
       stages.bytes = stages.free.first(coding.cells_bytes());
       stages.shuffled = true;
     } else {
-      const std::span out = stage == 0 && is_whole ? parts[0].out : stages.free;
+      const std::span out = stage == 0 && !last.empty() ? last : stages.free;
       const Index size = filter.id == Filter::transpose ? untranspose(coding, filter, stages.bytes, out)
                                                         : undo_bytes(filter, stages.bytes, out);
       stages.bytes = out.first(size);
@@ -203,8 +201,9 @@ void Decoder::deliver(const ChunkCoding& coding, const Stages& stages, const Par
 
 void Decoder::decode(const ChunkCoding& coding, unsigned skipped, Bytes stored, std::span<std::byte> buffer,
                      std::span<std::byte> spare, std::span<const Part> parts) {
+  const bool whole = parts.size() == 1 && std::ssize(parts[0].out) == coding.cells_bytes();
   Stages stages{stored, spare, buffer};
-  undo_all(coding, skipped, stages, parts);
+  undo_all(coding, skipped, stages, whole ? parts[0].out : std::span<std::byte>{});
   for (const Part& part : parts) deliver(coding, stages, part);
 }
 

@@ -39,8 +39,8 @@ class Decoder {
     bool shuffled = false;             ///< Left for deliver(), which undoes it only for the parts that are wanted.
   };
 
-  /// The first filter writes straight into a part that is the whole chunk.
-  void undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stages, std::span<const Part> parts);
+  /// The first filter writes to `last`, unless that is empty.
+  void undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stages, std::span<std::byte> last);
   static void deliver(const ChunkCoding& coding, const Stages& stages, const Part& part);
 
   struct Contexts;
