@@ -1,3 +1,4 @@
+#include "core/text.hpp"
 #include "tests/remote/served.hpp"
 
 namespace gridstream::test {
