@@ -4,11 +4,6 @@
 
 namespace gridstream {
 
-std::int64_t size_bytes(DType type) noexcept {
-  constexpr std::array kSizes{1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 2, 2};
-  return kSizes[static_cast<int>(type)];
-}
-
 std::string_view name(DType type) noexcept {
   constexpr std::array kNames{"int8",  "uint8",  "int16",   "uint16",  "int32",   "uint32",
                               "int64", "uint64", "float32", "float64", "float16", "bfloat16"};

@@ -46,12 +46,12 @@ void copy_row(const std::byte* in, Index cell_bytes, Index step, Index count, st
     copy_cells(reinterpret_cast<const std::uint64_t*>(in), step, count, reinterpret_cast<std::uint64_t*>(out));
 }
 
-/// The rows of a patch lie far apart, which the hardware's prefetcher does not follow. It must be inlined: GCC drops
-/// calls to a function that does nothing but prefetch.
+/// The rows of a patch in a map lie far apart, which the hardware's prefetcher does not follow. It must be inlined: GCC
+/// drops calls to a function that does nothing but prefetch.
 HWY_INLINE void prefetch_row(const Rect& rect, Index row, Index cell_bytes) {
   constexpr Index kRowsAhead = 4;
   constexpr Index kLine = 64;
-  if (std::abs(rect.column_step) != 1) return;
+  if (std::abs(rect.column_step) != 1 || std::abs(rect.row_step) * cell_bytes <= kRowsAhead * kLine) return;
   const Index bytes = std::min<Index>(rect.columns.size() * cell_bytes, kKiB);
   const std::byte* first = rect.column_step == 1 ? rect.data : rect.data + cell_bytes - bytes;
   for (Index ahead = row == 0 ? 0 : row + kRowsAhead; ahead <= row + kRowsAhead && ahead < rect.rows.size(); ++ahead) {
@@ -61,30 +61,69 @@ HWY_INLINE void prefetch_row(const Rect& rect, Index row, Index cell_bytes) {
   }
 }
 
-/// Unpacks and applies one affine op, since a normalised float32 is what most jobs want.
-using UnpackRow = void (*)(const std::byte* in, Index count, const Packing& packing, Op affine, float* out);
+/// Writes `value` of each cell of a rectangle whose columns are adjacent. The rows of `out` have `out_columns` cells.
+template <class T, class Value>
+HWY_INLINE void write_rows(const Rect& rect, float* out, Index out_columns, Value value) {
+  constexpr Index kGroup = 16;  // One cache line of `out`.
+  constexpr Index kTileColumns = 64;
+  const Index count = rect.columns.size();
+  // A tile fills a short part of each row. The lines for the next tile, to its right or at the start of the rows below,
+  // arrive while that tile is decoded.
+  const bool is_tile = count < out_columns && count <= 2 * kTileColumns;
+  const Index to_next_tile =
+      rect.columns.end < out_columns ? count : rect.rows.size() * out_columns - rect.columns.begin;
+  for (Index row = 0; row < rect.rows.size(); ++row) {
+    const T* HWY_RESTRICT from = reinterpret_cast<const T*>(rect.data) + row * rect.row_step;
+    float* HWY_RESTRICT to = out + row * out_columns;
+    prefetch_row(rect, row, sizeof(T));
+    for (Index i = 0; is_tile && i < kTileColumns; i += kGroup) __builtin_prefetch(to + to_next_tile + i, 1, 2);
+    // A last group that overlaps the one before it is quicker than single cells.
+    const Index whole = count < kGroup ? count : count / kGroup * kGroup;
+    for (Index i = 0; i < whole; ++i) to[i] = value(from[i]);
+    if (whole == count) continue;
+    for (Index i = count - kGroup; i < count; ++i) to[i] = value(from[i]);
+  }
+}
 
 template <class T, bool kScaled>
-void unpack_quickly(const std::byte* in, Index count, const Packing& packing, Op affine, float* HWY_RESTRICT out) {
-  const Unpacker<T> unpack{packing};
-  const T* HWY_RESTRICT stored = reinterpret_cast<const T*>(in);
-  for (Index i = 0; i < count; ++i)
-    out[i] = to_float32(apply<Op::Kind::affine>(affine, unpack.template quick<kScaled>(stored[i]), 0));
+void unpack_quickly(const Rect& rect, Op affine, float* out, Index out_columns) {
+  const Unpacker<T> unpack{*rect.packing};
+  write_rows<T>(rect, out, out_columns, [&](T stored) HWY_ATTR {
+    return to_float32(apply<Op::Kind::affine>(affine, unpack.template quick<kScaled>(stored), 0));
+  });
 }
 
 template <class T>
-void unpack_any(const std::byte* in, Index count, const Packing& packing, Op affine, float* HWY_RESTRICT out) {
-  const Unpacker<T> unpack{packing};
-  const T* stored = reinterpret_cast<const T*>(in);
-  for (Index i = 0; i < count; ++i) out[i] = to_float32(apply<Op::Kind::affine>(affine, unpack(stored[i]), 0));
+void unpack_any(const Rect& rect, Op affine, float* out, Index out_columns) {
+  const Unpacker<T> unpack{*rect.packing};
+  write_rows<T>(rect, out, out_columns,
+                [&](T stored) HWY_ATTR { return to_float32(apply<Op::Kind::affine>(affine, unpack(stored), 0)); });
 }
 
-UnpackRow unpacker_for(const Packing& packing) {
-  return visit_stored(packing.type, [&]<class T>(T /*tag*/) -> UnpackRow {
-    if (!Unpacker<T>{packing}.is_quick()) return unpack_any<T>;
-    return packing.scaled ? unpack_quickly<T, true> : unpack_quickly<T, false>;
-  });
-}
+/// Unpacks and applies one affine op, since a normalised float32 is what most jobs want.
+class Unpacking {
+ public:
+  explicit Unpacking(const Packing& packing) : packing_(packing) {
+    visit_stored(packing.type, [&]<class T>(T /*tag*/) {
+      unpack_ = packing.scaled ? unpack_quickly<T, true> : unpack_quickly<T, false>;
+      if (!Unpacker<T>{packing}.is_quick()) unpack_ = unpack_any<T>;
+    });
+  }
+
+  /// See write_rows().
+  void operator()(const Rect& rect, Op affine, float* out, Index out_columns) const {
+    unpack_(rect, affine, out, out_columns);
+  }
+
+  /// Of one row.
+  void operator()(const std::byte* in, Index count, Op affine, float* out) const {
+    unpack_({in, &packing_, 0, 1, {0, 1}, {0, count}}, affine, out, count);
+  }
+
+ private:
+  const Packing& packing_;
+  void (*unpack_)(const Rect&, Op, float*, Index) = nullptr;
+};
 
 /// What anomalies and differences subtract from each of some cells. Null where there is no such op.
 struct Subtrahends {
@@ -278,25 +317,29 @@ void copy_rect(const Rect& rect, std::byte* plane, Index columns) {
 }
 
 void add_rect(const Rect& rect, float* plane, Index columns) {
-  const UnpackRow unpack = unpacker_for(*rect.packing);
+  const Unpacking unpack{*rect.packing};
   alignas(64) Block<float> cells;
   for_each_stretch(rect, [&](Index row, Range some, const std::byte* in) HWY_ATTR {
-    unpack(in, some.size(), *rect.packing, Op{}, cells.data());
+    unpack(in, some.size(), Op{}, cells.data());
     float* HWY_RESTRICT sums = plane + (rect.rows.begin + row) * columns + rect.columns.begin + some.begin;
     for (Index i = 0; i < some.size(); ++i) sums[i] += cells[i];
   });
 }
 
 void convert_rect(const Rect& rect, const Target& target) {
-  const UnpackRow unpack = unpacker_for(*rect.packing);
+  const Unpacking unpack{*rect.packing};
   const bool one_pass = target.dtype == DType::float32 && target.mask == nullptr &&
                         (target.ops.empty() || (target.ops.size() == 1 && target.ops[0].kind == Op::Kind::affine));
   const Op affine = one_pass && !target.ops.empty() ? target.ops[0] : Op{};
+  if (one_pass && rect.column_step == 1) {
+    float* first = static_cast<float*>(target.cells) + rect.rows.begin * target.columns + rect.columns.begin;
+    return unpack(rect, affine, first, target.columns);
+  }
   alignas(64) Block<float> cells;
   for_each_stretch(rect, [&](Index row, Range some, const std::byte* in) HWY_ATTR {
     const Index count = some.size();
     const Index first = (rect.rows.begin + row) * target.columns + rect.columns.begin + some.begin;
-    unpack(in, count, *rect.packing, affine, one_pass ? static_cast<float*>(target.cells) + first : cells.data());
+    unpack(in, count, affine, one_pass ? static_cast<float*>(target.cells) + first : cells.data());
     if (one_pass) return;
     finish(cells.data(), count, {}, target, first, 1);
     if (target.overflows_float16 != nullptr && !all_fit_float16(cells.data(), count)) *target.overflows_float16 = true;
@@ -328,7 +371,7 @@ struct WindowSums {
 void average(const FieldBuffers& buffers, Index index, Index row, Range columns, float* means, float* baseline_means) {
   const FieldFormat& format = buffers.format;
   const Plane& plane = buffers.plane(index);
-  const UnpackRow unpack = unpacker_for(plane.packing);
+  const Unpacking unpack{plane.packing};
   const float* baseline = buffers.baseline(index);
   const Index side = format.mean_side;
   const Range staged{columns.begin * side, std::min(columns.end * side, format.staged_columns)};
@@ -339,8 +382,7 @@ void average(const FieldBuffers& buffers, Index index, Index row, Range columns,
     for (Index x = staged.begin; x < staged.end; x += most) {
       const Index count = std::min(most, staged.end - x);
       const Index first = y * format.staged_columns + x;
-      unpack(buffers.staged + plane.offset + first * size_bytes(plane.packing.type), count, plane.packing, Op{},
-             cells.data());
+      unpack(buffers.staged + plane.offset + first * size_bytes(plane.packing.type), count, Op{}, cells.data());
       sums.add(cells.data(), baseline != nullptr ? baseline + first : nullptr, count, side, x - staged.begin);
     }
   }
@@ -359,8 +401,7 @@ void pick(const FieldBuffers& buffers, Index index, Index row, Range columns, fl
   const Rect rest{.data = buffers.staged + plane.offset + first * cell_bytes,
                   .packing = &plane.packing,
                   .column_step = format.column_stride};
-  unpacker_for(plane.packing)(adjacent_cells(rest, 0, {0, columns.size()}, adjacent.data()), columns.size(),
-                              plane.packing, Op{}, cells);
+  Unpacking{plane.packing}(adjacent_cells(rest, 0, {0, columns.size()}, adjacent.data()), columns.size(), Op{}, cells);
   if (format.baseline) copy_cells(buffers.baseline(index) + first, format.column_stride, columns.size(), baselines);
 }
 
@@ -404,7 +445,7 @@ class UnpackedWindow {
     const Index padding = format.staged_columns + 1;
     if (count > loads || count + padding > kMostCells || plane.kind == Plane::Kind::in_place) return nullptr;
     if (is_filled_) return cells_.data();
-    unpacker_for(plane.packing)(buffers.staged + plane.offset, count, plane.packing, Op{}, cells_.data());
+    Unpacking{plane.packing}(buffers.staged + plane.offset, count, Op{}, cells_.data());
     std::fill_n(cells_.begin() + count, padding, 0.0F);
     is_filled_ = true;
     return cells_.data();

@@ -23,7 +23,24 @@ enum class DType : std::uint8_t {
   bfloat16,
 };
 
-[[nodiscard]] GRIDSTREAM_API std::int64_t size_bytes(DType type) noexcept;
+[[nodiscard]] constexpr std::int64_t size_bytes(DType type) noexcept {
+  switch (type) {
+    case DType::int8:
+    case DType::uint8: return 1;
+    case DType::int32:
+    case DType::uint32:
+    case DType::float32: return 4;
+    case DType::int64:
+    case DType::uint64:
+    case DType::float64: return 8;
+    case DType::int16:
+    case DType::uint16:
+    case DType::float16:
+    case DType::bfloat16: break;
+  }
+  return 2;
+}
+
 [[nodiscard]] GRIDSTREAM_API std::string_view name(DType type) noexcept;
 
 }  // namespace gridstream
