@@ -51,6 +51,19 @@ TEST_F(Fetching, ServesBlockPlansOfSmallChunksInTheOrderOfACopyOnDisk) {
   EXPECT_EQ(first_batches(data, 20), first_batches(job_on("b/a.nc", plan), 20));
 }
 
+TEST_F(Fetching, KeepsBlocksAsPiecesWhereOnlyThoseFit) {
+  write_data({.chunk = {1, 16, 16}});
+  const auto held_as = [&](Index per_step) {
+    const std::string job = fmt::format(
+        "batch = 4\npatch = 32\nmemory.host = '12MiB'\n[field.data]\nfiles = 's3://b/a.nc'\n"
+        "[split.train]\nper_step = {}\nshuffle = 'block:4x256x256:2'",
+        per_step);
+    return open(job).describe().splits[0].shuffle.held_as;
+  };
+  EXPECT_EQ(held_as(32), HeldAs::cutouts);
+  EXPECT_EQ(held_as(256), HeldAs::pieces);
+}
+
 TEST_F(Fetching, NamesAPlanThatMakesFarFewerRequests) {
   write_data({.chunk = {1, 16, 16}});
   const auto notes_of = [&](const std::string& files, const std::string& memory, const std::string& shuffle) {

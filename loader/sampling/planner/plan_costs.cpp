@@ -31,6 +31,11 @@ double seconds_with_requests(const ShufflePlan& plan) {
   return plan.seconds + plan.reading.requests * cost::kRequest / at_once;
 }
 
+/// False if only the `other` has room for its blocks.
+bool fits_as_well(const ShufflePlan& plan, const ShufflePlan& other) {
+  return plan.working_bytes <= plan.room_bytes || other.working_bytes > other.room_bytes;
+}
+
 /// Staggered blocks are half used up on average. One more is on its way in, and a batch on its way out.
 Index cutouts_in_use(Index block_samples, Index lanes, Index batch) {
   return saturating_mul(block_samples, lanes + 2) / 2 + batch;
@@ -142,7 +147,8 @@ ShufflePlan PlanCosts::with_fetching(ShufflePlan chosen) const {
   if (chosen.holding == Holding::pieces && !chosen.all_fits && (method == Method::block || is_staggered(method))) {
     const Triple block = split_.sampler.order_plan(chosen.shuffle).block;
     const ShufflePlan fetched = plan(chosen.shuffle, Holding::cutouts, reads(Holding::cutouts).of_block(block));
-    if (seconds_with_requests(fetched) < seconds_with_requests(chosen)) chosen = fetched;
+    if (fits_as_well(fetched, chosen) && seconds_with_requests(fetched) < seconds_with_requests(chosen))
+      chosen = fetched;
   }
   if (chosen.holding != Holding::cutouts) return chosen;
   const Index room = chosen.room_bytes;
@@ -224,7 +230,7 @@ ShufflePlan PlanCosts::plan(const Shuffle& shuffle) const {
   ShufflePlan best = held_as(Holding::pieces);
   if (is_staggered(shuffle.method) && most_cutouts_ > 0 && !best.all_fits) {
     const ShufflePlan as_cutouts = held_as(Holding::cutouts);
-    if (best.working_bytes > best.room_bytes || as_cutouts.working_bytes <= as_cutouts.room_bytes) best = as_cutouts;
+    if (fits_as_well(as_cutouts, best)) best = as_cutouts;
   }
   if (room_.disk_bytes == 0) return best;
   const ShufflePlan on_disk = held_as(Holding::disk);
