@@ -13,7 +13,7 @@ LOCK_CLOCK = BUILD / "benchmarks/libgridstream_lock_clock.so"
 # The locks that have a column, by the classes whose code takes them first.
 LOCKS = {
     "Workers": ("Workers",),
-    "Read service": ("ReadService",),
+    "Read service": ("ReadService", "Needs", "Fetch"),
     "Pool": ("Pool", "Reservation"),
     "Pieces": ("PieceTable",),
     "Lookahead": ("Lookahead",),

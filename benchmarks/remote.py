@@ -104,7 +104,7 @@ def remote(bench: Bench) -> None:
         levels = ["--select", f"level={','.join(map(str, LEVELS))}"]
         # The source, the peer, and our flags by the title of their row.
         cases: list[tuple[Path, str, dict[str, list[str]]]] = [
-            (arco, "TensorStore", {"like ARCO-ERA5": levels}),
+            (arco, "TensorStore", {"like ARCO-ERA5": levels, "the same, 64 threads": [*levels, "--threads", "64"]}),
             (cache, "TensorStore", {"cache": [], f"cache, `{DEALT}`": ["--shuffle", DEALT]}),
             (files, "xarray", {"NetCDF-4": []}),
         ]

@@ -12,7 +12,7 @@ Engine::Engine(const MemoryPlan& memory, Index threads, Reporter& reporter, cons
       reporter_(reporter),
       pieces_(std::make_unique<PieceCache>(memory, threads, [&reporter] { reporter.poll(); })),
       disk_pool_(disk.size_bytes > 0 ? std::make_unique<DiskPool>(disk, *pieces_, memory.disk_buffers) : nullptr),
-      service_(pieces_->reader(), threads, memory.fetch_bytes(threads), memory.has_remote_sources) {}
+      service_(pieces_->reader(), pool(), memory, threads) {}
 
 void Engine::run(Index count, Index width, Work work, ReadWork::Announce announce) {
   run(count, width, work, std::move(announce), [&](Index /*done*/) { reporter_.poll(); });
@@ -24,12 +24,7 @@ void Engine::run(std::string_view task, Index count, Index width, Work work, Rea
 }
 
 void Engine::run(Index count, Index width, Work work, ReadWork::Announce announce, FunctionRef<void(Index)> poll) {
-  // A few items must not evict much, and threads are leased with a third of the pool to spare.
-  constexpr Index kMostBytesOfItem = 16 * kMiB;
-  std::optional<ReadService::ExtraRoom> room;
   if (announce) pool().note_other_work();
-  if (announce && service_.fetches_ahead())
-    room.emplace(service_, pool(), std::min(pool().spare_bytes() / 4, saturating_mul(count, kMostBytesOfItem)));
   run_items(count, width, work, std::move(announce), poll);
 }
 
@@ -48,8 +43,13 @@ void Engine::run_items(Index count, Index width, Work work, ReadWork::Announce a
     work(item);
     ++items_done;
   };
-  service_.start({workers().next_turn(), count, width, std::move(announce), body,
-                  [&](std::exception_ptr error) { completion.finish(std::move(error)); }, stopper.get_token()});
+  service_.start({workers().next_turn(),
+                  {0, count},
+                  width,
+                  std::move(announce),
+                  body,
+                  [&](std::exception_ptr error) { completion.finish(std::move(error)); },
+                  stopper.get_token()});
   completion.wait([&] { poll(std::min<Index>(items_done, count - 1)); }, [&] { stopper.request_stop(); });
   poll(count);
 }

@@ -46,8 +46,8 @@ class Engine {
   /// running throw at their next Interruptible::poll().
   void run(Index count, Index width, Work work, ReadWork::Announce announce, FunctionRef<void(Index done)> poll);
 
-  /// For work on one batch, between two of a stream. It fetches within the room that there is, and leaves the streams
-  /// their memory.
+  /// For work on one batch, between two of a stream. The streams do not count as idle for it, so they keep
+  /// their cutouts.
   void run_beside_streams(Index count, Index width, Work work, ReadWork::Announce announce);
 
  private:

@@ -40,16 +40,11 @@ Budget budget_under(const MemoryPlan& plan, Index threads) {
 
 PieceCache::PieceCache(Budget budget, const PoolSizes& sizes, std::function<void()> poll)
     : pool_(
-          std::move(budget), sizes.least_bytes, [this] { return table_.take_oldest(); }, std::move(poll)),
+          std::move(budget), sizes, [this] { return table_.take_oldest(); }, std::move(poll)),
       decoders_(sizes) {}
 
 PieceCache::PieceCache(const MemoryPlan& plan, Index threads, std::function<void()> poll)
-    : PieceCache(budget_under(plan, threads),
-                 {.least_bytes = plan.sizes.least_bytes,
-                  .scratch_bytes = plan.sizes.scratch_bytes,
-                  .decoders = plan.decoders_in_use(threads),
-                  .address_bytes = plan.sizes.address_bytes},
-                 std::move(poll)) {}
+    : PieceCache(budget_under(plan, threads), plan.sizes_for(threads), std::move(poll)) {}
 
 /// Fills the pinned piece, and those of the other claimed ones that fit.
 void PieceCache::load(const Source& source, const Position& chunk, const PieceTable::Found& found,

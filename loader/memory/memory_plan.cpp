@@ -12,6 +12,8 @@ constexpr Index kAddressShare = 64;
 constexpr Index kRingShare = 4;
 constexpr Index kScratchShare = 10;
 constexpr Index kDiskBufferShare = 32;
+/// Of the pool. Passes leave that much to spare.
+constexpr Index kRemoteFetchShare = 3;
 
 /// One slot in the program's hands, one on the GPU, and two being filled.
 constexpr Index kUsualSlots = 4;
@@ -74,9 +76,13 @@ Index MemoryPlan::decoders_for(Index threads) const {
              : std::clamp(threads, sizes.decoders, sizes.decoders + unplanned_bytes / scratch_bytes(1));
 }
 
-Index MemoryPlan::fetch_bytes(Index threads) const {
+PoolSizes MemoryPlan::sizes_for(Index threads) const {
   constexpr Index kOwnBytes = 4 * kMiB;  // So little is among the program's own memory.
-  return kOwnBytes + scratch_bytes(decoders_for(threads) - decoders_in_use(threads));
+  PoolSizes used = sizes;
+  used.decoders = std::min(decoders_for(threads), threads);
+  used.fetch_bytes = kOwnBytes + scratch_bytes(decoders_for(threads) - used.decoders);
+  if (has_remote_sources) used.fetch_share = kRemoteFetchShare;
+  return used;
 }
 
 MemoryPlan plan_memory(const MemoryNeeds& needs) {

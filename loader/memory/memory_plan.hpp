@@ -19,6 +19,10 @@ struct PoolSizes {
   Index scratch_bytes = 0;  ///< For each decoder.
   Index decoders = 1;
   Index address_bytes = 0;
+  /// Stored bytes on their way have `fetch_bytes` beside the pool. Where no stream has cutouts, they may also take
+  /// 1/`fetch_share` of the pool. That evicts pieces which may be in use, so a disk, which answers soon, gets less.
+  Index fetch_bytes = 0;
+  Index fetch_share = 6;
 };
 
 struct MemoryNeeds {
@@ -50,10 +54,8 @@ struct MemoryPlan {
 
   /// For how many decoders there is scratch.
   [[nodiscard]] Index decoders_for(Index threads) const;
-  /// How many of those are used: at most one for each thread.
-  [[nodiscard]] Index decoders_in_use(Index threads) const { return std::min(decoders_for(threads), threads); }
-  /// The room that there always is for stored bytes on their way: the scratch of the other decoders.
-  [[nodiscard]] Index fetch_bytes(Index threads) const;
+  /// With at most one decoder for each thread. The scratch of the others is room for stored bytes.
+  [[nodiscard]] PoolSizes sizes_for(Index threads) const;
 };
 
 /// Throws, naming the least budget that works, if this one does not.

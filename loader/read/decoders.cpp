@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "gpu/device.hpp"
-#include "loader/read/read_service.hpp"
 
 namespace gridstream {
 namespace {
 
-/// Of its chunk: the bytes from a part's first cell to its last, in whole blocks if there are any.
-Range bytes_under(const Layout& layout, const ChunkPart& part) {
+/// Of its chunk: the bytes from a part's first cell to its last, in whole blocks unless `block_bytes` is 0.
+Range bytes_under(const Layout& layout, const ChunkPart& part, Index block_bytes) {
   const Index cell_bytes = size_bytes(layout.type);
-  const Index unit = std::max(block_bytes(layout), cell_bytes);
+  const Index unit = std::max(block_bytes, cell_bytes);
   const Range cells = part.cells();
   return {cells.begin * cell_bytes / unit * unit,
           std::min(round_up(cells.end * cell_bytes, unit), layout.chunk_bytes())};
@@ -38,20 +37,20 @@ Scratch* Decoders::Reading::scratch() {
 void Decoders::Reading::decode(const Position& chunk, std::span<const Part> parts) {
   const TraceRange range{"gridstream read and decode"};
   if (desk_ != nullptr) desk_->passed_bytes = {};
-  const auto read = [&](ArrayReader& array) { ChunkReader::read(array, chunk, parts, scratch()); };
-  if (!ReadService::with_fetched(source_, chunk, parts[0].offset, counters_, read)) read(own_array());
+  if (!Needs::decode_fetched(source_, chunk, parts, scratch(), counters_))
+    ChunkReader::read(own_array(), chunk, parts, scratch());
 }
 
 /// One read for the tiles that follow each other in a shard.
 void Decoders::Reading::fetch_together(std::span<const ChunkPart> parts, std::span<std::byte> room) {
   const Layout& layout = *source_.layout;
   if (parts.size() < 2 || layout.scheme->traits().has_object_per_chunk) return;
-  if (ReadService::is_announced(source_, parts[0].chunk, parts[0].first_cell * size_bytes(layout.type))) return;
+  if (Needs::is_announced(source_, parts[0].chunk, parts[0].first_cell * size_bytes(layout.type))) return;
   ArrayReader& array = own_array();
+  const Index most_bytes = Decoder::buffer_bytes(layout);
   for (const ChunkPart& part : parts) {
     const std::optional<StoredChunk> stored = array.locate(part.chunk);
-    if (stored && stored->bytes.size() <= Decoder::buffer_bytes(layout))
-      array.fetched().want(*stored->object, stored->bytes);
+    if (stored && stored->bytes.size() <= most_bytes) array.fetched().want(*stored->object, stored->bytes);
   }
   desk_->passed_bytes = {};
   try {
@@ -62,12 +61,11 @@ void Decoders::Reading::fetch_together(std::span<const ChunkPart> parts, std::sp
   }
 }
 
-void Decoders::Reading::pass_part(const ChunkPart& part, std::span<std::byte> room,
+void Decoders::Reading::pass_part(const ChunkPart& part, Range bytes, std::span<std::byte> room,
                                   FunctionRef<void(const Rect&)> visit) {
   const Layout& layout = *source_.layout;
   const Index cell_bytes = size_bytes(layout.type);
   const std::tuple chunk{source_.file.get(), &layout, part.chunk};
-  const Range bytes = bytes_under(layout, part);
   Range& held = desk_->passed_bytes;
   for (Index at = bytes.begin; at < bytes.end; at = held.end) {
     if (!held.contains(at) || desk_->passed_chunk != chunk) {
@@ -86,12 +84,14 @@ void Decoders::Reading::pass_part(const ChunkPart& part, std::span<std::byte> ro
 }
 
 void Decoders::Reading::pass(const StoredWindow& window, FunctionRef<void(const Rect&)> visit) {
-  const PassingRoom room{*source_.layout, *scratch()};
-  const std::size_t most = std::max<Index>(std::ssize(room.stored) / Decoder::buffer_bytes(*source_.layout), 1);
+  const Layout& layout = *source_.layout;
+  const PassingRoom room{layout, *scratch()};
+  const Index block = block_bytes(layout);
+  const std::size_t most = std::max<Index>(std::ssize(room.stored) / Decoder::buffer_bytes(layout), 1);
   std::vector<ChunkPart> row;
   const auto pass_row = [&] {
     fetch_together(row, room.stored);
-    for (const ChunkPart& part : row) pass_part(part, room.cells, visit);
+    for (const ChunkPart& part : row) pass_part(part, bytes_under(layout, part, block), room.cells, visit);
     row.clear();
   };
   for_each_chunk_part(window, [&](const ChunkPart& part) {
@@ -104,9 +104,10 @@ void Decoders::Reading::pass(const StoredWindow& window, FunctionRef<void(const 
 
 void announce_passing(const StoredWindow& window, Needs& needs) {
   const Layout& layout = *window.source->layout;
+  const Index block = block_bytes(layout);
   for_each_chunk_part(window, [&](const ChunkPart& part) {
-    const Range bytes = block_bytes(layout) > 0 ? bytes_under(layout, part) : Range{0, layout.chunk_bytes()};
-    needs.add({window.source, part.chunk, bytes});
+    needs.add(
+        {window.source, part.chunk, block > 0 ? bytes_under(layout, part, block) : Range{0, layout.chunk_bytes()}});
     return true;
   });
 }

@@ -36,7 +36,7 @@ class Decoders {
     ArrayReader& own_array();
     Scratch* scratch();
     void fetch_together(std::span<const ChunkPart> parts, std::span<std::byte> room);
-    void pass_part(const ChunkPart& part, std::span<std::byte> room, FunctionRef<void(const Rect&)> visit);
+    void pass_part(const ChunkPart& part, Range bytes, std::span<std::byte> room, FunctionRef<void(const Rect&)> visit);
 
     Decoders& decoders_;
     const Source& source_;

@@ -253,10 +253,11 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
   };
   const Workers::Turn turn = turn_of(work->numbers.front());
   ReadService& service = sources_.engine.service();
-  service.workers().start(turn, 1, 1, list_chunks, [=, &service](const std::exception_ptr& error) {
+  const auto cut = [=, &service](const std::exception_ptr& error) {
     if (error) return finish(error);
-    service.start({turn, work->cutting->items(), kHuge, announce, cut_chunk, finish, stop});
-  });
+    service.start({turn, {0, work->cutting->items()}, kHuge, announce, cut_chunk, finish, stop});
+  };
+  service.workers().start({.place = service.workers().place_in(turn), .body = list_chunks, .done = cut, .stop = stop});
   for (Upcoming* sample : work->samples) sample->state = State::cutting;
   ++cuttings_;
 }

@@ -108,7 +108,6 @@ void Pipeline::seek(const Cursor& cursor) {
 void Pipeline::replan(const Cursor& cursor) {
   constexpr double kMuchPoorer = 0.5;
   const ShufflePlan own = std::exchange(shuffle_, shuffle_for(plan_, split_, cursor.shuffle, options_.world));
-  fetch_room_.reset();
   as_pieces_.reset();
   if (knows_ranks(cursor.shuffle.method)) shuffle_.ranks.count = cursor.shuffle_ranks;
   note_shortfalls(plan_, split_, shuffle_, engine_.reporter());
@@ -120,19 +119,6 @@ void Pipeline::replan(const Cursor& cursor) {
       "split '{}' goes on with its saved shuffle, {}, at a spread of {:.2g}; for {:.2g}, begin an epoch on a "
       "stream that has not been restored",
       split_.spec->name, format_shuffle(shuffle_.shuffle), saved_spread, own_spread));
-}
-
-Index Pipeline::unplanned_bytes() const {
-  const Index room = plan_.memory.pool_bytes - plan_.memory.sizes.least_bytes;
-  return std::clamp<Index>(room - (shuffle_.holding == Holding::disk ? 0 : shuffle_.working_bytes), 0, room / 2);
-}
-
-Index Pipeline::fetch_bytes() const {
-  if (shuffle_.fetch_bytes > 0) return shuffle_.fetch_bytes;
-  // Cells that need no decoding have no scratch to fetch into, and cost little to read again.
-  constexpr Index kShareWithoutScratch = 6;
-  const Index least = plan_.memory.sizes.scratch_bytes == 0 ? plan_.memory.pool_bytes / kShareWithoutScratch : 0;
-  return std::max(unplanned_bytes() / 2, least);
 }
 
 /// Pieces that miss their room by half miss at every other read, while cutouts only decode twice as much. So a stream
@@ -156,7 +142,6 @@ void Pipeline::hold_as_room_allows() {
     const MutexLock lock{ring_->mutex};
     abandon();
   }
-  fetch_room_.reset();
   as_pieces_ = as_pieces_ ? std::nullopt : std::optional{shuffle_};
   shuffle_ = *next;
 }
@@ -168,7 +153,7 @@ void Pipeline::begin_at_cursor() {
     const bool has_cutouts = shuffle_.holding == Holding::cutouts;
     const bool has_pieces = shuffle_.holding == Holding::pieces;
     const Index wanted_bytes = has_cutouts ? shuffle_.room_bytes : has_pieces ? shuffle_.working_bytes : 0;
-    share_.emplace(engine_.pool(), wanted_bytes);
+    share_.emplace(engine_.pool(), wanted_bytes, has_cutouts ? std::optional{shuffle_.fetch_bytes} : std::nullopt);
     if (has_cutouts)
       lookahead_.emplace(Lookahead::Sources{engine_, split_, shuffle_, weights_, tally_, *share_}, first);
   }
@@ -197,7 +182,7 @@ void Pipeline::start(Index index, const BatchRequest& request) {
     assembler_.describe(index);
     for (Index i = ahead.begin; i < ahead.end; ++i) load_pieces(request, i, turn, slot.picker);
   };
-  engine_.workers().start(turn, 1, 1, choose, [this, &slot, index, turn, number](std::exception_ptr error) {
+  const auto go_on = [this, &slot, index, turn, number](std::exception_ptr error) {
     if (error) return finish(index, std::move(error));
     slot.cutouts.clear();
     if (!lookahead_) return fill(index, number, turn);
@@ -205,7 +190,9 @@ void Pipeline::start(Index index, const BatchRequest& request) {
       slot.cutouts.assign(cutouts.begin(), cutouts.end());
       fill(index, number, turn);
     });
-  });
+  };
+  engine_.workers().start(
+      {.place = engine_.workers().place_in(turn), .body = choose, .done = go_on, .stop = stopper_.get_token()});
 }
 
 /// In time order, a ring's worth of tiles often lies in one map, so the ring alone would keep one read in flight. From
@@ -222,8 +209,10 @@ Range Pipeline::batches_to_load(Index number, const BatchRequest& request) {
   Index batch_maps = 0;
   for (const Footprint& footprint : split_.footprints)
     batch_maps += plan_.batch * footprint.field().times() * footprint.field().channels();
-  const Index lead = std::min({static_cast<Index>(static_cast<double>(unplanned_bytes()) / 2 / batch_bytes),
-                               kMostBatches, kMostMaps / std::max<Index>(batch_maps, 1)});
+  const Index room = plan_.memory.pool_bytes - plan_.memory.sizes.least_bytes;
+  const Index unplanned_bytes = std::clamp<Index>(room - shuffle_.working_bytes, 0, room / 2);
+  const Index lead = std::min({static_cast<Index>(static_cast<double>(unplanned_bytes) / 2 / batch_bytes), kMostBatches,
+                               kMostMaps / std::max<Index>(batch_maps, 1)});
   const Index first = std::max(loaded_, number + 1);
   loaded_ = std::max(first, number + std::min(lead + 1, request.schedule->batches() - request.batch));
   return {first - number, loaded_ - number};
@@ -253,7 +242,7 @@ void Pipeline::load_pieces(BatchRequest request, Index ahead, Workers::Turn turn
     --loading_;
     ring_->changed.notify_all();
   };
-  engine_.service().start({turn + ahead, plan_.batch, kHuge, list, load, done, stopper_.get_token()});
+  engine_.service().start({turn + ahead, {0, plan_.batch}, kHuge, list, load, done, stopper_.get_token()});
   const MutexLock lock{ring_->mutex};
   ++loading_;  // Perhaps after `done`, but before the batch that called this is finished, which abandon() awaits first.
 }
@@ -271,7 +260,13 @@ void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
     if (lookahead_) lookahead_->release(number);
     finish(index, std::move(error));
   };
-  engine_.service().start({turn, items.size(), kHuge, announce, fill_item, done, stopper_.get_token()});
+  engine_.service().start({.turn = turn,
+                           .items = {0, items.size()},
+                           .announce = announce,
+                           .body = fill_item,
+                           .done = done,
+                           .stop = stopper_.get_token(),
+                           .announce_waits = shuffle_.holding == Holding::disk});
 }
 
 void Pipeline::finish(Index index, std::exception_ptr error) {
@@ -294,13 +289,8 @@ std::optional<Batch> Pipeline::next() {
   const TraceRange range{"gridstream wait"};
   ring_->reclaim_slots();  // This waits for the program's own work, not for data.
   const Stopwatch waiting;
-  if (cursor_.batch == batches_) {
-    if (shuffle_.fetch_bytes == 0) fetch_room_.reset();  // The plans of other splits count on it.
-    return std::nullopt;
-  }
+  if (cursor_.batch == batches_) return std::nullopt;
   hold_as_room_allows();
-  if (!fetch_room_ && engine_.service().fetches_ahead())
-    fetch_room_.emplace(engine_.service(), engine_.pool(), fetch_bytes());
   const Index index = lend_next_slot();
   ++cursor_.batch;
   ++handed_out_;

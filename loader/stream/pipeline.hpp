@@ -56,9 +56,6 @@ class Pipeline {
  private:
   [[nodiscard]] std::shared_ptr<const Schedule> schedule_for(const Cursor& cursor) const;
   void fill_free_slots() REQUIRES(ring_->mutex);
-  /// What the plan leaves of the pool.
-  [[nodiscard]] Index unplanned_bytes() const;
-  [[nodiscard]] Index fetch_bytes() const;
   void hold_as_room_allows();
   void replan(const Cursor& cursor);
   void begin_at_cursor() REQUIRES(ring_->mutex);
@@ -89,7 +86,6 @@ class Pipeline {
   http::Traffic traffic_before_ = http::traffic();
   Cursor cursor_;
   Index batches_ = 0;
-  std::optional<ReadService::ExtraRoom> fetch_room_;
 
   // These come and go only while no batch is on its way.
   std::stop_source stopper_;

@@ -13,7 +13,7 @@ namespace {
 
 using Pieces = Test;
 
-TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
+TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsFetchesAndCutoutsComeAndGo) {
   constexpr Index kSteps = 48;
   write("a.nc", {.times = ramp(kSteps), .lat = ramp(100, -50), .lon = ramp(200), .storage = {{4, 100, 100}, true}});
   Reporter reporter{hooks()};
@@ -46,6 +46,7 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
       }
     }
   };
+  std::atomic<Index> fetches = 0;
   const auto take_memory = [&](Index seed) {
     Dice dice{seed};
     Pool::Share cutouts{pieces.pool(), kHuge};
@@ -53,6 +54,15 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
       std::ignore = pieces.pool().reserve(dice.roll(1, 2 * kChunkBytes));
       cutouts.note_batch(kChunkBytes);
       if (dice.flip()) pieces.pool().note_other_work();
+      try {
+        Pool::FetchRoom room{pieces.pool()};
+        room.grow(kChunkBytes / 8, false);
+        const Index size_bytes = dice.roll(1, kChunkBytes / 4);
+        std::fill_n(room.allocate(size_bytes), size_bytes, std::byte{0xff});
+        ++fetches;
+      } catch (const Error& error) {
+        EXPECT_EQ(error.code(), ErrorCode::memory);
+      }
       if (std::byte* added = cutouts.add(turn, kChunkBytes / 4)) {
         std::fill_n(added, kChunkBytes / 4, std::byte{0xff});
         cutouts.set_pinned(turn, false);
@@ -66,6 +76,7 @@ TEST_F(Pieces, ManyThreadsGetRightCellsWhileReservationsAndCutoutsComeAndGo) {
     for (Index i = 0; i < 2; ++i) threads.emplace_back(take_memory, i);
   }
   EXPECT_EQ(wrong, 0);
+  EXPECT_GT(fetches, 0);
   EXPECT_EQ(budget->free_bytes, budget_bytes);
   EXPECT_TRUE(pieces.pool().reserve(pieces.pool().spare_bytes()).has_value()) << "something is still pinned";
 }

@@ -4,6 +4,7 @@
 #include <latch>
 #include <thread>
 
+#include "core/threads/completion.hpp"
 #include "loader/fields/opened_job.hpp"
 #include "loader/hold/sweep.hpp"
 #include "tests/storage/watched_storage.hpp"
@@ -74,9 +75,11 @@ TEST_F(Service, ItemsThatWantOneChunkFetchItOnce) {
 TEST_F(Service, ItemsLargerThanTheRoomEndUnderTheLeastBudgetOnAnyThreads) {
   for (const Index threads : {1, 2, 64}) {
     Engine engine{plan_least_memory({.series = {&series()}}), threads, reporter_};
-    const Index spare_bytes = engine.pool().spare_bytes();
     EXPECT_EQ(read_items(engine, 5, 24, 6), 0) << threads;
-    EXPECT_EQ(engine.pool().spare_bytes(), spare_bytes);
+    engine.pool().wait_for_fetches();
+    Pool::FetchRoom room{engine.pool()};
+    room.grow(kHuge, false);
+    EXPECT_EQ(room.size_bytes(), engine.pool().room_for_fetches());
   }
 }
 
@@ -95,6 +98,138 @@ TEST_F(Service, AFailedFetchReachesTheCallerAndIsForgotten) {
       EXPECT_EQ(read_items(engine, 40, 4, 1), 0);
     }
   }
+}
+
+TEST_F(Service, FetchesBorrowFromThePoolAndLeaveItToPiecesThatAllFit) {
+  // The stored maps are smaller than pieces, so their buffers are of no use to the pool afterwards.
+  write(
+      "a.nc",
+      {.times = ramp(kSteps), .lat = ramp(200, -50, 0.5), .lon = ramp(400, 0, 0.5), .storage = {{1, 200, 400}, true}});
+  opened_.emplace(Job{.fields = {{.files = {WatchedStorage::url("a.nc")}}}}, reporter_);
+  MemoryPlan memory = plan_least_memory({.series = {&series()}});
+  memory.budget_bytes += (kSteps + 1) * pool_cost(kMapBytes) - memory.sizes.least_bytes;
+  Engine engine{memory, 1, reporter_};
+  EXPECT_GT(engine.pool().room_for_fetches(), memory.sizes_for(1).fetch_bytes + 10 * kMapBytes);
+  EXPECT_EQ(read_items(engine, kSteps, 1, 1), 0);
+  storage_.reads = 0;
+  EXPECT_EQ(read_items(engine, kSteps, 1, 1), 0);
+  EXPECT_EQ(storage_.reads, 0);
+}
+
+TEST_F(Service, AFetchGivesBackItsRoomOnceItIsDecoded) {
+  Engine engine{plan_least_memory({.series = {&series()}}), 1, reporter_};
+  const auto free_room = [&] {
+    Pool::FetchRoom room{engine.pool()};
+    room.grow(kHuge, false);
+    return room.size_bytes();
+  };
+  const auto body = [&](Index /*item*/) {
+    EXPECT_LT(free_room(), engine.pool().room_for_fetches());
+    std::vector<float> cells(kMapBytes / 4);
+    read_window(engine.pieces(), map_at(0), cells.data());
+    EXPECT_EQ(free_room(), engine.pool().room_for_fetches());
+  };
+  engine.run(1, 1, body, [&](Index /*item*/, Needs& needs) { announce(engine.pieces(), map_at(0), needs); });
+}
+
+TEST_F(Service, AllThreadsWorkHoweverLittleRoomThereIs) {
+  constexpr Index kThreads = 12;
+  MemoryPlan memory = plan_least_memory({.series = {&series()}});
+  memory.budget_bytes += memory.scratch_bytes(kThreads - 1);
+  memory.sizes.decoders = kThreads;
+  Engine engine{memory, kThreads, reporter_};
+  std::latch all_at_work{kThreads};
+  std::atomic<Index> ended = 0;
+  const auto meet = [&](Index /*item*/) {
+    all_at_work.arrive_and_wait();
+    ++ended;
+  };
+  engine.run(kThreads, kHuge, meet, [&](Index item, Needs& needs) {
+    for (Index i = 0; i < 4; ++i) announce(engine.pieces(), map_at(4 * item + i), needs);
+  });
+  EXPECT_EQ(ended, kThreads);
+}
+
+TEST_F(Service, WhileStalledWorkHoldsAllTheRoomOtherWorkRunsAndStops) {
+  constexpr Index kStalled = 200;  // More than there are listers.
+  std::latch outage{1};
+  storage_.before_read = [&](const Location& /*location*/, Range bytes) {
+    if (bytes.size() >= kMapBytes) outage.wait();
+  };
+  Engine engine{plan_least_memory({.series = {&series()}}), 1, reporter_};
+  std::atomic<Index> ran = 0;
+  const auto start = [&](Workers::Turn turn, bool reads, std::latch& ended, const std::stop_token& stop = {}) {
+    const auto list = [&, turn, reads](Index /*item*/, Needs& needs) {
+      if (reads) announce(engine.pieces(), map_at(turn % kSteps), needs);
+    };
+    const auto end = [&ended](const std::exception_ptr& /*error*/) { ended.count_down(); };
+    engine.service().start({turn, {0, 1}, kHuge, list, [&](Index /*item*/) { ++ran; }, end, stop});
+  };
+  std::latch stalled_ended{kStalled};
+  for (Index turn = 1; turn <= kStalled; ++turn) start(turn, true, stalled_ended);
+  std::latch others_ended{2};
+  std::stop_source stopper;
+  start(kStalled + 2, false, others_ended);
+  start(kStalled + 1, true, others_ended, stopper.get_token());
+  stopper.request_stop();
+  others_ended.wait();
+  EXPECT_EQ(ran, 1);
+  outage.count_down();
+  stalled_ended.wait();
+  EXPECT_EQ(ran, 1 + kStalled);
+}
+
+TEST_F(Service, ItemsWhoseAnnouncingWaitsAreListedTogetherAndRunInOrder) {
+  constexpr Index kItems = 3000;  // More than may be listed at once.
+  constexpr Index kTogether = 8;
+  Engine engine{plan_least_memory({.series = {&series()}}), 1, reporter_};
+  std::latch all_listing{kTogether};
+  const auto list = [&](Index item, Needs& needs) {
+    if (item < kTogether) all_listing.arrive_and_wait();
+    if (item < kSteps) announce(engine.pieces(), map_at(item), needs);
+  };
+  Index next = 0;
+  Completion completion;
+  engine.service().start({.items = {0, kItems},
+                          .announce = list,
+                          .body = [&](Index item) { EXPECT_EQ(item, next++); },
+                          .done = [&](std::exception_ptr error) { completion.finish(std::move(error)); },
+                          .announce_waits = true});
+  completion.wait([] {}, [] {});
+  EXPECT_EQ(next, kItems);
+}
+
+TEST(FetchRoom, LeavesOneChunkToTheItemsAndHoldsUpAReservation) {
+  std::atomic<bool> has_waited = false;
+  Pool pool{std::make_shared<Room>(10 * kMiB),
+            {.least_bytes = 4 * kMiB, .fetch_share = 1},
+            [] { return Buffer{}; },
+            [&] { has_waited = true; }};
+  std::optional<Pool::FetchRoom> room{pool};
+  room->grow(8 * kMiB, false);
+  EXPECT_EQ(room->size_bytes(), 6 * kMiB);
+  room->allocate(5 * kMiB);
+  EXPECT_TRUE(refuses([&] { room->allocate(2 * kMiB); }, {"no room"}));
+  Pool::Share cutouts{pool, kHuge};
+  EXPECT_EQ(cutouts.add(0, kKiB), nullptr);
+
+  std::atomic<bool> has_reserved = false;
+  std::jthread reserving{[&] { has_reserved = pool.reserve(2 * kMiB).has_value(); }};
+  while (!has_waited && !has_reserved) std::this_thread::yield();
+  EXPECT_FALSE(has_reserved);
+  room.reset();
+  reserving.join();
+  EXPECT_TRUE(has_reserved);
+}
+
+TEST(FetchRoom, IsLeftByCutoutsOnceTheDiskHasTurnedSlow) {
+  Pool pool{std::make_shared<Room>(100 * kMiB), {}, [] { return Buffer{}; }};
+  const Pool::Share cutouts{pool, kHuge, 0};
+  EXPECT_EQ(cutouts.fair_bytes(), 100 * kMiB);
+  Pool::FetchRoom room{pool};
+  EXPECT_FALSE(room.grow(8 * kMiB, true));
+  EXPECT_TRUE(room.grow(7 * kMiB, true));
+  EXPECT_EQ(cutouts.fair_bytes(), 90 * kMiB);
 }
 
 TEST(ChunkParts, WithinAnyRangesCoverEachCellOnce) {
@@ -120,7 +255,7 @@ TEST(ChunkParts, WithinAnyRangesCoverEachCellOnce) {
 
 TEST(Shares, StreamsInTurnKeepHalfEachAndAnIdleOneKeepsNothing) {
   const Index each = pool_cost(kMiB);
-  Pool pool{std::make_shared<Room>(8 * each), 0, [] { return Buffer{}; }};
+  Pool pool{std::make_shared<Room>(8 * each), {}, [] { return Buffer{}; }};
   const auto fill = [](Pool::Share& share, Index first) {
     Index added = 0;
     while (share.add(first + added, kMiB) != nullptr) share.set_pinned(first + added++, false);
@@ -138,7 +273,7 @@ TEST(Shares, StreamsInTurnKeepHalfEachAndAnIdleOneKeepsNothing) {
 }
 
 TEST(Shares, AnIdleStreamDoesNotMakeRoomAtItsOwnCost) {
-  Pool pool{std::make_shared<Room>(2 * pool_cost(kMiB)), 0, [] { return Buffer{}; }};
+  Pool pool{std::make_shared<Room>(2 * pool_cost(kMiB)), {}, [] { return Buffer{}; }};
   Pool::Share idle{pool, kHuge};
   ASSERT_NE(idle.add(0, kMiB), nullptr);
   idle.set_pinned(0, false);

@@ -27,17 +27,38 @@ TEST(Waits, AHookMayWaitForTheOnlyWorker) {
   const auto hook = [&](Index /*done*/) {
     if (!std::exchange(is_first_call, false)) return;
     hook_called.set_value();
-    workers.start(
-        workers.next_turn(), 1, 1, [](Index /*item*/) {},
-        [&](const std::exception_ptr& /*error*/) { later_work_done.set_value(); });
+    workers.start({.place = workers.place_in(workers.next_turn()),
+                   .body = [](Index /*item*/) {},
+                   .done = [&](const std::exception_ptr& /*error*/) { later_work_done.set_value(); }});
     EXPECT_TRUE(arrives(later_work_done.get_future()));
   };
   engine.run(
       1, 1, [&](Index /*item*/) { hook_called.get_future().wait(); }, {}, hook);
 }
 
+TEST(Waits, WorkStopsWhileOtherWorkHoldsTheOnlyWorker) {
+  for (const bool is_remote : {false, true}) {
+    std::promise<void> outage_over, stalled_work_done;
+    Reporter reporter{Hooks{}};
+    MemoryPlan memory = plan_least_memory({});
+    memory.has_remote_sources = is_remote;
+    Engine engine{memory, 1, reporter};
+    Workers& workers = engine.workers();
+    workers.start({.place = workers.place_in(workers.next_turn()),
+                   .body = [&](Index /*item*/) { EXPECT_TRUE(arrives(outage_over.get_future())); },
+                   .done = [&](const std::exception_ptr& /*error*/) { stalled_work_done.set_value(); }});
+    const auto press_control_c = [](Index /*done*/) { fail(ErrorCode::interrupted, "interrupted"); };
+    const auto never = [](Index /*item*/) { ADD_FAILURE(); };
+    EXPECT_THROW(engine.run(
+                     5000, 1, never, [](Index /*item*/, Needs& /*needs*/) {}, press_control_c),
+                 Error);
+    outage_over.set_value();
+    EXPECT_TRUE(arrives(stalled_work_done.get_future()));
+  }
+}
+
 TEST(Waits, RoomThatIsGivenBackWakesWhoeverWaitsForIt) {
-  Pool pool{std::make_shared<Room>(10 * kMiB), 0, [] { return Buffer{}; }};
+  Pool pool{std::make_shared<Room>(10 * kMiB), {}, [] { return Buffer{}; }};
   auto earlier = pool.reserve(4 * kMiB);
   Pool::Share cutouts{pool, kHuge};
   ASSERT_NE(cutouts.add(0, 4 * kMiB), nullptr);
@@ -53,7 +74,9 @@ TEST(Waits, RoomThatIsGivenBackWakesWhoeverWaitsForIt) {
 }
 
 TEST(Waits, AnInterruptEndsAWaitForRoomAndLeavesItFree) {
-  Pool pool{std::make_shared<Room>(10 * kMiB), 0, [] { return Buffer{}; },
+  Pool pool{std::make_shared<Room>(10 * kMiB),
+            {},
+            [] { return Buffer{}; },
             [] { fail(ErrorCode::interrupted, "interrupted"); }};
   Pool::Share cutouts{pool, kHuge};
   ASSERT_NE(cutouts.add(0, 8 * kMiB), nullptr);

@@ -19,8 +19,8 @@ Cutting::Cutting(std::span<const Cutout* const> cutouts) {
         bytes.begin = part.first_cell * size_bytes(layout.type) / piece.size_bytes * piece.size_bytes;
         bytes.end = bytes.begin + piece.size_bytes;
       }
-      Unit& unit = units[{stored.source->file.get(), &layout, layout.chunk_number(part.chunk), bytes.end}];
-      if (unit.transfers.empty()) unit.need = {stored.source, part.chunk, bytes};
+      const ChunkNeed need{stored.source, part.chunk, bytes};
+      Unit& unit = units.try_emplace(Needs::key_of(need), Unit{need}).first->second;
       unit.transfers.push_back({part.rect, part.first_cell, map, window.columns.count});
       return true;
     });
@@ -102,7 +102,7 @@ void Cutting::run(Index item, PieceCache& pieces, ReadCounters& counters) const 
       cut_rows(unit, reading);
     } else {
       if (cells.data() == nullptr) cells = pieces.pool().lend(unit.need.bytes.size(), &counters.stalled_ns);
-      cut_from_whole(unit, reading, cells.span());
+      cut_from_whole(unit, reading, cells.span().first(unit.need.bytes.size()));
     }
   }
 }

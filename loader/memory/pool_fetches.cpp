@@ -1,0 +1,70 @@
+// The pool's room for stored bytes on their way.
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "loader/memory/pool.hpp"
+#include "storage/http/client.hpp"
+
+namespace gridstream {
+
+bool Pool::FetchRoom::grow(Index wanted_bytes, bool can_wait) {
+  if (wanted_bytes == 0) return true;
+  const MutexLock lock{pool_.mutex_};
+  pool_.has_fetched_ = true;
+  const Index from_budget = pool_.budget_for_fetches();
+  while (pool_.cutout_cost_ + from_budget > pool_.spare_bytes() && pool_.evict_cutout(false)) {
+  }
+  const Index free_bytes = pool_.free_for_fetches();
+  if (can_wait && free_bytes - wanted_bytes < (pool_.sizes_.fetch_bytes + from_budget) / 4) return false;
+  size_bytes_ += std::min(wanted_bytes, free_bytes);
+  pool_.fetching_bytes_ += std::min(wanted_bytes, free_bytes);
+  return true;
+}
+
+void Pool::FetchRoom::clear() {
+  if (size_bytes_ == 0) return;
+  const MutexLock lock{pool_.mutex_};
+  for (Buffer& buffer : std::exchange(buffers_, {})) pool_.keep_spare(std::move(buffer));
+  pool_.fetching_bytes_ -= std::exchange(size_bytes_, 0);
+  spent_bytes_ = 0;
+  pool_.changed_.notify_all();
+}
+
+void Pool::FetchRoom::take_from(FetchRoom& other, Index size_bytes) {
+  other.size_bytes_ -= size_bytes;
+  size_bytes_ += size_bytes;
+}
+
+std::byte* Pool::FetchRoom::allocate(Index size_bytes) {
+  constexpr Index kMostWaste = 4;  // To clear the pages of a new buffer costs more than to read into them.
+  const MutexLock lock{pool_.mutex_};
+  const Index room_bytes = size_bytes_ - spent_bytes_ + pool_.free_for_fetches();
+  Buffer buffer = pool_.take_buffer(size_bytes, std::min(room_bytes, pool_cost(kMostWaste * size_bytes)));
+  if (buffer.data() == nullptr) fail(ErrorCode::memory, "the pool has no room to fetch ahead");
+  spent_bytes_ += pool_cost(buffer.size_bytes());
+  pool_.fetching_bytes_ += std::max<Index>(spent_bytes_ - size_bytes_, 0);
+  size_bytes_ = std::max(size_bytes_, spent_bytes_);
+  return buffers_.emplace_back(std::move(buffer)).data();
+}
+
+Index Pool::budget_for_fetches() const {
+  return std::min(left_by_cutouts().value_or(spare_bytes() / sizes_.fetch_share), http::kMostBytesInFlight);
+}
+
+Index Pool::free_for_fetches() const {
+  const Index from_budget = std::min(budget_for_fetches(), spare_bytes() - promised_ - cutout_cost_);
+  return std::max<Index>(sizes_.fetch_bytes + from_budget - fetching_bytes_, 0);
+}
+
+Index Pool::room_for_fetches() const {
+  const MutexLock lock{mutex_};
+  return sizes_.fetch_bytes + budget_for_fetches();
+}
+
+void Pool::wait_for_fetches() {
+  const MutexLock lock{mutex_};
+  while (fetching_bytes_ > 0) changed_.wait(mutex_);
+}
+
+}  // namespace gridstream
