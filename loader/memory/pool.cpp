@@ -32,7 +32,7 @@ void Pool::keep_spare(Buffer buffer) {
 bool Pool::free_something(const Account* asker) {
   constexpr Index kSpareShare = 32;
   const Index kept_for_fetches = std::min(fetching_bytes_, free_for_fetches());
-  if (spare_cost_ <= budget_->free_bytes / kSpareShare + kept_for_fetches) {
+  if (spare_cost_ + spare_aside_ <= budget_->free_bytes / kSpareShare + kept_for_fetches) {
     if (evict_cutout(false, asker)) return true;
     if (Buffer unused = evict_piece_(); unused.data() != nullptr) {
       const Index size_bytes = unused.size_bytes();
@@ -40,6 +40,10 @@ bool Pool::free_something(const Account* asker) {
       budget_->short_of_bytes = size_bytes;
       return true;
     }
+  }
+  if (spare_aside_ > 0) {
+    cost_ -= std::exchange(spare_aside_, 0);
+    return true;
   }
   // A pin that went just before the flag was raised tells nobody, so look once more after raising it.
   if (spares_.empty()) return !starved_.exchange(true);

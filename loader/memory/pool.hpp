@@ -84,11 +84,14 @@ class Pool {
     void take_from(FetchRoom& other, Index size_bytes);
     /// Memory that lives as long as the room. It never waits, and throws if the pool has none now.
     std::byte* allocate(Index size_bytes);
+    /// The same for some of the room that others will allocate.
+    void set_aside(Index size_bytes);
 
    private:
     Pool& pool_;
     Index size_bytes_ = 0;
-    Index spent_bytes_ = 0;
+    Index spent_bytes_ = 0;  ///< On buffers, and set aside.
+    Index aside_bytes_ = 0;
     std::vector<Buffer> buffers_;
   };
 
@@ -158,10 +161,12 @@ class Pool {
   /// Buffers that came back, by size. Reusing one spares the page faults of a new one.
   std::pmr::multimap<Index, Buffer> spares_ GUARDED_BY(mutex_){&nodes_};
   Index spare_cost_ GUARDED_BY(mutex_) = 0;
+  /// What fetches that have ended had set aside. It is kept like a spare, so that pieces do not come and go in it.
+  Index spare_aside_ GUARDED_BY(mutex_) = 0;
   Index cutout_cost_ GUARDED_BY(mutex_) = 0;
   Index fetching_bytes_ GUARDED_BY(mutex_) = 0;  ///< The sizes of all FetchRooms.
   bool has_fetched_ GUARDED_BY(mutex_) = false;
-  Index cost_ GUARDED_BY(mutex_) = 0;  ///< Of all buffers, with the spares.
+  Index cost_ GUARDED_BY(mutex_) = 0;  ///< Of all buffers, with the spares, and of what fetches have set aside.
 };
 
 }  // namespace gridstream

@@ -7,6 +7,11 @@
 #include "storage/http/client.hpp"
 
 namespace gridstream {
+namespace {
+
+[[noreturn]] void fail_for_room() { fail(ErrorCode::memory, "the pool has no room to fetch ahead"); }
+
+}  // namespace
 
 bool Pool::FetchRoom::grow(Index wanted_bytes, bool can_wait) {
   if (wanted_bytes == 0) return true;
@@ -27,6 +32,7 @@ void Pool::FetchRoom::clear() {
   const MutexLock lock{pool_.mutex_};
   for (Buffer& buffer : std::exchange(buffers_, {})) pool_.keep_spare(std::move(buffer));
   pool_.fetching_bytes_ -= std::exchange(size_bytes_, 0);
+  pool_.spare_aside_ += std::exchange(aside_bytes_, 0);
   spent_bytes_ = 0;
   pool_.changed_.notify_all();
 }
@@ -41,11 +47,25 @@ std::byte* Pool::FetchRoom::allocate(Index size_bytes) {
   const MutexLock lock{pool_.mutex_};
   const Index room_bytes = size_bytes_ - spent_bytes_ + pool_.free_for_fetches();
   Buffer buffer = pool_.take_buffer(size_bytes, std::min(room_bytes, pool_cost(kMostWaste * size_bytes)));
-  if (buffer.data() == nullptr) fail(ErrorCode::memory, "the pool has no room to fetch ahead");
+  if (buffer.data() == nullptr) fail_for_room();
   spent_bytes_ += pool_cost(buffer.size_bytes());
   pool_.fetching_bytes_ += std::max<Index>(spent_bytes_ - size_bytes_, 0);
   size_bytes_ = std::max(size_bytes_, spent_bytes_);
   return buffers_.emplace_back(std::move(buffer)).data();
+}
+
+void Pool::FetchRoom::set_aside(Index size_bytes) {
+  if (size_bytes == 0) return;
+  const MutexLock lock{pool_.mutex_};
+  const Index reused_bytes = std::min(size_bytes, pool_.spare_aside_);
+  pool_.spare_aside_ -= reused_bytes;
+  aside_bytes_ += reused_bytes;
+  while (pool_.cost_ + size_bytes - reused_bytes > pool_.most_cost()) {
+    if (!pool_.free_something()) fail_for_room();
+  }
+  pool_.cost_ += size_bytes - reused_bytes;
+  aside_bytes_ += size_bytes - reused_bytes;
+  spent_bytes_ += size_bytes;
 }
 
 Index Pool::budget_for_fetches() const {

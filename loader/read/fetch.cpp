@@ -15,6 +15,7 @@ bool goes_with(const ChunkNeed& last, Index group_bytes, const ChunkNeed& next) 
 void Fetch::add(const ChunkNeed& need, Pool::FetchRoom& room, Index size_bytes) {
   room_.take_from(room, size_bytes);
   needs_.push_back(need);
+  opening_bytes_ += need.opening_bytes();
   cell_bytes_ += need.bytes.size();
 }
 
@@ -27,7 +28,10 @@ void Fetch::step(const std::shared_ptr<Fetch>& self) {
   try {
     const Interruptible stoppable = interruptible_by(stop_);
     Interruptible::poll();
-    if (!chunks_) chunks_.emplace(reader_, source_, std::move(needs_));
+    if (!chunks_) {
+      room_.set_aside(opening_bytes_);
+      chunks_.emplace(reader_, source_, std::move(needs_));
+    }
     // The round's callback may be destroyed late, on storage's own thread, so it keeps no hold once it has run.
     const WhenDone go_on = [hold = std::make_shared<std::shared_ptr<Fetch>>(self)](auto error) {
       (*hold)->error_ = std::move(error);

@@ -48,6 +48,7 @@ class Fetch {
   Source source_;
   const std::stop_token stop_;
   std::vector<ChunkNeed> needs_;
+  Index opening_bytes_ = 0;
   Index cell_bytes_ = 0;  ///< Of its needs, less what has been decoded.
   std::atomic<bool> is_spent_ = false;
 

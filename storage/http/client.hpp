@@ -10,6 +10,8 @@ namespace gridstream::http {
 inline constexpr Index kMostInFlight = 256;
 /// More room than this for stored bytes that are on their way gains nothing: it serves 10 Gbit/s at a delay of 200 ms.
 inline constexpr Index kMostBytesInFlight = 256 * kMiB;
+/// Longer reads are split, so that they use several connections, and a fault costs little.
+inline constexpr Index kLongestRequestBytes = 8 * kMiB;
 
 /// As WhenDone. Any status counts as an answer, except those that are retried.
 using WhenAnswered = std::function<void(Response, std::exception_ptr)>;

@@ -13,9 +13,6 @@
 namespace gridstream::http {
 namespace {
 
-/// Longer reads are split, so that they use several connections, and a fault costs little.
-constexpr Index kLongestRequestBytes = 8 * kMiB;
-
 Request request_to_open(FirstRead first, const std::stop_token& stop = {}) {
   first.size_bytes = std::clamp<Index>(first.size_bytes, 1, kLongestRequestBytes);
   return {.stop = stop, .first = first};

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import h5py
@@ -12,7 +11,7 @@ import xarray
 import zarr
 
 import gridstream
-from helpers import GRIDSTREAM, cli, cli_json, run, weather
+from helpers import cli, cli_json, peak_mib, weather
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Zarr V3|Consolidated metadata)")
 
@@ -114,15 +113,6 @@ def test_variables_that_a_cached_file_was_not_asked_for_can_be_asked_for_later()
         assert len(read("a.nc", *names)[1]["channels"]) == count
     others = cli_json("inspect", "a.nc", "--vars", "sst")["fields"][0]["other_variables"]
     assert [(other["name"], other["grid"]) for other in others] == [("t", "19 x 36"), ("height", "19 x 36")]
-
-
-def peak_mib(*words):
-    """Measured from a small process, since a child's peak starts at its parent's size."""
-    script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=open('out.json', 'w'));"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    return int(run(sys.executable, "-c", script, GRIDSTREAM, *words).stdout) / 1024
 
 
 def test_a_long_store_of_many_variables_opens_within_the_budget():

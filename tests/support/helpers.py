@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,15 @@ def cli(*words, status=0, **faults):
 
 def cli_json(*words, **faults):
     return json.loads(cli(*words, "--json", **faults).stdout)
+
+
+def peak_mib(*words):
+    """Measured from a small process, since a child's peak starts at its parent's size."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=open('out.json', 'w'));"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(run(sys.executable, "-c", script, GRIDSTREAM, *words).stdout) / 1024
 
 
 def faulty(**faults):

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "readers/codecs/blosc_blocks.hpp"
+#include "storage/http/client.hpp"
 #include "storage/ranges.hpp"
 
 namespace gridstream {
@@ -21,6 +22,13 @@ Index ChunkNeed::most_bytes() const {
     for (Index number = cells.begin / block; number * block < cells.end; ++number) blocks.insert(number);
   }
   return std::ssize(blocks) * block + Joining{}.widest_gap_bytes;
+}
+
+Index ChunkNeed::opening_bytes() const {
+  const Layout& layout = *source->layout;
+  const bool is_one_object = layout.scheme->traits().has_object_per_chunk && block_bytes(layout) == 0;
+  if (source->file->mount) return is_one_object || layout.decoding() == Decoding::library ? most_bytes() : 0;
+  return is_one_object && source->file->is_remote() ? std::min(most_bytes(), http::kLongestRequestBytes) : 0;
 }
 
 ChunkFetch::ChunkFetch(ChunkReader& reader, const Source& source, std::vector<ChunkNeed> needs)

@@ -20,6 +20,8 @@ struct ChunkNeed {
 
   /// About the most memory that fetching it takes.
   [[nodiscard]] Index most_bytes() const;
+  /// The part of that which comes with the opening of the chunk, in memory that storage or the program allocates.
+  [[nodiscard]] Index opening_bytes() const;
 };
 
 /// Fetches what some reads from one source will need, and holds neither a thread nor a decoder while it waits. That
