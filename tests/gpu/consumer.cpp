@@ -37,7 +37,11 @@ std::string cells_seen_by(Consumer consumer, const Job& job) {
   Index size = 0;
   const auto delay = [](void* /*unused*/) { std::this_thread::sleep_for(std::chrono::milliseconds{3}); };
   try {
+    // The slow consumer's last batch outlives its stream. So no batch of the next epoch can take that slot in time to
+    // wait for the reads, and freeing the slot must.
+    std::optional<Batch> last;
     Stream stream = Dataset{job}.stream("train", {.cuda_stream = first.get()});
+    Index left = stream.batches_per_epoch();
     while (std::optional<Batch> batch = stream.next()) {
       const Tensor& tensor = batch->fields()[0];
       if (consumer == Consumer::any_stream) {
@@ -53,6 +57,7 @@ std::string cells_seen_by(Consumer consumer, const Job& job) {
       if (is_prompt) check(cudaStreamSynchronize(reading), "wait for a read");
       size += tensor.size_bytes();
       if (consumer == Consumer::per_thread) std::thread{[&] { batch.reset(); }}.join();
+      if (--left == 0 && consumer == Consumer::slow) last = std::move(batch);
     }
   } catch (const Error&) {
     static_cast<void>(cudaStreamSynchronize(reading));
