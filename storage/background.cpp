@@ -14,18 +14,18 @@ namespace {
 
 class IoThreads {
  public:
+  explicit IoThreads(Index most_threads) : most_threads_(most_threads) {}
+
   void start(std::function<void()> task) {
     {
       const MutexLock lock{mutex_};
-      if (std::ssize(tasks_) >= idle_ && threads_ < kMostThreads) add_thread();
+      if (std::ssize(tasks_) >= idle_ && threads_ < most_threads_) add_thread();
       tasks_.push_back(std::move(task));
     }
     queued_.notify_one();  // Outside the mutex, since waking a thread takes far longer than the rest.
   }
 
  private:
-  static constexpr Index kMostThreads = 128;
-
   void add_thread() REQUIRES(mutex_) {
     try {
       start_service_thread("gridstream-io", [this] { serve(); });
@@ -51,7 +51,8 @@ class IoThreads {
     }
   }
 
-  /// Each queued task has an idle thread to take it, until there are kMostThreads. Tasks run outside it.
+  const Index most_threads_;
+  /// Each queued task has an idle thread to take it, until there are `most_threads_`. Tasks run outside it.
   Mutex mutex_;
   Condition queued_;
   std::deque<std::function<void()>> tasks_ GUARDED_BY(mutex_);
@@ -59,9 +60,17 @@ class IoThreads {
   Index idle_ GUARDED_BY(mutex_) = 0;
 };
 
-class LookupThreads : public IoThreads {};
-class ListingThreads : public IoThreads {};
-class ReplyThreads : public IoThreads {};
+/// Each `Kind` has threads of its own.
+template <class Kind, Index kMostThreads = 128>
+struct ThreadsFor : IoThreads {
+  ThreadsFor() : IoThreads(kMostThreads) {}
+};
+
+using ReadingThreads = ThreadsFor<struct ForReading>;
+using LookupThreads = ThreadsFor<struct ForLookups>;
+using ListingThreads = ThreadsFor<struct ForListing>;
+using ReplyThreads = ThreadsFor<struct ForReplies>;
+using EndingThread = ThreadsFor<struct ForEnding, 1>;
 
 /// To be called `count` times. Then `done` gets the first error.
 WhenDone when_all(Index count, WhenDone done) {
@@ -106,7 +115,7 @@ void start_service_thread(const char* name, std::function<void()> body) {
 }
 
 void start_on_io_thread(std::function<void()> work, const std::stop_token& stop, WhenDone done) {
-  of_this_process<IoThreads>().start([work = std::move(work), stop, done = std::move(done)] {
+  of_this_process<ReadingThreads>().start([work = std::move(work), stop, done = std::move(done)] {
     if (stop.stop_requested()) return done(interruption());
     std::exception_ptr error;
     try {
@@ -123,6 +132,8 @@ void start_on_lookup_thread(std::function<void()> work) { of_this_process<Lookup
 void start_on_listing_thread(std::function<void()> work) { of_this_process<ListingThreads>().start(std::move(work)); }
 
 void start_on_reply_thread(std::function<void()> work) { of_this_process<ReplyThreads>().start(std::move(work)); }
+
+void start_on_ending_thread(std::function<void()> work) { of_this_process<EndingThread>().start(std::move(work)); }
 
 void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done) {
   const WhenDone each_done = when_all(count + 1, std::move(done));

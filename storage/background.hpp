@@ -27,6 +27,9 @@ void start_on_listing_thread(std::function<void()> work);
 /// throw.
 void start_on_reply_thread(std::function<void()> work);
 
+/// For ending work that has been stopped. There is one such thread, so `work` must not wait for long.
+void start_on_ending_thread(std::function<void()> work);
+
 /// Starts `count` pieces of work, each of which either throws or sees that its WhenDone is called. After them all,
 /// `done` gets the first error. That is never before the last has been started, but may be inside this call.
 void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done);

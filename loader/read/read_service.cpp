@@ -49,6 +49,7 @@ ReadService::ReadService(ChunkReader& reader, Pool& pool, const MemoryPlan& memo
   // Once there is one thread of a kind, a limit on processes cannot make work for that kind fail to start.
   start_on_listing_thread([] {});
   start_on_lookup_thread([] {});
+  start_on_ending_thread([] {});
 }
 
 void ReadService::start(ReadWork work) {

@@ -50,7 +50,7 @@ void Workers::start(Loop loop) {
   // Whoever asks for the stop may hold a lock that `done` takes.
   const auto cancel_elsewhere = [this, place] {
     ++cancels_;
-    start_on_listing_thread([this, place] { cancel(place); });
+    start_on_ending_thread([this, place] { cancel(place); });
   };
   Index tasks = 0;
   {
