@@ -105,7 +105,8 @@ void PieceCache::announce(const StoredWindow& window, Needs& needs) {
     const PieceTable::Key key = key_of_piece(source, shape, part.chunk, piece);
     const Layout& layout = *source.layout;
     const Range bytes = shape.decodes_alone ? bytes_of_piece(layout, shape, piece) : Range{0, layout.chunk_bytes()};
-    if (!table_.touch(key)) needs.add({&source, part.chunk, bytes}, [this, key] { return table_.touch(key); });
+    if (!table_.announce_use(key))
+      needs.add({&source, part.chunk, bytes}, [this, key] { return table_.announce_use(key); });
     return true;
   });
 }

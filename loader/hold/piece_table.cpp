@@ -32,7 +32,11 @@ PieceTable::Found PieceTable::pin(const Key& key, Range others, FunctionRef<bool
   const MutexLock lock{stripe.mutex};
   for (auto known = stripe.entries.find(key); known != stripe.entries.end(); known = stripe.entries.find(key)) {
     if (Entry& entry = known->second; entry.published > 0) {
-      entry.used = clock_.load(std::memory_order_relaxed);
+      if (entry.announced_uses > 0) {
+        --entry.announced_uses;
+      } else {
+        entry.used = clock_.load(std::memory_order_relaxed);
+      }
       ++entry.pins;
       return {&entry};
     }
@@ -68,12 +72,13 @@ void PieceTable::publish(const Found& found) {
   stripe.loaded.notify_all();
 }
 
-bool PieceTable::touch(const Key& key) {
+bool PieceTable::announce_use(const Key& key) {
   Stripe& stripe = stripes_[stripe_of(key)];
   const MutexLock lock{stripe.mutex};
   const auto known = stripe.entries.find(key);
   if (known == stripe.entries.end() || known->second.published == 0) return false;
-  known->second.used = clock_.load(std::memory_order_relaxed);
+  known->second.used = ++clock_;
+  ++known->second.announced_uses;
   return true;
 }
 

@@ -31,6 +31,7 @@ class PieceTable {
     std::atomic<Index> pins = 1;
     Index published = 0;  ///< On the table's clock. Zero while it is only claimed.
     Index used = 0;
+    Index announced_uses = 0;  ///< That are still to come.
   };
 
   struct Found {
@@ -47,8 +48,9 @@ class PieceTable {
   /// Ends the claims. Those that have no buffer are removed, and of the rest only `found.pinned` stays pinned.
   void publish(const Found& found);
 
-  /// Whether a piece is published. This counts as a use.
-  bool touch(const Key& key);
+  /// False if the piece is not published. Otherwise its use counts now, and not when it is pinned. So a piece that a
+  /// later batch awaits outlasts the pieces that earlier batches use meanwhile.
+  bool announce_use(const Key& key);
 
   /// True if that was the last pin. The entry may be gone by the time it returns.
   static bool unpin(Entry& entry) { return --entry.pins == 0; }
@@ -80,7 +82,7 @@ class PieceTable {
   std::array<Stripe, kStripes> stripes_;
   /// For each stripe, the first of its `ranks`, or kHuge. It is written under that stripe's mutex.
   std::array<std::atomic<Index>, kStripes> first_ranks_;
-  std::atomic<Index> clock_ = 0;  ///< Counts publications.
+  std::atomic<Index> clock_ = 0;  ///< Counts publications and announced uses.
 };
 
 }  // namespace gridstream

@@ -31,7 +31,7 @@ TEST(PieceTable, GivesUpTheUnpinnedPieceThatWasUsedLongestAgo) {
       ASSERT_EQ(found.claimed.empty(), stamps.contains(piece));
       if (!found.claimed.empty()) {
         found.pinned->buffer = Buffer{piece};
-        ASSERT_TRUE(!table.touch(key) && table.pin(key, {0, 1}, everything, nullptr).pinned == nullptr);
+        ASSERT_TRUE(!table.announce_use(key) && table.pin(key, {0, 1}, everything, nullptr).pinned == nullptr);
         table.publish(found);
         stamps[piece].second = ++clock;
       }
@@ -44,6 +44,25 @@ TEST(PieceTable, GivesUpTheUnpinnedPieceThatWasUsedLongestAgo) {
       pins.erase(gone);
     }
   }
+}
+
+TEST(PieceTable, APieceThatALaterBatchAwaitsOutlastsThoseThatEarlierBatchesUseMeanwhile) {
+  PieceTable table;
+  const auto key = [](Index piece) { return PieceTable::Key{nullptr, nullptr, piece, 0}; };
+  const auto use = [&](Index piece) {
+    const PieceTable::Found found = table.pin(
+        key(piece), {0, 1}, [](Index /*piece*/) { return true; }, nullptr);
+    if (!found.claimed.empty()) {
+      found.pinned->buffer = Buffer{piece};
+      table.publish(found);
+    }
+    PieceTable::unpin(*found.pinned);
+  };
+  for (const Index piece : {1, 2, 3, 4}) use(piece);
+  for (const Index piece : {2, 3, 4, 1}) ASSERT_TRUE(table.announce_use(key(piece)));
+  for (const Index piece : {4, 3, 2}) use(piece);
+  use(3);  // This use was not announced, so it counts now.
+  for (const Index piece : {2, 4}) EXPECT_EQ(table.take_oldest().size_bytes(), piece);
 }
 
 }  // namespace
