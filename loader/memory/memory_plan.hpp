@@ -20,7 +20,8 @@ struct PoolSizes {
   Index decoders = 1;
   Index address_bytes = 0;
   /// Stored bytes on their way have `fetch_bytes` beside the pool. Where no stream has cutouts, they may also take
-  /// 1/`fetch_share` of the pool. That evicts pieces which may be in use, so a disk, which answers soon, gets less.
+  /// 1/`fetch_share` of the pool, or half as much if streams want it all for pieces. A disk answers soon, so it gets
+  /// less than a server.
   Index fetch_bytes = 0;
   Index fetch_share = 6;
 };

@@ -22,6 +22,7 @@ Index Pool::unheld_bytes() const {
 
 void Pool::keep_spare(Buffer buffer) {
   const Index size = buffer.size_bytes();
+  if (size == 0) return;
   spare_cost_ += pool_cost(size);
   spares_.emplace(size, std::move(buffer));
   budget_->short_of_bytes = 0;
@@ -47,36 +48,50 @@ bool Pool::free_something(const Account* asker) {
   }
   // A pin that went just before the flag was raised tells nobody, so look once more after raising it.
   if (spares_.empty()) return !starved_.exchange(true);
-  const auto largest = std::prev(spares_.end());
-  spare_cost_ -= pool_cost(largest->first);
-  cost_ -= pool_cost(largest->first);
-  spares_.erase(largest);
+  Buffer largest = take_spare(spares_.rbegin()->first);
+  const Index cost = pool_cost(largest.size_bytes());
+  {
+    const MutexUnlock unlocked{mutex_};
+    largest = {};
+  }
+  cost_ -= cost;
+  changed_.notify_all();
   return true;
 }
 
-/// Of at least `size_bytes`. Empty if what is in use leaves no room.
-Buffer Pool::take_buffer(Index size_bytes, Index most_cost_bytes, const Account* asker) {
-  const bool is_fixed = most_cost_bytes == pool_cost(size_bytes);
-  Buffer buffer;
-  while (buffer.data() == nullptr && pool_cost(size_bytes) <= most_cost_bytes) {
-    if (const auto fit = spares_.lower_bound(size_bytes);
-        fit != spares_.end() && (is_fixed ? fit->first == size_bytes : pool_cost(fit->first) <= most_cost_bytes)) {
-      // The last that came back may still be in the processor's cache, and its pages are there.
-      buffer = std::move(spares_.extract(std::prev(spares_.upper_bound(fit->first))).mapped());
-      spare_cost_ -= pool_cost(buffer.size_bytes());
-    } else if (cost_ + pool_cost(size_bytes) <= most_cost()) {
-      // Ahead of need only in step with what is in use, so that a small job stays small, and only for a fixed size.
-      const Index ahead = is_fixed ? std::min({kMostBytesAhead, cost_ + kMiB, most_cost() - cost_}) : 0;
-      std::vector fresh = Buffer::several(size_bytes, std::clamp<Index>(ahead / pool_cost(size_bytes), 1, kMostAhead));
-      for (; !fresh.empty(); fresh.pop_back()) {
-        keep_spare(std::move(fresh.back()));
-        cost_ += pool_cost(size_bytes);
-      }
+/// The last that came back may still be in the processor's cache, and its pages are there.
+Buffer Pool::take_spare(Index size_bytes) {
+  spare_cost_ -= pool_cost(size_bytes);
+  return std::move(spares_.extract(std::prev(spares_.upper_bound(size_bytes))).mapped());
+}
+
+void Pool::make_spares(Index size_bytes, Index count) {
+  std::vector<Buffer> fresh;
+  cost_ += count * pool_cost(size_bytes);
+  try {
+    const MutexUnlock unlocked{mutex_};
+    fresh = Buffer::several(size_bytes, count);
+  } catch (...) {
+    cost_ -= count * pool_cost(size_bytes);
+    changed_.notify_all();
+    throw;
+  }
+  for (; !fresh.empty(); fresh.pop_back()) keep_spare(std::move(fresh.back()));
+  changed_.notify_all();
+}
+
+/// Empty if what is in use leaves no room.
+Buffer Pool::take_buffer(Index size_bytes, Size size, const Account* asker) {
+  while (true) {
+    if (spares_.contains(size_bytes)) return take_spare(size_bytes);
+    if (cost_ + pool_cost(size_bytes) <= most_cost()) {
+      // Ahead of need only in step with what is in use, so that a small job stays small.
+      const Index ahead = size == Size::odd ? 0 : std::min({kMostBytesAhead, cost_ + kMiB, most_cost() - cost_});
+      make_spares(size_bytes, std::clamp<Index>(ahead / pool_cost(size_bytes), 1, kMostAhead));
     } else if (!free_something(asker)) {
-      break;
+      return {};
     }
   }
-  return buffer;
 }
 
 Buffer Pool::lend(Index size_bytes, Index* stalled_ns) {
@@ -88,7 +103,7 @@ Buffer Pool::lend(Index size_bytes, Index* stalled_ns) {
   }
   const MutexLock lock{mutex_};
   while (true) {
-    Buffer buffer = take_buffer(size_bytes, pool_cost(size_bytes));
+    Buffer buffer = take_buffer(size_bytes, Size::usual);
     if (buffer.data() != nullptr || stalled_ns == nullptr) return buffer;
     const Stopwatch stalled;
     changed_.wait(mutex_);

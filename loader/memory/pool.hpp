@@ -21,6 +21,7 @@ class Pool {
   /// What the pool knows of one Share.
   struct Account {
     struct Cutout {
+      Index cost_bytes = 0;
       Buffer buffer;
       bool is_pinned = true;
     };
@@ -82,12 +83,14 @@ class Pool {
     bool grow(Index wanted_bytes, bool can_wait);
     void clear();
     void take_from(FetchRoom& other, Index size_bytes);
-    /// Memory that lives as long as the room. It never waits, and throws if the pool has none now.
+    /// Memory that lives as long as the room, which grows if need be. It never waits, and throws if there is none now.
     std::byte* allocate(Index size_bytes);
-    /// The same for some of the room that others will allocate.
+    /// The same for memory that others will allocate.
     void set_aside(Index size_bytes);
 
    private:
+    void make_room_to_spend(Index cost_bytes) REQUIRES(pool_.mutex_);
+
     Pool& pool_;
     Index size_bytes_ = 0;
     Index spent_bytes_ = 0;  ///< On buffers, and set aside.
@@ -125,6 +128,9 @@ class Pool {
   void note_other_work();
 
  private:
+  /// Whether more buffers of a size will be wanted, as for pieces and cutouts.
+  enum class Size { usual, odd };
+
   /// What cutouts could take now, beside those that there are and the fetches. Below 0 while reserve() waits.
   [[nodiscard]] Index unheld_bytes() const REQUIRES(mutex_);
   /// What the streams that have cutouts, and are not idle, leave to fetches. Empty if there is no such stream.
@@ -137,11 +143,16 @@ class Pool {
   [[nodiscard]] bool is_idle(const Account& account) const REQUIRES(mutex_);
   [[nodiscard]] Index fair_bytes(const Account& account) const REQUIRES(mutex_);
   void remove_cutout(Account& account, Index number) REQUIRES(mutex_);
-  // These take no cutout from `asker`.
+  /// It takes no cutout from `asker`.
   bool evict_cutout(bool of_any_stream, const Account* asker = nullptr) REQUIRES(mutex_);
-  bool free_something(const Account* asker = nullptr) REQUIRES(mutex_);
-  Buffer take_buffer(Index size_bytes, Index most_cost_bytes, const Account* asker = nullptr) REQUIRES(mutex_);
   void keep_spare(Buffer buffer) REQUIRES(mutex_);
+  Buffer take_spare(Index size_bytes) REQUIRES(mutex_);
+
+  // These let go of the mutex while the system maps or unmaps memory, which takes far longer than all the rest. So a
+  // caller counts what it is about to take before it calls them.
+  bool free_something(const Account* asker = nullptr) REQUIRES(mutex_);
+  void make_spares(Index size_bytes, Index count) REQUIRES(mutex_);
+  Buffer take_buffer(Index size_bytes, Size size, const Account* asker = nullptr) REQUIRES(mutex_);
   void wait_and_poll() REQUIRES(mutex_);
 
   const Budget budget_;

@@ -42,21 +42,32 @@ void Pool::FetchRoom::take_from(FetchRoom& other, Index size_bytes) {
   size_bytes_ += size_bytes;
 }
 
+void Pool::FetchRoom::make_room_to_spend(Index cost_bytes) {
+  const Index lacking_bytes = spent_bytes_ + cost_bytes - size_bytes_;
+  if (lacking_bytes <= 0) return;
+  if (lacking_bytes > pool_.free_for_fetches()) fail_for_room();
+  size_bytes_ += lacking_bytes;
+  pool_.fetching_bytes_ += lacking_bytes;
+}
+
 std::byte* Pool::FetchRoom::allocate(Index size_bytes) {
   constexpr Index kMostWaste = 4;  // To clear the pages of a new buffer costs more than to read into them.
   const MutexLock lock{pool_.mutex_};
-  const Index room_bytes = size_bytes_ - spent_bytes_ + pool_.free_for_fetches();
-  Buffer buffer = pool_.take_buffer(size_bytes, std::min(room_bytes, pool_cost(kMostWaste * size_bytes)));
+  const Index affordable_bytes = size_bytes_ - spent_bytes_ + pool_.free_for_fetches() / 2;
+  if (const auto spare = pool_.spares_.lower_bound(size_bytes); spare != pool_.spares_.end() &&
+                                                                spare->first <= kMostWaste * size_bytes &&
+                                                                pool_cost(spare->first) <= affordable_bytes)
+    size_bytes = spare->first;
+  make_room_to_spend(pool_cost(size_bytes));
+  Buffer buffer = pool_.take_buffer(size_bytes, Size::odd);
   if (buffer.data() == nullptr) fail_for_room();
-  spent_bytes_ += pool_cost(buffer.size_bytes());
-  pool_.fetching_bytes_ += std::max<Index>(spent_bytes_ - size_bytes_, 0);
-  size_bytes_ = std::max(size_bytes_, spent_bytes_);
+  spent_bytes_ += pool_cost(size_bytes);
   return buffers_.emplace_back(std::move(buffer)).data();
 }
 
 void Pool::FetchRoom::set_aside(Index size_bytes) {
-  if (size_bytes == 0) return;
   const MutexLock lock{pool_.mutex_};
+  make_room_to_spend(size_bytes);
   const Index reused_bytes = std::min(size_bytes, pool_.spare_aside_);
   pool_.spare_aside_ -= reused_bytes;
   aside_bytes_ += reused_bytes;
@@ -69,7 +80,14 @@ void Pool::FetchRoom::set_aside(Index size_bytes) {
 }
 
 Index Pool::budget_for_fetches() const {
-  return std::min(left_by_cutouts().value_or(spare_bytes() / sizes_.fetch_share), http::kMostBytesInFlight);
+  Index unwanted_bytes = spare_bytes();
+  for (const Account& account : accounts_) {
+    if (!is_idle(account)) unwanted_bytes -= std::min(account.wanted_bytes, unwanted_bytes);
+  }
+  // Beyond what no stream wants, fetches evict pieces that may still be in use.
+  const Index most_bytes = spare_bytes() / sizes_.fetch_share;
+  const Index from_pieces = std::min(std::max(unwanted_bytes, most_bytes / 2), most_bytes);
+  return std::min(left_by_cutouts().value_or(from_pieces), http::kMostBytesInFlight);
 }
 
 Index Pool::free_for_fetches() const {

@@ -49,11 +49,18 @@ std::byte* Pool::Share::add(Index number, Index size_bytes) {
   while (cost > pool_.unheld_bytes()) {
     if (!pool_.evict_cutout(false, &*account_)) return nullptr;
   }
-  Buffer buffer = pool_.take_buffer(size_bytes, cost, &*account_);
-  if (buffer.data() == nullptr) return nullptr;
+  Buffer& buffer = account_->cutouts.emplace(number, Account::Cutout{cost}).first->second.buffer;
   account_->cost_bytes += cost;
   pool_.cutout_cost_ += cost;
-  return account_->cutouts.emplace(number, Account::Cutout{std::move(buffer)}).first->second.buffer.data();
+  try {
+    buffer = pool_.take_buffer(size_bytes, Size::usual, &*account_);
+  } catch (...) {
+    pool_.remove_cutout(*account_, number);
+    throw;
+  }
+  if (buffer.data() != nullptr) return buffer.data();
+  pool_.remove_cutout(*account_, number);
+  return nullptr;
 }
 
 void Pool::Share::remove(Index number) {
@@ -102,9 +109,8 @@ Index Pool::fair_bytes(const Account& account) const {
 void Pool::remove_cutout(Account& account, Index number) {
   auto node = account.cutouts.extract(number);
   if (node.empty()) return;
-  const Index cost = pool_cost(node.mapped().buffer.size_bytes());
-  account.cost_bytes -= cost;
-  cutout_cost_ -= cost;
+  account.cost_bytes -= node.mapped().cost_bytes;
+  cutout_cost_ -= node.mapped().cost_bytes;
   keep_spare(std::move(node.mapped().buffer));
   changed_.notify_all();
 }

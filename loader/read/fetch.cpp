@@ -1,5 +1,7 @@
 #include "loader/read/fetch.hpp"
 
+#include <algorithm>
+
 #include "core/threads/reporter.hpp"
 #include "storage/background.hpp"
 
@@ -12,10 +14,25 @@ bool goes_with(const ChunkNeed& last, Index group_bytes, const ChunkNeed& next) 
          group_bytes + next.bytes.size() <= (last.chunk == next.chunk ? kMostBytesOfOneChunk : kMostBytesTogether);
 }
 
-void Fetch::add(const ChunkNeed& need, Pool::FetchRoom& room, Index size_bytes) {
+Index FetchGauge::likely_bytes(Index most_bytes) const {
+  constexpr double kMargin = 1.25;
+  constexpr double kLeastShare = 0.25;  // After a dry spell, rain comes all at once.
+  const double share = std::clamp(kMargin * share_.load(std::memory_order_relaxed), kLeastShare, 1.0);
+  return static_cast<Index>(share * static_cast<double>(most_bytes));
+}
+
+void FetchGauge::note(Index most_bytes, Index asked_bytes) {
+  constexpr Index kRecentBytes = 16 * kMiB;
+  const double before = share_.load(std::memory_order_relaxed);
+  share_.store(
+      (before * kRecentBytes + static_cast<double>(asked_bytes)) / static_cast<double>(kRecentBytes + most_bytes),
+      std::memory_order_relaxed);
+}
+
+void Fetch::add(const ChunkNeed& need, Pool::FetchRoom& room, Index most_bytes, Index size_bytes) {
   room_.take_from(room, size_bytes);
   needs_.push_back(need);
-  opening_bytes_ += need.opening_bytes();
+  most_bytes_ += most_bytes;
   cell_bytes_ += need.bytes.size();
 }
 
@@ -28,21 +45,26 @@ void Fetch::step(const std::shared_ptr<Fetch>& self) {
   try {
     const Interruptible stoppable = interruptible_by(stop_);
     Interruptible::poll();
-    if (!chunks_) {
-      room_.set_aside(opening_bytes_);
-      chunks_.emplace(reader_, source_, std::move(needs_));
-    }
+    if (!chunks_) chunks_.emplace(reader_, source_, std::move(needs_));
     // The round's callback may be destroyed late, on storage's own thread, so it keeps no hold once it has run.
     const WhenDone go_on = [hold = std::make_shared<std::shared_ptr<Fetch>>(self)](auto error) {
       (*hold)->error_ = std::move(error);
       start(std::move(*hold));
     };
-    const auto allocate = [this](Index size_bytes) { return room_.allocate(size_bytes); };
-    if (!error_ && chunks_->start_round(allocate, stop_, go_on)) return;
+    const auto allocate = [this](Index size_bytes) {
+      asked_bytes_ += size_bytes;
+      return room_.allocate(size_bytes);
+    };
+    const auto set_aside = [this](Index size_bytes) {
+      asked_bytes_ += size_bytes;
+      room_.set_aside(size_bytes);
+    };
+    if (!error_ && chunks_->start_round(allocate, set_aside, stop_, go_on)) return;
   } catch (...) {
     error_ = std::current_exception();
   }
   is_spent_ = error_ != nullptr;
+  gauge_.note(most_bytes_, asked_bytes_);
   const MutexLock decoding{decoding_};  // So that it keeps its room, and the dataset lives, until all have been told.
   std::vector<WhenDone> waiting;
   {

@@ -14,6 +14,19 @@ bool goes_with(const ChunkNeed& last, Index group_bytes, const ChunkNeed& next);
 /// Of the decoded chunks that are fetched together, since one thread at a time decodes from them.
 inline constexpr Index kMostBytesTogether = 2 * kMiB;
 
+/// How much room a fetch is likely to take. That is known only once it is under way, and is often a fifth of the most
+/// that it could be, since chunks are compressed and their neighbours are not all read. To give each fetch the most
+/// would keep few in flight. A fetch that turns out larger takes what room is free, or leaves its items to read for
+/// themselves. Thread-safe.
+class FetchGauge {
+ public:
+  [[nodiscard]] Index likely_bytes(Index most_bytes) const;
+  void note(Index most_bytes, Index asked_bytes);
+
+ private:
+  std::atomic<double> share_ = 1;  ///< Of the most, that recent fetches took.
+};
+
 /// The stored bytes of some neighbouring chunks of one source. No thread waits while they are on their way. They keep
 /// their room until all have been decoded, or the last item that wants them lets go. So a piece does not take room
 /// twice.
@@ -21,12 +34,12 @@ inline constexpr Index kMostBytesTogether = 2 * kMiB;
 /// One thread adds the needs and starts it. Any threads may do the rest.
 class Fetch {
  public:
-  Fetch(ChunkReader& reader, Pool& pool, Source source, std::stop_token stop)
-      : room_(pool), reader_(reader), source_(std::move(source)), stop_(std::move(stop)) {}
+  Fetch(ChunkReader& reader, Pool& pool, FetchGauge& gauge, Source source, std::stop_token stop)
+      : room_(pool), reader_(reader), gauge_(gauge), source_(std::move(source)), stop_(std::move(stop)) {}
 
   [[nodiscard]] bool takes(const ChunkNeed& next) const { return goes_with(needs_.back(), cell_bytes_, next); }
-  /// Adds a need, and takes `size_bytes` for it from `room`.
-  void add(const ChunkNeed& need, Pool::FetchRoom& room, Index size_bytes);
+  /// Adds a need of `most_bytes`, and takes `size_bytes` for it from `room`.
+  void add(const ChunkNeed& need, Pool::FetchRoom& room, Index most_bytes, Index size_bytes);
   static void start(std::shared_ptr<Fetch> fetch);
 
   /// Calls `arrived` once it has its bytes or has failed, which may be at once.
@@ -45,11 +58,13 @@ class Fetch {
 
   Pool::FetchRoom room_;  ///< It goes last, since the dataset may end as soon as it has.
   ChunkReader& reader_;
+  FetchGauge& gauge_;
   Source source_;
   const std::stop_token stop_;
   std::vector<ChunkNeed> needs_;
-  Index opening_bytes_ = 0;
-  Index cell_bytes_ = 0;  ///< Of its needs, less what has been decoded.
+  Index most_bytes_ = 0;   ///< That its needs could take.
+  Index asked_bytes_ = 0;  ///< That they have taken.
+  Index cell_bytes_ = 0;   ///< Of its needs, less what has been decoded.
   std::atomic<bool> is_spent_ = false;
 
   // These belong to the one running step until the fetch has arrived, and then to the holder of `decoding_`.

@@ -42,10 +42,11 @@ void Needs::add(ChunkNeed need, std::function<bool()> is_at_hand) {
   const bool has_same_file = !entries_.empty() && entries_.back().need.source == &source &&
                              !source.layout->scheme->traits().has_object_per_chunk;
   const Index least_bytes = has_same_file || source.file->is_remote() ? 0 : room_bytes_ / kMostFiles;
-  const Index size_bytes = std::max(pool_cost(need.most_bytes()), least_bytes);
+  const Index most_bytes = need.most_bytes();
+  const Index size_bytes = std::max(pool_cost(common_.gauge.likely_bytes(most_bytes)), least_bytes);
   if (size_bytes > room_bytes_ || !numbers_.emplace(key_of(need), std::ssize(entries_)).second) return;
   size_bytes_ += size_bytes;
-  entries_.push_back({std::move(need), size_bytes, std::move(is_at_hand)});
+  entries_.push_back({std::move(need), most_bytes, size_bytes, std::move(is_at_hand)});
 }
 
 Index Needs::wanted_bytes() const {
@@ -59,9 +60,9 @@ void Needs::widen_window(Pool::FetchRoom& room) {
   const auto fetch_anew = [&](Entry& entry) {
     if (entry.size_bytes > room.size_bytes()) return;
     if (fresh.empty() || !fresh.back()->takes(entry.need))
-      fresh.push_back(std::make_shared<Fetch>(common_.reader, common_.pool, *entry.need.source, stop_));
+      fresh.push_back(std::make_shared<Fetch>(common_.reader, common_.pool, common_.gauge, *entry.need.source, stop_));
     entry.fetch = fresh.back();
-    entry.fetch->add(entry.need, room, entry.size_bytes);
+    entry.fetch->add(entry.need, room, entry.most_bytes, entry.size_bytes);
     entry.is_own = true;
   };
   for (; window_.end < std::ssize(entries_); ++window_.end) {

@@ -33,6 +33,7 @@ class Needs {
     ChunkReader& reader;
     Pool& pool;
     Index threads;
+    FetchGauge gauge;
     std::array<Stripe, 61> shared;  ///< A prime number of them, since addresses and sizes are multiples of 2.
   };
 
@@ -66,6 +67,7 @@ class Needs {
  private:
   struct Entry {
     ChunkNeed need;
+    Index most_bytes = 0;  ///< Of the need.
     Index size_bytes = 0;  ///< Of the room for stored bytes.
     std::function<bool()> is_at_hand;
     std::shared_ptr<Fetch> fetch;

@@ -181,7 +181,7 @@ void plan_shuffles(Plan& plan, Reporter& reporter) {
     note_shortfalls(plan, split, split.shuffle, reporter);
     const Index working = split.shuffle.holding == Holding::disk ? 0 : split.shuffle.working_bytes;
     // A pool that only just holds a plan's cells would evict some of them for each spare buffer and each fetch.
-    const Index slack = working / (plan.memory.has_remote_sources ? 8 : 16);
+    const Index slack = working / 8;
     plan.memory.unplanned_bytes =
         std::clamp<Index>(plan.memory.pool_bytes - working - slack, 0, plan.memory.unplanned_bytes);
   }

@@ -132,22 +132,52 @@ TEST_F(Service, AFetchGivesBackItsRoomOnceItIsDecoded) {
   engine.run(1, 1, body, [&](Index /*item*/, Needs& needs) { announce(engine.pieces(), map_at(0), needs); });
 }
 
-TEST_F(Service, AllThreadsWorkHoweverLittleRoomThereIs) {
-  constexpr Index kThreads = 12;
-  MemoryPlan memory = plan_least_memory({.series = {&series()}});
-  memory.budget_bytes += memory.scratch_bytes(kThreads - 1);
-  memory.sizes.decoders = kThreads;
-  Engine engine{memory, kThreads, reporter_};
-  std::latch all_at_work{kThreads};
-  std::atomic<Index> ended = 0;
-  const auto meet = [&](Index /*item*/) {
-    all_at_work.arrive_and_wait();
-    ++ended;
+TEST_F(Service, WithoutRoomEachThreadWorksOrOneForEveryTwoDecodersWhereThreadsShareThose) {
+  constexpr Index kItems = 12;
+  for (const auto& [threads, decoders] : {std::pair{kItems, kItems}, {4 * kItems, 2 * kItems}}) {
+    MemoryPlan memory = plan_least_memory({.series = {&series()}});
+    memory.budget_bytes += memory.scratch_bytes(decoders - 1);
+    memory.sizes.decoders = decoders;
+    Engine engine{memory, threads, reporter_};
+    std::latch all_at_work{kItems};
+    std::atomic<Index> ended = 0;
+    const auto meet = [&](Index /*item*/) {
+      all_at_work.arrive_and_wait();
+      ++ended;
+    };
+    engine.run(kItems, kHuge, meet, [&](Index item, Needs& needs) {
+      for (Index i = 0; i < 4; ++i) announce(engine.pieces(), map_at(4 * item + i), needs);
+    });
+    EXPECT_EQ(ended, kItems);
+  }
+}
+
+TEST_F(Service, MoreFetchesAreInFlightOnceChunksHaveProvedSmall) {
+  write("a.nc", {.times = ramp(4 * kSteps),
+                 .lat = ramp(200, -50, 0.5),
+                 .lon = ramp(400, 0, 0.5),
+                 .storage = {{1, 200, 400}, true}});
+  opened_.emplace(Job{.fields = {{.files = {WatchedStorage::url("a.nc")}}}}, reporter_);
+  Engine engine{plan_least_memory({.series = {&series()}}), 1, reporter_};
+  EXPECT_EQ(read_items(engine, 4 * kSteps, 1, 1), 0);
+
+  // The room would not hold so many maps as they are decoded. The first pass has left only its last maps in the pool.
+  const Index reads = engine.pool().room_for_fetches() / kMapBytes + 1;
+  std::latch all_in_flight{reads};
+  storage_.before_read = [&](const Location& /*location*/, Range /*bytes*/) { all_in_flight.arrive_and_wait(); };
+  EXPECT_EQ(read_items(engine, reads, 1, 1), 0);
+}
+
+TEST(FetchGauge, FollowsRecentFetchesBetweenAQuarterAndAllOfTheMost) {
+  FetchGauge gauge;
+  const auto likely_after = [&](Index asked_bytes) {
+    for (int fetch = 0; fetch < 300; ++fetch) gauge.note(kMiB, asked_bytes);
+    return gauge.likely_bytes(1000);
   };
-  engine.run(kThreads, kHuge, meet, [&](Index item, Needs& needs) {
-    for (Index i = 0; i < 4; ++i) announce(engine.pieces(), map_at(4 * item + i), needs);
-  });
-  EXPECT_EQ(ended, kThreads);
+  EXPECT_EQ(gauge.likely_bytes(1000), 1000);
+  EXPECT_EQ(likely_after(kMiB / 2), 625);
+  EXPECT_EQ(likely_after(0), 250);
+  EXPECT_EQ(likely_after(2 * kMiB), 1000);
 }
 
 TEST_F(Service, WhileStalledWorkHoldsAllTheRoomOtherWorkRunsAndStops) {
@@ -220,6 +250,14 @@ TEST(FetchRoom, LeavesOneChunkToTheItemsAndHoldsUpAReservation) {
   room.reset();
   reserving.join();
   EXPECT_TRUE(has_reserved);
+}
+
+TEST(FetchRoom, IsHalvedWhileAStreamWantsThePoolForItsPieces) {
+  Pool pool{std::make_shared<Room>(120 * kMiB), {.fetch_share = 6}, [] { return Buffer{}; }};
+  for (const auto& [wanted_mib, room_mib] : {std::pair{0, 20}, {105, 15}, {120, 10}}) {
+    const Pool::Share pieces{pool, wanted_mib * kMiB};
+    EXPECT_EQ(pool.room_for_fetches(), room_mib * kMiB);
+  }
 }
 
 TEST(FetchRoom, IsLeftByCutoutsOnceTheDiskHasTurnedSlow) {

@@ -102,7 +102,7 @@ void Cutting::run(Index item, PieceCache& pieces, ReadCounters& counters) const 
       cut_rows(unit, reading);
     } else {
       if (cells.data() == nullptr) cells = pieces.pool().lend(unit.need.bytes.size(), &counters.stalled_ns);
-      cut_from_whole(unit, reading, cells.span().first(unit.need.bytes.size()));
+      cut_from_whole(unit, reading, cells.span());
     }
   }
 }

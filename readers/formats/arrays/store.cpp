@@ -48,8 +48,10 @@ class WindowReader final : public ArrayReader {
         array_(store_.contents().arrays[number_of(layout())]) {}
 
   /// The program's reads can only block, so each takes one of the threads for that.
-  bool start_opening(std::span<const Position> chunks, const std::stop_token& stop, const WhenDone& done) override {
+  bool start_opening(std::span<const Position> chunks, SetAside set_aside, const std::stop_token& stop,
+                     const WhenDone& done) override {
     if (array_.cells != nullptr) return false;
+    set_aside(std::ssize(chunks) * layout().cells_bytes());
     const auto start = [&](Index number, const WhenDone& ended) {
       const Window window = window_of(chunks[number]);
       const std::span cells = early_.try_emplace(chunks[number], bytes_of(window)).first->second.span();

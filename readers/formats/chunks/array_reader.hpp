@@ -52,6 +52,9 @@ struct ReadContext {
   ReadCounters& counters;
 };
 
+/// Counts memory that a reader or its storage is about to allocate, and to keep while the reader lives.
+using SetAside = FunctionRef<void(Index size_bytes)>;
+
 /// One thread's reads from one array of one source: where a chunk's bytes lie, and how they decode.
 class ArrayReader {
  public:
@@ -61,9 +64,9 @@ class ArrayReader {
   virtual ~ArrayReader() = default;
 
   /// Starts to open the objects that hold these chunks, so that locate() will not wait for that. False, and `done` is
-  /// not called, if there is none to open.
-  virtual bool start_opening(std::span<const Position> /*chunks*/, const std::stop_token& /*stop*/,
-                             const WhenDone& /*done*/) {
+  /// not called, if there is none to open. If cells come with the opening, it first calls `set_aside`, which may throw.
+  virtual bool start_opening(std::span<const Position> /*chunks*/, SetAside /*set_aside*/,
+                             const std::stop_token& /*stop*/, const WhenDone& /*done*/) {
     return false;
   }
 

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "readers/codecs/blosc_blocks.hpp"
-#include "storage/http/client.hpp"
 #include "storage/ranges.hpp"
 
 namespace gridstream {
@@ -24,23 +23,17 @@ Index ChunkNeed::most_bytes() const {
   return std::ssize(blocks) * block + Joining{}.widest_gap_bytes;
 }
 
-Index ChunkNeed::opening_bytes() const {
-  const Layout& layout = *source->layout;
-  const bool is_one_object = layout.scheme->traits().has_object_per_chunk && block_bytes(layout) == 0;
-  if (source->file->mount) return is_one_object || layout.decoding() == Decoding::library ? most_bytes() : 0;
-  return is_one_object && source->file->is_remote() ? std::min(most_bytes(), http::kLongestRequestBytes) : 0;
-}
-
 ChunkFetch::ChunkFetch(ChunkReader& reader, const Source& source, std::vector<ChunkNeed> needs)
     : needs_(std::move(needs)), array_(reader.open(source, counters_)) {}
 
-bool ChunkFetch::start_round(FetchedBytes::Allocate allocate, const std::stop_token& stop, const WhenDone& done) {
+bool ChunkFetch::start_round(FetchedBytes::Allocate allocate, SetAside set_aside, const std::stop_token& stop,
+                             const WhenDone& done) {
   if (next_ == Round::open) {
     next_ = Round::tables;
     std::vector<Position> chunks;
     chunks.reserve(needs_.size());
     for (const ChunkNeed& need : needs_) chunks.push_back(need.chunk);
-    if (array_->start_opening(chunks, stop, done)) return true;
+    if (array_->start_opening(chunks, set_aside, stop, done)) return true;
   }
   while (next_ != Round::none) {
     const Round round = std::exchange(next_, next_ == Round::tables ? Round::cells : Round::none);

@@ -20,8 +20,6 @@ struct ChunkNeed {
 
   /// About the most memory that fetching it takes.
   [[nodiscard]] Index most_bytes() const;
-  /// The part of that which comes with the opening of the chunk, in memory that storage or the program allocates.
-  [[nodiscard]] Index opening_bytes() const;
 };
 
 /// Fetches what some reads from one source will need, and holds neither a thread nor a decoder while it waits. That
@@ -33,7 +31,8 @@ class ChunkFetch {
   ChunkFetch(ChunkReader& reader, const Source& source, std::vector<ChunkNeed> needs);
 
   /// Starts the next round that has requests. False, and `done` is not called, if none is left.
-  bool start_round(FetchedBytes::Allocate allocate, const std::stop_token& stop, const WhenDone& done);
+  bool start_round(FetchedBytes::Allocate allocate, SetAside set_aside, const std::stop_token& stop,
+                   const WhenDone& done);
 
   /// For ChunkReader::read, after the last round. Whatever it lacks, it reads when it is asked.
   [[nodiscard]] ArrayReader& array() const { return *array_; }

@@ -11,6 +11,7 @@
 #include "readers/formats/zarr/chunks/shard.hpp"
 #include "readers/formats/zarr/store.hpp"
 #include "storage/background.hpp"
+#include "storage/http/client.hpp"
 
 namespace gridstream::zarr {
 namespace {
@@ -77,7 +78,8 @@ class ZarrReader final : public ArrayReader {
         store_(store_of(*source().file)),
         cache_(scheme_.shard.empty() ? nullptr : &context.caches.of<ShardCache>()) {}
 
-  bool start_opening(std::span<const Position> chunks, const std::stop_token& stop, const WhenDone& done) override {
+  bool start_opening(std::span<const Position> chunks, SetAside set_aside, const std::stop_token& stop,
+                     const WhenDone& done) override {
     std::vector<std::pair<Location, EarlyShard*>> unopened;
     for (const Position& chunk : chunks) {
       const auto [place, is_new] = early_.try_emplace(shard_position(chunk));
@@ -86,9 +88,13 @@ class ZarrReader final : public ArrayReader {
       if (!place->second.shard) unopened.emplace_back(location_of(chunk), &place->second);
     }
     if (unopened.empty()) return false;
+    // A program's store gives an object whole, however large it is.
+    const FirstRead first = first_read(source().file->mount ? kHuge : http::kLongestRequestBytes);
+    if (first.is_all && source().file->is_remote())
+      set_aside(std::ssize(unopened) * std::min(first.size_bytes, layout().cells_bytes()));
     const auto start = [&](Index number, const WhenDone& opened) {
       EarlyShard* early = unopened[number].second;
-      unopened[number].first.start_open(first_read(kHuge), stop,
+      unopened[number].first.start_open(first, stop,
                                         [early, opened](std::unique_ptr<Object> object, std::exception_ptr error) {
                                           early->object = std::move(object);
                                           opened(std::move(error));
