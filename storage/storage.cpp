@@ -132,6 +132,8 @@ std::unique_ptr<Object> Location::open_if_present(const FirstRead& first) const 
   return storage_for(*this).open_for(*this, first);
 }
 
+Index Location::most_bytes_held(const FirstRead& first) const { return storage_for(*this).most_bytes_held(first); }
+
 void Location::start_open(const FirstRead& first, const std::stop_token& stop, WhenOpen done) const {
   storage_for(*this).start_open(*this, first, stop, std::move(done));
 }

@@ -115,6 +115,8 @@ struct Location {
   /// Null if nothing is there.
   [[nodiscard]] std::unique_ptr<Object> open_if_present(const FirstRead& first = {}) const;
   void start_open(const FirstRead& first, const std::stop_token& stop, WhenOpen done) const;
+  /// The most memory that the object holds once it has been opened so.
+  [[nodiscard]] Index most_bytes_held(const FirstRead& first) const;
 
   /// The entries whose names begin with `prefix`, sorted by name.
   [[nodiscard]] std::vector<FolderEntry> list(std::string_view prefix = {}) const;
@@ -141,6 +143,7 @@ class Storage {
   [[nodiscard]] virtual std::unique_ptr<Object> reopen(const Location& location, const FileStamp& stamp) const;
   virtual void start_open(const Location& location, const FirstRead& first, const std::stop_token& stop,
                           WhenOpen done) const;
+  [[nodiscard]] virtual Index most_bytes_held(const FirstRead& /*first*/) const { return 0; }
 
   /// It may leave out the entries whose names do not begin with `prefix`.
   [[nodiscard]] virtual std::vector<FolderEntry> list_some(const Location& folder, std::string_view prefix) const;

@@ -1,9 +1,12 @@
 #include "loader/hold/piece_table.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace gridstream {
 namespace {
+
+constexpr Index kNoRank = std::numeric_limits<Index>::max();
 
 /// Pieces go in this order: by their last use, and then by their age.
 Index rank_of(const PieceTable::Entry& entry) {
@@ -24,7 +27,7 @@ std::size_t PieceTable::stripe_of(Key key) {
   return KeyHash{}(key) / (SIZE_MAX / kStripes + 1);
 }
 
-PieceTable::PieceTable() { std::fill(first_ranks_.begin(), first_ranks_.end(), kHuge); }
+PieceTable::PieceTable() { std::fill(first_ranks_.begin(), first_ranks_.end(), kNoRank); }
 
 PieceTable::Found PieceTable::pin(const Key& key, Range others, FunctionRef<bool(Index piece)> is_wanted,
                                   Index* stalled_ns) {
@@ -88,13 +91,13 @@ Buffer PieceTable::take_oldest() {
   Buffer buffer;
   while (buffer.data() == nullptr) {
     const std::size_t number = std::min_element(least.begin(), least.end()) - least.begin();
-    if (least[number] == kHuge) break;
+    if (least[number] == kNoRank) break;
     Stripe& stripe = stripes_[number];
     const MutexLock lock{stripe.mutex};
     auto& ranks = stripe.ranks;
     const auto first = std::find_if(ranks.begin(), ranks.end(), [](const auto& one) { return one.second->pins == 0; });
     if (first == ranks.end() || first->first > least[number]) {
-      least[number] = first == ranks.end() ? kHuge : first->first;
+      least[number] = first == ranks.end() ? kNoRank : first->first;
       continue;
     }
     Entry& entry = *first->second;
@@ -106,7 +109,7 @@ Buffer PieceTable::take_oldest() {
       buffer = std::move(entry.buffer);
       stripe.entries.erase(Key{entry.key});
     }
-    first_ranks_[number] = least[number] = ranks.empty() ? kHuge : ranks.begin()->first;
+    first_ranks_[number] = least[number] = ranks.empty() ? kNoRank : ranks.begin()->first;
   }
   return buffer;
 }

@@ -49,7 +49,7 @@ class PieceTable {
   void publish(const Found& found);
 
   /// False if the piece is not published. Otherwise its use counts now, and not when it is pinned. So a piece that a
-  /// later batch awaits outlasts the pieces that earlier batches use meanwhile.
+  /// later batch awaits outlasts the older pieces that earlier batches use meanwhile.
   bool announce_use(const Key& key);
 
   /// True if that was the last pin. The entry may be gone by the time it returns.
@@ -80,7 +80,7 @@ class PieceTable {
   static std::size_t stripe_of(Key key);
 
   std::array<Stripe, kStripes> stripes_;
-  /// For each stripe, the first of its `ranks`, or kHuge. It is written under that stripe's mutex.
+  /// For each stripe, the first of its `ranks`, or kNoRank. It is written under that stripe's mutex.
   std::array<std::atomic<Index>, kStripes> first_ranks_;
   std::atomic<Index> clock_ = 0;  ///< Counts publications and announced uses.
 };

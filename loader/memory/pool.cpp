@@ -67,24 +67,29 @@ Buffer Pool::take_spare(Index size_bytes) {
 
 void Pool::make_spares(Index size_bytes, Index count) {
   std::vector<Buffer> fresh;
+  std::exception_ptr error;
   cost_ += count * pool_cost(size_bytes);
+  spares_coming_ += count - 1;
   try {
     const MutexUnlock unlocked{mutex_};
     fresh = Buffer::several(size_bytes, count);
   } catch (...) {
     cost_ -= count * pool_cost(size_bytes);
-    changed_.notify_all();
-    throw;
+    error = std::current_exception();
   }
+  spares_coming_ -= count - 1;
   for (; !fresh.empty(); fresh.pop_back()) keep_spare(std::move(fresh.back()));
   changed_.notify_all();
+  if (error) std::rethrow_exception(error);
 }
 
 /// Empty if what is in use leaves no room.
 Buffer Pool::take_buffer(Index size_bytes, Size size, const Account* asker) {
   while (true) {
     if (spares_.contains(size_bytes)) return take_spare(size_bytes);
-    if (cost_ + pool_cost(size_bytes) <= most_cost()) {
+    if (spares_coming_ > 0) {
+      changed_.wait(mutex_);  // Until they are there, the pool looks fuller than it is.
+    } else if (cost_ + pool_cost(size_bytes) <= most_cost()) {
       // Ahead of need only in step with what is in use, so that a small job stays small.
       const Index ahead = size == Size::odd ? 0 : std::min({kMostBytesAhead, cost_ + kMiB, most_cost() - cost_});
       make_spares(size_bytes, std::clamp<Index>(ahead / pool_cost(size_bytes), 1, kMostAhead));

@@ -172,6 +172,7 @@ class Pool {
   /// Buffers that came back, by size. Reusing one spares the page faults of a new one.
   std::pmr::multimap<Index, Buffer> spares_ GUARDED_BY(mutex_){&nodes_};
   Index spare_cost_ GUARDED_BY(mutex_) = 0;
+  Index spares_coming_ GUARDED_BY(mutex_) = 0;  ///< That a thread is making ahead of need.
   /// What fetches that have ended had set aside. It is kept like a spare, so that pieces do not come and go in it.
   Index spare_aside_ GUARDED_BY(mutex_) = 0;
   Index cutout_cost_ GUARDED_BY(mutex_) = 0;

@@ -66,6 +66,7 @@ std::byte* Pool::FetchRoom::allocate(Index size_bytes) {
 }
 
 void Pool::FetchRoom::set_aside(Index size_bytes) {
+  if (size_bytes == 0) return;
   const MutexLock lock{pool_.mutex_};
   make_room_to_spend(size_bytes);
   const Index reused_bytes = std::min(size_bytes, pool_.spare_aside_);

@@ -33,17 +33,23 @@ Needs::Needs(Common& common, std::stop_token stop)
       room_bytes_(common.pool.room_for_fetches()),
       window_bytes_(std::max(room_bytes_ / (2 * common.threads), std::min(room_bytes_ / 4, kUsualWindowBytes))) {}
 
-void Needs::add(ChunkNeed need, std::function<bool()> is_at_hand) {
-  // Fetches from a disk hold files open. So that about this many are open at most, each file takes its part of the
-  // room.
+/// A fetch takes more than memory for its bytes, and the room bounds that too.
+Index Needs::least_bytes_for(const ChunkNeed& need) const {
+  // A request that waits for its turn has up to 6 KiB of URLs and keys, which lie outside the budget.
+  constexpr Index kLeastRemoteBytes = 32 * kKiB;
+  // A fetch from a disk holds its files open.
   constexpr Index kMostFiles = 256;
-  const Source& source = *need.source;
-  if (!covers(source)) return;
-  const bool has_same_file = !entries_.empty() && entries_.back().need.source == &source &&
-                             !source.layout->scheme->traits().has_object_per_chunk;
-  const Index least_bytes = has_same_file || source.file->is_remote() ? 0 : room_bytes_ / kMostFiles;
+  if (need.source->file->is_remote()) return kLeastRemoteBytes;
+  const ChunkScheme& scheme = *need.source->layout->scheme;
+  const bool has_same_file = !entries_.empty() && entries_.back().need.source == need.source &&
+                             scheme.object_of(entries_.back().need.chunk) == scheme.object_of(need.chunk);
+  return has_same_file ? 0 : room_bytes_ / kMostFiles;
+}
+
+void Needs::add(ChunkNeed need, std::function<bool()> is_at_hand) {
+  if (!covers(*need.source)) return;
   const Index most_bytes = need.most_bytes();
-  const Index size_bytes = std::max(pool_cost(common_.gauge.likely_bytes(most_bytes)), least_bytes);
+  const Index size_bytes = std::max(pool_cost(common_.gauge.likely_bytes(most_bytes)), least_bytes_for(need));
   if (size_bytes > room_bytes_ || !numbers_.emplace(key_of(need), std::ssize(entries_)).second) return;
   size_bytes_ += size_bytes;
   entries_.push_back({std::move(need), most_bytes, size_bytes, std::move(is_at_hand)});

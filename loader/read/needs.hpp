@@ -45,7 +45,7 @@ class Needs {
   }
 
   /// `is_at_hand` is for cells that are kept for other items too: whether they have been decoded by now. It must not
-  /// wait. A need that is larger than all the room is left out.
+  /// wait. A need that is likely to be larger than all the room is left out.
   void add(ChunkNeed need, std::function<bool()> is_at_hand = {});
 
   /// The room that would fill the window.
@@ -74,6 +74,7 @@ class Needs {
     bool is_own = false;  ///< This item started the fetch.
   };
 
+  [[nodiscard]] Index least_bytes_for(const ChunkNeed& need) const;
   [[nodiscard]] std::optional<Index> find(const Source& source, const Position& chunk, Index offset) const;
   void widen_window(Pool::FetchRoom& room);
   void move_window_to(Index number);

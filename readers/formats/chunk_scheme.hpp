@@ -72,6 +72,9 @@ class ChunkScheme {
   [[nodiscard]] virtual Traits traits() const = 0;
   [[nodiscard]] virtual SavedScheme save() const = 0;
 
+  /// The same for all chunks that lie in one file or object.
+  [[nodiscard]] virtual Position object_of(Position /*chunk*/) const { return {}; }
+
   /// It is called for most chunks that are read, so whatever is slow to learn belongs in ReadContext::caches.
   [[nodiscard]] virtual std::unique_ptr<ArrayReader> open(const ReadContext& context) const = 0;
 

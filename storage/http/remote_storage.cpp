@@ -125,6 +125,10 @@ class RemoteStorage final : public Storage {
         });
   }
 
+  [[nodiscard]] Index most_bytes_held(const FirstRead& first) const override {
+    return std::min(first.size_bytes, kLongestRequestBytes);
+  }
+
   [[nodiscard]] std::vector<FolderEntry> list(const Location& folder) const override { return list_some(folder, {}); }
 
   [[nodiscard]] std::vector<FolderEntry> list_some(const Location& folder, std::string_view prefix) const override {

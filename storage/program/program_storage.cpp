@@ -164,6 +164,10 @@ class ByteSourceStorage final : public Storage {
     ask_for_size(location, stop, std::move(fetch));
   }
 
+  [[nodiscard]] Index most_bytes_held(const FirstRead& first) const override {
+    return first.is_all ? first.size_bytes : std::max(first.size_bytes, kSmallObjectBytes);
+  }
+
   [[nodiscard]] std::vector<FolderEntry> list(const Location& folder) const override {
     using Names = std::vector<std::string>;
     std::string key = key_in_mount(folder);

@@ -164,7 +164,10 @@ TEST_F(Service, MoreFetchesAreInFlightOnceChunksHaveProvedSmall) {
   // The room would not hold so many maps as they are decoded. The first pass has left only its last maps in the pool.
   const Index reads = engine.pool().room_for_fetches() / kMapBytes + 1;
   std::latch all_in_flight{reads};
-  storage_.before_read = [&](const Location& /*location*/, Range /*bytes*/) { all_in_flight.arrive_and_wait(); };
+  std::atomic<Index> begun = 0;
+  storage_.before_read = [&](const Location& /*location*/, Range /*bytes*/) {
+    if (++begun <= reads) all_in_flight.arrive_and_wait();
+  };
   EXPECT_EQ(read_items(engine, reads, 1, 1), 0);
 }
 

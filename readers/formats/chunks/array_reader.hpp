@@ -64,7 +64,7 @@ class ArrayReader {
   virtual ~ArrayReader() = default;
 
   /// Starts to open the objects that hold these chunks, so that locate() will not wait for that. False, and `done` is
-  /// not called, if there is none to open. If cells come with the opening, it first calls `set_aside`, which may throw.
+  /// not called, if there is none to open. If bytes come with the opening, it first calls `set_aside`, which may throw.
   virtual bool start_opening(std::span<const Position> /*chunks*/, SetAside /*set_aside*/,
                              const std::stop_token& /*stop*/, const WhenDone& /*done*/) {
     return false;

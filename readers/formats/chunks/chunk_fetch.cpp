@@ -15,7 +15,7 @@ Index ChunkNeed::most_bytes() const {
   if (layout.decoding() == Decoding::direct && layout.cells_bytes() > 2 * Joining{}.widest_gap_bytes &&
       !layout.scheme->traits().has_records)
     return layout.cells_bytes();
-  if (block == 0) return layout.cells_bytes() + Joining{}.widest_gap_bytes;
+  if (block == 0) return Decoder::buffer_bytes(layout) + Joining{}.widest_gap_bytes;
   std::set<Index> blocks;
   for (const Range cells : ranges()) {
     for (Index number = cells.begin / block; number * block < cells.end; ++number) blocks.insert(number);

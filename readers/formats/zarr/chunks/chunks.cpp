@@ -11,7 +11,6 @@
 #include "readers/formats/zarr/chunks/shard.hpp"
 #include "readers/formats/zarr/store.hpp"
 #include "storage/background.hpp"
-#include "storage/http/client.hpp"
 
 namespace gridstream::zarr {
 namespace {
@@ -82,16 +81,14 @@ class ZarrReader final : public ArrayReader {
                      const WhenDone& done) override {
     std::vector<std::pair<Location, EarlyShard*>> unopened;
     for (const Position& chunk : chunks) {
-      const auto [place, is_new] = early_.try_emplace(shard_position(chunk));
+      const auto [place, is_new] = early_.try_emplace(scheme_.object_of(chunk));
       if (!is_new) continue;
       place->second.shard = known_shard(chunk);
       if (!place->second.shard) unopened.emplace_back(location_of(chunk), &place->second);
     }
     if (unopened.empty()) return false;
-    // A program's store gives an object whole, however large it is.
-    const FirstRead first = first_read(source().file->mount ? kHuge : http::kLongestRequestBytes);
-    if (first.is_all && source().file->is_remote())
-      set_aside(std::ssize(unopened) * std::min(first.size_bytes, layout().cells_bytes()));
+    const FirstRead first = first_read(kHuge);
+    set_aside(std::ssize(unopened) * unopened[0].first.most_bytes_held(first));
     const auto start = [&](Index number, const WhenDone& opened) {
       EarlyShard* early = unopened[number].second;
       unopened[number].first.start_open(first, stop,
@@ -126,7 +123,7 @@ class ZarrReader final : public ArrayReader {
     const OpenShard shard = cache_ != nullptr ? shard_with(chunk) : open_shard(chunk, {.size_bytes = 1});
     StampTaker taker;
     taker.add_contents(digest_of_coding(layout()));
-    if (shard.object) store_.watch().add_stamp(layout(), shard_position(chunk), shard.object->stamp(), taker);
+    if (shard.object) store_.watch().add_stamp(layout(), scheme_.object_of(chunk), shard.object->stamp(), taker);
     return taker.stamp().strict_digest();
   }
 
@@ -143,13 +140,8 @@ class ZarrReader final : public ArrayReader {
   }
 
  private:
-  [[nodiscard]] Position shard_position(Position chunk) const {
-    for (std::size_t axis = 0; axis < scheme_.shard.size(); ++axis) chunk[axis] /= scheme_.shard[axis];
-    return chunk;
-  }
-
   [[nodiscard]] Location location_of(const Position& chunk) const {
-    return source().file->child(key_at(layout(), shard_position(chunk)));
+    return source().file->child(key_at(layout(), scheme_.object_of(chunk)));
   }
 
   [[nodiscard]] std::string explain(const Position& chunk, std::string_view fault) const override {
@@ -160,7 +152,7 @@ class ZarrReader final : public ArrayReader {
   }
 
   [[nodiscard]] ShardCache::Key key_of_shard(const Position& chunk) const {
-    return {source().file.get(), &layout(), shard_position(chunk)};
+    return {source().file.get(), &layout(), scheme_.object_of(chunk)};
   }
 
   /// Whatever tells where the cells lie; or the cells themselves, up to `most_cells_bytes`.
@@ -172,7 +164,7 @@ class ZarrReader final : public ArrayReader {
   }
 
   const OpenShard& shard_with(const Position& chunk) {
-    if (const Position position = shard_position(chunk); position_ != position) {
+    if (const Position position = scheme_.object_of(chunk); position_ != position) {
       const Stopwatch opening;
       if (const auto found = early_.find(position); found != early_.end()) {
         EarlyShard& early = found->second;
@@ -211,7 +203,7 @@ class ZarrReader final : public ArrayReader {
     OpenShard shard{std::move(object)};
     store_.require_unchanged();  // Afterwards, so that it vouches for what was opened, or found absent.
     if (!shard.object) require_truly_absent(chunk);
-    if (shard.object) store_.watch().note(layout(), shard_position(chunk), shard.object->stamp());
+    if (shard.object) store_.watch().note(layout(), scheme_.object_of(chunk), shard.object->stamp());
     if (!shard.object || cache_ == nullptr) return shard;
     shard.index = cache_->find_index(key, shard.object->stamp());
     try {
@@ -229,7 +221,7 @@ class ZarrReader final : public ArrayReader {
   void require_truly_absent(const Position& chunk) const {
     if (store_.is_cache()) throw Error{ErrorCode::bad_data, explain(chunk, "this shard of the cache is missing")};
     const Location document = source().file->child(scheme_.folder + (store_.is_version_3() ? "zarr.json" : ".zarray"));
-    if (!store_.watch().may_have_vanished(layout(), shard_position(chunk), document)) return;
+    if (!store_.watch().may_have_vanished(layout(), scheme_.object_of(chunk), document)) return;
     if (!document.exists()) fail_as_changed(subject_of(source()), Change::deleted);
     fail(ErrorCode::bad_data,
          "{}: is absent, and chunks of '{}' have come or gone since the store was opened; put back any that were "
@@ -274,6 +266,11 @@ std::shared_ptr<const Scheme> Scheme::load(const SavedScheme& saved) {
   scheme->shard.assign(number, number + shard_rank);
   scheme->index_axes.assign(number + shard_rank, saved.numbers.end());
   return scheme;
+}
+
+Position Scheme::object_of(Position chunk) const {
+  for (std::size_t axis = 0; axis < shard.size(); ++axis) chunk[axis] /= shard[axis];
+  return chunk;
 }
 
 std::unique_ptr<ArrayReader> Scheme::open(const ReadContext& context) const {

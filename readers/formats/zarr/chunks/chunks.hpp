@@ -42,6 +42,8 @@ class Scheme final : public ChunkScheme {
     return {.has_tiles = true, .has_object_per_chunk = shard.empty()};
   }
   [[nodiscard]] SavedScheme save() const override;
+  /// The position of its shard, or its own where there are no shards.
+  [[nodiscard]] Position object_of(Position chunk) const override;
   [[nodiscard]] std::unique_ptr<ArrayReader> open(const ReadContext& context) const override;
 };
 
