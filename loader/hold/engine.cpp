@@ -3,7 +3,6 @@
 #include "config/validate.hpp"
 #include "core/threads/completion.hpp"
 #include "core/threads/launch.hpp"
-#include "storage/background.hpp"
 
 namespace gridstream {
 
@@ -38,8 +37,6 @@ void Engine::run_items(Index count, Index width, Work work, ReadWork::Announce a
   std::atomic<Index> items_done = 0;
   std::stop_source stopper;
   const auto body = [&](Index item) {
-    const auto stoppable = interruptible_by(stopper.get_token());
-    Interruptible::poll();
     work(item);
     ++items_done;
   };

@@ -31,7 +31,7 @@ class Pool {
     Index last_use = 0;  ///< On the pool's clock.
     std::map<Index, Cutout> cutouts;
     Index cost_bytes = 0;
-    Index losses = 0;
+    std::vector<Index> lost;
   };
 
  public:
@@ -58,9 +58,8 @@ class Pool {
     void remove(Index number);
     /// False if it has been taken back.
     bool set_pinned(Index number, bool is_pinned);
-    [[nodiscard]] bool holds(Index number) const;
-    /// How many have been taken back so far.
-    [[nodiscard]] Index losses() const;
+    /// The numbers of the cutouts that have been taken back since the last call.
+    std::vector<Index> take_lost();
 
    private:
     Pool& pool_;

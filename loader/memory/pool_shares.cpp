@@ -77,14 +77,9 @@ bool Pool::Share::set_pinned(Index number, bool is_pinned) {
   return true;
 }
 
-bool Pool::Share::holds(Index number) const {
+std::vector<Index> Pool::Share::take_lost() {
   const MutexLock lock{pool_.mutex_};
-  return account_->cutouts.contains(number);
-}
-
-Index Pool::Share::losses() const {
-  const MutexLock lock{pool_.mutex_};
-  return account_->losses;
+  return std::exchange(account_->lost, {});
 }
 
 bool Pool::is_idle(const Account& account) const { return clock_ - account.last_use >= kIdleAfter; }
@@ -122,7 +117,7 @@ bool Pool::evict_cutout(bool of_any_stream, const Account* asker) {
     const auto last = std::find_if(account.cutouts.rbegin(), account.cutouts.rend(),
                                    [](const auto& entry) { return !entry.second.is_pinned; });
     if (last == account.cutouts.rend()) continue;
-    ++account.losses;
+    account.lost.push_back(last->first);
     remove_cutout(account, last->first);
     return true;
   }

@@ -89,20 +89,25 @@ void for_each_part_within(const ChunkPart& part, Range cells, FunctionRef<void(c
 
 bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const ChunkPart&)> visit) {
   const Layout& layout = *window.source->layout;
+  return for_each_chunk_part(window, layout.chunk, strides_of(layout.chunk), visit);
+}
+
+bool for_each_chunk_part(const StoredWindow& window, std::span<const Index> chunk_shape, std::span<const Index> strides,
+                         FunctionRef<bool(const ChunkPart&)> visit) {
+  const Layout& layout = *window.source->layout;
   const Walk& rows = window.rows;
   const Walk& columns = window.columns;
-  const Position strides = strides_of(layout.chunk);
   const Index row_stride = layout.y_axis < 0 ? 0 : strides[layout.y_axis];
   ChunkPart part{.rect = {.packing = &window.source->packing,
                           .row_step = rows.cells.step * row_stride,
                           .column_step = columns.cells.step * strides[layout.x_axis]}};
   Index map_offset = 0;
   for (int axis = 0; axis < layout.rank(); ++axis) {
-    part.chunk[axis] = window.map[axis] / layout.chunk[axis];
-    map_offset += window.map[axis] % layout.chunk[axis] * strides[axis];
+    part.chunk[axis] = window.map[axis] / chunk_shape[axis];
+    map_offset += window.map[axis] % chunk_shape[axis] * strides[axis];
   }
-  const Index chunk_rows = layout.chunk_rows();
-  const Index chunk_columns = layout.chunk[layout.x_axis];
+  const Index chunk_rows = layout.y_axis < 0 ? 1 : chunk_shape[layout.y_axis];
+  const Index chunk_columns = chunk_shape[layout.x_axis];
   for (Index row = 0; row < rows.count; row += part.rect.rows.size()) {
     const Index y = rows.cells(row);
     part.rect.rows = {window.first_row + row, window.first_row + row + rows.run_length(row, chunk_rows)};

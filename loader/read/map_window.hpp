@@ -93,4 +93,8 @@ void for_each_part_within(const ChunkPart& part, Range cells, FunctionRef<void(c
 /// Stops, and returns false, when `visit` does.
 bool for_each_chunk_part(const StoredWindow& window, FunctionRef<bool(const ChunkPart&)> visit);
 
+/// The same, as if the array had other chunks.
+bool for_each_chunk_part(const StoredWindow& window, std::span<const Index> chunk_shape, std::span<const Index> strides,
+                         FunctionRef<bool(const ChunkPart&)> visit);
+
 }  // namespace gridstream

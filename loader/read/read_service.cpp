@@ -113,7 +113,6 @@ void ReadService::queue_if_listed(const std::shared_ptr<Errand>& errand) {
 void ReadService::list_item(const std::shared_ptr<Errand>& errand, Index item) {
   auto needs = std::make_unique<Needs>(common_, errand->stopper.get_token());
   try {
-    const Interruptible stoppable = interruptible_by(errand->stopper.get_token());
     errand->work.announce(item, *needs);
   } catch (...) {  // NOLINT(bugprone-empty-catch): the item's body meets the error, in its turn
   }

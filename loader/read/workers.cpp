@@ -98,6 +98,8 @@ void Workers::run_item(OpenLoop& loop) {
   std::exception_ptr error;
   try {
     const MutexUnlock unlocked{mutex_};
+    const Interruptible stoppable = interruptible_by(loop.stop);
+    Interruptible::poll();
     loop.body(item);
   } catch (...) {
     error = std::current_exception();

@@ -51,6 +51,7 @@ class Workers {
     Body body;
     Done done;
     /// No more items start, and `done` gets an interruption if some were left. That needs no free thread of these.
+    /// The running items throw at their next Interruptible::poll().
     std::stop_token stop;
     Index ready = kHuge;     ///< Only the items before it may start.
     EndsBefore ends_before;  ///< If there is one, it is asked before each item, under the mutex.

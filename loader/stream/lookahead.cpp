@@ -5,7 +5,6 @@
 
 #include "gpu/device.hpp"
 #include "loader/sampling/planner/sample_cutout.hpp"
-#include "storage/background.hpp"
 
 namespace gridstream {
 
@@ -67,13 +66,13 @@ void Lookahead::advance() {
   // stream would only lose again what it cut ahead.
   const Index lead = memory_.is_idle() ? 0 : room_ / kLeadShare;
   try {
+    notice_losses();
     // Again if need be, since a batch may find as it starts that another stream has taken its cutouts.
     do {
-      notice_losses();
       while (!cancelled_ && cut_next_block(lead)) {
       }
       start_ready_batches();
-    } while (!cancelled_ && losses_seen_ != memory_.losses());
+    } while (!cancelled_ && notice_losses());
   } catch (const std::exception&) {
     cancelled_ = true;  // Whatever went wrong will go wrong again in the batch that it belongs to.
     start_ready_batches();
@@ -90,14 +89,15 @@ void Lookahead::pick_until(Index number) {
   }
 }
 
-void Lookahead::notice_losses() {
-  const Index losses = memory_.losses();
-  if (std::exchange(losses_seen_, losses) == losses) return;
-  for (Index number = first_; number < end(); ++number) {
-    if (at(number).state != State::cut || memory_.holds(number)) continue;
+/// False if there were none.
+bool Lookahead::notice_losses() {
+  const std::vector<Index> lost = memory_.take_lost();
+  for (const Index number : lost) {
+    if (number < first_ || at(number).state != State::cut) continue;
     drop(number, State::uncut);
     first_uncut_ = std::min(first_uncut_, number);
   }
+  return !lost.empty();
 }
 
 /// Where another stream has some of the room that was planned, each block is cut in as many equal parts as make it fit.
@@ -238,15 +238,9 @@ void Lookahead::start_cutting(std::vector<Index> numbers) {
   };
   const std::stop_token stop = stopper_.get_token();
   const auto announce = [work](Index item, Needs& needs) { work->cutting->announce(item, needs); };
-  const auto cut_chunk = [this, work, stop](Index item) {
-    const auto stoppable = interruptible_by(stop);
-    Interruptible::poll();
+  const auto cut_chunk = [this, work](Index item) {
     const TraceRange range{"gridstream read and cut"};
-    const Stopwatch busy;
-    WorkCounters counters;
-    work->cutting->run(item, sources_.engine.pieces(), counters);
-    counters.busy_ns = busy.nanoseconds();
-    sources_.tally.add(counters);
+    sources_.tally.count([&](WorkCounters& counters) { work->cutting->run(item, sources_.engine.pieces(), counters); });
   };
   const auto finish = [this, work, stop](const std::exception_ptr& error) {
     finish_cutting(work->numbers, error, stop);

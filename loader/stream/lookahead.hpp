@@ -72,7 +72,7 @@ class Lookahead {
 
   void advance() REQUIRES(mutex_);
   void pick_until(Index number) REQUIRES(mutex_);
-  void notice_losses() REQUIRES(mutex_);
+  bool notice_losses() REQUIRES(mutex_);
   [[nodiscard]] Index reach() const REQUIRES(mutex_);
   [[nodiscard]] bool is_group_too_large() const REQUIRES(mutex_);
   [[nodiscard]] Index staggered_reach(Index number) REQUIRES(mutex_);
@@ -105,9 +105,8 @@ class Lookahead {
   Index first_ GUARDED_BY(mutex_) = 0;        ///< The number of the first of them.
   Index first_uncut_ GUARDED_BY(mutex_) = 0;  ///< None before it is.
   Index held_ GUARDED_BY(mutex_) = 0;         ///< Cutouts.
-  Index losses_seen_ GUARDED_BY(mutex_) = 0;
-  Index cuttings_ GUARDED_BY(mutex_) = 0;  ///< That are under way.
-  Index room_ GUARDED_BY(mutex_) = 0;      ///< The cutouts that its fair part of the pool holds now.
+  Index cuttings_ GUARDED_BY(mutex_) = 0;     ///< That are under way.
+  Index room_ GUARDED_BY(mutex_) = 0;         ///< The cutouts that its fair part of the pool holds now.
   bool cancelled_ GUARDED_BY(mutex_) = false;
   std::stop_source stopper_ GUARDED_BY(mutex_);  ///< Of the cuttings under way.
   std::map<Index, Waiting> waiting_ GUARDED_BY(mutex_);

@@ -4,7 +4,6 @@
 #include "core/fail.hpp"
 #include "loader/sampling/planner/split_shuffle.hpp"
 #include "loader/sampling/planner/spread.hpp"
-#include "storage/background.hpp"
 
 namespace gridstream {
 namespace {
@@ -228,14 +227,11 @@ void Pipeline::load_pieces(BatchRequest request, Index ahead, Workers::Turn turn
                        [&](const MapWindow& window) { announce(engine_.pieces(), window, needs); });
   };
   const auto load = [this, picks](Index sample) {
-    const auto stoppable = interruptible_by(stopper_.get_token());
-    const Stopwatch busy;
-    WorkCounters counters;
-    for_each_window_of(split_, (*picks)[sample], [&](const MapWindow& window) {
-      gather(engine_.pieces(), window, false, counters, [](const Rect& /*rect*/) {});
+    tally_.count([&](WorkCounters& counters) {
+      for_each_window_of(split_, (*picks)[sample], [&](const MapWindow& window) {
+        gather(engine_.pieces(), window, false, counters, [](const Rect& /*rect*/) {});
+      });
     });
-    counters.busy_ns = busy.nanoseconds();
-    tally_.add(counters);
   };
   const auto done = [this](const std::exception_ptr& /*error*/) {
     const MutexLock lock{ring_->mutex};
@@ -252,10 +248,7 @@ void Pipeline::fill(Index index, Index number, Workers::Turn turn) {
   const auto announce = [this, index, &items](Index item, Needs& needs) {
     assembler_.announce(index, items[item], needs);
   };
-  const auto fill_item = [this, index, &items](Index item) {
-    const auto stoppable = interruptible_by(stopper_.get_token());
-    assembler_.fill(index, items[item]);
-  };
+  const auto fill_item = [this, index, &items](Index item) { assembler_.fill(index, items[item]); };
   const auto done = [this, index, number](std::exception_ptr error) {
     if (lookahead_) lookahead_->release(number);
     finish(index, std::move(error));

@@ -306,11 +306,11 @@ TEST(Shares, StreamsInTurnKeepHalfEachAndAnIdleOneKeepsNothing) {
   EXPECT_EQ(fill(train, 0), 8);
   Pool::Share val{pool, kHuge};
   EXPECT_EQ(fill(val, 0), 4);
-  EXPECT_TRUE(train.holds(3) && !train.holds(4));
+  EXPECT_EQ(train.take_lost(), (std::vector<Index>{7, 6, 5, 4}));
   EXPECT_EQ(fill(train, 4), 0);
   for (int batch = 0; batch < 20; ++batch) val.note_batch(kMiB);
   EXPECT_EQ(fill(val, 4), 4);
-  EXPECT_EQ(train.losses(), 8);
+  EXPECT_EQ(train.take_lost(), (std::vector<Index>{3, 2, 1, 0}));
 }
 
 TEST(Shares, AnIdleStreamDoesNotMakeRoomAtItsOwnCost) {
@@ -321,7 +321,7 @@ TEST(Shares, AnIdleStreamDoesNotMakeRoomAtItsOwnCost) {
   Buffer loan = pool.lend(kMiB, nullptr);
   pool.note_other_work();
   EXPECT_EQ(idle.add(1, kMiB), nullptr);
-  EXPECT_TRUE(idle.holds(0));
+  EXPECT_TRUE(idle.take_lost().empty());
   pool.give_back(std::move(loan));
 }
 

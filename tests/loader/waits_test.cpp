@@ -66,7 +66,7 @@ TEST(Waits, RoomThatIsGivenBackWakesWhoeverWaitsForIt) {
   cutouts.set_pinned(1, false);
   auto later = std::async(std::launch::async, [&] { return pool.reserve(4 * kMiB).has_value(); });
   // It takes the small cutout, and keeps the mutex until it waits for the pinned one.
-  while (cutouts.losses() == 0) std::this_thread::yield();
+  while (cutouts.take_lost().empty()) std::this_thread::yield();
   earlier.reset();
   EXPECT_TRUE(arrives(later));
   cutouts.remove(0);

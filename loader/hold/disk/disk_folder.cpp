@@ -1,6 +1,5 @@
 #include "loader/hold/disk/disk_folder.hpp"
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
@@ -124,8 +123,7 @@ void DiskFolder::discard(Index key) const {
 }
 
 Index DiskFolder::list() {
-  const auto is_older = [](const Listed& a, const Listed& b) { return a.used_ns < b.used_ns; };
-  std::vector<Listed> oldest;  // A heap, with the newest of them first.
+  Listing oldest;
   Index used_bytes = kEmptyFolderBytes;
   Index files = 0;
   const auto add = [&](const fs::path& path) {
@@ -133,12 +131,8 @@ Index DiskFolder::list() {
     if (!stamp) return false;
     used_bytes += disk_bytes(stamp->size_bytes);
     ++files;
-    oldest.push_back({stamp->modified_ns, path});
-    std::push_heap(oldest.begin(), oldest.end(), is_older);
-    if (oldest.size() > kMostOldest) {
-      std::pop_heap(oldest.begin(), oldest.end(), is_older);
-      oldest.pop_back();
-    }
+    oldest.emplace(stamp->modified_ns, path);
+    if (oldest.size() > kMostOldest) oldest.erase(std::prev(oldest.end()));
     return true;
   };
   std::error_code error;
@@ -150,9 +144,8 @@ Index DiskFolder::list() {
     if (path.extension() == kWhole) add(path);
   }
   if (error) fail(ErrorCode::io, "{}: cannot list it: {}; check its permissions", folder_.string(), error.message());
-  std::sort_heap(oldest.begin(), oldest.end(), is_older);
-  oldest.resize(std::min(std::ssize(oldest), ceil_div(files, kOldestShare)));
-  oldest_.assign(oldest.rbegin(), oldest.rend());
+  while (std::ssize(oldest) > ceil_div(files, kOldestShare)) oldest.erase(std::prev(oldest.end()));
+  oldest_ = std::move(oldest);
   return used_bytes;
 }
 
@@ -165,13 +158,13 @@ Index DiskFolder::make_room(Index used_bytes, Index wanted_bytes, std::vector<st
       used_bytes = list();
       continue;
     }
-    const Listed listed = std::move(oldest_.back());
-    oldest_.pop_back();
-    auto file = try_to_open(listed.path);
+    const auto [used_ns, path] = *oldest_.begin();
+    oldest_.erase(oldest_.begin());
+    auto file = try_to_open(path);
     const std::optional<FileStamp> stamp = file ? file->stamp() : std::nullopt;
-    if (!stamp || stamp->modified_ns != listed.used_ns) continue;  // It has gone, or been used since.
-    if (listed.path.extension() == kPartial && !file->try_lock()) continue;
-    if (std::error_code ignored; !fs::remove(listed.path, ignored)) continue;
+    if (!stamp || stamp->modified_ns != used_ns) continue;  // It has gone, or been used since.
+    if (path.extension() == kPartial && !file->try_lock()) continue;
+    if (std::error_code ignored; !fs::remove(path, ignored)) continue;
     used_bytes -= disk_bytes(stamp->size_bytes);
     list_helped = true;
     if (removed.size() < kMostKeptOpen) removed.push_back(std::move(file));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -44,10 +45,8 @@ class DiskFolder {
   std::unique_ptr<PendingFile> admit(Index key, Index size_bytes);
 
  private:
-  struct Listed {
-    Index used_ns;
-    std::filesystem::path path;
-  };
+  /// Files by the time of their last use, in nanoseconds.
+  using Listing = std::multimap<Index, std::filesystem::path>;
 
   [[nodiscard]] std::filesystem::path path_of(Index key, std::string_view ending) const;
   /// Returns the bytes in use, and notes the files to remove next.
@@ -59,7 +58,7 @@ class DiskFolder {
   const Index size_bytes_;
   /// Taken before the ledger's lock, so that one thread of this process at a time adds and removes files.
   Mutex mutex_;
-  std::vector<Listed> oldest_ GUARDED_BY(mutex_);  ///< Oldest last.
+  Listing oldest_ GUARDED_BY(mutex_);
 };
 
 }  // namespace gridstream

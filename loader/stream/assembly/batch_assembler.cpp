@@ -459,15 +459,13 @@ void BatchAssembler::announce(Index slot, const WorkItems::Item& item, Needs& ne
 
 void BatchAssembler::fill(Index slot, const WorkItems::Item& item) {
   const TraceRange range{"gridstream gather"};
-  const Stopwatch busy;
-  WorkCounters counters;
-  if (plan_.fields[item.field].format.points) {
-    fill_points(slot, item.field, item.tasks.begin, {.waits = true, .counters = counters});
-  } else {
-    run_tasks(slot, item.field, item.tasks, counters);
-  }
-  counters.busy_ns = busy.nanoseconds();
-  tally_.add(counters);
+  tally_.count([&](WorkCounters& counters) {
+    if (plan_.fields[item.field].format.points) {
+      fill_points(slot, item.field, item.tasks.begin, {.waits = true, .counters = counters});
+    } else {
+      run_tasks(slot, item.field, item.tasks, counters);
+    }
+  });
 }
 
 }  // namespace gridstream

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/function_ref.hpp"
 #include "core/threads/mutex.hpp"
 #include "readers/formats/chunks/counters.hpp"
 
@@ -13,7 +14,12 @@ struct WorkCounters : ReadCounters {
 /// What the workers have done for one stream. Thread-safe.
 class WorkTally {
  public:
-  void add(const WorkCounters& counters) {
+  /// Does a piece of work, and adds its time and what it counted.
+  void count(FunctionRef<void(WorkCounters&)> work) {
+    const Stopwatch busy;
+    WorkCounters counters;
+    work(counters);
+    counters.busy_ns = busy.nanoseconds();
     const MutexLock lock{mutex_};
     totals_.busy_ns += counters.busy_ns;
     totals_.gathered_bytes += counters.gathered_bytes;
