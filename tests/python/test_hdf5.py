@@ -1,5 +1,7 @@
 """Files as h5py writes them, with the newer HDF5 that it carries."""
 
+from pathlib import Path
+
 import h5py
 import netCDF4
 import numpy as np
@@ -56,3 +58,15 @@ def test_fields_that_state_other_missing_values_each_see_a_hole_as_missing():
     batch = next(iter(data.stream()))
     for name in fields:
         assert np.array_equal(np.asarray(batch[name])[:, 0, 0, 0, 0], [5, np.nan], equal_nan=True), name
+
+
+def test_an_attribute_that_does_not_decode_is_an_error_whatever_fresh_memory_holds(monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")
+    with h5py.File("a.h5", "w", libver="earliest") as file:
+        file["v"] = np.ones((2, 4, 4), "f4")
+        file["v"].attrs.update({"first": 1, "second": 2, "third": 3, "damaged": 4})
+    stored = Path("a.h5").read_bytes()
+    integer_type, unknown_version = b"damaged\0\x10", b"damaged\0\xf0"
+    assert stored.count(integer_type) == 1
+    Path("a.h5").write_bytes(stored.replace(integer_type, unknown_version))
+    assert "a.h5" in cli("inspect", "a.h5", status=1).stderr

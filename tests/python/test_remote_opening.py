@@ -173,3 +173,15 @@ def test_headers_and_text_that_lie_far_into_the_file_leave_hdf5_in_order(monkeyp
         local.stdout,
         local.stderr,
     ]
+
+
+def test_links_that_lie_far_into_the_file_are_listed_in_the_order_of_their_creation(monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # So that HDF5 cannot take fresh memory for null pointers.
+    names = [f"v{number}" for number in range(60, 0, -1)]
+    with h5py.File("a.h5", "w", libver="v108", track_order=True) as file:
+        for name in names:
+            file[name] = np.ones((2, 100, 100), "f4")
+    with service(lambda request: request.send_file()) as server:
+        point_at(monkeypatch, server.url)
+        remote = cli("inspect", f"{server.url}/a.h5")
+    assert list(dict.fromkeys(re.findall(r"\bv\d+", remote.stdout))) == names

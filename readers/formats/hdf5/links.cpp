@@ -18,6 +18,10 @@ std::vector<Link> links_in(hid_t group, const Link& from, const Checker& check) 
         {name, link->type == H5L_TYPE_HARD, link->type == H5L_TYPE_EXTERNAL});
     return 0;
   };
+  // HDF5 1.10 crashes if a read fails while it sorts the links of a large group. So a visit that sorts nothing goes
+  // first. It meets any damage, and any read that must be put off.
+  check(H5Lvisit(group, H5_INDEX_NAME, H5_ITER_NATIVE, collect, &links));
+  links.clear();
   check(H5Lvisit(group, H5_INDEX_CRT_ORDER, H5_ITER_INC, collect, &links));
   for (Link& link : links) {
     link = {join_path(from.name, link.name), link.is_hard && from.is_hard, link.is_external || from.is_external};

@@ -67,6 +67,8 @@ Attributes read_attributes(hid_t object, const Checker& check) {
     }
     return 0;
   };
+  // HDF5 1.10 crashes if an attribute does not decode while it lists them. A search in vain decodes them all safely.
+  check(H5Aexists(object, "no attribute has this name"));
   check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &names));
   Attributes attributes;
   for (const std::string& name : names) {
