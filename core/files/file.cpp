@@ -140,6 +140,8 @@ void File::resize(Index size_bytes) const {
   if (::ftruncate(descriptor_, size_bytes) != 0) fail_with_errno(shown_, "write");
 }
 
+void File::preallocate(Index size_bytes) const { ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size_bytes); }
+
 void File::link(const std::string& name) const {
   const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
   if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno(name, "create");

@@ -69,6 +69,9 @@ class File {
   /// Cuts it short, or extends it with zeros.
   void resize(Index size_bytes) const;
 
+  /// Has the file system find blocks for its first bytes now, where it can. Writing them is then quicker.
+  void preallocate(Index size_bytes) const;
+
   /// Sets its modification time to now, where that is allowed.
   void touch() const;
 

@@ -11,8 +11,11 @@ namespace gridstream {
 /// Passes over the data take it in tiles of about this many decoded bytes.
 inline constexpr Index kSweepTileBytes = 4 * kMiB;
 
-/// What each thread that reads or writes the disk pool's tiles takes: room for a row of several.
-inline constexpr Index kDiskBufferBytes = 132 * kKiB;
+/// The disk pool writes so much at a time. Linux keeps aligned writes in large pages, which are a third quicker to
+/// read.
+inline constexpr Index kDiskWriteBytes = 128 * kKiB;
+/// What each thread that reads or writes the disk pool's tiles takes: room for a write, and one more tile of float64.
+inline constexpr Index kDiskBufferBytes = kDiskWriteBytes + 36 * kKiB;
 
 struct PoolSizes {
   Index least_bytes = 0;    ///< The room below which the pool cannot work.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -123,17 +124,19 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
   const auto is_in_file = [&](Range steps) { return steps.overlaps(file.steps()); };
   const Desks<TileRoom>::Seat seat{rooms_, counters};
   const Buffer& buffer = (*seat).buffer;
+  draft->file().preallocate(file.size_bytes());
   Range pending;
-  const auto flush = [&] {
-    writing([&] { draft->file().write(pending.begin, buffer.span().first(pending.size())); });
-    counters.disk_written_bytes += pending.size();
-    pending.begin = pending.end;
+  const auto flush = [&](Index size_bytes) {
+    writing([&] { draft->file().write(pending.begin, buffer.span().first(size_bytes)); });
+    counters.disk_written_bytes += size_bytes;
+    pending.begin += size_bytes;
+    std::memmove(buffer.data(), buffer.data() + size_bytes, pending.size());
   };
   for (Index step = file.steps().begin; step < file.steps().end; ++step) {
     for (Index y = file.rows().begin; y < file.rows().end; y += kTileSide) {
       for (Index x = file.columns().begin; x < file.columns().end; x = file.tile_columns(x).end) {
         const Range bytes = file.tile_bytes(step, y, x);
-        if (pending.size() + bytes.size() > kDiskBufferBytes) flush();
+        if (pending.size() >= kDiskWriteBytes) flush(kDiskWriteBytes);
         const std::span tile = buffer.span().subspan(pending.size(), bytes.size());
         const Range columns = file.tile_columns(x);
         pieces_.gather(window_at(window, step, file.tile_rows(y), columns), {counters, is_in_file},
@@ -143,7 +146,7 @@ void DiskPool::fill(const StoredWindow& window, const PoolFile& file, Index key,
       }
     }
   }
-  flush();
+  flush(pending.size());
   writing([&] { draft->publish(); });
 }
 
