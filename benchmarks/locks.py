@@ -47,8 +47,9 @@ def serial(bench: Bench) -> None:
     with bench.table("serial", "Source", *LOCKS, OTHER, "Caller's thread") as table:
         rows = [(layout, False) for layout in ("map", "cds", "packed", "flat", "cache")]
         for layout, is_slow in [*rows, ("map", True), ("flat", True), ("cache", True)]:
-            # The difference of two runs leaves out opening.
-            runs = {n: partial(lock_times, bench, source(bench, layout), n, is_slow) for n in (20, 170)}
+            # The difference of two runs leaves out opening. It must be long beside the noise in that.
+            lengths = (20, 1000 if layout in ("packed", "flat") else 170)
+            runs = {n: partial(lock_times, bench, source(bench, layout), n, is_slow) for n in lengths}
             short, long = bench.interleave(runs, once=runs).values()
             total, *parts = (median(long, part) - median(short, part) for part in ("total", *LOCKS, OTHER, "caller"))
             title = f"`{layout}`, 2 ms added to each read" if is_slow else f"`{layout}`"
