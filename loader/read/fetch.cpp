@@ -64,7 +64,7 @@ void Fetch::step(const std::shared_ptr<Fetch>& self) {
     error_ = std::current_exception();
   }
   is_spent_ = error_ != nullptr;
-  if (asked_bytes_ > 0) gauge_.note(most_bytes_, error_ ? most_bytes_ : asked_bytes_);
+  if (asked_bytes_ > 0 && !stop_.stop_requested()) gauge_.note(most_bytes_, error_ ? most_bytes_ : asked_bytes_);
   const MutexLock decoding{decoding_};  // So that it keeps its room, and the dataset lives, until all have been told.
   std::vector<WhenDone> waiting;
   {
