@@ -37,14 +37,8 @@ Index status_number(std::string_view key) {
 }
 
 Usage usage_now() {
-  Usage usage{status_number("VmRSS:"), 0, std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {})};
-  // A dataset's relief threads come whenever storage is slow, and are bounded, so they are no sign of a leak.
-  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
-    std::string name;
-    std::ifstream{task.path() / "comm"} >> name;
-    usage.threads += name.empty() || name == "gridstream-wait" ? 0 : 1;
-  }
-  return usage;
+  const Index files = std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {});
+  return {status_number("VmRSS:"), status_number("Threads:"), files};
 }
 
 /// The limit counts the stacks of threads in full, though they stay untouched, so those are made small.
