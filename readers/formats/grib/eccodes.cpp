@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <limits>
 #include <mutex>
+#include <set>
 
 #include "core/files/bundled.hpp"
 #include "core/text.hpp"
@@ -22,8 +23,8 @@ namespace {
 
 constexpr bool kIsThreadSafe = GRIB_PTHREADS != 0 || GRIB_OMP_THREADS != 0;
 
-/// ecCodes fills its tables at their first use, and not all of that is guarded. This guards nothing of ours, so it is a
-/// plain mutex, which Call and the handlers of fork() take. No other lock is taken under it.
+/// ecCodes fills its tables at their first use, and not all of that is guarded. It is a plain mutex, since Call and
+/// the handlers of fork() take it. No other lock is taken under it.
 std::mutex table_mutex;
 
 /// The first error that ecCodes has logged within this thread's call. Null outside our calls: the process may have
@@ -165,15 +166,23 @@ std::optional<Index> Handle::offset_bytes(const char* key) const {
 
 void Handle::decode(std::span<double> values) const {
   constexpr double kMissing = 1e100;  // Its default, 9999, is a usual height.
+  // Decoding loads the code tables of its packing. So the first map of each kind is decoded under the lock.
+  static auto* const decoded_kinds = new std::set<std::string>;  // Never destroyed: a static dataset may read late.
+  std::string kind;
+  for (const char* key : {"packingType", "bitmapPresent", "tablesVersion", "localTablesVersion", "centre"})
+    kind += text(key) + ' ';
+  bool is_first = false;
   std::size_t size = 0;
   {
     const Call call;
+    is_first = !decoded_kinds->contains(kind);
     call.check(codes_set_double(handle_, "missingValue", kMissing));
     call.check(codes_get_size(handle_, "values", &size));
   }
   if (size != values.size()) throw DamagedBytes{fmt::format("it has {} values for {} cells", size, values.size())};
-  const Call call{!kIsThreadSafe};
+  const Call call{is_first || !kIsThreadSafe};
   call.check(codes_get_double_array(handle_, "values", values.data(), &size));
+  if (is_first) decoded_kinds->insert(kind);
   std::replace(values.begin(), values.end(), kMissing, std::numeric_limits<double>::quiet_NaN());
 }
 
