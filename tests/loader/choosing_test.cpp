@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <set>
+#include <thread>
 
 #include "tests/support/loading.hpp"
 
@@ -46,6 +47,8 @@ TEST_F(Choosing, ARejectedPatchIsNeverRead) {
   epoch_of(open(job));
   Stream stream = open(job).stream();
   EXPECT_EQ(keys_of(take(stream)), std::vector<Key>(10, Key{7}));
+  // A batch of the next epoch may have decoded the chunk, and its work is counted only when that ends.
+  while (stream.metrics().decoded_bytes == 0) std::this_thread::yield();
   EXPECT_EQ(stream.metrics().decoded_bytes, 3 * 4 * 4);
   EXPECT_TRUE(
       refuses([&] { epoch_of(open(job + "time = ['', '2020-01-01T05']")); }, {"min_valid", "no patch qualifies"}));
