@@ -32,6 +32,10 @@ void Pool::keep_spare(Buffer buffer) {
 /// freed. More are kept while there are fetches, whose buffers come and go in bursts.
 bool Pool::free_something(const Account* asker) {
   constexpr Index kSpareShare = 32;
+  if (spares_coming_ > 0) {
+    changed_.wait(mutex_);  // Until they are there, the pool looks fuller than it is.
+    return true;
+  }
   const Index kept_for_fetches = std::min(fetching_bytes_, free_for_fetches());
   if (spare_cost_ + spare_aside_ <= budget_->free_bytes / kSpareShare + kept_for_fetches) {
     if (evict_cutout(false, asker)) return true;
@@ -87,9 +91,7 @@ void Pool::make_spares(Index size_bytes, Index count) {
 Buffer Pool::take_buffer(Index size_bytes, Size size, const Account* asker) {
   while (true) {
     if (spares_.contains(size_bytes)) return take_spare(size_bytes);
-    if (spares_coming_ > 0) {
-      changed_.wait(mutex_);  // Until they are there, the pool looks fuller than it is.
-    } else if (cost_ + pool_cost(size_bytes) <= most_cost()) {
+    if (spares_coming_ == 0 && cost_ + pool_cost(size_bytes) <= most_cost()) {
       // Ahead of need only in step with what is in use, so that a small job stays small.
       const Index ahead = size == Size::odd ? 0 : std::min({kMostBytesAhead, cost_ + kMiB, most_cost() - cost_});
       make_spares(size_bytes, std::clamp<Index>(ahead / pool_cost(size_bytes), 1, kMostAhead));

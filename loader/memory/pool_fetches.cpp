@@ -73,11 +73,7 @@ void Pool::FetchRoom::set_aside(Index size_bytes) {
   pool_.spare_aside_ -= reused_bytes;
   aside_bytes_ += reused_bytes;
   while (pool_.cost_ + size_bytes - reused_bytes > pool_.most_cost()) {
-    if (pool_.spares_coming_ > 0) {
-      pool_.changed_.wait(pool_.mutex_);
-    } else if (!pool_.free_something()) {
-      fail_for_room();
-    }
+    if (!pool_.free_something()) fail_for_room();
   }
   pool_.cost_ += size_bytes - reused_bytes;
   aside_bytes_ += size_bytes - reused_bytes;
