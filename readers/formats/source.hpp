@@ -55,7 +55,7 @@ struct SourceFile : Location {
 struct Source {
   std::shared_ptr<const SourceFile> file;
   std::shared_ptr<const Layout> layout;
-  Index offset = -1;  ///< Where its bytes begin, if its scheme needs that; -1 if they were never written.
+  Index offset = -1;  ///< Where its bytes or their index begin, if its scheme needs that; -1 if there are none.
   Packing packing;
   std::shared_ptr<const MapTable> maps;  ///< Null unless its maps were written one by one.
 

@@ -6,7 +6,7 @@ target_link_libraries(gridstream_parsers PUBLIC gridstream_core gridstream_confi
                       gridstream_readers_cf)
 
 add_custom_target(fuzzers)
-set(parsers classic_header time_units chunk zarr_metadata shard_index expression)
+set(parsers classic_header time_units chunk zarr_metadata shard_index chunk_tree expression)
 if(GRIDSTREAM_HAS_GRIB)
   list(APPEND parsers grib)
 endif()

@@ -1,29 +1,9 @@
 #include <cstdlib>
-#include <cstring>
 
 #include "readers/formats/zarr/chunks/shard.hpp"
-
-namespace {
+#include "tests/fuzz/bytes_in_memory.hpp"
 
 using namespace gridstream;
-
-class BytesInMemory final : public Object {
- public:
-  explicit BytesInMemory(std::span<const unsigned char> bytes) : bytes_(bytes) {}
-
-  [[nodiscard]] FileStamp stamp() const override { return {std::ssize(bytes_)}; }
-  [[nodiscard]] std::optional<FileStamp> current_stamp() const override { return stamp(); }
-
-  void read(Index offset, std::span<std::byte> out) const override {
-    if (offset < 0 || offset + std::ssize(out) > std::ssize(bytes_)) std::abort();
-    if (!out.empty()) std::memcpy(out.data(), bytes_.data() + offset, out.size());
-  }
-
- private:
-  std::span<const unsigned char> bytes_;
-};
-
-}  // namespace
 
 /// Two bytes choose the shard's form; the rest is the shard. Nothing outside it is read, or pointed at.
 extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t size) {

@@ -78,6 +78,13 @@ bool Attempts::read(const std::string& name, const std::shared_ptr<const Object>
   return true;
 }
 
+std::optional<std::string> Attempts::read_some(const std::string& name, const std::shared_ptr<const Object>& file,
+                                               Range bytes) {
+  std::string text(std::clamp<Index>(file->size_bytes() - bytes.begin, 0, bytes.size()), '\0');
+  const bool is_at_hand = text.empty() || read(name, file, bytes.begin, std::as_writable_bytes(std::span{text}));
+  return is_at_hand ? std::optional{std::move(text)} : std::nullopt;
+}
+
 std::shared_ptr<const Object> Attempts::open(const Location& location) {
   Attempts* self = current_attempts;
   if (self == nullptr || !location.is_remote()) return open_linked_file(location);

@@ -3,6 +3,7 @@
 #include <exception>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,10 @@ class Attempts {
   /// As file->read() for a remote file, but false if it was put off. `name` is the file's URL.
   static bool read(const std::string& name, const std::shared_ptr<const Object>& file, Index offset,
                    std::span<std::byte> out, bool may_put_off = true);
+
+  /// The same, but it returns the bytes, which are fewer at the end of the file.
+  static std::optional<std::string> read_some(const std::string& name, const std::shared_ptr<const Object>& file,
+                                              Range bytes);
 
   /// Opens a file that a link names. Null if there is none. It ends the attempt if it must be put off.
   static std::shared_ptr<const Object> open(const Location& location);

@@ -63,12 +63,8 @@ herr_t driver_close(H5FD_t* file) {
 bool may_begin_header(const DriverFile& file, Range bytes) {
   const Index size = file.object->size_bytes();
   if (file.remote_name.empty() || (bytes.size() != kFirstHeaderBytes && bytes.end < size)) return true;
-  return has_whole_header(bytes.begin, static_cast<Index>(file.base_addr), [&](Range part) {
-    std::string text(std::clamp<Index>(size - part.begin, 0, part.size()), '\0');
-    const std::span out = std::as_writable_bytes(std::span{text});
-    const bool is_at_hand = out.empty() || Attempts::read(file.remote_name, file.object, part.begin, out);
-    return is_at_hand ? std::optional{std::move(text)} : std::nullopt;
-  });
+  return has_whole_header(bytes.begin, static_cast<Index>(file.base_addr),
+                          [&](Range part) { return Attempts::read_some(file.remote_name, file.object, part); });
 }
 
 herr_t driver_read(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t address, std::size_t size, void* buffer) {

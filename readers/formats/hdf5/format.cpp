@@ -86,9 +86,9 @@ class Hdf5Container final : public Container {
  public:
   Hdf5Container(const SourceFile& source, std::shared_ptr<const Object> bytes)
       : source_(source),
-        bytes_(std::move(bytes)),
-        check_(source.shown, bytes_),
-        file_(hdf5::open_file(source, bytes_)) {
+        check_(source.shown, bytes),
+        file_(hdf5::open_file(source, bytes)),
+        opened_(source, std::move(bytes), file_, check_) {
     std::vector<Found> all = find_datasets();
     name_dimensions(all);
     stretch_to_unlimited_dimensions(all);
@@ -145,7 +145,7 @@ class Hdf5Container final : public Container {
     return text_rows(block, array.rank() == 0 ? 1 : array.layout.extent.back());
   }
 
-  [[nodiscard]] Index fingerprint() const override { return fingerprint_of(*bytes_); }
+  [[nodiscard]] Index fingerprint() const override { return fingerprint_of(*opened_.bytes); }
 
   [[nodiscard]] bool is_self_contained() const override { return is_self_contained_; }
 
@@ -233,7 +233,7 @@ class Hdf5Container final : public Container {
       layout.type = layout.stored_type = DType::uint8;
     }
     array.attributes = hdf5::read_attributes(dataset, check_);
-    found.scheme = hdf5::describe_storage(source_, dataset, array, check_);
+    found.scheme = hdf5::describe_storage(opened_, dataset, array, check_);
     found.scales = hdf5::read_scale_references(dataset, rank, check_);
     check_(H5Rcreate(&found.address.second, dataset, ".", H5R_OBJECT, -1));
     if (found.scheme->is_linked) found.address.first = found.scheme->others.files[0].location.path;
@@ -262,9 +262,9 @@ class Hdf5Container final : public Container {
 
   hdf5::Lock lock_;
   const SourceFile& source_;
-  std::shared_ptr<const Object> bytes_;
   Checker check_;
   Handle file_;
+  hdf5::OpenedFile opened_;
   std::vector<std::shared_ptr<const hdf5::Scheme>> schemes_;  ///< One for each array.
   bool is_self_contained_ = true;
 };

@@ -23,6 +23,13 @@ std::recursive_mutex& library_mutex() {
        subject, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, reason);
 }
 
+/// The cache of each open file has a table of half a MiB. The library keeps freed blocks for its own reuse, but by
+/// default none so large. malloc would keep those for the threads that opened the files: 80 MiB on 64 cores.
+void reuse_tables_of_closed_files(const Checker& check) {
+  // For records, arrays and buffers: in all, and of one kind. The limits for arrays and buffers are the defaults.
+  check(H5set_free_list_limits(4 * kMiB, 2 * kMiB, 4 * kMiB, 256 * kKiB, 16 * kMiB, kMiB));
+}
+
 Handle access_properties(const Checker& check) {
   Handle access = check.own(H5Pcreate(H5P_FILE_ACCESS));
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
@@ -113,6 +120,7 @@ std::optional<Index> find_superblock(const Object& file) {
 
 Handle open_file(const Location& location, const std::shared_ptr<const Object>& file) {
   const Checker check{location.shown, file};
+  reuse_tables_of_closed_files(check);
   const Handle access = access_properties(check);
   Handle opened{open_with(file, [&] { return H5Fopen(location.path.c_str(), H5F_ACC_RDONLY, access); })};
   if (opened.is_open()) return opened;

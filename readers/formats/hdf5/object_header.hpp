@@ -2,11 +2,15 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "core/function_ref.hpp"
 #include "core/numbers.hpp"
 
 namespace gridstream::hdf5 {
+
+/// A little-endian number of up to 8 bytes, and at most kHuge. Bytes past the end count as zeros.
+Index number_at(std::string_view bytes, Index at, Index width);
 
 /// What the library reads first of an object's header, before it knows the header's length.
 inline constexpr Index kFirstHeaderBytes = 512;
@@ -20,5 +24,9 @@ using ReadIfAtHand = FunctionRef<std::optional<std::string>(Range)>;
 /// A header that has grown goes on in other places of the file. HDF5 1.10 leaks memory, and complains at exit, if the
 /// read of such a later part fails. So it is only ever the first read of a header that is put off.
 bool has_whole_header(Index address, Index base, ReadIfAtHand read);
+
+/// Where in the file the ChunkTree of the dataset with this header has its root. Empty if the dataset has another kind
+/// of index, or no chunk yet. The file's addresses and lengths must have 8 bytes.
+std::optional<Index> find_chunk_tree(Index address, Index base, ReadIfAtHand read);
 
 }  // namespace gridstream::hdf5

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "readers/codecs/codecs.hpp"
+#include "readers/formats/hdf5/attempts.hpp"
+#include "readers/formats/hdf5/object_header.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
@@ -56,9 +58,33 @@ std::optional<Number> declared_fill(hid_t creation, const Checker& check) {
   return fill;
 }
 
+std::optional<Index> root_of_chunk_tree(const OpenedFile& file, hid_t dataset, const Checker& check) {
+  if (!file.has_usual_widths) return std::nullopt;
+  hobj_ref_t header = 0;
+  check(H5Rcreate(&header, dataset, ".", H5R_OBJECT, -1));
+  const Index base = file.user_block_bytes;
+  return find_chunk_tree(base + static_cast<Index>(header), base, [&](Range bytes) -> std::optional<std::string> {
+    if (file.location.is_remote()) return Attempts::read_some(file.location.path, file.bytes, bytes);
+    return file.bytes->read_some(bytes.begin, bytes.size());
+  });
+}
+
 }  // namespace
 
-std::shared_ptr<const Scheme> describe_storage(const Location& file, hid_t dataset, Array& array,
+OpenedFile::OpenedFile(const Location& file_location, std::shared_ptr<const Object> file_bytes, hid_t file,
+                       const Checker& check)
+    : location(file_location), bytes(std::move(file_bytes)) {
+  const Handle creation = check.own(H5Fget_create_plist(file));
+  hsize_t user_block = 0;
+  std::size_t address_bytes = 0;
+  std::size_t length_bytes = 0;
+  check(H5Pget_userblock(creation, &user_block));
+  check(H5Pget_sizes(creation, &address_bytes, &length_bytes));
+  user_block_bytes = static_cast<Index>(user_block);
+  has_usual_widths = address_bytes == 8 && length_bytes == 8;
+}
+
+std::shared_ptr<const Scheme> describe_storage(const OpenedFile& file, hid_t dataset, Array& array,
                                                const Checker& check) {
   Layout& layout = array.layout;
   const auto scheme = std::make_shared<Scheme>();
@@ -70,7 +96,7 @@ std::shared_ptr<const Scheme> describe_storage(const Location& file, hid_t datas
     if (error.code() != ErrorCode::unsupported) throw;
     array.problem = error.what();
   }
-  scheme->is_linked = path_of(dataset, check) != file.path;
+  scheme->is_linked = path_of(dataset, check) != file.location.path;
   if (scheme->is_linked) scheme->others.files.insert(scheme->others.files.begin(), file_of(dataset, check));
 
   const Handle creation = check.own(H5Dget_create_plist(dataset));
@@ -82,6 +108,10 @@ std::shared_ptr<const Scheme> describe_storage(const Location& file, hid_t datas
     describe_chunks(creation, layout, *scheme, check);
     if (standard && std::all_of(layout.filters.begin(), layout.filters.end(), can_decode))
       scheme->decoding = Decoding::parallel;
+    if (scheme->decoding == Decoding::parallel && !scheme->is_linked) {
+      array.offset = root_of_chunk_tree(file, dataset, check).value_or(-1);
+      scheme->user_block_bytes = file.user_block_bytes;
+    }
   } else if (kind == H5D_CONTIGUOUS && check(H5Pget_external_count(creation)) == 0) {
     const haddr_t address = H5Dget_offset(dataset);
     const bool written = H5Dget_storage_size(dataset) > 0;

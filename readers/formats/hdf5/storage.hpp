@@ -5,8 +5,19 @@
 
 namespace gridstream::hdf5 {
 
+/// A file that the library has open.
+struct OpenedFile {
+  OpenedFile(const Location& file_location, std::shared_ptr<const Object> file_bytes, hid_t file, const Checker& check);
+
+  const Location& location;
+  std::shared_ptr<const Object> bytes;
+  Index user_block_bytes = 0;
+  bool has_usual_widths = false;  ///< Its addresses and lengths have 8 bytes.
+};
+
 /// Fills in how `dataset` is stored and which read path it takes. `array` has its name, type and extent already.
 /// Returns how the library opens it, which is also the layout's scheme unless the cells lie in one piece.
-std::shared_ptr<const Scheme> describe_storage(const Location& file, hid_t dataset, Array& array, const Checker& check);
+std::shared_ptr<const Scheme> describe_storage(const OpenedFile& file, hid_t dataset, Array& array,
+                                               const Checker& check);
 
 }  // namespace gridstream::hdf5

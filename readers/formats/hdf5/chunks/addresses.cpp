@@ -1,16 +1,22 @@
 #include "readers/formats/hdf5/chunks/addresses.hpp"
 
+#include <fmt/format.h>
+
+#include "core/advice.hpp"
+#include "core/threads/interruption.hpp"
+#include "core/threads/reporter.hpp"
 #include "readers/formats/hdf5/attempts.hpp"
 #include "readers/formats/hdf5/chunks/saved_addresses.hpp"
 #include "readers/formats/hdf5/driver.hpp"
 #include "storage/block_cache.hpp"
+#include "storage/side_by_side.hpp"
 
 namespace gridstream::hdf5 {
 namespace {
 
-/// Learning a page takes about a millisecond, and four or five reads of the file's index.
+/// Learning a page takes five to ten reads of the file's index.
 constexpr Index kChunksInPage = 256;
-constexpr Index kPageEntryBytes = 192;
+constexpr Index kPageEntryBytes = 256;
 
 /// The library's own queries for addresses do not serve. In 1.10 each one walks the whole index; they are wrong where
 /// a dimension other than the first may grow; and whether they count the user block depends on the version. But
@@ -41,6 +47,20 @@ std::vector<ChunkAddress> find_addresses(hid_t dataset, const Layout& layout, Ra
     addresses[number - numbers.begin] = find_address(dataset, to_sizes(cell), room.span(), check);
   }
   return addresses;
+}
+
+std::vector<ChunkAddress> walk_chunk_tree(const ReadContext& context, Range numbers) {
+  const Source& source = context.source;
+  const std::shared_ptr<const Object> file = context.caches.open(*source.file);
+  const ChunkTree tree{.file = *file,
+                       .root = source.offset,
+                       .base = static_cast<const Scheme&>(*source.layout->scheme).user_block_bytes,
+                       .lanes = lanes_for(source.file->is_remote())};
+  try {
+    return tree.addresses(*source.layout, numbers);
+  } catch (const DamagedBytes& damage) {
+    fail_as_damaged(subject_of(source), fmt::format("is damaged or truncated: {}", damage.what()));
+  }
 }
 
 }  // namespace
@@ -75,47 +95,54 @@ hid_t AddressCache::dataset(const ReadContext& context, std::span<const OtherFil
   return known.dataset;
 }
 
-std::optional<ChunkAddress> AddressCache::known_address(const PageKey& key, Index place) {
-  const auto page = pages_.find(key);
-  return page ? std::optional{(**page)[place]} : std::nullopt;
-}
-
 ChunkAddress AddressCache::locate(const ReadContext& context, const Position& chunk) {
   const Layout& layout = *context.source.layout;
   const Index number = layout.chunk_number(chunk);
-  const Index place = number % kChunksInPage;
-  const PageKey key{context.source.file.get(), &layout, number / kChunksInPage};
-  if (const auto known = known_address(key, place)) return *known;
-
-  const auto keep = [&](Page page) -> ChunkAddress {
-    const Index cost = kPageEntryBytes + std::ssize(std::as_bytes(std::span{page}));
-    return (*pages_.insert(key, std::make_shared<const Page>(std::move(page)), cost))[place];
-  };
-  const Range numbers{number - place, std::min(number - place + kChunksInPage, layout.chunk_count())};
-  std::optional<SavedAddresses> saved;
-  if (context.source.file->is_remote()) {
-    if (auto page = saved.emplace(context.source, numbers).load()) return keep(std::move(*page));
+  const Index first = number / kChunksInPage * kChunksInPage;
+  const Range numbers{first, std::min(first + kChunksInPage, layout.chunk_count())};
+  const PageKey key{context.source.file.get(), &layout, first};
+  std::shared_ptr<Page> page = pages_.find(key).value_or(nullptr);
+  if (!page)
+    page = pages_.insert(key, std::make_shared<Page>(), kPageEntryBytes + numbers.size() * Index{sizeof(ChunkAddress)});
+  while (!page->is_learnt) {
+    Interruptible::poll();
+    const std::unique_lock turn{page->learning, std::chrono::system_clock::now() + kPollInterval};
+    if (!turn.owns_lock() || page->is_learnt) continue;
+    page->addresses = learn(context, numbers);
+    page->is_learnt = true;
   }
+  return page->addresses[number - first];
+}
+
+std::vector<ChunkAddress> AddressCache::learn(const ReadContext& context, Range numbers) {
+  const Source& source = context.source;
+  std::optional<SavedAddresses> saved;
+  if (source.file->is_remote()) {
+    if (auto addresses = saved.emplace(source, numbers).load()) return std::move(*addresses);
+  }
+  std::vector<ChunkAddress> addresses =
+      source.offset >= 0 ? walk_chunk_tree(context, numbers) : ask_library(context, numbers);
+  if (saved) saved->save(addresses);
+  return addresses;
+}
+
+std::vector<ChunkAddress> AddressCache::ask_library(const ReadContext& context, Range numbers) {
   // Held here, since other files may push its blocks out of `block_caches_` between the attempts.
-  const std::shared_ptr<const Object> metadata = saved ? metadata_of(context) : nullptr;
+  const std::shared_ptr<const Object> metadata = metadata_of(context);
   const Checker check{subject_of(context.source)};
-  std::optional<ChunkAddress> address;
+  std::vector<ChunkAddress> addresses;
   Attempts::run([&] {
     const Lock library;
-    address = known_address(key, place);  // Another thread may just have learnt it.
-    if (address) return;
     try {
-      Page page = find_addresses(dataset(context, {}, check, metadata), layout, numbers, check);
+      addresses = find_addresses(dataset(context, {}, check, metadata), *context.source.layout, numbers, check);
       Attempts::end_if_lacking();
-      if (saved) saved->save(page);
-      address = keep(std::move(page));
     } catch (...) {
       // The library may remember something of a read that failed.
       if (OpenFile* open = files_.find(context.source.file.get())) *open = {};
       throw;
     }
   });
-  return address.value();
+  return addresses;
 }
 
 std::shared_ptr<const Object> AddressCache::metadata_of(const ReadContext& context) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <mutex>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -8,14 +10,10 @@
 #include "core/containers/shared_cache.hpp"
 #include "core/threads/mutex.hpp"
 #include "readers/formats/chunks/array_reader.hpp"
+#include "readers/formats/hdf5/chunks/chunk_tree.hpp"
 #include "readers/formats/hdf5/chunks/chunks.hpp"
 
 namespace gridstream::hdf5 {
-
-struct ChunkAddress {
-  Range bytes;           ///< Empty for a chunk that was never written.
-  unsigned skipped = 0;  ///< Bit i: filter i was not applied.
-};
 
 /// The first cell of a chunk, by which the library names it.
 std::vector<Index> first_cell(const Layout& layout, const Position& chunk);
@@ -28,7 +26,7 @@ class AddressCache {
  public:
   explicit AddressCache(Index index_bytes) : pages_(index_bytes) {}
 
-  /// Takes the Lock only to learn a page of neighbouring chunks' addresses.
+  /// It learns a page of neighbouring chunks' addresses at a time. That takes the Lock only without a ChunkTree.
   ChunkAddress locate(const ReadContext& context, const Position& chunk);
 
   /// For a read that will make the library open `others`. Valid while the caller holds the Lock, until the next call.
@@ -41,7 +39,12 @@ class AddressCache {
   static constexpr Index kOpenFiles = 8;
   static constexpr Index kOpenDatasetsPerFile = 32;
 
-  using Page = std::vector<ChunkAddress>;
+  struct Page {
+    std::timed_mutex learning;  ///< Held while it is learnt, so that threads which lack it at once learn it once.
+    std::atomic<bool> is_learnt = false;
+    std::vector<ChunkAddress> addresses;
+  };
+
   using PageKey = std::tuple<const SourceFile*, const Layout*, Index>;
 
   struct OpenDataset {
@@ -54,13 +57,14 @@ class AddressCache {
     Lru<const Layout*, OpenDataset> datasets{kOpenDatasetsPerFile};
   };
 
-  std::optional<ChunkAddress> known_address(const PageKey& key, Index place);
+  std::vector<ChunkAddress> learn(const ReadContext& context, Range numbers);
+  std::vector<ChunkAddress> ask_library(const ReadContext& context, Range numbers);
 
   /// The file, as the library should read it.
   std::shared_ptr<const Object> metadata_of(const ReadContext& context);
 
-  // These may be used under the library's Lock. A page is listed only when it is whole.
-  SharedCache<PageKey, std::shared_ptr<const Page>> pages_;
+  // These may be used under the library's Lock.
+  SharedCache<PageKey, std::shared_ptr<Page>> pages_;
   SharedCache<const SourceFile*, std::shared_ptr<const Object>> block_caches_{kOpenFiles};
   Lru<const SourceFile*, OpenFile> files_ GUARDED_BY(kLibrary){kOpenFiles};
 };

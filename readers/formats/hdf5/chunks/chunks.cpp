@@ -158,7 +158,7 @@ Handle Scheme::open_dataset(hid_t file, const Checker& check) const {
 
 SavedScheme Scheme::save() const {
   SavedScheme saved{.format = std::string{kFormatName},
-                    .numbers = {static_cast<Index>(decoding)},
+                    .numbers = {static_cast<Index>(decoding), user_block_bytes},
                     .texts = {link, others.external_folder}};
   for (const bool flag : {is_chunked, raw_edges, is_linked, others.has_gaps}) saved.numbers.push_back(flag ? 1 : 0);
   for (const OtherFile& other : others.files) {
@@ -179,6 +179,7 @@ std::shared_ptr<const Scheme> Scheme::load(const SavedScheme& saved) {
   scheme->link = *text++;
   scheme->others.external_folder = *text++;
   scheme->decoding = static_cast<Decoding>(next());
+  scheme->user_block_bytes = next();
   for (bool* flag : {&scheme->is_chunked, &scheme->raw_edges, &scheme->is_linked, &scheme->others.has_gaps})
     *flag = next() != 0;
   for (; text != saved.texts.end(); ++text) {

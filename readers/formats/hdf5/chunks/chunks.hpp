@@ -9,7 +9,8 @@ namespace gridstream::hdf5 {
 
 inline constexpr std::string_view kFormatName = "hdf5";
 
-/// How to read an HDF5 dataset whose cells do not simply lie in one piece.
+/// How to read an HDF5 dataset whose cells do not simply lie in one piece. Source::offset is the root of its
+/// ChunkTree, or -1 if the library must find the chunks.
 class Scheme final : public ChunkScheme {
  public:
   std::string link;  ///< The dataset's name, byte for byte.
@@ -17,6 +18,7 @@ class Scheme final : public ChunkScheme {
   bool is_chunked = false;
   bool raw_edges = false;  ///< Chunks that overhang the extent skipped the filters.
   bool is_linked = false;  ///< The dataset itself lies in the first of the other files.
+  Index user_block_bytes = 0;
   OtherSources others;
 
   static std::shared_ptr<const Scheme> load(const SavedScheme& saved);
