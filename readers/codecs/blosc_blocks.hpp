@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "readers/codecs/codecs.hpp"
 #include "readers/codecs/raw_parts.hpp"
 
 namespace gridstream {
@@ -18,11 +19,7 @@ Index blosc_buffer_bytes(const ChunkCoding& coding);
 /// Reads and decodes the blocks that `parts` touch, in a frame of `stored_bytes`. Returns their decoded size.
 /// The parts ascend, and may overlap. Throws DamagedBytes.
 Index decode_blosc_blocks(const ChunkCoding& coding, Index stored_bytes, ReadStored read, std::span<std::byte> buffer,
-                          std::span<std::byte> spare, std::span<const Part> parts);
-
-/// For a frame that is one block of shuffled cells under LZ4: leaves their byte planes in `planes`, so that only the
-/// cells that are wanted need be put together. False for any other frame. Throws DamagedBytes.
-bool undo_blosc_to_planes(const ChunkCoding& coding, std::span<const std::byte> frame, std::span<std::byte> planes);
+                          std::span<std::byte> spare, std::span<const Part> parts, Decoder& decoder);
 
 /// How many of a chunk's first bytes hold the table of its blocks, unless those are unusually small.
 Index blosc_head_bytes(const ChunkCoding& coding);

@@ -41,6 +41,23 @@ void unshuffle(const std::uint8_t* planes, Index stride, Index element_bytes, In
   }
 }
 
+void unshuffle_bits(const std::uint8_t* planes, Index stride, Index count, std::uint8_t* out) {
+  // A word then has a byte of each plane: a square of 8 x 8 bits, which is mirrored in squares of 2, 4 and 8.
+  unshuffle(planes, stride, 8, count / 8, out);
+  const auto exchange = [](std::uint64_t word, std::uint64_t lower_bits, unsigned distance) {
+    const std::uint64_t differing = (word ^ word >> distance) & lower_bits;
+    return word ^ differing ^ differing << distance;
+  };
+  for (Index at = 0; at < count; at += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, out + at, 8);
+    word = exchange(word, 0x00aa00aa00aa00aa, 7);
+    word = exchange(word, 0x0000cccc0000cccc, 14);
+    word = exchange(word, 0x00000000f0f0f0f0, 28);
+    std::memcpy(out + at, &word, 8);
+  }
+}
+
 template <class T>
 void swap_each(std::uint8_t* bytes, Index size) {
   for (Index at = 0; at < size; at += sizeof(T)) {
@@ -71,12 +88,18 @@ namespace gridstream {
 static_assert(std::endian::native == std::endian::little, "the eight-byte unshuffle assumes it");
 
 HWY_EXPORT(unshuffle);
+HWY_EXPORT(unshuffle_bits);
 HWY_EXPORT(swap_bytes);
 
 void unshuffle(const std::byte* planes, Index plane_stride, Index element_bytes, Index count, std::byte* out) {
   HWY_DYNAMIC_DISPATCH(unshuffle)
   (reinterpret_cast<const std::uint8_t*>(planes), plane_stride, element_bytes, count,
    reinterpret_cast<std::uint8_t*>(out));
+}
+
+void unshuffle_bits(const std::byte* planes, Index plane_stride, Index count, std::byte* out) {
+  HWY_DYNAMIC_DISPATCH(unshuffle_bits)
+  (reinterpret_cast<const std::uint8_t*>(planes), plane_stride, count, reinterpret_cast<std::uint8_t*>(out));
 }
 
 void swap_byte_order(std::span<std::byte> elements, Index element_bytes) {

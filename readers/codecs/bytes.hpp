@@ -12,6 +12,9 @@ namespace gridstream {
 /// stride, from the last plane, swaps the byte order at no cost.
 void unshuffle(const std::byte* planes, Index plane_stride, Index element_bytes, Index count, std::byte* out);
 
+/// The same for `count` bytes, a multiple of 8: bit b of byte i is bit i of the plane at planes[b * plane_stride].
+void unshuffle_bits(const std::byte* planes, Index plane_stride, Index count, std::byte* out);
+
 void swap_byte_order(std::span<std::byte> elements, Index element_bytes);
 
 }  // namespace gridstream

@@ -11,7 +11,6 @@
 #include <limits>
 #include <optional>
 
-#include "readers/codecs/blosc_blocks.hpp"
 #include "readers/codecs/bytes.hpp"
 #include "readers/codecs/checksums.hpp"
 #include "readers/codecs/number_filters.hpp"
@@ -167,9 +166,15 @@ void Decoder::undo_all(const ChunkCoding& coding, unsigned skipped, Stages& stag
       stages.bytes = without_checksum(filter, stages.bytes);  // Where they lie, with no copy.
     } else if (stage == 0 && filter.id == Filter::shuffle && filter.element_bytes == size_bytes(coding.stored_type)) {
       stages.shuffled = true;
-    } else if (stage == 0 && filter.id == Filter::blosc && undo_blosc_to_planes(coding, stages.bytes, stages.free)) {
-      stages.bytes = stages.free.first(coding.cells_bytes());
-      stages.shuffled = true;
+    } else if (filter.id == Filter::blosc) {
+      const BloscHeader header = undo_blosc_frame(stages.bytes, stages.free, stages.other, *this);
+      if (stage == 0) {
+        stages.blosc = header;
+        stages.bytes = stages.free.first(header.decoded_bytes);
+      } else {
+        unshuffle_blosc_frame(header, stages.free.data(), {0, stages.other.first(header.decoded_bytes)});
+        stages.bytes = stages.other.first(header.decoded_bytes);
+      }
     } else {
       const std::span out = stage == 0 && !last.empty() ? last : stages.free;
       const Index size = filter.id == Filter::transpose ? untranspose(coding, filter, stages.bytes, out)
@@ -193,7 +198,9 @@ void Decoder::deliver(const ChunkCoding& coding, const Stages& stages, const Par
     unshuffle(planes, plane_stride, cell_bytes, std::ssize(part.out) / cell_bytes, part.out.data());
     return;
   }
-  if (part.out.data() != stages.bytes.data()) {
+  if (stages.blosc) {
+    unshuffle_blosc_frame(*stages.blosc, stages.bytes.data(), part);
+  } else if (part.out.data() != stages.bytes.data()) {
     std::memcpy(part.out.data(), stages.bytes.data() + part.offset, part.out.size());
   }
   if (coding.swapped) swap_byte_order(part.out, cell_bytes);

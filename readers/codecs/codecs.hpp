@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
+#include "readers/codecs/blosc_planes.hpp"
 #include "readers/codecs/checksums.hpp"
 #include "readers/codecs/coding.hpp"
 
@@ -37,6 +39,7 @@ class Decoder {
     std::span<const std::byte> bytes;
     std::span<std::byte> free, other;  ///< `other` may hold the bytes.
     bool shuffled = false;             ///< Left for deliver(), which undoes it only for the parts that are wanted.
+    std::optional<BloscHeader> blosc;  ///< Likewise, where the bytes are the planes of its blocks.
   };
 
   /// The first filter writes to `last`, unless that is empty.

@@ -31,11 +31,12 @@ extern "C" int LLVMFuzzerTestOneInput(const unsigned char* data, std::size_t siz
     std::copy_n(stored.begin() + offset, out.size(), out.begin());
   };
   const Part whole{0, cells};
+  Decoder decoder;
   try {
     if (data[5] > 127) {
-      decode_blosc_blocks(coding, std::ssize(stored), read, buffer, spare, {&whole, 1});
+      decode_blosc_blocks(coding, std::ssize(stored), read, buffer, spare, {&whole, 1}, decoder);
     } else {
-      Decoder{}.decode(coding, data[5], stored, buffer, spare, {&whole, 1});
+      decoder.decode(coding, data[5], stored, buffer, spare, {&whole, 1});
     }
   } catch (const DamagedBytes&) {
     return 0;

@@ -1,8 +1,11 @@
+#include "readers/codecs/blosc_blocks.hpp"
+
 #include <blosc.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "core/text.hpp"
 #include "readers/formats/chunks/chunk_reader.hpp"
 #include "readers/formats/format.hpp"
 #include "tests/storage/watched_storage.hpp"
@@ -129,6 +132,45 @@ TEST_F(BloscBlocks, AFrameThatIsCutOrMisdirectedIsDamaged) {
                                    with(11, "\xff"), with(19, "\x7f"), with(16, whole.substr(20, 4))}) {
     write_text("a.zarr/0.0", bytes);
     EXPECT_TRUE(refuses([&] { read({{0, 10}}); }, {"a.zarr/0.0", "damaged"}));
+  }
+}
+
+TEST(Blosc, AnyBytesOfAnyFrameThatTheLibraryWritesAreRight) {
+  const std::vector<std::string> codecs = split(blosc_list_compressors(), ",");
+  Dice dice{2};
+  Decoder decoder;
+  for (int round = 0; round < 600; ++round) {
+    const std::string& codec = codecs[round % codecs.size()];
+    const Index element_bytes = std::array{1, 2, 4, 8, 3, 12, 20, 255}[dice.roll(0, 7)];
+    const Index size = dice.roll(0, 1) == 0 ? dice.roll(1, 150'000) : 8 * element_bytes * dice.roll(1, 300);
+    std::vector<std::byte> bytes(size);
+    const Index noisy_byte = dice.roll(0, 3);  // Some streams do not shrink.
+    for (Index i = 0; i < size; ++i)
+      bytes[i] = static_cast<std::byte>(i % element_bytes == noisy_byte ? dice.roll(0, 255) : i / 97);
+    std::vector<std::byte> frame(size + BLOSC_MAX_OVERHEAD);
+    frame.resize(blosc_compress_ctx(static_cast<int>(dice.roll(0, 4)), static_cast<int>(dice.roll(0, 2)), element_bytes,
+                                    size, bytes.data(), frame.data(), frame.size(), codec.c_str(),
+                                    dice.roll(0, 2) * dice.roll(1, 300) * 64, 1));
+    SCOPED_TRACE(fmt::format("round {}: {}, {} bytes in elements of {}", round, codec, size, element_bytes));
+
+    ChunkCoding coding{DType::uint8, false, {size}, {{.id = Filter::blosc}}};
+    const Index first = dice.roll(0, 1) * dice.roll(0, size - 1);
+    const std::vector wanted(bytes.begin() + first, bytes.begin() + dice.roll(first + 1, size));
+    std::vector<std::byte> buffer(Decoder::buffer_bytes(coding)), spare = buffer;
+    const auto expect_right = [&](FunctionRef<void(std::span<const Part>)> decode) {
+      std::vector<std::byte> out(wanted.size());
+      decode(std::array{Part{first, out}});
+      EXPECT_TRUE(out == wanted);
+    };
+    const auto read = [&](Index offset, std::span<std::byte> out) {
+      std::copy_n(frame.begin() + offset, out.size(), out.begin());
+    };
+    const auto whole = [&](std::span<const Part> parts) { decoder.decode(coding, 0, frame, buffer, spare, parts); };
+    expect_right(whole);
+    expect_right(
+        [&](auto parts) { decode_blosc_blocks(coding, std::ssize(frame), read, buffer, spare, parts, decoder); });
+    coding.filters.insert(coding.filters.begin(), {.id = Filter::shuffle, .element_bytes = 1});
+    expect_right(whole);  // With another filter beneath it.
   }
 }
 

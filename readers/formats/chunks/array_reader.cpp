@@ -84,7 +84,8 @@ Index ArrayReader::undo_filters(const StoredChunk& stored, std::span<const Part>
     return read_bytes;
   }
   if (blosc_block_bytes(own) > 0)
-    return decode_blosc_blocks(own, stored_bytes, read, buffer, spare.first(room - unused_decoding_bytes(own)), parts);
+    return decode_blosc_blocks(own, stored_bytes, read, buffer, spare.first(room - unused_decoding_bytes(own)), parts,
+                               scratch.decoder);
   const std::byte* bytes = fetched_.find(*stored.object, stored.bytes);
   if (bytes != nullptr) {
     counters().read_bytes += stored_bytes;
