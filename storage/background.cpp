@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <deque>
+#include <list>
 #include <thread>
 
 #include "core/threads/completion.hpp"
@@ -72,6 +73,26 @@ using ListingThreads = ThreadsFor<struct ForListing>;
 using ReplyThreads = ThreadsFor<struct ForReplies>;
 using EndingThread = ThreadsFor<struct ForEnding, 1>;
 
+/// Those that nobody is using. The one that was used last is used next.
+struct AllocatingThreads {
+  Mutex mutex;
+  std::list<ThreadsFor<struct ForAllocating, 1>> idle GUARDED_BY(mutex);
+};
+
+/// Runs `work` unless it has been stopped, and then calls `done`.
+std::function<void()> task_of(std::function<void()> work, const std::stop_token& stop, WhenDone done) {
+  return [work = std::move(work), stop, done = std::move(done)] {
+    if (stop.stop_requested()) return done(interruption());
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    done(std::move(error));
+  };
+}
+
 /// To be called `count` times. Then `done` gets the first error.
 WhenDone when_all(Index count, WhenDone done) {
   struct Tally {
@@ -115,16 +136,7 @@ void start_service_thread(const char* name, std::function<void()> body) {
 }
 
 void start_on_io_thread(std::function<void()> work, const std::stop_token& stop, WhenDone done) {
-  of_this_process<ReadingThreads>().start([work = std::move(work), stop, done = std::move(done)] {
-    if (stop.stop_requested()) return done(interruption());
-    std::exception_ptr error;
-    try {
-      work();
-    } catch (...) {
-      error = std::current_exception();
-    }
-    done(std::move(error));
-  });
+  of_this_process<ReadingThreads>().start(task_of(std::move(work), stop, std::move(done)));
 }
 
 void start_on_lookup_thread(std::function<void()> work) { of_this_process<LookupThreads>().start(std::move(work)); }
@@ -134,6 +146,28 @@ void start_on_listing_thread(std::function<void()> work) { of_this_process<Listi
 void start_on_reply_thread(std::function<void()> work) { of_this_process<ReplyThreads>().start(std::move(work)); }
 
 void start_on_ending_thread(std::function<void()> work) { of_this_process<EndingThread>().start(std::move(work)); }
+
+void run_on_allocating_thread(FunctionRef<void()> work) {
+  auto& threads = of_this_process<AllocatingThreads>();
+  decltype(threads.idle) own;
+  {
+    const MutexLock lock{threads.mutex};
+    if (threads.idle.empty()) threads.idle.emplace_front();
+    own.splice(own.begin(), threads.idle, threads.idle.begin());
+  }
+  const auto put_back = [&threads](auto* taken) {
+    const MutexLock lock{threads.mutex};
+    threads.idle.splice(threads.idle.begin(), *taken);
+  };
+  const std::unique_ptr<decltype(own), decltype(put_back)> loan{&own, put_back};
+  start_and_wait([&](const std::stop_token& stop, WhenDone done) {
+    const auto stoppable_work = [work, stop] {
+      const Interruptible stoppable = interruptible_by(stop);
+      work();
+    };
+    own.front().start(task_of(stoppable_work, stop, std::move(done)));
+  });
+}
 
 void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done) {
   const WhenDone each_done = when_all(count + 1, std::move(done));

@@ -30,6 +30,11 @@ void start_on_reply_thread(std::function<void()> work);
 /// For ending work that has been stopped. There is one such thread, so `work` must not wait for long.
 void start_on_ending_thread(std::function<void()> work);
 
+/// For work that takes large blocks from malloc, which keeps what a thread has freed for that thread. If 64 threads
+/// took turns at 3 decoders, it would keep the blocks of 64. So this waits while `work` runs on a thread of which there
+/// are only as many as have ever worked at once. An interrupt stops it.
+void run_on_allocating_thread(FunctionRef<void()> work);
+
 /// Starts `count` pieces of work, each of which either throws or sees that its WhenDone is called. After them all,
 /// `done` gets the first error. That is never before the last has been started, but may be inside this call.
 void start_each(Index count, FunctionRef<void(Index number, const WhenDone&)> start, WhenDone done);

@@ -80,6 +80,7 @@ PoolSizes MemoryPlan::sizes_for(Index threads) const {
   constexpr Index kOwnBytes = 4 * kMiB;  // So little is among the program's own memory.
   PoolSizes used = sizes;
   used.decoders = std::min(decoders_for(threads), threads);
+  used.threads_share_decoders = used.decoders < threads;
   used.fetch_bytes = kOwnBytes + scratch_bytes(decoders_for(threads) - used.decoders);
   if (has_remote_sources) used.fetch_share = kRemoteFetchShare;
   return used;

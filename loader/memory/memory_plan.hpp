@@ -21,6 +21,7 @@ struct PoolSizes {
   Index least_bytes = 0;    ///< The room below which the pool cannot work.
   Index scratch_bytes = 0;  ///< For each decoder.
   Index decoders = 1;
+  bool threads_share_decoders = false;
   Index address_bytes = 0;
   /// Stored bytes on their way have `fetch_bytes` beside the pool. Where no stream has cutouts, they may also take
   /// 1/`fetch_share` of the pool, or half as much if streams want it all for pieces. A disk answers soon, so it gets

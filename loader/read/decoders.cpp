@@ -30,8 +30,14 @@ ArrayReader& Decoders::Reading::own_array() {
 
 Scratch* Decoders::Reading::scratch() {
   if (desk_ == nullptr) return nullptr;
-  if (desk_->scratch.memory.data() == nullptr) desk_->scratch.memory = Buffer{decoders_.scratch_bytes_};
+  if (desk_->scratch.memory.data() == nullptr) desk_->scratch.memory = Buffer{decoders_.sizes_.scratch_bytes};
+  desk_->scratch.is_shared = decoders_.sizes_.threads_share_decoders;
   return &desk_->scratch;
+}
+
+std::vector<Part>& Decoders::Reading::empty_parts() {
+  desk_->parts.clear();
+  return desk_->parts;
 }
 
 void Decoders::Reading::decode(const Position& chunk, std::span<const Part> parts) {

@@ -16,6 +16,7 @@ class Decoders {
     /// The cells that its PassingRoom still has. A block often holds the end of one map and the start of the next.
     std::tuple<const SourceFile*, const Layout*, Position> passed_chunk;
     Range passed_bytes;
+    std::vector<Part> parts;
   };
 
  public:
@@ -32,6 +33,10 @@ class Decoders {
     /// For a layout that PassingRoom suits.
     void pass(const StoredWindow& window, FunctionRef<void(const Rect&)> visit);
 
+    /// An empty list for decode(), in the memory that the scratch's last one took. A long list that was made afresh
+    /// would stay with malloc, once for each thread. For a layout that accepts_parts().
+    std::vector<Part>& empty_parts();
+
    private:
     ArrayReader& own_array();
     Scratch* scratch();
@@ -47,13 +52,12 @@ class Decoders {
   };
 
   /// The caller has reserved the scratch and the addresses.
-  explicit Decoders(const PoolSizes& sizes)
-      : scratch_bytes_(sizes.scratch_bytes), reader_(sizes.address_bytes), desks_(sizes.decoders) {}
+  explicit Decoders(const PoolSizes& sizes) : sizes_(sizes), reader_(sizes.address_bytes), desks_(sizes.decoders) {}
 
   [[nodiscard]] ChunkReader& reader() { return reader_; }
 
  private:
-  const Index scratch_bytes_;
+  const PoolSizes sizes_;
   ChunkReader reader_;
   Desks<Desk> desks_;
 };

@@ -57,6 +57,7 @@ class ChunkScheme {
     Index working_chunks = 0;  ///< It needs room for so many decoded chunks besides.
     Index block_bytes = 0;     ///< See block_bytes().
     double seconds_per_cell = 0;
+    bool uses_library = false;
   };
 
   struct Traits {

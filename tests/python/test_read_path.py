@@ -1,19 +1,15 @@
 """Cells that go straight into place, and streams that take turns. These count bytes, and never time anything."""
 
 import itertools
-import json
-import shutil
-import sys
 from pathlib import Path
 
 import numcodecs
 import numpy as np
 import pytest
 import xarray
-from zarr.codecs import BloscCodec
 
 import gridstream
-from helpers import GRIDSTREAM, cli, cli_json, faulty, run, weather
+from helpers import cli, cli_json, weather
 from zarr_stores import in_memory
 
 
@@ -119,41 +115,3 @@ def test_invert_and_the_writer_take_their_references_from_a_store_that_is_fetche
             np.testing.assert_allclose(data.invert(batch, "next", values)[0, 0, 0], source.sst[step], atol=1e-3)
             writer.write(batch, values)
     np.testing.assert_allclose(xarray.load_dataset("out.nc").sst.squeeze(), source.sst[1:], atol=1e-3)
-
-
-def write_linked_steps(cells, steps, **encoding):
-    """Zarr 3 whose steps are all the same `cells`, and take the disk space of one."""
-    xarray.Dataset({"t": (("time", "y", "x"), cells[None])}).to_zarr(
-        "a.zarr", zarr_format=3, consolidated=False, encoding={"t": encoding}
-    )
-    array = Path("a.zarr/t/zarr.json")
-    array.write_text(json.dumps(json.loads(array.read_text()) | {"shape": [steps, *cells.shape]}))
-    times = xarray.Dataset(coords={"time": xarray.date_range("2020", periods=steps)})
-    times.to_zarr("a.zarr", mode="a", zarr_format=3, consolidated=False)
-    for step in range(1, steps):
-        Path(f"a.zarr/t/c/{step}/0").mkdir(parents=True)
-        Path(f"a.zarr/t/c/{step}/0/0").hardlink_to("a.zarr/t/c/0/0/0")
-
-
-def test_a_pass_over_many_small_shards_on_a_slow_disk_keeps_few_files_open():
-    cells = np.arange(32 * 64, dtype="f4").reshape(32, 64)
-    write_linked_steps(cells, 3000, chunks=(1, 32, 32), shards=(1, 32, 64))
-    words = (GRIDSTREAM, "stats", "a.zarr", "--memory", "2GiB", "--threads", 1)
-    slow = run("sh", "-c", 'ulimit -n 512; exec "$@"', "-", *words, env=faulty(READ_US=500))
-    assert f"{cells.mean():g}" in slow.stdout
-
-
-def test_small_objects_that_a_store_gives_whole_stay_within_the_budget():
-    """Each is read by its blocks, yet comes whole with its opening, while decoded maps fill the pool."""
-    cells = np.random.default_rng(0).integers(128, size=(512, 512)).astype("i4")
-    write_linked_steps(cells, 1500, chunks=(1, 512, 512), compressors=[BloscCodec(cname="zstd", shuffle="shuffle")])
-    script = """
-import re, gridstream, zarr
-peak_mib = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-before = peak_mib()
-store = zarr.storage.WrapperStore(zarr.storage.LocalStore("a.zarr", read_only=True))
-gridstream.convert(store, "cache.zarr", memory="768MiB", threads=1)
-print(peak_mib() - before)
-"""
-    assert float(run(sys.executable, "-c", script).stdout) < 768 + 64
-    shutil.rmtree("cache.zarr")

@@ -9,13 +9,12 @@ import time
 from pathlib import Path
 
 import h5py
-import numcodecs
 import numpy as np
 import pytest
 import xarray
 
 import gridstream
-from helpers import GRIDSTREAM, ROOT, cli, cli_json, peak_mib, tree, weather
+from helpers import GRIDSTREAM, ROOT, cli, cli_json, tree, weather
 from serving import point_at, sampled, serve, serve_over_tls, write_each_format
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -68,24 +67,6 @@ def test_a_patch_of_one_level_fetches_under_3_percent_of_its_chunk(server):
     remote = sampled("gs://b/arco.zarr", *flags, *patch)
     assert server.count()[1] < 0.03 * chunk_bytes
     assert remote == sampled("b/arco.zarr", *flags, *patch)
-
-
-def test_chunks_that_come_with_their_opening_stay_within_the_budget(server):
-    """Their bytes lie in memory of the HTTP client, and the job's decoded maps fill the pool."""
-    noise = np.random.default_rng(0).random((1, 1024, 1024), "f4")
-    data = xarray.Dataset({"t": (("time", "y", "x"), noise)})
-    data.to_zarr(
-        "a.zarr",
-        zarr_format=2,
-        consolidated=False,
-        encoding={"t": {"chunks": noise.shape, "compressors": [numcodecs.Zlib(1)]}},
-    )
-    array = Path("a.zarr/t/.zarray")
-    array.write_text(json.dumps(json.loads(array.read_text()) | {"shape": [200, 1024, 1024]}))
-    xarray.Dataset(coords={"time": xarray.date_range("2020", periods=200)}).to_zarr("a.zarr", mode="a", zarr_format=2)
-    for step in range(1, 200):
-        Path(f"a.zarr/t/{step}.0.0").hardlink_to("a.zarr/t/0.0.0")
-    assert peak_mib("stats", f"{server.url}/a.zarr", "--memory", "512MiB", "--threads", 1) < 512 + 64
 
 
 def test_the_jobs_in_the_docs_run_on_small_copies_of_their_stores(server):

@@ -30,12 +30,17 @@ def cli_json(*words, **faults):
 
 
 def peak_mib(*words):
-    """Measured from a small process, since a child's peak starts at its parent's size."""
+    """Measured from a small process, since a child's peak starts at its parent's size.
+
+    malloc is set as it would be on 64 cores, in a program that has freed a large block: each thread has a heap of its
+    own, and keeps what it frees.
+    """
+    malloc = {"MALLOC_ARENA_MAX": "512", "MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "67108864"}
     script = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=open('out.json', 'w'));"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    return int(run(sys.executable, "-c", script, GRIDSTREAM, *words).stdout) / 1024
+    return int(run(sys.executable, "-c", script, GRIDSTREAM, *words, env=os.environ | malloc).stdout) / 1024
 
 
 def faulty(**faults):

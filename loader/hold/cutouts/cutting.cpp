@@ -66,7 +66,7 @@ void Cutting::announce(Index item, Needs& needs) const {
 
 void Cutting::cut_rows(const Unit& unit, Decoders::Reading& reading) {
   const Index cell_bytes = size_bytes(unit.need.source->layout->type);
-  std::vector<Part> rows;
+  std::vector<Part>& rows = reading.empty_parts();
   for (const Transfer& transfer : unit.transfers) {
     const Rect& rect = transfer.rect;
     for (Index row = 0; row < rect.rows.size(); ++row) {

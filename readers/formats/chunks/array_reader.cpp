@@ -32,6 +32,11 @@ Index decoding_bytes(const Layout& layout) {
 
 Index unused_decoding_bytes(const Layout& layout) { return buffer_bytes_for(layout) / 2; }
 
+bool decoding_allocates(const Layout& layout) {
+  const ChunkScheme::Traits traits = layout.scheme->traits();
+  return traits.decoding == Decoding::library || (traits.own_decoding && traits.own_decoding->uses_library);
+}
+
 bool accepts_parts(const Layout& layout) { return layout.decoding() == Decoding::parallel && layout.is_plain(); }
 
 Index block_bytes(const Layout& layout) {

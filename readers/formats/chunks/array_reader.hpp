@@ -17,6 +17,7 @@ namespace gridstream {
 struct Scratch {
   Buffer memory;
   Decoder decoder;
+  bool is_shared = false;  ///< There are more threads than there are of these.
 
   /// 0 for a layout that is read straight into place.
   static Index bytes_for(const Layout& layout);
@@ -28,6 +29,9 @@ Index decoding_bytes(const Layout& layout);
 /// The last of those bytes, which decoding by blosc's blocks, or of raw cells, leaves alone. For a layout that has
 /// block_bytes(), and no decoding of its own.
 Index unused_decoding_bytes(const Layout& layout);
+
+/// Whether decoding takes large blocks from malloc, as HDF5 and ecCodes do.
+bool decoding_allocates(const Layout& layout);
 
 /// Whether a read may ask for any parts of a chunk, and not only for all of it.
 bool accepts_parts(const Layout& layout);

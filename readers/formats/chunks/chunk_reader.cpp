@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/values/hash.hpp"
 #include "readers/formats/chunks/off_disc.hpp"
+#include "storage/background.hpp"
 
 namespace gridstream {
 namespace {
@@ -68,7 +69,12 @@ bool read_stored(ArrayReader& array, const Position& chunk, std::span<const Part
   std::optional<StoredChunk> stored;
   try {
     stored = array.locate(chunk);
-    if (stored) array.decode(chunk, *stored, parts, scratch);
+    const auto decode = [&] { array.decode(chunk, *stored, parts, scratch); };
+    if (stored && scratch != nullptr && scratch->is_shared && decoding_allocates(layout)) {
+      run_on_allocating_thread(decode);
+    } else if (stored) {
+      decode();
+    }
   } catch (const Error&) {
     array.vouch_for_reads();  // The better explanation, if it holds.
     throw;

@@ -184,7 +184,8 @@ ChunkScheme::OwnDecoding MapPlan::needs() const {
   // the codec's integers. We leave that much of ours untouched in their place.
   constexpr Index kLibraryBytesPerCell = 4 * sizeof(double);
   ChunkScheme::OwnDecoding needs{.working_bytes = stored_bytes,
-                                 .seconds_per_cell = 1e-12 * static_cast<double>(cell_picoseconds)};
+                                 .seconds_per_cell = 1e-12 * static_cast<double>(cell_picoseconds),
+                                 .uses_library = uses_library};
   if (by_rows) {
     needs.block_bytes = rows * columns >= 2 * kRunBytes ? kRunBytes : 0;
     return needs;
