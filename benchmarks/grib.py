@@ -67,6 +67,10 @@ def write_series(bench: Bench, edition: int, packing: str, folder: Path) -> None
     (folder / "places.json").write_text(json.dumps(places))
 
 
+def series_in(bench: Bench, edition: int, packing: str) -> Path:
+    return written(bench.folder / f"grib{edition}-{packing}", partial(write_series, bench, edition, packing))
+
+
 def many_messages(bench: Bench, edition: int) -> Path:
     """10,000 maps of 2 degrees: 4 variables on 25 levels at 100 times."""
     path = bench.folder / f"many-messages.grib{edition}"
@@ -104,8 +108,7 @@ def grib(bench: Bench) -> None:
             ("Simple, edition 1", 1, "grid_simple", "full"),
             ("CCSDS", 2, "grid_ccsds", "spread:16"),
         ):
-            write = partial(write_series, bench, edition, packing)
-            folder = written(bench.folder / f"grib{edition}-{packing}", write)
+            folder = series_in(bench, edition, packing)
             ours = bench.for_seconds(2).and_earlier(f"GRIB: {title}", Bench.ours, folder, "--shuffle", shuffle)
             we, they = bench.interleave({0: ours, 1: partial(bench.in_python, "ecCodes", folder)}).values()
             table.add(title, f"{we[0]['spread']:.0f}", with_range(we), with_range(they), ratio(we, they))

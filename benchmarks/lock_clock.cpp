@@ -1,6 +1,6 @@
-// A library to preload. At exit it writes to $LOCK_CLOCK the CPU time of the main thread and of the whole process. Then
-// comes a line for each place in the code that was the first to lock some mutex: how long the busiest of those mutexes
-// was held, and the place's offset and file. Times are in nanoseconds.
+// A library to preload. At exit it writes to $LOCK_CLOCK the CPU time of the main thread, of the HTTP thread and of the
+// whole process. Then comes a line for each place in the code that was the first to lock some mutex: how long the
+// busiest of those mutexes was held, and the place's offset and file. Times are in nanoseconds.
 //
 // Reading the clock lengthens each hold, and so does losing the core, so it errs high. Locks that are shared among
 // readers, and those that were taken by try_lock, are left out.
@@ -25,6 +25,8 @@ long nanoseconds(clockid_t clock = CLOCK_MONOTONIC) {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+std::atomic<clockid_t> http_clock = 0;  ///< 0 while there is no such thread.
+
 struct Place {
   std::atomic<void*> code = nullptr;
   std::atomic<long> busiest_ns = 0;
@@ -43,7 +45,8 @@ struct Places {
   ~Places() {
     const char* path = std::getenv("LOCK_CLOCK");  // NOLINT(concurrency-mt-unsafe): nobody sets any
     std::ofstream out{path != nullptr ? path : ""};
-    out << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' ' << nanoseconds(CLOCK_PROCESS_CPUTIME_ID) << '\n';
+    out << nanoseconds(CLOCK_THREAD_CPUTIME_ID) << ' ' << (http_clock != 0 ? nanoseconds(http_clock) : 0) << ' '
+        << nanoseconds(CLOCK_PROCESS_CPUTIME_ID) << '\n';
     for (const Place& place : by_code) {
       if (Dl_info found{}; place.code != nullptr && ::dladdr(place.code, &found) != 0) {
         const auto offset = static_cast<char*>(place.code.load()) - static_cast<char*>(found.dli_fbase);
@@ -97,6 +100,13 @@ Function* original(Function* /*ours*/, const char* name) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
 extern "C" {
+
+int pthread_setname_np(pthread_t thread, const char* name) noexcept {
+  static auto* const real = original(pthread_setname_np, "pthread_setname_np");
+  if (clockid_t clock = 0; std::strcmp(name, "gridstream-http") == 0 && ::pthread_getcpuclockid(thread, &clock) == 0)
+    http_clock = clock;
+  return real(thread, name);
+}
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   static auto* const real = original(pthread_mutex_lock, "pthread_mutex_lock");
