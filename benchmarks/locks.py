@@ -8,7 +8,7 @@ from functools import partial
 
 from grib import series_in
 from harness import BUILD, SLOW_READS, USUAL_WORK, Bench, call, in_page_cache
-from series import repeated, source
+from series import daily_files, repeated, source
 from server import Server, serving
 from tables import Result, median
 
@@ -40,6 +40,7 @@ def cases(bench: Bench, server: Server) -> Iterator[Case]:
     batches = defaultdict(lambda: Case.batches, packed=(20, 1000), flat=(20, 1000))
     for layout in ("map", "cds", "packed", "flat", "zarr", "cache"):
         yield Case(f"`{layout}`", [in_page_cache(source(bench, layout))], batches[layout])
+    yield Case("daily files", [in_page_cache(daily_files(bench)), "--patch", "181x360"])
     for layout in ("map", "flat", "cache"):
         yield Case(f"`{layout}`, slow disk", [in_page_cache(source(bench, layout))], batches[layout], dict(SLOW_READS))
     for layout in ("map", "cache"):

@@ -66,7 +66,7 @@ def repeat_files(originals: list[Path], folder: Path, count: int, hours: int) ->
     import netCDF4
 
     for number in range(count):
-        path = shutil.copyfile(originals[number % len(originals)], folder / f"{number:03}.nc")
+        path = shutil.copyfile(originals[number % len(originals)], folder / f"{number:04}.nc")
         with netCDF4.Dataset(path, "a") as file:
             steps = len(file["time"])
             file["time"].units = "hours since 2020-01-01"
@@ -86,6 +86,13 @@ def repeated(bench: Bench, name: str) -> Path:
     layout, count, hours = REPEATED[name]
     path = written(bench.folder / name, lambda out: repeat_files(files_in(source(bench, layout)), out, count, hours))
     return path
+
+
+def daily_files(bench: Bench) -> Path:
+    """3,000 files, each with one step at 1 degree."""
+    flags = ("--grid", "181x360", "--files", 1, "--steps", 1)
+    first = written(bench.folder / "one-day", lambda folder: call(bench.program, "synth", folder, *flags))
+    return written(bench.folder / "daily", lambda folder: repeat_files(files_in(first), folder, 3000, 24))
 
 
 def levels_of_maps(bench: Bench, levels: int) -> Any:
