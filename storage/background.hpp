@@ -30,9 +30,11 @@ void start_on_reply_thread(std::function<void()> work);
 /// For ending work that has been stopped. There is one such thread, so `work` must not wait for long.
 void start_on_ending_thread(std::function<void()> work);
 
-/// For work that takes large blocks from malloc, which keeps what a thread has freed for that thread. If 64 threads
-/// took turns at 3 decoders, it would keep the blocks of 64. So this waits while `work` runs on a thread of which there
-/// are only as many as have ever worked at once. An interrupt stops it.
+/// Runs `work` on a helper thread, waits for it, and throws its error. An interrupt stops it.
+///
+/// It is for work that takes large blocks from malloc, which keeps freed blocks for the thread that freed them. If 64
+/// threads took turns at 3 decoders, it would keep the blocks of 64. A helper is added only when all are busy, so
+/// there would be 3.
 void run_on_allocating_thread(FunctionRef<void()> work);
 
 /// Starts `count` pieces of work, each of which either throws or sees that its WhenDone is called. After them all,

@@ -36,8 +36,9 @@ Scratch* Decoders::Reading::scratch() {
 }
 
 std::vector<Part>& Decoders::Reading::empty_parts() {
-  desk_->parts.clear();
-  return desk_->parts;
+  std::vector<Part>& parts = desk_ != nullptr ? desk_->parts : own_parts_;
+  parts.clear();
+  return parts;
 }
 
 void Decoders::Reading::decode(const Position& chunk, std::span<const Part> parts) {

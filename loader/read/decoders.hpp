@@ -33,8 +33,8 @@ class Decoders {
     /// For a layout that PassingRoom suits.
     void pass(const StoredWindow& window, FunctionRef<void(const Rect&)> visit);
 
-    /// An empty list for decode(), in the memory that the scratch's last one took. A long list that was made afresh
-    /// would stay with malloc, once for each thread. For a layout that accepts_parts().
+    /// An empty list to fill and hand to decode(). It is kept with the scratch and used again, since malloc would keep
+    /// the memory of a long list for each thread that had made one.
     std::vector<Part>& empty_parts();
 
    private:
@@ -47,7 +47,8 @@ class Decoders {
     const Source& source_;
     ReadCounters& counters_;
     std::optional<Desks<Desk>::Seat> seat_;
-    Desk* desk_ = nullptr;  ///< Null for a layout that needs no scratch.
+    Desk* desk_ = nullptr;         ///< Null for a layout that needs no scratch.
+    std::vector<Part> own_parts_;  ///< For want of a desk.
     std::unique_ptr<ArrayReader> array_;
   };
 

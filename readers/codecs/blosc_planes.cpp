@@ -67,7 +67,8 @@ void undo_streams(const BloscHeader& header, std::span<const std::byte> stored, 
   }
 }
 
-/// Puts `header` on a frame, but without its shuffle. The library then leaves what it allocates untouched.
+/// Has the library decompress `frame`, after writing `header` to its start with the shuffle turned off. The library
+/// then never touches the buffers that it allocates for unshuffling, so they take no memory.
 void undo_in_library(BloscHeader header, std::byte* frame, std::span<std::byte> planes) {
   header.flags &= ~(BLOSC_DOSHUFFLE | BLOSC_DOBITSHUFFLE);
   std::memcpy(frame, &header, sizeof header);

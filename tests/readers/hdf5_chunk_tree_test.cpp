@@ -65,6 +65,54 @@ TEST_F(ChunkTree, IsLeftToTheLibraryWhereAddressesAreShort) {
   EXPECT_TRUE(close(values_of(reader("a.h5")), expected));
 }
 
+TEST_F(ChunkTree, GivesEachChunkItsOwnSizeAndFilters) {
+  constexpr Index kSteps = 300;
+  constexpr Index kMapCells = 64;
+  Numbers expected = ramp(kSteps * kMapCells);
+  for (Index step = 0; step < kSteps; ++step) std::fill_n(&expected[step * kMapCells], step % kMapCells, 0);
+  {
+    H5File file{"a.h5"};
+    file.dataset("v", H5T_NATIVE_DOUBLE, {kSteps, 8, 8}, expected, chunks({1, 8, 8}, [](hid_t properties) {
+                   checked()(H5Pset_shuffle(properties));
+                   checked()(H5Pset_deflate(properties, 1));
+                 }));
+    constexpr unsigned kBothSkipped = 0b11;
+    for (hsize_t step = 1; step < kSteps; step += 7) {
+      const auto* cells = reinterpret_cast<const char*>(&expected[step * kMapCells]);
+      file.chunk({step, 0, 0}, {cells, kMapCells * sizeof(double)}, kBothSkipped);
+    }
+  }
+  const Reader opened = reader("a.h5");
+  const hdf5::Lock lock;
+  EXPECT_TRUE(close(values_of(opened), expected));
+}
+
+TEST_F(ChunkTree, IsLeftToTheLibraryWhereACacheImageHasTheLatest) {
+  const Handle access{H5Pcreate(H5P_FILE_ACCESS)};
+  checked()(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST));
+  checked()(H5Fclose(H5Fcreate("a.h5", H5F_ACC_TRUNC, H5P_DEFAULT, access)));
+  {
+    const Handle file = checked().own(H5Fopen("a.h5", H5F_ACC_RDWR, access));
+    const Handle properties{H5Pcreate(H5P_DATASET_CREATE)};
+    chunks({1, 2, 4})(properties);
+    const Handle space{H5Screate_simple(3, Sizes{3, 2, 4}.data(), Sizes{H5S_UNLIMITED, 2, 4}.data())};
+    const Handle dataset =
+        checked().own(H5Dcreate2(file, "v", H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, properties, H5P_DEFAULT));
+    checked()(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, ramp(24).data()));
+  }
+  H5AC_cache_image_config_t image{H5AC__CURR_CACHE_IMAGE_CONFIG_VERSION, true, false,
+                                  H5AC__CACHE_IMAGE__ENTRY_AGEOUT__NONE};
+  checked()(H5Pset_mdc_image_config(access, &image));
+  const Numbers expected = ramp(48, 100);
+  {
+    const Handle file = checked().own(H5Fopen("a.h5", H5F_ACC_RDWR, access));
+    const Handle dataset = checked().own(H5Dopen2(file, "v", H5P_DEFAULT));
+    checked()(H5Dset_extent(dataset, Sizes{6, 2, 4}.data()));
+    checked()(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, expected.data()));
+  }
+  EXPECT_TRUE(close(values_of(reader("a.h5")), expected));
+}
+
 TEST_F(ChunkTree, DamageIsAnErrorAndNoMissingCell) {
   H5File{"sound.h5"}.dataset("v", H5T_IEEE_F32LE, {100, 2, 4}, ramp(800), chunks({1, 2, 4}));
   const std::string sound = read_text("sound.h5");

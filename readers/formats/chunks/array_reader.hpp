@@ -17,7 +17,7 @@ namespace gridstream {
 struct Scratch {
   Buffer memory;
   Decoder decoder;
-  bool is_shared = false;  ///< There are more threads than there are of these.
+  bool is_shared = false;  ///< Threads take turns at it, since there are more threads than Scratches.
 
   /// 0 for a layout that is read straight into place.
   static Index bytes_for(const Layout& layout);

@@ -59,7 +59,7 @@ std::optional<Number> declared_fill(hid_t creation, const Checker& check) {
 }
 
 std::optional<Index> root_of_chunk_tree(const OpenedFile& file, hid_t dataset, const Checker& check) {
-  if (!file.has_usual_widths) return std::nullopt;
+  if (!file.has_plain_metadata) return std::nullopt;
   hobj_ref_t header = 0;
   check(H5Rcreate(&header, dataset, ".", H5R_OBJECT, -1));
   const Index base = file.user_block_bytes;
@@ -81,7 +81,10 @@ OpenedFile::OpenedFile(const Location& file_location, std::shared_ptr<const Obje
   check(H5Pget_userblock(creation, &user_block));
   check(H5Pget_sizes(creation, &address_bytes, &length_bytes));
   user_block_bytes = static_cast<Index>(user_block);
-  has_usual_widths = address_bytes == 8 && length_bytes == 8;
+  haddr_t image_address = 0;
+  hsize_t image_bytes = 0;
+  check(H5Fget_mdc_image_info(file, &image_address, &image_bytes));
+  has_plain_metadata = address_bytes == 8 && length_bytes == 8 && image_bytes == 0;
 }
 
 std::shared_ptr<const Scheme> describe_storage(const OpenedFile& file, hid_t dataset, Array& array,

@@ -12,7 +12,9 @@ struct OpenedFile {
   const Location& location;
   std::shared_ptr<const Object> bytes;
   Index user_block_bytes = 0;
-  bool has_usual_widths = false;  ///< Its addresses and lengths have 8 bytes.
+  /// Whether we may read its headers and indexes ourselves: addresses and lengths have 8 bytes, and there is no "cache
+  /// image". In a file that has one, what lies at an address may be out of date, and only the library knows.
+  bool has_plain_metadata = false;
 };
 
 /// Fills in how `dataset` is stored and which read path it takes. `array` has its name, type and extent already.

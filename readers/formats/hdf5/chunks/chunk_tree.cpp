@@ -36,7 +36,8 @@ struct TreeNode {
   std::vector<NodeEntry> entries;
 };
 
-/// What a node's parent says of it. A node that keeps to this is on no second path, so no damage makes a walk long.
+/// Where a node lies, and the level and the range of first cells that its parent gives it. The ranges of siblings do
+/// not overlap and levels fall, so checking these keeps a damaged tree from leading the walk in circles.
 struct NodePlace {
   Index offset = 0;
   std::optional<Index> level;
